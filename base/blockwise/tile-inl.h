@@ -1,0 +1,221 @@
+// The kernels of blockwise/kernel.h, for any vector width and either code width.
+//
+// Included once per target, after dense-inl.h, so it has no guard.
+
+namespace narrowmm::internal::NARROWMM_TARGET {
+namespace {
+
+// Arm's dot product takes signed bytes, so there 8-bit codes lose their centre
+// as they are loaded.
+template <int kBits>
+constexpr bool kCentredOnLoad = kBits == 8 && kHasQuadProducts && kQuadBias == 0;
+
+template <int kBits, int kRun>
+void PackRuns(const BlockArgs& args, const CodeRow& from, int row, int rows,
+              std::byte* tile) {
+  const int64_t cols = args.layout.cols;
+  const int64_t segment = args.segment;
+  const int centre = kCentredOnLoad<kBits> ? 0 : Centre(args.layout);
+  int64_t block = 0;
+  for (int64_t k = 0; k < cols;) {
+    if (k == (block + 1) * from.block) ++block;
+    Terms* const terms = reinterpret_cast<Terms*>(tile) + row;
+    tile += rows * sizeof(Terms);
+    int32_t sum = 0;
+    for (const int64_t end = Least(k + segment, cols); k < end; k += kRun) {
+      auto* const run = reinterpret_cast<int8_t*>(tile) + int64_t{row} * kRun;
+      if (k + kRun <= cols) {
+        __builtin_memcpy(run, from.codes + k, kRun);
+      } else {
+        __builtin_memset(run, 0, kRun);
+        __builtin_memcpy(run, from.codes + k, cols - k);
+      }
+      sum += SumOfBytes<kRun>(run);
+      tile += int64_t{rows} * kRun;
+    }
+    *terms = {from.scales[block], -centre * sum, static_cast<float>(sum),
+              from.offsets != nullptr ? from.offsets[block] : 0};
+  }
+}
+
+template <int kHalf>
+NARROWMM_INLINE I32 Nibbles(I32 words) {
+  return (kHalf == 0 ? words : ShiftedRight<4>(words)) & Splat(0x0F0F0F0F);
+}
+
+// The scales or shifts that lie `offset` bytes ahead.
+template <int kVectors>
+NARROWMM_INLINE F32 LoadParameters(const WeightCursor<kVectors>& block, int v,
+                                   int64_t offset, int bytes) {
+  return bytes == 2 ? Load(block.template Vector<Float16>(v, offset))
+                    : Load(block.template Vector<float>(v, offset));
+}
+
+template <int kBits, int kRun>
+struct BlockTile {
+  static constexpr int kMaxRows = kHasQuadProducts ? 8 : kRegisters == 32 ? 6 : 4;
+  static constexpr int Vectors(int rows) { return rows <= kMaxRows / 2 ? 4 : 2; }
+
+  static constexpr int kQuadsPerLine = 8 / kBits;
+  static constexpr int kRunBytes = kRun / 4 / kQuadsPerLine * kLineBytes;
+
+  // Calls add(r, v, quad, codes, activations) for each four k of a run. 8-bit
+  // codes come whole, or as the half that kHalf names.
+  template <int kRows, int kVectors, int kHalf, typename Add>
+  static NARROWMM_INLINE void ForEachQuad(const WeightCursor<kVectors>& weights,
+                                          const std::byte* x, Add add) {
+    Unrolled<kRun / 4>([&](int quad) NARROWMM_LAMBDA {
+      I32 codes[kVectors];
+      Unrolled<kVectors>([&](int v) NARROWMM_LAMBDA {
+        const I32 words = weights.Words(v, quad / kQuadsPerLine * kLineBytes);
+        if constexpr (kBits == 8 && kHasQuadProducts) {
+          codes[v] = kCentredOnLoad<kBits> ? words ^ Splat(~0x7F7F7F7F) : words;
+        } else {
+          const bool high = (kBits == 8 ? kHalf : quad % 2) == 1;
+          codes[v] = high ? Nibbles<1>(words) : Nibbles<0>(words);
+        }
+      });
+      Unrolled<kRows>([&](int r) NARROWMM_LAMBDA {
+        const I32 activations = SplatWord(x + r * kRun + 4 * quad);
+        Unrolled<kVectors>([&](int v) NARROWMM_LAMBDA {
+          add(r, v, quad, codes[v], activations);
+        });
+      });
+    });
+  }
+
+  // Without a byte dot product: 16 products of a nibble and a byte fit an int16,
+  // so a run is widened only once.
+  template <int kHalf, int kRows, int kVectors>
+  static NARROWMM_INLINE void AddNibbles(const WeightCursor<kVectors>& weights,
+                                         const std::byte* x,
+                                         I32 (&sums)[kRows][kVectors]) {
+    I32 shorts[kRows][kVectors];
+    ForEachQuad<kRows, kVectors, kHalf>(
+        weights, x, [&](int r, int v, int quad, I32 q, I32 a) NARROWMM_LAMBDA {
+          const I32 products = ShortProducts(q, a);
+          shorts[r][v] = quad == 0 ? products : AddShorts(shorts[r][v], products);
+          KeepInRegister(shorts[r][v]);
+        });
+    const I32 place_value = Splat(0x00010001 << 4 * kHalf);
+    ForEachInTile<kRows, kVectors>([&](int r, int v) NARROWMM_LAMBDA {
+      sums[r][v] = AddPairProducts(sums[r][v], shorts[r][v], place_value);
+    });
+  }
+
+  template <int kRows, int kVectors>
+  static NARROWMM_INLINE void AddRun(WeightCursor<kVectors>& weights,
+                                     const std::byte*& x,
+                                     I32 (&sums)[kRows][kVectors]) {
+    weights.PrefetchAhead(0, kRunBytes);
+    if constexpr (kHasQuadProducts) {
+      ForEachQuad<kRows, kVectors, 0>(
+          weights, x, [&](int r, int v, int, I32 q, I32 a) NARROWMM_LAMBDA {
+            sums[r][v] = AddQuadProducts(sums[r][v], q, a);
+          });
+    } else {
+      AddNibbles<0>(weights, x, sums);
+      if constexpr (kBits == 8) AddNibbles<1>(weights, x, sums);
+    }
+    weights.Advance(kRunBytes);
+    x += int64_t{kRows} * kRun;
+  }
+
+  template <int kRows, int kVectors>
+  static NARROWMM_INLINE void AddSegment(const BlockLayout& layout,
+                                         const WeightCursor<kVectors>& block,
+                                         const Terms* terms,
+                                         const I32 (&sums)[kRows][kVectors],
+                                         F32 (&products)[kRows][kVectors]) {
+    const auto add = [&](bool has_shifts, auto weigh) NARROWMM_LAMBDA {
+      Unrolled<kVectors>([&](int v) NARROWMM_LAMBDA {
+        const F32 scale = LoadParameters(block, v, 0, layout.scale_bytes);
+        const F32 shift = has_shifts ? LoadParameters(block, v, kPanelCols * layout.scale_bytes,
+                                         layout.shift_bytes) : scale;
+        Unrolled<kRows>([&](int r) NARROWMM_LAMBDA {
+          const F32 u =
+              weigh(IntToFloat(sums[r][v]), Splat(terms[r].sum), scale, shift);
+          products[r][v] = Fma(u, Splat(terms[r].scale), products[r][v]);
+        });
+      });
+    };
+    if (layout.form == BlockForm::kCentred) {
+      add(false, [](F32 s, F32, F32 scale, F32) NARROWMM_LAMBDA { return s * scale; });
+    } else if (layout.form == BlockForm::kZeroPoint) {
+      add(true, [](F32 s, F32 t, F32 scale, F32 shift) NARROWMM_LAMBDA {
+        return Fma(Negated(shift), t, s) * scale;
+      });
+    } else {
+      add(true, [](F32 s, F32 t, F32 scale, F32 shift)
+              NARROWMM_LAMBDA { return Fma(s, scale, shift * t); });
+    }
+  }
+
+  // The row of ones has just left the segment's sum of weights in products[0].
+  template <int kRows, int kVectors>
+  static NARROWMM_INLINE void AddOffsets(const Terms* terms,
+                                         F32 (&products)[kRows][kVectors]) {
+    ForEachInTile<kRows - 1, kVectors>([&](int r, int v) NARROWMM_LAMBDA {
+      products[r + 1][v] =
+          Fma(products[0][v], Splat(terms[r + 1].offset), products[r + 1][v]);
+    });
+    Unrolled<kVectors>([&](int v) NARROWMM_LAMBDA { products[0][v] = Splat(0.0f); });
+  }
+
+  template <int kRows, int kVectors>
+  static void Multiply(const BlockArgs& args, const std::byte* x,
+                       const Patch& patch) {
+    const BlockLayout layout = args.layout;
+    const int64_t segment = kRun == kShortRun ? kRun : args.segment;
+    WeightCursor<kVectors> weights(args.weights, patch.first_col);
+    WeightCursor<kVectors> block = weights;
+    F32 products[kRows][kVectors];
+    ForEachInTile<kRows, kVectors>(
+        [&](int r, int v) NARROWMM_LAMBDA { products[r][v] = Splat(0.0f); });
+
+    for (int64_t k = 0, block_end = 0; k < layout.cols;) {
+      if (k == block_end) {
+        block = weights;
+        block_end += layout.block;
+        weights.PrefetchAhead(0, kLineBytes);
+        weights.Advance(ParameterBytes(layout));
+      }
+      const auto* const terms = reinterpret_cast<const Terms*>(x);
+      x += kRows * sizeof(Terms);
+      I32 sums[kRows][kVectors];
+      ForEachInTile<kRows, kVectors>(
+          [&](int r, int v) NARROWMM_LAMBDA { sums[r][v] = Splat(terms[r].start); });
+      const int64_t end = Least(k + segment, layout.cols);
+      do {
+        AddRun(weights, x, sums);
+        k += kRun;
+      } while (kRun == kLongRun && k < end);
+      AddSegment(layout, block, terms, sums, products);
+      if (kRows > 1 && args.has_offsets) AddOffsets(terms, products);
+    }
+    StoreProducts(args.output, patch, products, args.has_offsets ? 1 : 0);
+  }
+};
+
+template <int kBits>
+void PackRow(const BlockArgs& args, const CodeRow& from, int row, int rows,
+             std::byte* tile) {
+  (args.segment == kShortRun ? PackRuns<kBits, kShortRun>
+                             : PackRuns<kBits, kLongRun>)(args, from, row, rows, tile);
+}
+
+template <int kBits>
+void MultiplyBlocks(const BlockArgs& args, const Tile& tile) {
+  if (args.segment == kShortRun) {
+    MultiplyTile<BlockTile<kBits, kShortRun>>(args, tile);
+  } else {
+    MultiplyTile<BlockTile<kBits, kLongRun>>(args, tile);
+  }
+}
+
+template <int kBits>
+constexpr BlockKernels kBlockKernels = {BlockTile<kBits, kLongRun>::kMaxRows,
+                                        PackRow<kBits>, MultiplyBlocks<kBits>};
+
+}  // namespace
+}  // namespace narrowmm::internal::NARROWMM_TARGET

@@ -1,0 +1,142 @@
+// The part of a dense kernel that the families share: choosing the instance of
+// the family's tile template, walking the panels, and the epilogue.
+//
+// Included once per target, after the vector operations, so it has no guard.
+
+#include "narrowmm/base/loops-inl.h"
+
+namespace narrowmm::internal::NARROWMM_TARGET {
+namespace {
+
+constexpr int kPanelVectors = kPanelCols / kLanes;
+
+// Finds the weights of a tile that is kVectors wide, which may be a part of one
+// panel or several whole ones. All its vectors advance together.
+template <int kVectors>
+class WeightCursor {
+ public:
+  NARROWMM_INLINE WeightCursor(const Panels& panels, int64_t col)
+      : position_(panels.data + col / kPanelCols * panels.stride),
+        panel_stride_(panels.stride),
+        first_lane_(kVectors < kPanelVectors ? col % kPanelCols : 0) {}
+
+  // Vector v of the line of kPanelCols Ts that lies `offset` bytes ahead.
+  template <typename T>
+  NARROWMM_INLINE const T* Vector(int v, int64_t offset = 0) const {
+    const std::byte* line =
+        position_ + v / kPanelVectors * panel_stride_ + offset;
+    return reinterpret_cast<const T*>(line) + first_lane_ +
+           v % kPanelVectors * kLanes;
+  }
+
+  NARROWMM_INLINE I32 Words(int v, int64_t offset = 0) const {
+    return LoadWords(
+        reinterpret_cast<const std::byte*>(Vector<int32_t>(v, offset)));
+  }
+
+  // Asks for `bytes` of each panel, starting well past `offset`.
+  NARROWMM_INLINE void PrefetchAhead(int offset, int bytes) const {
+    constexpr int kPanels = CeilDiv(kVectors, kPanelVectors);
+    constexpr int kDistance = 2048 / kPanels;
+    NARROWMM_UNROLL
+    for (int p = 0; p < kPanels; ++p) {
+      NARROWMM_UNROLL
+      for (int line = 0; line < bytes; line += kCacheLine) {
+        Prefetch(position_ + p * panel_stride_, kDistance + offset + line);
+      }
+    }
+  }
+
+  NARROWMM_INLINE void Advance(int64_t bytes) { position_ += bytes; }
+
+ private:
+  const std::byte* position_;
+  int64_t panel_stride_;
+  int64_t first_lane_;
+};
+
+// The part of the output that one instance of a tile template computes.
+struct Patch {
+  int64_t first_row;
+  int64_t first_col;
+  int rows;
+  int width;   // The length of a row in the tile's array of sums.
+  Range cols;  // The channels that were asked for.
+};
+
+// Applies the epilogue to the tile's products and stores them. Out of line, so
+// that the instances of a tile template share one copy.
+[[maybe_unused, gnu::noinline]] inline void StoreProducts(
+    const Output& output, const Patch& patch, const float* products) {
+  const F32 alpha = Splat(output.alpha);
+  const F32 beta = Splat(output.beta);
+  const F32 min = Splat(output.min);
+  const F32 max = Splat(output.max);
+  const bool reads_y = output.beta != 0;
+  const int64_t stride = output.stride;
+  const int64_t rows = patch.rows;
+  const int64_t width = patch.width;
+  const int64_t first = patch.cols.begin - output.first_channel;
+  float* const corner = output.y + patch.first_row * stride + first;
+  products += patch.cols.begin - patch.first_col;
+  ForEachVector(Size(patch.cols), [&](int64_t col, int64_t count) NARROWMM_LAMBDA {
+    const F32 bias = output.bias != nullptr
+                         ? Load(output.bias + first + col, count)
+                         : Splat(0.0f);
+    for (int64_t r = 0; r < rows; ++r) {
+      float* const y = corner + r * stride + col;
+      F32 value = Fma(alpha, Load(products + r * width + col, count), bias);
+      if (reads_y) value = Fma(beta, Load(y, count), value);
+      Store(y, Clamped(value, min, max), count);
+    }
+  });
+}
+
+// The same for products in registers, of which the first `skipped` rows are no
+// part of the output.
+template <int kRows, int kVectors>
+NARROWMM_INLINE void StoreProducts(const Output& output, Patch patch,
+                                   const F32 (&products)[kRows][kVectors],
+                                   int skipped = 0) {
+  alignas(kCacheLine) float spilled[kRows][kVectors * kLanes];
+  ForEachInTile<kRows, kVectors>([&](int r, int v) NARROWMM_LAMBDA {
+    Store(&spilled[r][v * kLanes], products[r][v]);
+  });
+  patch.rows -= skipped;
+  StoreProducts(output, patch, spilled[skipped]);
+}
+
+template <typename Kernel, int kRows, int kVectors, typename Args>
+void SweepPanels(const Args& args, const Tile& tile, int64_t col) {
+  constexpr int kCols = kVectors * kLanes;
+  const int64_t padded_end = RoundUp(tile.cols.end, kPanelCols);
+  for (col -= col % Least(kCols, kPanelCols);
+       col < tile.cols.end && col + kCols <= padded_end; col += kCols) {
+    const Range cols = {Most(col, tile.cols.begin),
+                        Least(col + kCols, tile.cols.end)};
+    Kernel::template Multiply<kRows, kVectors>(
+        args, tile.activations, {tile.first_row, col, kRows, kCols, cols});
+  }
+  if constexpr (kVectors > kPanelVectors) {
+    SweepPanels<Kernel, kRows, kPanelVectors>(args, tile, col);
+  }
+}
+
+// Computes `tile` with a family's Kernel, which provides
+//
+//   kMaxRows         the tallest tile
+//   Vectors(rows)    the width for that height: a power of two, up to 4 panels
+//   Multiply<kRows, kVectors>(args, activations, patch)
+template <typename Kernel, typename Args, int kRows = Kernel::kMaxRows>
+void MultiplyTile(const Args& args, const Tile& tile) {
+  if constexpr (kRows > 1) {
+    if (tile.rows < kRows) {
+      return MultiplyTile<Kernel, Args, kRows - 1>(args, tile);
+    }
+  }
+  SweepPanels<Kernel, kRows, Kernel::Vectors(kRows)>(args, tile,
+                                                     tile.cols.begin);
+}
+
+}  // namespace
+}  // namespace narrowmm::internal::NARROWMM_TARGET

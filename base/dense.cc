@@ -1,0 +1,209 @@
+#include "narrowmm/base/dense.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <new>
+#include <optional>
+
+#include "narrowmm/base/call.h"
+#include "narrowmm/base/status.h"
+
+namespace narrowmm::internal {
+namespace {
+
+// A block of packed activations stays in L2 while the weights stream past it.
+constexpr int64_t kBlockBytes = int64_t{384} << 10;
+// But it has enough rows that streaming the weights from DRAM keeps up.
+constexpr int64_t kLeastBlockRows = 64;
+// The weights that each tile of a block visits before the next tile does.
+constexpr int64_t kGroupBytes = int64_t{16} << 10;
+// Tasks are cut at multiples of the widest tile.
+constexpr int64_t kTaskCols = 4 * kPanelCols;
+// More tasks than workers, so that one slow thread does not hold up the rest.
+constexpr int64_t kTasksPerWorker = 8;
+
+// A worker's share of the scratch starts with this.
+struct alignas(kCacheLine) WorkerState {
+  int64_t packed_block;
+};
+
+// Rows are cut into tiles and tiles into blocks, both evenly. A task is one
+// block against one slice of the columns. Each worker packs the blocks that it
+// needs for itself, which spares a barrier and leaves them in its own cache.
+class Plan {
+ public:
+  Plan(const DenseJob& job, const Context* context)
+      : job_(job), tiles_(CeilDiv(job.rows, job.tiling.rows)) {
+    const Tiling& tiling = job.tiling;
+    tile_bytes_ = RoundUp(Least(job.rows, tiling.rows) * tiling.row_bytes +
+                              tiling.tile_bytes + 1, kCacheLine);
+    block_tiles_ = tiles_ == 1 ? 1 : Least(tiles_, Most(kBlockBytes / tile_bytes_,
+                                     CeilDiv(kLeastBlockRows, tiling.rows)));
+    blocks_ = tiles_ == 1 ? 1 : CeilDiv(tiles_, block_tiles_);
+
+    // A line of weights costs about a cycle a row, and a few to fetch.
+    const int64_t lines = CeilDiv(Size(job.cols), kPanelCols) *
+                          (job.weights.view().stride / kCacheLine);
+    workers_ = CountWorkers(
+        context, static_cast<double>(lines) * static_cast<double>(job.rows + 3));
+    if (workers_ == 1) return;
+    const int64_t wanted = workers_ * kTasksPerWorker;
+    slices_ = Least(CeilDiv(wanted, blocks_), TaskColumns());
+    blocks_ = std::clamp(CeilDiv(wanted, slices_), blocks_, tiles_);
+  }
+
+  int workers() const { return workers_; }
+  int64_t tasks() const { return blocks_ * slices_; }
+
+  int64_t WorkerBytes() const {
+    return TileOffset(block_tiles_) +
+           RoundUp(job_.tiling.staging_bytes, kCacheLine);
+  }
+
+  void RunTask(int64_t task, std::byte* scratch, PackTile pack,
+               ComputeTile compute) const {
+    const int64_t block = task / slices_;
+    const Range tiles = EvenPart(tiles_, blocks_, block);
+    auto* state = reinterpret_cast<WorkerState*>(scratch);
+    if (state->packed_block != block) {
+      for (int64_t t = 0; t < Size(tiles); ++t) {
+        pack(TileRows(tiles.begin + t), scratch + TileOffset(t),
+             scratch + TileOffset(block_tiles_));
+      }
+      state->packed_block = block;
+    }
+
+    const Range slice = SliceCols(task % slices_);
+    const int64_t group =
+        Size(tiles) == 1
+            ? Size(slice)
+            : CeilDiv(kGroupBytes, job_.weights.view().stride) * kPanelCols;
+    for (int64_t col = slice.begin; col < slice.end; col += group) {
+      const Range cols = {Most(col, job_.cols.begin),
+                          Least(col + group, slice.end)};
+      for (int64_t t = 0; t < Size(tiles); ++t) {
+        const Range rows = TileRows(tiles.begin + t);
+        compute({scratch + TileOffset(t), rows.begin,
+                 static_cast<int>(Size(rows)), cols});
+      }
+    }
+  }
+
+ private:
+  // Where the first panel starts.
+  int64_t Origin() const { return job_.cols.begin / kPanelCols * kPanelCols; }
+
+  int64_t TaskColumns() const {
+    return CeilDiv(job_.cols.end - Origin(), kTaskCols);
+  }
+
+  Range SliceCols(int64_t slice) const {
+    const Range units = EvenPart(TaskColumns(), slices_, slice);
+    return {Origin() + units.begin * kTaskCols,
+            Least(Origin() + units.end * kTaskCols, job_.cols.end)};
+  }
+
+  Range TileRows(int64_t tile) const {
+    return EvenPart(job_.rows, tiles_, tile);
+  }
+
+  int64_t TileOffset(int64_t tile) const {
+    return int64_t{sizeof(WorkerState)} + tile * tile_bytes_;
+  }
+
+  const DenseJob& job_;
+  int64_t tiles_;
+  int64_t tile_bytes_;
+  int64_t block_tiles_;  // The most in a block.
+  int64_t blocks_;
+  int64_t slices_ = 1;
+  int workers_;
+};
+
+absl::Status CheckRows(const char* name, int64_t first, int64_t count,
+                       const PackedPanels& weights) {
+  if (first >= 0 && count >= 0 && first <= weights.rows() - count) {
+    return absl::OkStatus();
+  }
+  return Invalid(count, " ", name, " from ", first, " on do not lie within the ",
+                 weights.rows(), " that the weights have");
+}
+
+absl::Status CheckCols(const Operand& matrix, const PackedPanels& weights) {
+  if (matrix.cols == weights.cols()) return absl::OkStatus();
+  return Invalid(matrix.name, " has ", matrix.cols,
+                 " columns but the weights have ", weights.cols());
+}
+
+}  // namespace
+
+absl::StatusOr<Range> CheckProduct(const Operand& x, const PackedPanels& weights,
+                                   const Operand& y,
+                                   std::optional<ChannelRange> channels) {
+  const auto [first, count] = channels.value_or(ChannelRange{0, weights.rows()});
+  NARROWMM_RETURN_IF_ERROR(CheckOperands(y, {x}));
+  NARROWMM_RETURN_IF_ERROR(CheckCols(x, weights));
+  NARROWMM_RETURN_IF_ERROR(CheckRows("channels", first, count, weights));
+  NARROWMM_RETURN_IF_ERROR(CheckShape(y, x.rows, count));
+  return Range{first, first + count};
+}
+
+absl::StatusOr<Output> CheckedOutput(const Operand& x,
+                                     const PackedPanels& weights,
+                                     MatrixView<float> y,
+                                     const Epilogue& epilogue,
+                                     std::optional<ChannelRange> channels) {
+  NARROWMM_ASSIGN_OR_RETURN(const Range cols,
+                            CheckProduct(x, weights, {"y", y}, channels));
+  if (!epilogue.bias.empty()) {
+    const Operand bias("bias", epilogue.bias);
+    NARROWMM_RETURN_IF_ERROR(CheckOptional(bias, y.cols(), "output channels"));
+    NARROWMM_RETURN_IF_ERROR(CheckOperands({"y", y}, {bias}));
+  }
+  NARROWMM_RETURN_IF_ERROR(CheckClamp(epilogue.min, epilogue.max));
+  return Output{y.data(),
+                y.stride(),
+                cols.begin,
+                epilogue.bias.empty() ? nullptr : epilogue.bias.data(),
+                epilogue.alpha,
+                epilogue.beta,
+                epilogue.min,
+                epilogue.max};
+}
+
+absl::Status RunDense(const DenseJob& job, Context* context, PackTile pack,
+                      ComputeTile compute) {
+  if (job.rows == 0 || Size(job.cols) == 0) return absl::OkStatus();
+  const Plan plan(job, context);
+  const int64_t share = plan.WorkerBytes();
+  Call call(context);
+  NARROWMM_ASSIGN_OR_RETURN(std::byte* const scratch,
+                            call.Scratch(plan.workers() * share));
+  for (int worker = 0; worker < plan.workers(); ++worker) {
+    new (scratch + worker * share) WorkerState{-1};
+  }
+  call.Run(plan.workers(), plan.tasks(), [&](int worker, int64_t task) {
+    plan.RunTask(task, scratch + worker * share, pack, compute);
+  });
+  return absl::OkStatus();
+}
+
+absl::StatusOr<size_t> DenseScratchBytes(const PackedPanels& weights,
+                                         int64_t rows, const Tiling& tiling,
+                                         const Context* context) {
+  NARROWMM_RETURN_IF_ERROR(CheckSizes("x", rows, weights.cols()));
+  if (rows == 0 || weights.rows() == 0) return 0;
+  const DenseJob job = {weights, rows, {0, weights.rows()}, tiling};
+  const Plan plan(job, context);
+  return WithAlignmentSlack(plan.workers() * plan.WorkerBytes());
+}
+
+absl::Status CheckUnpack(const PackedPanels& weights, int64_t first_row,
+                         const Operand& out) {
+  NARROWMM_RETURN_IF_ERROR(CheckMatrix(out));
+  NARROWMM_RETURN_IF_ERROR(CheckCols(out, weights));
+  return CheckRows("rows", first_row, out.rows, weights);
+}
+
+}  // namespace narrowmm::internal

@@ -1,0 +1,35 @@
+#ifndef NARROWMM_BASE_EPILOGUE_H_
+#define NARROWMM_BASE_EPILOGUE_H_
+
+#include <cstdint>
+#include <limits>
+
+#include "absl/types/span.h"
+
+namespace narrowmm {
+
+// What a dense multiplication does with each product before storing it:
+//
+//   y = clamp(alpha * product + bias[n] + beta * y, min, max)
+//
+// With beta = 0, y is never read. A NaN passes through the clamp.
+struct Epilogue {
+  float alpha = 1.0f;
+  float beta = 0.0f;
+  // Empty, or one value per column of y.
+  absl::Span<const float> bias;
+  float min = -std::numeric_limits<float>::infinity();
+  float max = std::numeric_limits<float>::infinity();
+};
+
+// Some of a layer's output channels, for sharing it among threads or machines.
+// y then has `count` columns, with the bits that they have in the full result.
+// Any range will do; one that starts and ends at multiples of 32 wastes no work.
+struct ChannelRange {
+  int64_t first = 0;
+  int64_t count = 0;
+};
+
+}  // namespace narrowmm
+
+#endif  // NARROWMM_BASE_EPILOGUE_H_

@@ -1,0 +1,42 @@
+// The instruction sets that kernels are built for. All give the same bits, so
+// the choice matters only to tests and benchmarks.
+
+#ifndef NARROWMM_BASE_ISA_H_
+#define NARROWMM_BASE_ISA_H_
+
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "absl/types/span.h"
+
+namespace narrowmm {
+
+// Later releases may add values.
+enum class Isa {
+  kBaseline,    // Runs anywhere: SSE2 on x86-64, NEON on AArch64.
+  kAvx2,        // With FMA, F16C, BMI1 and BMI2.
+  kAvx512,      // F, BW, DQ and VL.
+  kAvx512Vnni,  // The same with VNNI.
+  kNeonDot,     // With the dot product, FP16, BF16 and AES extensions.
+};
+
+// Every instruction set, usable here or not, best first.
+absl::Span<const Isa> AllIsas();
+
+// Whether this build, this CPU and its operating system can run `isa`.
+bool IsSupported(Isa isa);
+
+// The supported instruction sets, best first. Never empty.
+std::vector<Isa> SupportedIsas();
+
+// The one that calls use unless their context forces another.
+Isa BestIsa();
+
+// "baseline", "avx2", "avx512", "avx512_vnni" or "neon_dot", and back.
+absl::string_view IsaName(Isa isa);
+absl::StatusOr<Isa> IsaFromName(absl::string_view name);
+
+}  // namespace narrowmm
+
+#endif  // NARROWMM_BASE_ISA_H_

@@ -1,0 +1,64 @@
+// Checks on the matrices that callers pass.
+
+#ifndef NARROWMM_BASE_VALIDATE_H_
+#define NARROWMM_BASE_VALIDATE_H_
+
+#include <cstdint>
+#include <initializer_list>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "narrowmm/base/matrix.h"
+
+namespace narrowmm::internal {
+
+// A matrix of any element type, with the name that errors call it by.
+struct Operand {
+  template <typename T>
+  Operand(const char* operand_name, MatrixView<T> view)
+      : name(operand_name),
+        address(reinterpret_cast<uintptr_t>(view.data())),
+        rows(view.rows()),
+        cols(view.cols()),
+        stride(view.stride()),
+        element_bytes(sizeof(T)) {}
+
+  template <typename T>
+  Operand(const char* operand_name, absl::Span<T> row)
+      : Operand(operand_name, MatrixView<T>(row.data(), 1, static_cast<int64_t>(row.size()))) {}
+
+  const char* name;
+  uintptr_t address;
+  int64_t rows;
+  int64_t cols;
+  int64_t stride;
+  int64_t element_bytes;
+};
+
+// Checks the sizes of a matrix that is not in memory yet. Once they pass, their
+// product with a small factor, padding included, cannot overflow.
+absl::Status CheckSizes(const char* name, int64_t rows, int64_t cols);
+
+// Checks the sizes, the stride and the pointer.
+absl::Status CheckMatrix(const Operand& matrix);
+
+// CheckMatrix, and that the sizes are these.
+absl::Status CheckShape(const Operand& matrix, int64_t rows, int64_t cols);
+
+// Checks that `values` is empty or has one value for each of `count` `things`.
+absl::Status CheckOptional(const Operand& values, int64_t count,
+                           const char* things);
+
+// How many blocks of `block` values a row has. kWholeRow always gives one.
+absl::StatusOr<int64_t> CountBlocks(int64_t cols, int64_t block);
+
+absl::Status CheckClamp(float min, float max);
+
+// CheckMatrix on each, and that the output shares no element with an input.
+absl::Status CheckOperands(const Operand& output,
+                           std::initializer_list<Operand> inputs);
+
+}  // namespace narrowmm::internal
+
+#endif  // NARROWMM_BASE_VALIDATE_H_

@@ -1,0 +1,67 @@
+#include "narrowmm/benchmarks/limits.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <cstring>
+
+#include "narrowmm/base/call.h"
+#include "narrowmm/benchmarks/kernel.h"
+#include "narrowmm/benchmarks/timing.h"
+
+namespace narrowmm::bench {
+namespace {
+
+constexpr double kSeconds = 0.004;
+
+const internal::LimitKernels& KernelsFor(Isa isa) {
+  Context context;
+  context.set_isa(isa);
+  return *internal::ChooseKernels<internal::LimitKernels>(&context).value();
+}
+
+double Rate(int64_t (*loop)()) {
+  int64_t work = 0;
+  const double seconds = SecondsPerCall([&] { work = loop(); }, kSeconds);
+  return static_cast<double>(work) / seconds;
+}
+
+}  // namespace
+
+LimitMeter::LimitMeter(Limit limit, int64_t bytes, Isa isa) : limit_(limit), isa_(isa) {
+  if (limit != Limit::kRead && limit != Limit::kReadHalves) return;
+  buffer_ = internal::Buffer::Allocate(internal::RoundUp(bytes, 1024)).value();
+  std::memset(buffer_.data(), 1, buffer_.size());
+}
+
+double LimitMeter::Measure() const {
+  const internal::LimitKernels& kernels = KernelsFor(isa_);
+  const bool has_dot = isa_ == Isa::kAvx512Vnni || isa_ == Isa::kNeonDot;
+  switch (limit_) {
+    case Limit::kFma:
+      return Rate(kernels.multiply_floats);
+    case Limit::kByteProducts:
+      return Rate(kernels.multiply_bytes);
+    case Limit::kShortProducts:
+      return Rate(kernels.multiply_shorts);
+    case Limit::kExactByteProducts:
+      return Rate(has_dot ? kernels.multiply_bytes : kernels.multiply_shorts);
+    case Limit::kReadHalves:
+      return std::min(ReadRate(), Rate(kernels.widen_halves));
+    default:
+      return ReadRate();
+  }
+}
+
+// Which number of streams is fastest depends on the CPU and on the cache level.
+double LimitMeter::ReadRate() const {
+  const auto read = KernelsFor(isa_).read;
+  const auto bytes = static_cast<int64_t>(buffer_.size());
+  double best = 0;
+  for (const int streams : {1, 2, 4}) {
+    const double seconds = SecondsPerCall([&] { read(buffer_.data(), bytes, streams); }, kSeconds);
+    best = std::max(best, static_cast<double>(bytes) / seconds);
+  }
+  return best;
+}
+
+}  // namespace narrowmm::bench

@@ -1,0 +1,50 @@
+#include "narrowmm/benchmarks/timing.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cstdint>
+#include <fstream>
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+
+namespace narrowmm::bench {
+
+double SecondsPerCall(absl::FunctionRef<void()> body, double budget) {
+  using Clock = std::chrono::steady_clock;
+  body();
+  const Clock::time_point start = Clock::now();
+  // The batches grow, so that reading the clock does not weigh on a short call.
+  for (int64_t calls = 0;;) {
+    for (const int64_t end = calls + calls / 4 + 1; calls < end; ++calls) body();
+    const std::chrono::duration<double> elapsed = Clock::now() - start;
+    if (elapsed.count() >= budget) return elapsed.count() / static_cast<double>(calls);
+  }
+}
+
+double Median(std::vector<double> values) {
+  std::sort(values.begin(), values.end());
+  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+}
+
+std::string CpuName() {
+  std::map<std::string, std::string> fields;
+  std::ifstream file("/proc/cpuinfo");
+  for (std::string line; std::getline(file, line) && !line.empty();) {
+    const std::pair<absl::string_view, absl::string_view> field =
+        absl::StrSplit(line, absl::MaxSplits(':', 1));
+    fields.emplace(absl::StripAsciiWhitespace(field.first),
+                   absl::StripAsciiWhitespace(field.second));
+  }
+  if (fields["model name"].empty()) return "unnamed CPU";
+  // Virtual machines often give only the brand as the name.
+  return absl::StrCat(fields["model name"], " (family ", fields["cpu family"],
+                      ", model ", fields["model"], ")");
+}
+
+}  // namespace narrowmm::bench

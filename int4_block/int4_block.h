@@ -1,0 +1,119 @@
+// y = x * W^T for 4-bit weights with parameters per block along K.
+
+#ifndef NARROWMM_INT4_BLOCK_INT4_BLOCK_H_
+#define NARROWMM_INT4_BLOCK_INT4_BLOCK_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <utility>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "narrowmm/base/access.h"
+#include "narrowmm/base/blockwise/weights.h"
+#include "narrowmm/base/context.h"
+#include "narrowmm/base/epilogue.h"
+#include "narrowmm/base/float16.h"
+#include "narrowmm/base/matrix.h"
+#include "narrowmm/quantize/activations.h"
+
+namespace narrowmm {
+
+// What a code q from 0 to 15 stands for. Each block of each output channel has a
+// scale s, which may be negative, and in two of the forms a shift: z or m.
+enum class Int4Form {
+  kSymmetric,  // s * (q - 8)
+  kZeroPoint,  // s * (q - z), where z need not be an integer
+  kOffset,     // s * q + m
+};
+
+struct Int4Format {
+  // 16, 32, 64, 128, 256, 512 or kWholeRow. A row's last block may be short.
+  int64_t block = 32;
+  Int4Form form = Int4Form::kSymmetric;
+};
+
+// An N x K matrix of packed weights. It is immutable, so threads may share it,
+// and its bytes are the same on every CPU. A move leaves a 0 x 0 matrix behind.
+class Int4Weights {
+ public:
+  // Searches each block for the parameters with the least squared error. They
+  // are stored as fp16 unless the largest weight is below 2^-11 or above 2^15.
+  // A NaN or a magnitude above 2^120 is an error that gives its position.
+  static absl::StatusOr<Int4Weights> Quantize(MatrixView<const float> weights,
+                                              Int4Format format = {},
+                                              Context* context = nullptr);
+  static absl::StatusOr<Int4Weights> Quantize(MatrixView<const Float16> weights,
+                                              Int4Format format = {},
+                                              Context* context = nullptr);
+  static absl::StatusOr<Int4Weights> Quantize(MatrixView<const BFloat16> weights,
+                                              Int4Format format = {},
+                                              Context* context = nullptr);
+
+  // Takes weights that are already quantized, and loses nothing. `codes` has one
+  // code in each byte. `scales` has a row for each channel and a column for each
+  // block, as has `shifts` unless the form is symmetric. All must be finite.
+  static absl::StatusOr<Int4Weights> FromCodes(MatrixView<const uint8_t> codes,
+                                               Int4Format format,
+                                               MatrixView<const float> scales,
+                                               MatrixView<const float> shifts = {});
+
+  // FromCodes for a source in some other layout, with no second copy of it.
+  // `read` fills the spans for one row, and may be asked for a row again.
+  using RowReader = absl::FunctionRef<void(
+      int64_t row, absl::Span<uint8_t> codes, absl::Span<float> scales,
+      absl::Span<float> shifts)>;
+  static absl::StatusOr<Int4Weights> FromRows(int64_t rows, int64_t cols,
+                                              Int4Format format, RowReader read);
+
+  Int4Weights() = default;
+
+  int64_t rows() const { return packed_.panels.rows(); }
+  int64_t cols() const { return packed_.panels.cols(); }
+  Int4Format format() const;
+  size_t size_bytes() const { return packed_.panels.bytes(); }
+
+  // Writes out.rows() rows from `first_row` on, by the formulas of Int4Form with
+  // each operation rounded to f32.
+  absl::Status Unpack(MatrixView<float> out, int64_t first_row = 0) const;
+
+ private:
+  friend struct internal::Access;
+  explicit Int4Weights(internal::BlockWeights packed)
+      : packed_(std::move(packed)) {}
+
+  internal::BlockWeights packed_;
+};
+
+struct Int4Options {
+  Epilogue epilogue;
+  // All of them unless set.
+  std::optional<ChannelRange> channels;
+  // How an f32 x is quantized. Unless set, it is symmetric with the weights'
+  // block. The block must be a multiple of 16 or hold the whole row.
+  std::optional<ActivationFormat> activations;
+};
+
+// y = epilogue(x * W^T), where x is M x K and y is M x N. x is quantized to int8
+// on the way in; a NaN or an infinity in it makes that row of y NaN. An error
+// leaves y untouched.
+absl::Status MatMul(MatrixView<const float> x, const Int4Weights& weights,
+                    MatrixView<float> y, const Int4Options& options = {},
+                    Context* context = nullptr);
+
+// The same, bit for bit, for an x that has been quantized already.
+// `options.activations` is not used.
+absl::Status MatMul(const QuantizedActivations& x, const Int4Weights& weights,
+                    MatrixView<float> y, const Int4Options& options = {},
+                    Context* context = nullptr);
+
+// How much memory to lend `context` for any MatMul with up to `rows` rows.
+absl::StatusOr<size_t> ScratchBytes(int64_t rows, const Int4Weights& weights,
+                                    const Context* context = nullptr);
+
+}  // namespace narrowmm
+
+#endif  // NARROWMM_INT4_BLOCK_INT4_BLOCK_H_

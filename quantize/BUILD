@@ -1,0 +1,76 @@
+load("//bazel:defs.bzl", "narrowmm_benchmark", "narrowmm_kernels", "narrowmm_library", "narrowmm_test")
+
+narrowmm_library(
+    name = "quantize",
+    srcs = [
+        "activations.cc",
+        "quantize.cc",
+    ],
+    hdrs = [
+        "activations.h",
+        "quantize.h",
+    ],
+    implementation_deps = [
+        ":kernels",
+        ":rule",
+        "//base:call",
+    ],
+    visibility = ["//visibility:public"],
+    deps = ["//base"],
+)
+
+narrowmm_library(
+    name = "rule",
+    hdrs = [
+        "quantize.h",
+        "rule.h",
+    ],
+    visibility = ["//gemm_int:__pkg__"],
+    deps = [
+        ":kernel",
+        "//base:call",
+    ],
+)
+
+# What the multiplying families need to quantize activations on the way in.
+narrowmm_library(
+    name = "block_source",
+    srcs = ["block_source.cc"],
+    hdrs = ["block_source.h"],
+    visibility = [
+        "//gemm_int:__pkg__",
+        "//int4_block:__pkg__",
+    ],
+    deps = [
+        ":kernel",
+        ":kernels",
+        ":quantize",
+        "//base/blockwise",
+    ],
+)
+
+narrowmm_kernels(
+    name = "kernels",
+    hdrs = ["kernels-inl.h"],
+)
+
+narrowmm_test(
+    name = "quantize_test",
+    deps = [
+        ":quantize",
+        "//testing",
+    ],
+)
+
+narrowmm_test(
+    name = "activations_test",
+    deps = [
+        ":quantize",
+        "//testing",
+    ],
+)
+
+narrowmm_benchmark(
+    name = "quantize_benchmark",
+    deps = [":quantize"],
+)

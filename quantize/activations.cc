@@ -1,0 +1,115 @@
+#include "narrowmm/quantize/activations.h"
+
+#include <cstdint>
+#include <utility>
+
+#include "narrowmm/base/call.h"
+#include "narrowmm/base/status.h"
+#include "narrowmm/base/validate.h"
+#include "narrowmm/quantize/kernel.h"
+
+namespace narrowmm {
+namespace {
+
+using internal::QuantizeKernels;
+
+// Calls body(row) for each row of a rows x cols matrix, on the context's threads.
+template <typename Body>
+void ForEachRow(int64_t rows, int64_t cols, Context* context, Body body) {
+  constexpr int64_t kTaskValues = int64_t{16} << 10;
+  constexpr double kCyclesPerValue = 0.5;
+  const int64_t task_rows = internal::CeilDiv(kTaskValues, cols + 1);
+  internal::Call(context).Run(
+      internal::CountWorkers(context, static_cast<double>(rows * cols) * kCyclesPerValue),
+      internal::CeilDiv(rows, task_rows), [&](int /*worker*/, int64_t task) {
+        const int64_t end = internal::Least((task + 1) * task_rows, rows);
+        for (int64_t row = task * task_rows; row < end; ++row) body(row);
+      });
+}
+
+}  // namespace
+
+absl::StatusOr<QuantizedActivations> QuantizedActivations::Quantize(
+    MatrixView<const float> x, ActivationFormat format, Context* context) {
+  QuantizedActivations result;
+  NARROWMM_RETURN_IF_ERROR(result.Assign(x, format, context));
+  return result;
+}
+
+absl::StatusOr<QuantizedActivations> QuantizedActivations::View(
+    MatrixView<const int8_t> codes, int64_t block,
+    MatrixView<const float> scales, MatrixView<const float> offsets) {
+  NARROWMM_RETURN_IF_ERROR(internal::CheckMatrix({"codes", codes}));
+  NARROWMM_ASSIGN_OR_RETURN(const int64_t blocks,
+                            internal::CountBlocks(codes.cols(), block));
+  NARROWMM_RETURN_IF_ERROR(
+      internal::CheckShape({"scales", scales}, codes.rows(), blocks));
+  const bool asymmetric = offsets.rows() != 0 || offsets.cols() != 0;
+  if (asymmetric) {
+    NARROWMM_RETURN_IF_ERROR(
+        internal::CheckShape({"offsets", offsets}, codes.rows(), blocks));
+  }
+  QuantizedActivations result;
+  result.contents_ = {{block, asymmetric}, codes, scales, offsets};
+  return result;
+}
+
+QuantizedActivations& QuantizedActivations::operator=(
+    QuantizedActivations&& other) noexcept {
+  contents_ = std::exchange(other.contents_, {});
+  buffer_ = std::move(other.buffer_);
+  return *this;
+}
+
+absl::Status QuantizedActivations::Assign(MatrixView<const float> x,
+                                          ActivationFormat format,
+                                          Context* context) {
+  NARROWMM_RETURN_IF_ERROR(internal::CheckMatrix({"x", x}));
+  NARROWMM_ASSIGN_OR_RETURN(const int64_t blocks,
+                            internal::CountBlocks(x.cols(), format.block));
+  NARROWMM_ASSIGN_OR_RETURN(const QuantizeKernels* kernels,
+                            internal::ChooseKernels<QuantizeKernels>(context));
+  const int64_t rows = x.rows();
+  const int64_t code_bytes =
+      internal::RoundUp(rows * x.cols(), internal::kCacheLine);
+  const int64_t parameters = rows * blocks * (format.asymmetric ? 2 : 1);
+  NARROWMM_RETURN_IF_ERROR(
+      buffer_.Reserve(code_bytes + parameters * sizeof(float)));
+
+  const MatrixView<int8_t> codes(buffer_.As<int8_t>(), rows, x.cols());
+  const MatrixView<float> scales(
+      reinterpret_cast<float*>(buffer_.data() + code_bytes), rows, blocks);
+  MatrixView<float> offsets;
+  if (format.asymmetric) offsets = {scales.row(rows), rows, blocks};
+  ForEachRow(rows, x.cols(), context, [&](int64_t row) {
+    // Stays so for the empty block of an empty row.
+    if (blocks > 0) scales(row, 0) = 0;
+    if (!offsets.empty()) offsets(row, 0) = 0;
+    kernels->quantize_blocks(x.row(row), x.cols(), format.block, codes.row(row),
+                             scales.row(row), offsets.row(row));
+  });
+  contents_ = {format, codes, scales, offsets};
+  return absl::OkStatus();
+}
+
+absl::Status Dequantize(const QuantizedActivations& from, MatrixView<float> to,
+                        Context* context) {
+  NARROWMM_RETURN_IF_ERROR(
+      internal::CheckShape({"to", to}, from.rows(), from.cols()));
+  NARROWMM_RETURN_IF_ERROR(internal::CheckOperands(
+      {"to", to}, {{"codes", from.codes()},
+                   {"scales", from.scales()},
+                   {"offsets", from.offsets()}}));
+  NARROWMM_ASSIGN_OR_RETURN(const QuantizeKernels* kernels,
+                            internal::ChooseKernels<QuantizeKernels>(context));
+  if (to.empty()) return absl::OkStatus();
+  ForEachRow(to.rows(), to.cols(), context, [&](int64_t row) {
+    kernels->dequantize_blocks(
+        from.codes().row(row), from.scales().row(row),
+        from.format().asymmetric ? from.offsets().row(row) : nullptr, to.cols(),
+        from.format().block, to.row(row));
+  });
+  return absl::OkStatus();
+}
+
+}  // namespace narrowmm

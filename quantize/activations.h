@@ -1,0 +1,86 @@
+// Activations quantized to int8 with scales that come from the data.
+
+#ifndef NARROWMM_QUANTIZE_ACTIVATIONS_H_
+#define NARROWMM_QUANTIZE_ACTIVATIONS_H_
+
+#include <cstdint>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "narrowmm/base/buffer.h"
+#include "narrowmm/base/context.h"
+#include "narrowmm/base/matrix.h"
+
+namespace narrowmm {
+
+struct ActivationFormat {
+  // How many consecutive values of a row share a scale, or kWholeRow. A row's
+  // last block may be short.
+  int64_t block = 32;
+  // Whether each block has an offset too, which suits data that is not centred
+  // on zero.
+  bool asymmetric = false;
+};
+
+// An M x K matrix whose value (m, k) is, with b = k / block,
+//
+//   codes(m, k) * scales(m, b) + offsets(m, b)
+//
+// It can be multiplied by any number of weight matrices, from any number of
+// threads at once. Its contents are the same on every CPU.
+class QuantizedActivations {
+ public:
+  // Fits each block's values to the codes from -127 to 127. A block so small
+  // that the reciprocal of its scale overflows gets codes and a scale of zero. A
+  // block that holds a NaN or an infinity gets a NaN scale.
+  static absl::StatusOr<QuantizedActivations> Quantize(
+      MatrixView<const float> x, ActivationFormat format = {},
+      Context* context = nullptr);
+
+  // Refers to the caller's own data, which must outlive the result. Any code is
+  // valid, -128 too. `scales` has a column for each block; `offsets` has the
+  // same shape or is left out.
+  static absl::StatusOr<QuantizedActivations> View(
+      MatrixView<const int8_t> codes, int64_t block,
+      MatrixView<const float> scales, MatrixView<const float> offsets = {});
+
+  // A 0 x 0 matrix, which is also what a move leaves behind.
+  QuantizedActivations() = default;
+  QuantizedActivations(QuantizedActivations&& other) noexcept {
+    *this = std::move(other);
+  }
+  QuantizedActivations& operator=(QuantizedActivations&& other) noexcept;
+
+  // Quantize, into this object. It allocates only to grow, and an error leaves
+  // the old contents.
+  absl::Status Assign(MatrixView<const float> x, ActivationFormat format = {},
+                      Context* context = nullptr);
+
+  int64_t rows() const { return codes().rows(); }
+  int64_t cols() const { return codes().cols(); }
+  ActivationFormat format() const { return contents_.format; }
+  MatrixView<const int8_t> codes() const { return contents_.codes; }
+  MatrixView<const float> scales() const { return contents_.scales; }
+  // Empty unless the format is asymmetric.
+  MatrixView<const float> offsets() const { return contents_.offsets; }
+
+ private:
+  struct Contents {
+    ActivationFormat format;
+    MatrixView<const int8_t> codes;
+    MatrixView<const float> scales;
+    MatrixView<const float> offsets;
+  };
+
+  Contents contents_;
+  internal::Buffer buffer_;
+};
+
+// Writes the values that `from` stands for, each rounded once.
+absl::Status Dequantize(const QuantizedActivations& from, MatrixView<float> to,
+                        Context* context = nullptr);
+
+}  // namespace narrowmm
+
+#endif  // NARROWMM_QUANTIZE_ACTIVATIONS_H_

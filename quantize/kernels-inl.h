@@ -1,0 +1,197 @@
+// The quantize kernels, for any vector width.
+//
+// Included once per target, after the vector operations, so it has no guard.
+
+#include "narrowmm/base/loops-inl.h"
+
+namespace narrowmm::internal {
+namespace NARROWMM_TARGET {
+namespace {
+
+// How many vectors of values make one register of codes.
+template <typename Int>
+constexpr int kVectorsPerRegister = 4 / sizeof(Int);
+
+template <typename Int, typename Encode>
+NARROWMM_INLINE I32 EncodeRegister(const float* from, Encode encode) {
+  I32 codes[kVectorsPerRegister<Int>];
+  Unrolled<kVectorsPerRegister<Int>>(
+      [&](int v) NARROWMM_LAMBDA { codes[v] = encode(Load(from + v * kLanes)); });
+  return Narrowed<Int>(codes);
+}
+
+template <typename Int, typename Encode>
+NARROWMM_INLINE void EncodeAll(const float* from, Int* to, int64_t size,
+                               Encode encode) {
+  constexpr int64_t kStep = kVectorsPerRegister<Int> * kLanes;
+  int64_t i = 0;
+  for (; i + kStep <= size; i += kStep) {
+    StoreWords(to + i, EncodeRegister<Int>(from + i, encode));
+  }
+  ForEachVector(size - i, [&](int64_t j, int64_t count) NARROWMM_LAMBDA {
+    Store(to + i + j, encode(Load(from + i + j, count)), count);
+  });
+}
+
+template <typename Int>
+void QuantizeCarefully(const float* from, Int* to, int64_t size,
+                       const Rule& rule) {
+  const F32 multiplier = Splat(rule.multiplier);
+  const F32 min = Splat(static_cast<float>(rule.min - rule.zero_point));
+  const F32 max = Splat(static_cast<float>(rule.max - rule.zero_point));
+  const I32 zero_point = Splat(rule.zero_point);
+  EncodeAll(from, to, size, [&](F32 x) NARROWMM_LAMBDA {
+    return RoundToInt(Clamped(NanToZero(x * multiplier), min, max)) + zero_point;
+  });
+}
+
+// Leaves out the clamp and the test for NaN, and so halves the work. Whatever
+// needed them comes out as Int's lowest value. Returns how many leading codes
+// are known to be right.
+template <bool kStream, typename Int>
+int64_t QuantizeHopefully(const float* from, Int* to, int64_t size,
+                          float scalar_multiplier) {
+  constexpr int64_t kStep = kVectorsPerRegister<Int> * kLanes;
+  constexpr int kStepsPerCheck = 8;
+  const F32 multiplier = Splat(scalar_multiplier);
+  int64_t done = 0;
+  for (; done + kStepsPerCheck * kStep <= size; done += kStepsPerCheck * kStep) {
+    I32 lowest = Splat(0);
+    Unrolled<kStepsPerCheck>([&](int step) NARROWMM_LAMBDA {
+      const int64_t i = done + step * kStep;
+      const I32 codes = EncodeRegister<Int>(from + i, [&](F32 x) NARROWMM_LAMBDA {
+        return RoundToInt(x * multiplier);
+      });
+      lowest = step == 0 ? codes : MinOfNarrow<Int>(lowest, codes);
+      kStream ? StreamWords(to + i, codes) : StoreWords(to + i, codes);
+    });
+    if (HoldsLowest<Int>(lowest)) break;
+  }
+  if (kStream) FinishStreaming();
+  return done;
+}
+
+template <typename Int>
+void Quantize(const float* from, Int* to, int64_t size, const Rule& rule,
+              bool stream) {
+  // Streaming ends with a fence, which a short run cannot pay for.
+  constexpr int64_t kLeastStreamed = 4096;
+  int64_t done = 0;
+  if constexpr (static_cast<Int>(-1) < 0) {
+    if (rule.zero_point == 0 && stream && size >= kLeastStreamed) {
+      done = -reinterpret_cast<uintptr_t>(to) % kCacheLine / sizeof(Int);
+      QuantizeCarefully(from, to, done, rule);
+      done += QuantizeHopefully<true>(from + done, to + done, size - done,
+                                      rule.multiplier);
+    } else if (rule.zero_point == 0) {
+      done = QuantizeHopefully<false>(from, to, size, rule.multiplier);
+    }
+  }
+  if (done < size) QuantizeCarefully(from + done, to + done, size - done, rule);
+}
+
+template <typename Int>
+void Dequantize(const Int* from, float* to, int64_t size, const Rule& rule,
+                bool /*stream*/) {
+  const F32 scale = Splat(rule.scale);
+  const I32 zero_point = Splat(rule.zero_point);
+  ForEachVector(size, [&](int64_t i, int64_t count) NARROWMM_LAMBDA {
+    Store(to + i, IntToFloat(Load(from + i, count) - zero_point) * scale, count);
+  });
+}
+
+template <typename From, typename To>
+void Convert(const From* from, To* to, int64_t size, const Rule& /*rule*/,
+             bool /*stream*/) {
+  ForEachVector(size, [&](int64_t i, int64_t count) NARROWMM_LAMBDA {
+    Store(to + i, Load(from + i, count), count);
+  });
+}
+
+// The middle of a block's values, and how far they reach from it.
+struct Spread {
+  float middle;
+  float reach;
+};
+
+NARROWMM_INLINE Spread SpreadAroundMiddle(const float* x, int64_t size) {
+  const F32 first = Splat(x[0]);
+  F32 min = first;
+  F32 max = first;
+  ForEachVector(size, [&](int64_t i, int64_t count) NARROWMM_LAMBDA {
+    const F32 v = KeepFirst(Load(x + i, count), count, first);
+    min = MinOf(min, v);
+    max = MaxOf(max, v);
+  });
+  // Halved first, so that nothing overflows. Adding zero turns -0 into 0.
+  const float high = MaxLane(max) * 0.5f;
+  const float low = MaxLane(Splat(0.0f) - min) * -0.5f;
+  return {high + low + 0.0f, high - low};
+}
+
+template <bool kAsymmetric>
+NARROWMM_INLINE void QuantizeBlock(const float* x, int64_t size, int8_t* codes,
+                                   float* scale_out, float* offset_out) {
+  const float largest = LargestMagnitude(x, size);
+  const bool finite = largest <= __FLT_MAX__;
+  const Spread spread =
+      kAsymmetric && finite ? SpreadAroundMiddle(x, size) : Spread{0, largest};
+  const float scale = spread.reach / 127;
+  if (kAsymmetric) *offset_out = spread.middle;
+  // 2^-128 is the largest number whose reciprocal overflows.
+  if (!finite || scale <= 0x1p-128f) {
+    *scale_out = finite ? 0 : __builtin_nanf("");
+    __builtin_memset(codes, 0, size);
+    return;
+  }
+  *scale_out = scale;
+  const F32 multiplier = Splat(1 / scale);
+  EncodeAll(x, codes, size, [&](F32 v) NARROWMM_LAMBDA {
+    if constexpr (!kAsymmetric) return RoundToInt(v * multiplier);
+    // The middle is rounded, which can push a narrow block's ends out of range.
+    return RoundToInt(Clamped((v - Splat(spread.middle)) * multiplier,
+                              Splat(-127.0f), Splat(127.0f)));
+  });
+}
+
+inline void QuantizeBlocks(const float* x, int64_t cols, int64_t block,
+                           int8_t* codes, float* scales, float* offsets) {
+  constexpr int64_t kCommonBlock = 32;
+  for (int64_t k = 0; k < cols; k += block, ++scales) {
+    const int64_t size = Least(block, cols - k);
+    if (offsets != nullptr) {
+      QuantizeBlock<true>(x + k, size, codes + k, scales, offsets++);
+    } else if (size == kCommonBlock) {
+      QuantizeBlock<false>(x + k, kCommonBlock, codes + k, scales, nullptr);
+    } else {
+      QuantizeBlock<false>(x + k, size, codes + k, scales, nullptr);
+    }
+  }
+}
+
+inline void DequantizeBlocks(const int8_t* codes, const float* scales,
+                             const float* offsets, int64_t cols, int64_t block,
+                             float* x) {
+  for (int64_t k = 0; k < cols; k += block) {
+    const F32 scale = Splat(*scales++);
+    const F32 offset = Splat(offsets != nullptr ? *offsets++ : -0.0f);
+    ForEachVector(Least(block, cols - k), [&](int64_t i, int64_t count) NARROWMM_LAMBDA {
+      const F32 code = IntToFloat(Load(codes + k + i, count));
+      Store(x + k + i, Fma(code, scale, offset), count);
+    });
+  }
+}
+
+constexpr QuantizeKernels kKernels = {
+    Quantize<int8_t>,        Quantize<uint8_t>,       Quantize<int16_t>,
+    Dequantize<int8_t>,      Dequantize<uint8_t>,     Dequantize<int16_t>,
+    Convert<float, Float16>, Convert<Float16, float>, Convert<BFloat16, float>,
+    QuantizeBlocks,          DequantizeBlocks,
+};
+
+}  // namespace
+}  // namespace NARROWMM_TARGET
+
+const QuantizeKernels QuantizeKernels::NARROWMM_TABLE = NARROWMM_TARGET::kKernels;
+
+}  // namespace narrowmm::internal

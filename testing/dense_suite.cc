@@ -1,0 +1,276 @@
+#include "narrowmm/testing/dense_suite.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "narrowmm/testing/allocations.h"
+#include "narrowmm/testing/executors.h"
+#include "narrowmm/testing/matchers.h"
+#include "narrowmm/testing/oracle.h"
+#include "narrowmm/testing/random.h"
+
+namespace narrowmm::test {
+
+std::string DenseSuite::Name(const ::testing::TestParamInfo<DenseParam>& info) {
+  const auto& [dense_case, isa] = info.param;
+  return dense_case.name + "_" + std::string(IsaName(isa));
+}
+
+void DenseSuite::SetUp() {
+  if (!IsSupported(isa())) GTEST_SKIP() << "not supported on this CPU";
+}
+
+namespace {
+
+using ::testing::Each;
+using ::testing::ElementsAre;
+using ::testing::IsNan;
+using Floats = Matrix<float>;
+
+// Random weights and activations, and their product on one thread.
+struct Problem {
+  Problem(const DenseCase& dense_case, int64_t m, int64_t k, int64_t n, Context* context)
+      : x(random.Gaussians(m, k)),
+        y(m, n),
+        layer(Must(dense_case.make(random.Gaussians(n, k)))) {
+    EXPECT_OK(layer->Multiply(x, y, context));
+  }
+
+  Random random{1};
+  const Floats x;
+  Floats y;
+  std::unique_ptr<Layer> layer;
+};
+
+TEST_P(DenseSuite, RandomShapesMatchTheOracleAndTheBaseline) {
+  Context baseline = ContextFor(Isa::kBaseline);
+  for (int seed = 0; seed < 40; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    const int64_t m = random.Size(30);
+    const int64_t k = random.Size(seed % 8 == 0 ? 1200 : 150);
+    const int64_t n = random.Size(170);
+    const auto layer = Must(dense_case().make(random.Gaussians(n, k, random.AnyPlacement())));
+    const Floats x = random.Gaussians(m, k, random.AnyPlacement());
+    const Floats bias = random.Gaussians(1, n, random.AnyPlacement());
+    const Floats before = random.Gaussians(m, n);
+    const Epilogue epilogue = {random.OneOf({1.0f, -0.3f}), random.OneOf({0.0f, 0.7f}),
+                               seed % 2 == 0 ? bias.span() : absl::Span<float>(),
+                               random.OneOf({-INFINITY, -2.0f}), random.OneOf({INFINITY, 9.0f})};
+
+    Floats y = Floats::Copy(before, random.AnyPlacement());
+    Floats reference = Floats::Copy(before);
+    ASSERT_OK(layer->Multiply(x, y, &context_, epilogue));
+    ASSERT_OK(layer->Multiply(x, reference, &baseline, epilogue));
+    ASSERT_TRUE(SameBits(y, reference));
+    ASSERT_TRUE(y.GapsAreUntouched());
+
+    Floats weights(n, k, random.AnyPlacement());
+    ASSERT_OK(layer->Unpack(weights, 0));
+    const Matrix<double> product = Product<double>(x, weights);
+    for (int64_t i = 0; i < m * n; ++i) {
+      const double value = epilogue.alpha * product(i / n, i % n) +
+                           (epilogue.bias.empty() ? 0 : bias(0, i % n)) +
+                           epilogue.beta * before(i / n, i % n);
+      ASSERT_NEAR(y(i / n, i % n), std::clamp<double>(value, epilogue.min, epilogue.max),
+                  dense_case().tolerance * std::sqrt(k) + 1e-6);
+    }
+  }
+}
+
+TEST_P(DenseSuite, AnEmptySumLeavesTheEpilogue) {
+  const auto layer = Must(dense_case().make(Floats(2, 0)));
+  const Floats x(1, 0);
+  const float bias[] = {3, -4};
+  Floats y(1, 2);
+  ASSERT_OK(layer->Multiply(x, y, &context_));
+  EXPECT_THAT(y.values(), Each(0));
+  y = Floats(1, 2);
+  ASSERT_OK(layer->Multiply(x, y, &context_, {1, 0, bias}));
+  EXPECT_THAT(y.values(), ElementsAre(3, -4));
+  y = Floats::Filled(1, 2, 5);
+  ASSERT_OK(layer->Multiply(x, y, &context_, {1, 1, {}}));
+  EXPECT_THAT(y.values(), Each(5));
+}
+
+TEST_P(DenseSuite, ARowOfZerosGivesExactlyTheBias) {
+  const auto layer = Must(dense_case().make(Random(1).Gaussians(35, 4096)));
+  const Floats bias = Random(2).Gaussians(1, 35);
+  Floats y(1, 35);
+  ASSERT_OK(layer->Multiply(Floats::Filled(1, 4096, 0), y, &context_));
+  EXPECT_THAT(y.values(), Each(0));
+  ASSERT_OK(layer->Multiply(Floats::Filled(1, 4096, 0), y, &context_, {1, 0, bias.span()}));
+  EXPECT_TRUE(SameBits(y, bias));
+  ASSERT_OK(layer->Multiply(Floats::Filled(1, 4096, 1e-39f), y, &context_));
+  EXPECT_THAT(y.values(), Each(::testing::FloatNear(0, 1e-30f)));
+}
+
+TEST_P(DenseSuite, NegativeZeroPassesThroughTheClamp) {
+  const auto layer = Must(dense_case().make(Floats::Filled(19, 4, 1)));
+  const Floats negative_zeros = Floats::Filled(1, 19, -0.0f);
+  Floats y(1, 19);
+  ASSERT_OK(layer->Multiply(Floats::Filled(1, 4, 0), y, &context_,
+                            {-1, 0, negative_zeros.span(), 0, 6}));
+  EXPECT_TRUE(SameBits(y, negative_zeros));
+}
+
+TEST_P(DenseSuite, ANanSpoilsItsOwnRowAlone) {
+  Problem problem(dense_case(), 5, 70, 40, &context_);
+  const Epilogue clamp = {1, 0, {}, 0, 6};
+  ASSERT_OK(problem.layer->Multiply(problem.x, problem.y, &context_, clamp));
+  for (const int64_t col : {0, 37, 69}) {
+    const Floats x = Floats::Copy(problem.x);
+    x(2, col) = NAN;
+    Floats y(5, 40);
+    ASSERT_OK(problem.layer->Multiply(x, y, &context_, clamp));
+    EXPECT_THAT(y.span(2), Each(IsNan()));
+    EXPECT_TRUE(SameBits(y.view().Rows(0, 2), problem.y.view().Rows(0, 2)));
+    EXPECT_TRUE(SameBits(y.view().Rows(3, 2), problem.y.view().Rows(3, 2)));
+  }
+}
+
+TEST_P(DenseSuite, ARowIsTheSameInAnyBatch) {
+  const Problem problem(dense_case(), 70, 200, 165, &context_);
+  for (int64_t m = 1; m <= 33; ++m) {
+    Floats y(m, 165);
+    ASSERT_OK(problem.layer->Multiply(problem.x.view().Rows(0, m), y, &context_));
+    ASSERT_TRUE(SameBits(y.view(), problem.y.view().Rows(0, m))) << m;
+  }
+}
+
+TEST_P(DenseSuite, TheExecutorChangesNothing) {
+  const Problem problem(dense_case(), 33, 1100, 900, &context_);
+  for (FakeExecutor& executor : VariedExecutors()) {
+    context_.set_executor(&executor);
+    for (const int64_t m : {1, 2, 9, 33}) {
+      Floats y(m, 900);
+      ASSERT_OK(problem.layer->Multiply(problem.x.view().Rows(0, m), y, &context_));
+      ASSERT_TRUE(SameBits(y.view(), problem.y.view().Rows(0, m))) << m;
+    }
+    EXPECT_GT(executor.calls(), 0);
+  }
+}
+
+TEST_P(DenseSuite, ABatchTooLargeForOneBlockIsComplete) {
+  const Problem problem(dense_case(), 400, 2100, 3, &context_);
+  for (const int64_t row : {0, 133, 200, 399}) {
+    Floats y(1, 3);
+    ASSERT_OK(problem.layer->Multiply(problem.x.view().Rows(row, 1), y, &context_));
+    EXPECT_TRUE(SameBits(y.view(), problem.y.view().Rows(row, 1)));
+  }
+}
+
+TEST_P(DenseSuite, ThreadsShareWeightsAndComputeAnyRangeOfChannels) {
+  const Problem problem(dense_case(), 13, 100, 300, &context_);
+  for (const int64_t m : {1, 13}) {
+    const Floats y(m, 300);
+    const int64_t cuts[] = {0, 1, 1, 30, 47, 64, 65, 230, 299, 300};
+    std::vector<std::thread> threads;
+    for (size_t i = 1; i < std::size(cuts); ++i) {
+      threads.emplace_back([&, range = ChannelRange{cuts[i - 1], cuts[i] - cuts[i - 1]}] {
+        Context context = ContextFor(isa());
+        EXPECT_OK(problem.layer->Multiply(problem.x.view().Rows(0, m),
+                                          y.view().Cols(range.first, range.count),
+                                          &context, {}, range));
+      });
+    }
+    for (std::thread& thread : threads) thread.join();
+    EXPECT_TRUE(SameBits(y.view(), problem.y.view().Rows(0, m)));
+  }
+
+  const Floats bias = Random(3).Gaussians(1, 50);
+  Floats y(13, 50);
+  ASSERT_OK(problem.layer->Multiply(problem.x, y, &context_, {1, 0, bias.span()}, {{45, 50}}));
+  EXPECT_EQ(y(12, 0), problem.y(12, 45) + bias(0, 0));
+  EXPECT_EQ(y(0, 49), problem.y(0, 94) + bias(0, 49));
+}
+
+TEST_P(DenseSuite, UnpacksChosenRows) {
+  const Problem problem(dense_case(), 0, 75, 70, &context_);
+  Floats all(70, 75);
+  Floats some(5, 75);
+  ASSERT_OK(problem.layer->Unpack(all, 0));
+  ASSERT_OK(problem.layer->Unpack(some, 30));
+  EXPECT_TRUE(SameBits(some.view(), all.view().Rows(30, 5)));
+  EXPECT_THAT(problem.layer->Unpack(some, 66), FailsWith("5 rows from 66"));
+  EXPECT_THAT(problem.layer->Unpack(Floats(1, 74), 0), FailsWith("74 columns"));
+}
+
+TEST_P(DenseSuite, AWarmContextAllocatesNothing) {
+  Problem problem(dense_case(), 20, 700, 300, &context_);
+  FakeExecutor executor(3, FakeExecutor::Order::kSerial);
+  context_.set_executor(&executor);
+  const auto multiply = [&] { EXPECT_OK(problem.layer->Multiply(problem.x, problem.y, &context_)); };
+  multiply();
+  EXPECT_EQ(CountAllocations(multiply), 0);
+}
+
+TEST_P(DenseSuite, LentScratchOfTheStatedSizeIsEnough) {
+  const Problem problem(dense_case(), 20, 700, 900, &context_);
+  FakeExecutor executor(3, FakeExecutor::Order::kReversed);
+  Context context = ContextFor(isa(), &executor);
+  const size_t bytes = Must(problem.layer->Scratch(20, &context));
+  EXPECT_LT(bytes, 3 * 2 * 20 * 700 * sizeof(float));
+  const auto memory = MapGuarded(bytes, Edge::kEnd);
+  context.set_scratch(absl::MakeSpan(memory.get(), bytes));
+  for (int64_t m = 1; m <= 20; ++m) {
+    Floats y(m, 900);
+    EXPECT_EQ(CountAllocations([&] {
+                EXPECT_OK(problem.layer->Multiply(problem.x.view().Rows(0, m), y, &context));
+              }), 0);
+    ASSERT_TRUE(SameBits(y.view(), problem.y.view().Rows(0, m)));
+  }
+  context.set_scratch(absl::MakeSpan(memory.get(), 100));
+  EXPECT_THAT(problem.layer->Multiply(problem.x, problem.y.view(), &context),
+              FailsWith("scratch has 100 bytes"));
+}
+
+TEST_P(DenseSuite, OffsetsMayPassFourBillion) {
+  constexpr int64_t kStride = (int64_t{1} << 31) + 3;
+  const Problem problem(dense_case(), 3, 40, 35, &context_);
+  const auto memory = MapGuarded((2 * kStride + 75) * sizeof(float), Edge::kEnd);
+  const MatrixView<float> both(reinterpret_cast<float*>(memory.get()), 3, 75, kStride);
+  for (int64_t r = 0; r < 3; ++r) std::copy_n(&problem.x(r, 0), 40, both.row(r));
+  ASSERT_OK(problem.layer->Multiply(both.Cols(0, 40), both.Cols(40, 35), &context_));
+  EXPECT_TRUE(SameBits(both.Cols(40, 35), problem.y.view()));
+}
+
+TEST_P(DenseSuite, BadArgumentsAreNamedAndLeaveTheOutput) {
+  const auto layer = Must(dense_case().make(Floats::Filled(6, 8, 1)));
+  const Floats x = Floats::Filled(2, 8, 1);
+  const Floats buffer = Floats::Filled(2, 12, 7);
+  const MatrixView<float> y = buffer.view().Cols(0, 6);
+  const auto multiply = [&](MatrixView<const float> from, MatrixView<float> to,
+                            const Epilogue& epilogue = {}) {
+    return layer->Multiply(from, to, &context_, epilogue);
+  };
+  EXPECT_THAT(multiply(Floats(2, 9), y), FailsWith("x has 9 columns"));
+  EXPECT_THAT(multiply(x, y.Rows(0, 1)), FailsWith("y is 1x6 but must be 2x6"));
+  EXPECT_THAT(multiply(x, {y.data(), 2, 6, 5}), FailsWith("y has a stride of 5"));
+  EXPECT_THAT(multiply({nullptr, 2, 8}, y), FailsWith("x is 2x8 but has null data"));
+  EXPECT_THAT(multiply({&x(0, 0), 2, 8, INT64_MAX}, y), FailsWith("x is too large"));
+  EXPECT_THAT(multiply(buffer.view().Cols(4, 8), y), FailsWith("y shares memory with x"));
+  EXPECT_THAT(multiply(x, y, {1, 0, x.span()}), FailsWith("bias has 8 values"));
+  EXPECT_THAT(multiply(x, y, {1, 0, {y.data(), 6}}), FailsWith("shares memory with bias"));
+  EXPECT_THAT(multiply(x, y, {1, 0, {}, 2, 1}), FailsWith("min of 2 and max of 1"));
+  EXPECT_THAT(layer->Multiply(x, y, &context_, {}, {{1, 6}}), FailsWith("6 channels from 1"));
+  context_.set_isa(IsSupported(Isa::kNeonDot) ? Isa::kAvx512 : Isa::kNeonDot);
+  EXPECT_THAT(multiply(x, y), FailsWith("is not supported on this CPU"));
+  EXPECT_THAT(buffer.values(), Each(7));
+}
+
+TEST_P(DenseSuite, WeightsThatAreNotFiniteAreRefusedWithTheirPosition) {
+  for (const float bad : {NAN, INFINITY, -INFINITY}) {
+    const Floats weights = Floats::Filled(40, 50, 1);
+    weights(33, 47) = bad;
+    EXPECT_THAT(dense_case().make(weights), FailsWith("row 33, column 47"));
+  }
+}
+
+}  // namespace
+}  // namespace narrowmm::test
