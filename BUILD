@@ -1,0 +1,13 @@
+load("//bazel:defs.bzl", "narrowmm_library")
+
+narrowmm_library(
+    name = "narrowmm",
+    hdrs = ["narrowmm.h"],
+    visibility = ["//visibility:public"],
+    deps = [
+        "//gemm_fp16",
+        "//gemm_int",
+        "//int4_block",
+        "//quantize",
+    ],
+)

@@ -39,9 +39,9 @@ absl::StatusOr<std::byte*> Call::Scratch(size_t bytes) {
   void* start = context_->lent_scratch_->data();
   size_t space = context_->lent_scratch_->size();
   if (std::align(kCacheLine, bytes, start, space) == nullptr) {
-    return absl::ResourceExhaustedError(
-        absl::StrCat("the context's scratch has ", space,
-                     " bytes, and this call needs ", WithAlignmentSlack(bytes)));
+    return absl::ResourceExhaustedError(absl::StrCat(
+        "the context's scratch has ", space, " bytes, and this call needs ",
+        WithAlignmentSlack(bytes)));
   }
   return static_cast<std::byte*>(start);
 }

@@ -18,7 +18,8 @@ using test::FailsWith;
 using ::testing::Each;
 
 TEST(IsaTest, NamesGoBothWays) {
-  for (const Isa isa : AllIsas()) EXPECT_EQ(test::Must(IsaFromName(IsaName(isa))), isa);
+  for (const Isa isa : AllIsas())
+    EXPECT_EQ(test::Must(IsaFromName(IsaName(isa))), isa);
   EXPECT_THAT(IsaFromName("mmx\n"), FailsWith("\"mmx\\n\"; the names are"));
 }
 
@@ -31,7 +32,8 @@ TEST(IsaTest, TheListRunsFromTheBestToTheBaseline) {
 TEST(IsaTest, DetectionAgreesWithTheCompilers) {
   EXPECT_EQ(IsSupported(Isa::kAvx2), __builtin_cpu_supports("avx2") != 0);
   EXPECT_EQ(IsSupported(Isa::kAvx512), __builtin_cpu_supports("avx512bw") != 0);
-  EXPECT_EQ(IsSupported(Isa::kAvx512Vnni), __builtin_cpu_supports("avx512vnni") != 0);
+  EXPECT_EQ(IsSupported(Isa::kAvx512Vnni),
+            __builtin_cpu_supports("avx512vnni") != 0);
 }
 #endif
 
@@ -54,7 +56,8 @@ TEST(ThreadPoolTest, RunsEachTaskOnceEvenFromInsideItself) {
     std::vector<int> runs(200);
     pool.ParallelFor(2, [&](int outer) {
       Context context(&pool);
-      Call(&context).Run(2, 100, [&](int, int64_t i) { ++runs[int64_t{outer} * 100 + i]; });
+      Call(&context).Run(
+          2, 100, [&](int, int64_t i) { ++runs[int64_t{outer} * 100 + i]; });
     });
     EXPECT_THAT(runs, Each(1));
   }
@@ -69,13 +72,15 @@ TEST(ValidateTest, OverlapMeansASharedElement) {
     size_t count = 0;
     for (MatrixView<float>& view : views) {
       const int64_t cols = random.Int(0, 5);
-      view = {memory + random.Int(0, 30), random.Int(0, 6), cols, cols + random.Int(0, 9)};
+      view = {memory + random.Int(0, 30), random.Int(0, 6), cols,
+              cols + random.Int(0, 9)};
       for (int64_t i = 0; i < view.rows() * cols; ++i, ++count) {
         elements.insert(&view(i / cols, i % cols));
       }
     }
     ASSERT_EQ(CheckOperands({"a", views[0]}, {{"b", views[1]}}).ok(),
-              elements.size() == count) << trial;
+              elements.size() == count)
+        << trial;
   }
 }
 

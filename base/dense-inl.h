@@ -55,6 +55,55 @@ class WeightCursor {
   int64_t first_lane_;
 };
 
+// The tallest tile that has one sum for each output and is at least two vectors
+// wide. Arm loads a broadcast as slowly as a vector, so it prefers width.
+[[maybe_unused]] constexpr int kTallestTile = kLanes == 16 ? 12 : 6;
+
+// How many vectors wide such a tile can be, if a product needs `temporaries`.
+[[maybe_unused]] constexpr int WidestTile(int rows, int temporaries) {
+  int vectors = 8;
+  while (rows * vectors + Least(rows, vectors) + 1 + temporaries > kRegisters) {
+    vectors /= 2;
+  }
+  return vectors;
+}
+
+// Calls add(r, v, weights(v), activation(r)) over a tile. The operands along
+// the shorter side are loaded first and held, and the others pass one by one.
+template <int kRows, int kVectors, typename Weights, typename Activation,
+          typename Add>
+NARROWMM_INLINE void ForEachProduct(Weights weights, Activation activation,
+                                    Add add) {
+  if constexpr (kRows < kVectors) {
+    decltype(activation(0)) held[kRows];
+    Unrolled<kRows>([&](int r) NARROWMM_LAMBDA { held[r] = activation(r); });
+    Unrolled<kVectors>([&](int v) NARROWMM_LAMBDA {
+      const auto passing = weights(v);
+      Unrolled<kRows>([&](int r)
+                          NARROWMM_LAMBDA { add(r, v, passing, held[r]); });
+    });
+  } else {
+    decltype(weights(0)) held[kVectors];
+    Unrolled<kVectors>([&](int v) NARROWMM_LAMBDA { held[v] = weights(v); });
+    Unrolled<kRows>([&](int r) NARROWMM_LAMBDA {
+      const auto passing = activation(r);
+      Unrolled<kVectors>([&](int v)
+                             NARROWMM_LAMBDA { add(r, v, held[v], passing); });
+    });
+  }
+}
+
+// Calls body(run) for each kRun values of a row. The last is padded with zeros.
+template <int kRun, typename T, typename Body>
+NARROWMM_INLINE void ForEachRun(const T* values, int64_t size, Body body) {
+  int64_t i = 0;
+  for (; i + kRun <= size; i += kRun) body(values + i);
+  if (i == size) return;
+  T last[kRun] = {};
+  __builtin_memcpy(last, values + i, (size - i) * sizeof(T));
+  body(last);
+}
+
 // The part of the output that one instance of a tile template computes.
 struct Patch {
   int64_t first_row;
@@ -79,17 +128,18 @@ struct Patch {
   const int64_t first = patch.cols.begin - output.first_channel;
   float* const corner = output.y + patch.first_row * stride + first;
   products += patch.cols.begin - patch.first_col;
-  ForEachVector(Size(patch.cols), [&](int64_t col, int64_t count) NARROWMM_LAMBDA {
-    const F32 bias = output.bias != nullptr
-                         ? Load(output.bias + first + col, count)
-                         : Splat(0.0f);
-    for (int64_t r = 0; r < rows; ++r) {
-      float* const y = corner + r * stride + col;
-      F32 value = Fma(alpha, Load(products + r * width + col, count), bias);
-      if (reads_y) value = Fma(beta, Load(y, count), value);
-      Store(y, Clamped(value, min, max), count);
-    }
-  });
+  ForEachVector(
+      Size(patch.cols), [&](int64_t col, int64_t count) NARROWMM_LAMBDA {
+        const F32 bias = output.bias != nullptr
+                             ? Load(output.bias + first + col, count)
+                             : Splat(0.0f);
+        for (int64_t r = 0; r < rows; ++r) {
+          float* const y = corner + r * stride + col;
+          F32 value = Fma(alpha, Load(products + r * width + col, count), bias);
+          if (reads_y) value = Fma(beta, Load(y, count), value);
+          Store(y, Clamped(value, min, max), count);
+        }
+      });
 }
 
 // The same for products in registers, of which the first `skipped` rows are no

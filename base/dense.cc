@@ -36,17 +36,21 @@ class Plan {
   Plan(const DenseJob& job, const Context* context)
       : job_(job), tiles_(CeilDiv(job.rows, job.tiling.rows)) {
     const Tiling& tiling = job.tiling;
-    tile_bytes_ = RoundUp(Least(job.rows, tiling.rows) * tiling.row_bytes +
-                              tiling.tile_bytes + 1, kCacheLine);
-    block_tiles_ = tiles_ == 1 ? 1 : Least(tiles_, Most(kBlockBytes / tile_bytes_,
-                                     CeilDiv(kLeastBlockRows, tiling.rows)));
+    tile_bytes_ = RoundUp(
+        Least(job.rows, tiling.rows) * tiling.row_bytes + tiling.tile_bytes + 1,
+        kCacheLine);
+    block_tiles_ =
+        tiles_ == 1
+            ? 1
+            : Least(tiles_, Most(kBlockBytes / tile_bytes_,
+                                 CeilDiv(kLeastBlockRows, tiling.rows)));
     blocks_ = tiles_ == 1 ? 1 : CeilDiv(tiles_, block_tiles_);
 
     // A line of weights costs about a cycle a row, and a few to fetch.
     const int64_t lines = CeilDiv(Size(job.cols), kPanelCols) *
                           (job.weights.view().stride / kCacheLine);
-    workers_ = CountWorkers(
-        context, static_cast<double>(lines) * static_cast<double>(job.rows + 3));
+    workers_ = CountWorkers(context, static_cast<double>(lines) *
+                                         static_cast<double>(job.rows + 3));
     if (workers_ == 1) return;
     const int64_t wanted = workers_ * kTasksPerWorker;
     slices_ = Least(CeilDiv(wanted, blocks_), TaskColumns());
@@ -126,8 +130,9 @@ absl::Status CheckRows(const char* name, int64_t first, int64_t count,
   if (first >= 0 && count >= 0 && first <= weights.rows() - count) {
     return absl::OkStatus();
   }
-  return Invalid(count, " ", name, " from ", first, " on do not lie within the ",
-                 weights.rows(), " that the weights have");
+  return Invalid(count, " ", name, " from ", first,
+                 " on do not lie within the ", weights.rows(),
+                 " that the weights have");
 }
 
 absl::Status CheckCols(const Operand& matrix, const PackedPanels& weights) {
@@ -138,10 +143,12 @@ absl::Status CheckCols(const Operand& matrix, const PackedPanels& weights) {
 
 }  // namespace
 
-absl::StatusOr<Range> CheckProduct(const Operand& x, const PackedPanels& weights,
+absl::StatusOr<Range> CheckProduct(const Operand& x,
+                                   const PackedPanels& weights,
                                    const Operand& y,
                                    std::optional<ChannelRange> channels) {
-  const auto [first, count] = channels.value_or(ChannelRange{0, weights.rows()});
+  const auto [first, count] =
+      channels.value_or(ChannelRange{0, weights.rows()});
   NARROWMM_RETURN_IF_ERROR(CheckOperands(y, {x}));
   NARROWMM_RETURN_IF_ERROR(CheckCols(x, weights));
   NARROWMM_RETURN_IF_ERROR(CheckRows("channels", first, count, weights));
@@ -162,14 +169,11 @@ absl::StatusOr<Output> CheckedOutput(const Operand& x,
     NARROWMM_RETURN_IF_ERROR(CheckOperands({"y", y}, {bias}));
   }
   NARROWMM_RETURN_IF_ERROR(CheckClamp(epilogue.min, epilogue.max));
-  return Output{y.data(),
-                y.stride(),
-                cols.begin,
-                epilogue.bias.empty() ? nullptr : epilogue.bias.data(),
-                epilogue.alpha,
-                epilogue.beta,
-                epilogue.min,
-                epilogue.max};
+  return Output{
+      y.data(),       y.stride(),
+      cols.begin,     epilogue.bias.empty() ? nullptr : epilogue.bias.data(),
+      epilogue.alpha, epilogue.beta,
+      epilogue.min,   epilogue.max};
 }
 
 absl::Status RunDense(const DenseJob& job, Context* context, PackTile pack,

@@ -22,7 +22,8 @@ namespace narrowmm::internal {
 
 // Checks that x and y are sound, disjoint, and fit each other and `weights`.
 // Returns the channels to compute.
-absl::StatusOr<Range> CheckProduct(const Operand& x, const PackedPanels& weights,
+absl::StatusOr<Range> CheckProduct(const Operand& x,
+                                   const PackedPanels& weights,
                                    const Operand& y,
                                    std::optional<ChannelRange> channels);
 

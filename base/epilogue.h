@@ -24,7 +24,8 @@ struct Epilogue {
 
 // Some of a layer's output channels, for sharing it among threads or machines.
 // y then has `count` columns, with the bits that they have in the full result.
-// Any range will do; one that starts and ends at multiples of 32 wastes no work.
+// Any range will do; one that starts and ends at multiples of 32 wastes no
+// work.
 struct ChannelRange {
   int64_t first = 0;
   int64_t count = 0;

@@ -15,16 +15,21 @@ using ::testing::NanSensitiveFloatEq;
 TEST(Float16Test, EveryValueWidensExactly) {
   for (int i = 0; i <= UINT16_MAX; ++i) {
     const auto bits = static_cast<uint16_t>(i);
-    ASSERT_THAT(ToFloat(Float16{bits}), NanSensitiveFloatEq(test::ValueOf(Float16{bits})));
-    ASSERT_THAT(ToFloat(BFloat16{bits}), NanSensitiveFloatEq(test::ValueOf(BFloat16{bits})));
+    ASSERT_THAT(ToFloat(Float16{bits}),
+                NanSensitiveFloatEq(test::ValueOf(Float16{bits})));
+    ASSERT_THAT(ToFloat(BFloat16{bits}),
+                NanSensitiveFloatEq(test::ValueOf(BFloat16{bits})));
   }
 }
 
 TEST(Float16Test, RoundsToNearestEvenAroundEveryTie) {
   for (uint16_t bits = 0; bits < 0x7BFF; ++bits) {
-    const auto tie = static_cast<float>(
-        (test::ValueOf(Float16{bits}) + test::ValueOf(Float16{uint16_t(bits + 1)})) / 2);
-    for (const float x : {std::nextafter(tie, 0.0f), tie, -tie, std::nextafter(tie, INFINITY)}) {
+    const auto tie =
+        static_cast<float>((test::ValueOf(Float16{bits}) +
+                            test::ValueOf(Float16{uint16_t(bits + 1)})) /
+                           2);
+    for (const float x : {std::nextafter(tie, 0.0f), tie, -tie,
+                          std::nextafter(tie, INFINITY)}) {
       ASSERT_EQ(ToFloat16(x).bits, test::NearestFloat16(x).bits) << x;
     }
   }

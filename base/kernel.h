@@ -1,7 +1,7 @@
 // What the families' kernel.h files have in common.
 //
-// The linker keeps one copy of an inline function, and might choose one that was
-// compiled for AVX-512. So this file and those hold only constants, plain
+// The linker keeps one copy of an inline function, and might choose one that
+// was compiled for AVX-512. So this file and those hold only constants, plain
 // structs and functions with internal linkage.
 
 #ifndef NARROWMM_BASE_KERNEL_H_
@@ -29,13 +29,17 @@ constexpr int64_t kCacheLine = 64;
 // Dense weights are packed in panels of this many output channels, on any CPU.
 constexpr int64_t kPanelCols = 32;
 
+// Integer weights are packed in lines of one 32-bit word for each channel.
+constexpr int kLineBytes = 4 * kPanelCols;
+
 // The indices from `begin` up to, but not including, `end`.
 struct Range {
   int64_t begin;
   int64_t end;
 };
 
-// One call of a dense kernel: a few rows of activations against a run of panels.
+// One call of a dense kernel: a few rows of activations against a run of
+// panels.
 struct Tile {
   const std::byte* activations;  // As the family's pack step wrote them.
   int64_t first_row;

@@ -13,8 +13,8 @@ inline constexpr int64_t kMaxDimension = int64_t{1} << 40;
 inline constexpr int64_t kWholeRow = kMaxDimension;
 
 // A row-major matrix in memory that belongs to the caller. Element (r, c) is
-// data[r * stride + c]. `data` needs only the alignment of T, and may be null if
-// the matrix is empty. The gaps between rows are never read or written.
+// data[r * stride + c]. `data` needs only the alignment of T, and may be null
+// if the matrix is empty. The gaps between rows are never read or written.
 template <typename T>
 class MatrixView {
  public:

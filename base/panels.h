@@ -11,8 +11,8 @@
 
 namespace narrowmm::internal {
 
-// The memory of packed dense weights: one panel for every kPanelCols rows of the
-// N x K matrix. What a panel holds is each family's business.
+// The memory of packed dense weights: one panel for every kPanelCols rows of
+// the N x K matrix. What a panel holds is each family's business.
 class PackedPanels {
  public:
   // Zero-filled, so that padding is the same on every run.

@@ -19,8 +19,8 @@ float LargestMagnitude(const T* values, int64_t count) {
   using Bits = std::conditional_t<sizeof(T) == 2, int16_t, int32_t>;
   Bits largest = 0;
   for (int64_t i = 0; i < count; ++i) {
-    largest = std::max<Bits>(
-        largest, absl::bit_cast<Bits>(values[i]) & std::numeric_limits<Bits>::max());
+    largest = std::max<Bits>(largest, absl::bit_cast<Bits>(values[i]) &
+                                          std::numeric_limits<Bits>::max());
   }
   return Widened(absl::bit_cast<T>(largest));
 }
@@ -38,8 +38,9 @@ absl::StatusOr<float> CheckWeights(MatrixView<const T> weights, float limit) {
     int64_t col = 0;
     while (std::fabs(Widened(weights(row, col))) <= limit) ++col;
     const float value = Widened(weights(row, col));
-    return Invalid("the weight at row ", row, ", column ", col, " is ", value,
-                   std::isfinite(value) ? ", too large for the packed type" : "");
+    return Invalid(
+        "the weight at row ", row, ", column ", col, " is ", value,
+        std::isfinite(value) ? ", too large for the packed type" : "");
   }
   return largest;
 }

@@ -11,20 +11,20 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
 
-#define NARROWMM_RETURN_IF_ERROR(...)                     \
-  do {                                                    \
+#define NARROWMM_RETURN_IF_ERROR(...)                                     \
+  do {                                                                    \
     if (absl::Status error_ = (__VA_ARGS__); !error_.ok()) return error_; \
   } while (false)
 
 // Declares or assigns `target` from the absl::StatusOr that follows it.
-#define NARROWMM_ASSIGN_OR_RETURN(target, ...)                       \
+#define NARROWMM_ASSIGN_OR_RETURN(target, ...) \
   NARROWMM_ASSIGN_VIA(NARROWMM_JOIN(result_, __LINE__), target, __VA_ARGS__)
 
 #define NARROWMM_JOIN(a, b) NARROWMM_JOIN_EXPANDED(a, b)
 #define NARROWMM_JOIN_EXPANDED(a, b) a##b
 // NOLINTBEGIN(bugprone-macro-parentheses): `target` may be a declaration.
-#define NARROWMM_ASSIGN_VIA(result, target, ...) \
-  auto result = (__VA_ARGS__);                   \
+#define NARROWMM_ASSIGN_VIA(result, target, ...)       \
+  auto result = (__VA_ARGS__);                         \
   if (!result.ok()) return std::move(result).status(); \
   target = *std::move(result)
 // NOLINTEND(bugprone-macro-parentheses)

@@ -26,7 +26,9 @@ struct Operand {
 
   template <typename T>
   Operand(const char* operand_name, absl::Span<T> row)
-      : Operand(operand_name, MatrixView<T>(row.data(), 1, static_cast<int64_t>(row.size()))) {}
+      : Operand(operand_name, MatrixView<T>(row.data(), 1,
+                                            static_cast<int64_t>(row.size()))) {
+  }
 
   const char* name;
   uintptr_t address;

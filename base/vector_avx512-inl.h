@@ -16,7 +16,8 @@
 #include "narrowmm/base/kernel.h"
 
 // The namespace for this target's code, and the name of its table of kernels.
-// The build says whether to use VNNI: a consumer's -march may enable it in both.
+// The build says whether to use VNNI: a consumer's -march may enable it in
+// both.
 #if defined(NARROWMM_USE_VNNI)
 #define NARROWMM_TARGET avx512_vnni
 #define NARROWMM_TABLE kAvx512Vnni
@@ -162,12 +163,15 @@ NARROWMM_INLINE I32 MinOfNarrow(I32 a, I32 b) {
 template <typename Int>
 NARROWMM_INLINE bool HoldsLowest(I32 v) {
   return sizeof(Int) == 2
-             ? _mm512_cmpeq_epi16_mask(Raw(v), _mm512_set1_epi16(INT16_MIN)) != 0
+             ? _mm512_cmpeq_epi16_mask(Raw(v), _mm512_set1_epi16(INT16_MIN)) !=
+                   0
              : _mm512_cmpeq_epi8_mask(Raw(v), _mm512_set1_epi8(INT8_MIN)) != 0;
 }
 
 // a * b + c, rounded once.
-NARROWMM_INLINE F32 Fma(F32 a, F32 b, F32 c) { return _mm512_fmadd_ps(a, b, c); }
+NARROWMM_INLINE F32 Fma(F32 a, F32 b, F32 c) {
+  return _mm512_fmadd_ps(a, b, c);
+}
 
 // a < b ? yes : no.
 NARROWMM_INLINE F32 IfLess(F32 a, F32 b, F32 yes, F32 no) {
@@ -211,7 +215,8 @@ template <int kCount>
 NARROWMM_INLINE int32_t SumOfBytes(const int8_t* from) {
   __m128i sums = _mm_setzero_si128();
   for (int i = 0; i < kCount; i += 16) {
-    const __m128i v = _mm_loadu_si128(reinterpret_cast<const __m128i*>(from + i));
+    const __m128i v =
+        _mm_loadu_si128(reinterpret_cast<const __m128i*>(from + i));
     sums += _mm_sad_epu8(v ^ _mm_set1_epi8(-128), _mm_setzero_si128());
   }
   return _mm_cvtsi128_si32(sums + _mm_unpackhi_epi64(sums, sums)) -

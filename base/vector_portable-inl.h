@@ -57,10 +57,12 @@ NARROWMM_INLINE I32 Splat(int32_t value) {
 
 NARROWMM_INLINE I32 BitsOf(F32 v) { return As<int32_t>(v); }
 NARROWMM_INLINE F32 FromBits(I32 v) { return As<float>(v); }
-NARROWMM_INLINE F32 IntToFloat(I32 v) { return hn::ConvertTo(Full<float>(), v); }
+NARROWMM_INLINE F32 IntToFloat(I32 v) {
+  return hn::ConvertTo(Full<float>(), v);
+}
 
 NARROWMM_INLINE I32 RoundToInt(F32 v) {
-  #if HWY_ARCH_X86
+#if HWY_ARCH_X86
   // The public NearestInt spends three more instructions to saturate.
   return hn::NearestIntInRange(Full<int32_t>(), v);
 #else
@@ -86,8 +88,8 @@ NARROWMM_INLINE F32 Load(const float* from, int64_t count = kLanes) {
 
 NARROWMM_INLINE F32 Load(const Float16* from, int64_t count = kLanes) {
   const auto bits = LoadLanes(reinterpret_cast<const uint16_t*>(from), count);
-  const F32 value = hn::PromoteTo(
-      Full<float>(), hn::BitCast(PerLane<hwy::float16_t>(), bits));
+  const F32 value = hn::PromoteTo(Full<float>(),
+                                  hn::BitCast(PerLane<hwy::float16_t>(), bits));
   if constexpr (HWY_TARGET != HWY_SSE2) return value;
   // Highway's emulation reads Inf and NaN as numbers from 65536 up.
   return hn::IfThenElse(hn::Abs(value) >= Splat(65536.0f),
@@ -152,15 +154,15 @@ NARROWMM_INLINE I32 Narrowed(const I32 (&v)[4 / sizeof(Int)]) {
   } else if constexpr (HWY_TARGET == HWY_AVX2) {
     // One permutation undoes the interleaving of all three packs.
     static constexpr int32_t kOrder[] = {0, 4, 1, 5, 2, 6, 3, 7};
-    const auto mixed =
-        hn::ReorderDemote2To(Full<Int>(), hn::ReorderDemote2To(shorts, v[0], v[1]),
-                             hn::ReorderDemote2To(shorts, v[2], v[3]));
+    const auto mixed = hn::ReorderDemote2To(
+        Full<Int>(), hn::ReorderDemote2To(shorts, v[0], v[1]),
+        hn::ReorderDemote2To(shorts, v[2], v[3]));
     return hn::TableLookupLanes(As<int32_t>(mixed),
                                 hn::SetTableIndices(Full<int32_t>(), kOrder));
   } else {
-    return As<int32_t>(
-        hn::OrderedDemote2To(Full<Int>(), hn::OrderedDemote2To(shorts, v[0], v[1]),
-                             hn::OrderedDemote2To(shorts, v[2], v[3])));
+    return As<int32_t>(hn::OrderedDemote2To(
+        Full<Int>(), hn::OrderedDemote2To(shorts, v[0], v[1]),
+        hn::OrderedDemote2To(shorts, v[2], v[3])));
   }
 }
 
@@ -171,7 +173,8 @@ NARROWMM_INLINE I32 MinOfNarrow(I32 a, I32 b) {
 template <typename Int>
 NARROWMM_INLINE bool HoldsLowest(I32 v) {
   const Full<Int> ints;
-  return !hn::AllFalse(ints, As<Int>(v) == hn::Set(ints, hwy::LimitsMin<Int>()));
+  return !hn::AllFalse(ints,
+                       As<Int>(v) == hn::Set(ints, hwy::LimitsMin<Int>()));
 }
 
 NARROWMM_INLINE F32 Fma(F32 a, F32 b, F32 c) {
@@ -234,8 +237,8 @@ NARROWMM_INLINE int32_t SumOfBytes(const int8_t* from) {
 }
 
 NARROWMM_INLINE I32 AddPairProducts(I32 sum, I32 a, I32 b) {
-  return sum +
-         hn::WidenMulPairwiseAdd(Full<int32_t>(), As<int16_t>(a), As<int16_t>(b));
+  return sum + hn::WidenMulPairwiseAdd(Full<int32_t>(), As<int16_t>(a),
+                                       As<int16_t>(b));
 }
 
 #if HWY_TARGET == HWY_NEON_BF16

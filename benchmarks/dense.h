@@ -17,7 +17,8 @@ struct DenseShape {
   int64_t m;
   int64_t k;
   int64_t n;
-  // Whether calls cycle through more copies of the weights than any cache holds.
+  // Whether calls cycle through more copies of the weights than any cache
+  // holds.
   bool cold = false;
 };
 
@@ -27,9 +28,9 @@ inline std::vector<DenseShape> DenseShapes() {
     shapes.push_back({shape[0], shape[1], shape[2]});
   }
   if (!shapes.empty()) return shapes;
-  return {{1, 4096, 4096},  {1, 4096, 4096, true}, {1, 4096, 14336},
-          {1, 4096, 14336, true}, {8, 4096, 4096}, {32, 4096, 4096},
-          {128, 768, 3072}, {512, 4096, 4096},     {8, 256, 256}};
+  return {{1, 4096, 4096},        {1, 4096, 4096, true}, {1, 4096, 14336},
+          {1, 4096, 14336, true}, {8, 4096, 4096},       {32, 4096, 4096},
+          {128, 768, 3072},       {512, 4096, 4096},     {8, 256, 256}};
 }
 
 template <typename Pack, typename Multiply>
@@ -62,13 +63,18 @@ Job DenseJob(DenseShape shape, Limit limit, Pack pack, Multiply multiply) {
 // Adds a job for each shape. `pack` takes f32 weights and returns a StatusOr of
 // a family's. At M = 1 the limit is the bandwidth of reading them instead.
 template <typename Pack, typename Options>
-void AddDenseJobs(const std::string& name, Limit limit, Pack pack, Options options) {
+void AddDenseJobs(const std::string& name, Limit limit, Pack pack,
+                  Options options) {
   for (const DenseShape shape : DenseShapes()) {
-    AddJob(absl::StrCat(name, "/", shape.m, "x", shape.k, "x", shape.n, shape.cold ? "/cold" : ""), [=] {
-      return DenseJob(shape, limit, pack,
-                      [=](MatrixView<const float> x, const auto& weights, MatrixView<float> y,
-                          Context* context) { return MatMul(x, weights, y, options, context); });
-    });
+    AddJob(absl::StrCat(name, "/", shape.m, "x", shape.k, "x", shape.n,
+                        shape.cold ? "/cold" : ""),
+           [=] {
+             return DenseJob(shape, limit, pack,
+                             [=](MatrixView<const float> x, const auto& weights,
+                                 MatrixView<float> y, Context* context) {
+                               return MatMul(x, weights, y, options, context);
+                             });
+           });
   }
 }
 

@@ -14,7 +14,8 @@
 #include "benchmark/benchmark.h"
 #include "narrowmm/base/thread_pool.h"
 
-ABSL_FLAG(std::string, isa, "", "The instruction set; the best one by default.");
+ABSL_FLAG(std::string, isa, "",
+          "The instruction set; the best one by default.");
 ABSL_FLAG(int, threads, 1, "How many threads to use.");
 ABSL_FLAG(int, rounds, 15, "How many rounds to take the median of.");
 ABSL_FLAG(std::vector<std::string>, shapes, {},
@@ -41,8 +42,10 @@ double TimeRound(const Job& job, Context& context) {
 
 void Measure(benchmark::State& state, const Job& job) {
   const int threads = absl::GetFlag(FLAGS_threads);
-  const LimitMeter meter(job.limit, std::max(job.bytes, job.footprint), ChosenIsa());
-  const double work = job.bytes != 0 ? static_cast<double>(job.bytes) : job.operations;
+  const LimitMeter meter(job.limit, std::max(job.bytes, job.footprint),
+                         ChosenIsa());
+  const double work =
+      job.bytes != 0 ? static_cast<double>(job.bytes) : job.operations;
   Context context;
   context.set_isa(ChosenIsa());
   std::vector<double> times;
@@ -62,7 +65,8 @@ void Measure(benchmark::State& state, const Job& job) {
     times.push_back(seconds);
     state.SetIterationTime(seconds);
   }
-  if (job.operations != 0) state.counters["GOP/s"] = job.operations / Median(times) / 1e9;
+  if (job.operations != 0)
+    state.counters["GOP/s"] = job.operations / Median(times) / 1e9;
   if (job.bytes != 0) state.counters["GB/s"] = work / Median(times) / 1e9;
   state.counters["share"] = Median(shares);
   if (threads > 1) state.counters["speedup"] = Median(speedups);
@@ -71,7 +75,8 @@ void Measure(benchmark::State& state, const Job& job) {
 }  // namespace
 
 void AddJob(const std::string& name, const std::function<Job()>& make) {
-  benchmark::RegisterBenchmark(name, [make](benchmark::State& state) { Measure(state, make()); })
+  benchmark::RegisterBenchmark(
+      name, [make](benchmark::State& state) { Measure(state, make()); })
       ->Iterations(absl::GetFlag(FLAGS_rounds))
       ->UseManualTime()
       ->Unit(benchmark::kMicrosecond);
@@ -90,7 +95,8 @@ std::vector<std::vector<int64_t>> ChosenShapes() {
   for (const std::string& text : absl::GetFlag(FLAGS_shapes)) {
     std::vector<int64_t>& shape = shapes.emplace_back();
     for (const absl::string_view size : absl::StrSplit(text, 'x')) {
-      if (!absl::SimpleAtoi(size, &shape.emplace_back()) || shape.back() < 1) shape.clear();
+      if (!absl::SimpleAtoi(size, &shape.emplace_back()) || shape.back() < 1)
+        shape.clear();
     }
     if (shape.size() != 3) Fail(text + " is not a shape such as 8x256x256");
   }
@@ -103,7 +109,8 @@ int main(int argc, char** argv) {
   benchmark::Initialize(&argc, argv);
   absl::ParseCommandLine(argc, argv);
   benchmark::AddCustomContext("cpu", narrowmm::bench::CpuName());
-  benchmark::AddCustomContext("isa", std::string(IsaName(narrowmm::bench::ChosenIsa())));
+  benchmark::AddCustomContext(
+      "isa", std::string(IsaName(narrowmm::bench::ChosenIsa())));
   narrowmm::bench::AddJobs();
   benchmark::RunSpecifiedBenchmarks();
   benchmark::Shutdown();

@@ -22,7 +22,8 @@ namespace narrowmm::bench {
 
 struct Job {
   std::function<absl::Status(Context*)> run;
-  double operations;  // In one run; 0 for a job that is measured in bytes alone.
+  double
+      operations;  // In one run; 0 for a job that is measured in bytes alone.
   Limit limit;
   int64_t bytes = 0;      // Moved by one run, where the limit is a bandwidth.
   int64_t footprint = 0;  // Of all runs, if that is more than `bytes`.
@@ -48,7 +49,8 @@ auto SharedMatrix(int64_t rows, int64_t cols) {
 inline auto SharedGaussians(int64_t rows, int64_t cols) {
   const auto matrix = SharedMatrix<float>(rows, cols);
   test::Random random(rows * cols);
-  std::generate_n(matrix->view().data(), rows * cols, [&] { return random.Gaussian(); });
+  std::generate_n(matrix->view().data(), rows * cols,
+                  [&] { return random.Gaussian(); });
   return matrix;
 }
 

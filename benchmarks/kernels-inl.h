@@ -28,21 +28,25 @@ NARROWMM_INLINE int64_t Repeat(Vector operand, Step step) {
 }
 
 inline int64_t MultiplyFloats() {
-  return 2 * Repeat(Splat(0.0f), [](F32 sum, F32 x) NARROWMM_LAMBDA { return Fma(x, x, sum); });
+  return 2 * Repeat(Splat(0.0f), [](F32 sum, F32 x) NARROWMM_LAMBDA {
+           return Fma(x, x, sum);
+         });
 }
 
 inline int64_t MultiplyBytes() {
   return 8 * Repeat(Splat(1), [](auto sum, auto x) NARROWMM_LAMBDA {
-    if constexpr (kHasQuadProducts) {
-      return AddQuadProducts(sum, x, x);
-    } else {
-      return AddShorts(sum, ShortProducts(x, x));
-    }
-  });
+           if constexpr (kHasQuadProducts) {
+             return AddQuadProducts(sum, x, x);
+           } else {
+             return AddShorts(sum, ShortProducts(x, x));
+           }
+         });
 }
 
 inline int64_t MultiplyShorts() {
-  return 4 * Repeat(Splat(1), [](I32 sum, I32 x) NARROWMM_LAMBDA { return AddPairProducts(sum, x, x); });
+  return 4 * Repeat(Splat(1), [](I32 sum, I32 x) NARROWMM_LAMBDA {
+           return AddPairProducts(sum, x, x);
+         });
 }
 
 inline int64_t WidenHalves() {
@@ -62,7 +66,8 @@ inline void Read(const std::byte* data, int64_t bytes, int streams) {
   constexpr int kVectorBytes = 4 * kLanes;
   const int64_t length = bytes / streams;
   for (int64_t i = 0; i < length; i += kStep) {
-    for (const std::byte* from = data + i; from < data + bytes; from += length) {
+    for (const std::byte* from = data + i; from < data + bytes;
+         from += length) {
       Unrolled<kStep / kVectorBytes>([&](int v) NARROWMM_LAMBDA {
         I32 words = LoadWords(from + v * kVectorBytes);
         KeepInRegister(words);
@@ -75,8 +80,8 @@ inline void ReadStreams(const std::byte* data, int64_t bytes, int streams) {
   streams == 1 ? Read(data, bytes, 1) : Read(data, bytes, streams);
 }
 
-constexpr LimitKernels kKernels = {MultiplyFloats, MultiplyBytes, MultiplyShorts,
-                                   WidenHalves, ReadStreams};
+constexpr LimitKernels kKernels = {MultiplyFloats, MultiplyBytes,
+                                   MultiplyShorts, WidenHalves, ReadStreams};
 
 }  // namespace
 }  // namespace NARROWMM_TARGET

@@ -27,7 +27,8 @@ double Rate(int64_t (*loop)()) {
 
 }  // namespace
 
-LimitMeter::LimitMeter(Limit limit, int64_t bytes, Isa isa) : limit_(limit), isa_(isa) {
+LimitMeter::LimitMeter(Limit limit, int64_t bytes, Isa isa)
+    : limit_(limit), isa_(isa) {
   if (limit != Limit::kRead && limit != Limit::kReadHalves) return;
   buffer_ = internal::Buffer::Allocate(internal::RoundUp(bytes, 1024)).value();
   std::memset(buffer_.data(), 1, buffer_.size());
@@ -58,7 +59,8 @@ double LimitMeter::ReadRate() const {
   const auto bytes = static_cast<int64_t>(buffer_.size());
   double best = 0;
   for (const int streams : {1, 2, 4}) {
-    const double seconds = SecondsPerCall([&] { read(buffer_.data(), bytes, streams); }, kSeconds);
+    const double seconds =
+        SecondsPerCall([&] { read(buffer_.data(), bytes, streams); }, kSeconds);
     best = std::max(best, static_cast<double>(bytes) / seconds);
   }
   return best;

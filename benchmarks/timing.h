@@ -8,8 +8,8 @@
 
 namespace narrowmm::bench {
 
-// Calls `body` once to warm the caches, then for about `budget` seconds. Returns
-// the mean time of those later calls.
+// Calls `body` once to warm the caches, then for about `budget` seconds.
+// Returns the mean time of those later calls.
 double SecondsPerCall(absl::FunctionRef<void()> body, double budget);
 
 // `values` is not empty.

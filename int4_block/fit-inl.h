@@ -11,7 +11,9 @@ namespace {
 
 // One block of kLanes channels.
 struct Column {
-  NARROWMM_INLINE F32 At(int64_t k) const { return Load(first + k * kPanelCols); }
+  NARROWMM_INLINE F32 At(int64_t k) const {
+    return Load(first + k * kPanelCols);
+  }
 
   const float* first;
   int64_t size;
@@ -42,8 +44,8 @@ NARROWMM_INLINE I32 NearestCode(F32 position) {
   return RoundToInt(Clamped(position, Splat(0.0f), Splat(15.0f)));
 }
 
-// Tries the grid on which x = (weight - origin) / span lies at x * steps + start.
-// Working in x keeps the sums in range whatever the weights' magnitude.
+// Tries the grid on which x = (weight - origin) / span lies at x * steps +
+// start. Working in x keeps the sums in range whatever the weights' magnitude.
 inline Fit TryGrid(const Column& column, const BlockLayout& layout, F32 origin,
                    F32 span, float steps, F32 start) {
   const bool fits_offset = layout.form == BlockForm::kOffset;
@@ -63,18 +65,21 @@ inline Fit TryGrid(const Column& column, const BlockLayout& layout, F32 origin,
   }
 
   const F32 n = Splat(static_cast<float>(column.size));
-  const F32 slope = fits_offset ? (n * sum_xq - sum_x * sum_q) *
-                                      ReciprocalOrZero(n * sum_qq - sum_q * sum_q)
-                                : sum_xq * ReciprocalOrZero(sum_qq);
+  const F32 slope = fits_offset
+                        ? (n * sum_xq - sum_x * sum_q) *
+                              ReciprocalOrZero(n * sum_qq - sum_q * sum_q)
+                        : sum_xq * ReciprocalOrZero(sum_qq);
   const F32 scale = AsStored(slope * span, layout.scale_bytes);
   const F32 s = scale * unit;
-  const F32 offset =
-      fits_offset ? AsStored(origin + (sum_x - s * sum_q) / n * span, layout.shift_bytes)
-                  : origin;
+  const F32 offset = fits_offset
+                         ? AsStored(origin + (sum_x - s * sum_q) / n * span,
+                                    layout.shift_bytes)
+                         : origin;
   const F32 m = (offset - origin) * unit;
   const F32 two = Splat(2.0f);
   return {scale, zero, offset,
-          s * (s * sum_qq + two * (m * sum_q - sum_xq)) + m * (m * n - two * sum_x)};
+          s * (s * sum_qq + two * (m * sum_q - sum_xq)) +
+              m * (m * n - two * sum_x)};
 }
 
 inline Fit FitColumn(const Column& column, const BlockLayout& layout) {
@@ -91,14 +96,16 @@ inline Fit FitColumn(const Column& column, const BlockLayout& layout) {
     if (layout.form == BlockForm::kCentred) {
       // The largest magnitude goes to the end that has eight steps.
       const F32 extreme = IfLess(max, Negated(min), min, max);
-      return TryGrid(column, layout, nothing, Negated(extreme), 8 + stretch, Splat(8.0f));
+      return TryGrid(column, layout, nothing, Negated(extreme), 8 + stretch,
+                     Splat(8.0f));
     }
     const float steps = 15 + stretch;
     const F32 centring = Splat(-stretch / 2);
     if (layout.form == BlockForm::kOffset) {
       return TryGrid(column, layout, min, max - min, steps, centring);
     }
-    const F32 zero = centring - min * ReciprocalOrZero(max - min) * Splat(steps);
+    const F32 zero =
+        centring - min * ReciprocalOrZero(max - min) * Splat(steps);
     return TryGrid(column, layout, nothing, max - min, steps,
                    IntToFloat(NearestCode(zero)));
   };
@@ -118,7 +125,8 @@ inline Fit FitColumn(const Column& column, const BlockLayout& layout) {
   return best;
 }
 
-NARROWMM_INLINE void StoreParameters(std::byte* line, int lane, F32 v, int bytes) {
+NARROWMM_INLINE void StoreParameters(std::byte* line, int lane, F32 v,
+                                     int bytes) {
   if (bytes == 2) Store(reinterpret_cast<Float16*>(line) + lane, v);
   if (bytes == 4) Store(reinterpret_cast<float*>(line) + lane, v);
 }
@@ -134,7 +142,8 @@ inline void QuantizeBlock(const float* weights, int64_t size,
                     layout.shift_bytes);
 
     const F32 multiplier = ReciprocalOrZero(fit.scale);
-    auto* words = reinterpret_cast<int32_t*>(block + ParameterBytes(layout)) + lane;
+    auto* words =
+        reinterpret_cast<int32_t*>(block + ParameterBytes(layout)) + lane;
     for (int64_t k = 0; k < size; k += 8, words += kPanelCols) {
       I32 word = Splat(0);
       Unrolled<8>([&](int nibble) NARROWMM_LAMBDA {
@@ -142,7 +151,8 @@ inline void QuantizeBlock(const float* weights, int64_t size,
         const int64_t i = k + (7 - nibble) / 2 + (7 - nibble) % 2 * 4;
         word = ShiftedLeft<4>(word);
         if (i >= size) return;
-        word = word | NearestCode((column.At(i) - fit.offset) * multiplier + fit.zero);
+        word = word |
+               NearestCode((column.At(i) - fit.offset) * multiplier + fit.zero);
       });
       StoreWords(words, word);
     }

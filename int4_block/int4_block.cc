@@ -15,9 +15,9 @@ namespace {
 using internal::Access;
 using internal::Int4Kernels;
 
-absl::Status Multiply(const internal::BlockSource& x, const Int4Weights& weights,
-                      MatrixView<float> y, const Int4Options& options,
-                      Context* context) {
+absl::Status Multiply(const internal::BlockSource& x,
+                      const Int4Weights& weights, MatrixView<float> y,
+                      const Int4Options& options, Context* context) {
   NARROWMM_ASSIGN_OR_RETURN(const Int4Kernels* kernels,
                             internal::ChooseKernels<Int4Kernels>(context));
   return internal::MultiplyBlockwise(x, Access::Packed(weights), y,

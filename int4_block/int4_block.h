@@ -22,8 +22,8 @@
 
 namespace narrowmm {
 
-// What a code q from 0 to 15 stands for. Each block of each output channel has a
-// scale s, which may be negative, and in two of the forms a shift: z or m.
+// What a code q from 0 to 15 stands for. Each block of each output channel has
+// a scale s, which may be negative, and in two of the forms a shift: z or m.
 enum class Int4Form {
   kSymmetric,  // s * (q - 8)
   kZeroPoint,  // s * (q - z), where z need not be an integer
@@ -49,17 +49,17 @@ class Int4Weights {
   static absl::StatusOr<Int4Weights> Quantize(MatrixView<const Float16> weights,
                                               Int4Format format = {},
                                               Context* context = nullptr);
-  static absl::StatusOr<Int4Weights> Quantize(MatrixView<const BFloat16> weights,
-                                              Int4Format format = {},
-                                              Context* context = nullptr);
+  static absl::StatusOr<Int4Weights> Quantize(
+      MatrixView<const BFloat16> weights, Int4Format format = {},
+      Context* context = nullptr);
 
-  // Takes weights that are already quantized, and loses nothing. `codes` has one
-  // code in each byte. `scales` has a row for each channel and a column for each
-  // block, as has `shifts` unless the form is symmetric. All must be finite.
-  static absl::StatusOr<Int4Weights> FromCodes(MatrixView<const uint8_t> codes,
-                                               Int4Format format,
-                                               MatrixView<const float> scales,
-                                               MatrixView<const float> shifts = {});
+  // Takes weights that are already quantized, and loses nothing. `codes` has
+  // one code in each byte. `scales` has a row for each channel and a column for
+  // each block, as has `shifts` unless the form is symmetric. All must be
+  // finite.
+  static absl::StatusOr<Int4Weights> FromCodes(
+      MatrixView<const uint8_t> codes, Int4Format format,
+      MatrixView<const float> scales, MatrixView<const float> shifts = {});
 
   // FromCodes for a source in some other layout, with no second copy of it.
   // `read` fills the spans for one row, and may be asked for a row again.
@@ -67,7 +67,8 @@ class Int4Weights {
       int64_t row, absl::Span<uint8_t> codes, absl::Span<float> scales,
       absl::Span<float> shifts)>;
   static absl::StatusOr<Int4Weights> FromRows(int64_t rows, int64_t cols,
-                                              Int4Format format, RowReader read);
+                                              Int4Format format,
+                                              RowReader read);
 
   Int4Weights() = default;
 
@@ -76,8 +77,8 @@ class Int4Weights {
   Int4Format format() const;
   size_t size_bytes() const { return packed_.panels.bytes(); }
 
-  // Writes out.rows() rows from `first_row` on, by the formulas of Int4Form with
-  // each operation rounded to f32.
+  // Writes out.rows() rows from `first_row` on, by the formulas of Int4Form
+  // with each operation rounded to f32.
   absl::Status Unpack(MatrixView<float> out, int64_t first_row = 0) const;
 
  private:
@@ -97,9 +98,9 @@ struct Int4Options {
   std::optional<ActivationFormat> activations;
 };
 
-// y = epilogue(x * W^T), where x is M x K and y is M x N. x is quantized to int8
-// on the way in; a NaN or an infinity in it makes that row of y NaN. An error
-// leaves y untouched.
+// y = epilogue(x * W^T), where x is M x K and y is M x N. x is quantized to
+// int8 on the way in; a NaN or an infinity in it makes that row of y NaN. An
+// error leaves y untouched.
 absl::Status MatMul(MatrixView<const float> x, const Int4Weights& weights,
                     MatrixView<float> y, const Int4Options& options = {},
                     Context* context = nullptr);

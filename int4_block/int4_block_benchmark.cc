@@ -11,7 +11,8 @@ void AddJobs() {
   };
   AddDenseJobs("int4_b32", Limit::kByteProducts, packer({32}), Int4Options());
   AddDenseJobs("int4_b128", Limit::kByteProducts, packer({128}), Int4Options());
-  AddDenseJobs("int4_offset", Limit::kByteProducts, packer({32, Int4Form::kOffset}), Int4Options());
+  AddDenseJobs("int4_offset", Limit::kByteProducts,
+               packer({32, Int4Form::kOffset}), Int4Options());
 }
 
 }  // namespace narrowmm::bench

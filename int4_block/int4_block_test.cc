@@ -26,13 +26,16 @@ test::DenseCase Case(const char* name, Int4Format format,
   Int4Options options;
   options.activations = activations;
   return {name, 0.05,
-          [=](MatrixView<const float> weights) { return Int4Weights::Quantize(weights, format); },
+          [=](MatrixView<const float> weights) {
+            return Int4Weights::Quantize(weights, format);
+          },
           options};
 }
 
 NARROWMM_DENSE_SUITE(Case("block32", {}),
                      Case("block16_zero_point", {16, Int4Form::kZeroPoint}),
-                     Case("block128_offsets", {128, Int4Form::kOffset}, {{64, true}}),
+                     Case("block128_offsets", {128, Int4Form::kOffset},
+                          {{64, true}}),
                      Case("whole_row", {kWholeRow}));
 
 NARROWMM_ISA_SUITE(Int4Test);
@@ -56,32 +59,45 @@ TEST_P(Int4Test, EveryPairOfFormatsIsExact) {
     const int64_t m = random.Size(18);
     const int64_t k = random.Size(seed % 4 == 0 ? 1100 : 200);
     const int64_t n = random.Size(100);
-    const Int4Format format = {random.OneOf<int64_t>({16, 32, 64, 128, 256, 512, kWholeRow}),
-                               static_cast<Int4Form>(seed % 3)};
-    const int64_t x_block = random.OneOf<int64_t>({16, 32, 48, 96, 128, 1024, k + 1, kWholeRow});
-    const auto parameters = [&](int64_t rows, int64_t block, int64_t min, int64_t max) {
-      return random.Integers<float>(rows, Blocks(k, block), random.AnyPlacement(), min, max);
+    const Int4Format format = {
+        random.OneOf<int64_t>({16, 32, 64, 128, 256, 512, kWholeRow}),
+        static_cast<Int4Form>(seed % 3)};
+    const int64_t x_block =
+        random.OneOf<int64_t>({16, 32, 48, 96, 128, 1024, k + 1, kWholeRow});
+    const auto parameters = [&](int64_t rows, int64_t block, int64_t min,
+                                int64_t max) {
+      return random.Integers<float>(rows, Blocks(k, block),
+                                    random.AnyPlacement(), min, max);
     };
 
-    const Codes q = random.Integers<uint8_t>(n, k, random.AnyPlacement(), 0, 15);
+    const Codes q =
+        random.Integers<uint8_t>(n, k, random.AnyPlacement(), 0, 15);
     const Floats s = parameters(n, format.block, -2, 2);
-    const Floats shift = format.form == Int4Form::kSymmetric ? Floats(0, 0) : parameters(n, format.block, 0, 15);
+    const Floats shift = format.form == Int4Form::kSymmetric
+                             ? Floats(0, 0)
+                             : parameters(n, format.block, 0, 15);
     const Floats w = Floats::Of(n, k, [&](int64_t r, int64_t c) {
       const int64_t b = c / format.block;
-      if (format.form == Int4Form::kOffset) return s(r, b) * q(r, c) + shift(r, b);
-      return s(r, b) * (q(r, c) - (format.form == Int4Form::kSymmetric ? 8 : shift(r, b)));
+      if (format.form == Int4Form::kOffset)
+        return s(r, b) * q(r, c) + shift(r, b);
+      return s(r, b) *
+             (q(r, c) -
+              (format.form == Int4Form::kSymmetric ? 8 : shift(r, b)));
     });
 
     const auto a = random.Integers<int8_t>(m, k, random.AnyPlacement());
     const Floats sa = parameters(m, x_block, -2, 2);
-    const Floats oa = seed % 2 == 0 ? Floats(0, 0) : parameters(m, x_block, -3, 3);
+    const Floats oa =
+        seed % 2 == 0 ? Floats(0, 0) : parameters(m, x_block, -3, 3);
     const Floats x = Floats::Of(m, k, [&](int64_t r, int64_t c) {
-      return a(r, c) * sa(r, c / x_block) + (seed % 2 == 0 ? 0 : oa(r, c / x_block));
+      return a(r, c) * sa(r, c / x_block) +
+             (seed % 2 == 0 ? 0 : oa(r, c / x_block));
     });
 
     Floats y(m, n, random.AnyPlacement());
     ASSERT_OK(MatMul(Must(QuantizedActivations::View(a, x_block, sa, oa)),
-                     Must(Int4Weights::FromCodes(q, format, s, shift)), y, {}, &context_));
+                     Must(Int4Weights::FromCodes(q, format, s, shift)), y, {},
+                     &context_));
     ASSERT_EQ(test::WorstError(y, test::Product<double>(x, w)), 0);
   }
 }
@@ -89,11 +105,13 @@ TEST_P(Int4Test, EveryPairOfFormatsIsExact) {
 TEST_P(Int4Test, TheLargestProductsDoNotSaturate) {
   const Floats one = Floats::Row({1});
   const auto weights = Must(Int4Weights::FromCodes(
-      Codes::Filled(1, 4096, 15), {kWholeRow, Int4Form::kZeroPoint}, one, Floats::Row({0})));
+      Codes::Filled(1, 4096, 15), {kWholeRow, Int4Form::kZeroPoint}, one,
+      Floats::Row({0})));
   for (const int8_t code : {-128, 127}) {
     const auto codes = Matrix<int8_t>::Filled(1, 4096, code);
     Floats y(1, 1);
-    ASSERT_OK(MatMul(Must(QuantizedActivations::View(codes, kWholeRow, one)), weights, y, {}, &context_));
+    ASSERT_OK(MatMul(Must(QuantizedActivations::View(codes, kWholeRow, one)),
+                     weights, y, {}, &context_));
     EXPECT_EQ(y(0, 0), 4096 * 15 * code);
   }
 }
@@ -101,42 +119,53 @@ TEST_P(Int4Test, TheLargestProductsDoNotSaturate) {
 TEST_P(Int4Test, QuantizingBeforehandGivesTheSameBits) {
   Random random(1);
   const Floats x = random.Gaussians(11, 333);
-  const auto weights = Must(Int4Weights::Quantize(random.Gaussians(50, 333), {64}));
-  for (const ActivationFormat format : {ActivationFormat{64}, {kWholeRow}, {32, true}}) {
+  const auto weights =
+      Must(Int4Weights::Quantize(random.Gaussians(50, 333), {64}));
+  for (const ActivationFormat format :
+       {ActivationFormat{64}, {kWholeRow}, {32, true}}) {
     Int4Options options;
     if (format.block != 64) options.activations = format;
     Floats y(11, 50);
-    ASSERT_OK(MatMul(Must(QuantizedActivations::Quantize(x, format)), weights, y, {}, &context_));
+    ASSERT_OK(MatMul(Must(QuantizedActivations::Quantize(x, format)), weights,
+                     y, {}, &context_));
     EXPECT_TRUE(SameBits(y, Multiply(x, weights, &context_, options)));
   }
 }
 
 TEST_P(Int4Test, ChannelsKeepTheirOwnScales) {
-  const Floats source = Floats::Of(48, 4, [](int64_t n, int64_t) { return n / 16 + 1; });
-  const Floats y = Multiply(Floats::Filled(1, 4, 1), Must(Int4Weights::Quantize(source)), &context_);
+  const Floats source =
+      Floats::Of(48, 4, [](int64_t n, int64_t) { return n / 16 + 1; });
+  const Floats y = Multiply(Floats::Filled(1, 4, 1),
+                            Must(Int4Weights::Quantize(source)), &context_);
   for (int n = 0; n < 48; ++n) EXPECT_FLOAT_EQ(y(0, n), 4 * source(n, 0));
 }
 
 TEST_P(Int4Test, AZeroPointAboveTheCodeGivesANegativeSum) {
   const auto weights = Must(Int4Weights::FromCodes(
-      Codes::Filled(96, 256, 2), {32, Int4Form::kZeroPoint}, Floats::Filled(96, 8, 0.5f),
-      Floats::Filled(96, 8, 3)));
-  EXPECT_THAT(Multiply(Floats::Filled(1, 256, 1), weights, &context_).values(), Each(FloatNear(-128, 1e-4f)));
+      Codes::Filled(96, 256, 2), {32, Int4Form::kZeroPoint},
+      Floats::Filled(96, 8, 0.5f), Floats::Filled(96, 8, 3)));
+  EXPECT_THAT(Multiply(Floats::Filled(1, 256, 1), weights, &context_).values(),
+              Each(FloatNear(-128, 1e-4f)));
 }
 
 TEST_P(Int4Test, ABlockSumPastFloat16StaysFinite) {
   const Floats one = Floats::Row({1});
-  const auto weights = Must(Int4Weights::FromCodes(Codes::Filled(1, 32, 0), {32, Int4Form::kOffset}, one, one));
+  const auto weights = Must(Int4Weights::FromCodes(
+      Codes::Filled(1, 32, 0), {32, Int4Form::kOffset}, one, one));
   for (const bool asymmetric : {false, true}) {
     Int4Options options;
     options.activations = {32, asymmetric};
-    EXPECT_FLOAT_EQ(Multiply(Floats::Filled(1, 32, 3000), weights, &context_, options)(0, 0), 96000);
+    EXPECT_FLOAT_EQ(Multiply(Floats::Filled(1, 32, 3000), weights, &context_,
+                             options)(0, 0),
+                    96000);
   }
 }
 
 TEST_P(Int4Test, OneLongBlockOfOnes) {
   const Floats ones = Floats::Filled(1, 512, 1);
-  EXPECT_FLOAT_EQ(Multiply(ones, Must(Int4Weights::Quantize(ones, {512})), &context_)(0, 0), 512);
+  EXPECT_FLOAT_EQ(
+      Multiply(ones, Must(Int4Weights::Quantize(ones, {512})), &context_)(0, 0),
+      512);
 }
 
 TEST_P(Int4Test, InfinityMakesItsRowNan) {
@@ -150,9 +179,11 @@ TEST(Int4ArgumentsTest, BlocksThatCannotBeMultipliedAreRefused) {
   const Floats x = Floats::Filled(1, 100, 1);
   Int4Options options;
   options.activations = {24};
-  EXPECT_THAT(MatMul(x, Must(Int4Weights::Quantize(x)), Floats(1, 1), options), FailsWith("blocks of 24"));
+  EXPECT_THAT(MatMul(x, Must(Int4Weights::Quantize(x)), Floats(1, 1), options),
+              FailsWith("blocks of 24"));
   options.activations = {0};
-  EXPECT_THAT(MatMul(x, Must(Int4Weights::Quantize(x)), Floats(1, 1), options), FailsWith("a block of 0"));
+  EXPECT_THAT(MatMul(x, Must(Int4Weights::Quantize(x)), Floats(1, 1), options),
+              FailsWith("a block of 0"));
 }
 
 }  // namespace

@@ -2,5 +2,4 @@
 
 #include "narrowmm/base/vector_avx512-inl.h"
 #include "narrowmm/int4_block/kernel.h"
-
 #include "narrowmm/int4_block/kernels-inl.h"

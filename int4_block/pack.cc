@@ -21,18 +21,23 @@ using internal::BlockWeights;
 using internal::Int4Kernels;
 using internal::kPanelCols;
 
-static_assert(static_cast<BlockForm>(Int4Form::kSymmetric) == BlockForm::kCentred &&
-              static_cast<BlockForm>(Int4Form::kZeroPoint) == BlockForm::kZeroPoint &&
+static_assert(static_cast<BlockForm>(Int4Form::kSymmetric) ==
+                  BlockForm::kCentred &&
+              static_cast<BlockForm>(Int4Form::kZeroPoint) ==
+                  BlockForm::kZeroPoint &&
               static_cast<BlockForm>(Int4Form::kOffset) == BlockForm::kOffset);
 
 absl::StatusOr<BlockFormat> CheckedFormat(Int4Format format) {
   const int64_t block = format.block;
-  if (block != kWholeRow && (block < 16 || block > 512 || (block & (block - 1)) != 0)) {
-    return internal::Invalid("int4 weights cannot have a block of ", block,
-                             ": it must be 16, 32, 64, 128, 256, 512 or the whole row");
+  if (block != kWholeRow &&
+      (block < 16 || block > 512 || (block & (block - 1)) != 0)) {
+    return internal::Invalid(
+        "int4 weights cannot have a block of ", block,
+        ": it must be 16, 32, 64, 128, 256, 512 or the whole row");
   }
   if (format.form < Int4Form::kSymmetric || format.form > Int4Form::kOffset) {
-    return internal::Invalid("there is no int4 form ", static_cast<int>(format.form));
+    return internal::Invalid("there is no int4 form ",
+                             static_cast<int>(format.form));
   }
   return BlockFormat{4, static_cast<BlockForm>(format.form), block};
 }
@@ -52,12 +57,14 @@ absl::StatusOr<BlockWeights> QuantizeBlocks(MatrixView<const T> weights,
                                             Int4Format int4_format,
                                             Context* context) {
   constexpr double kCyclesPerWeight = 5;
-  NARROWMM_ASSIGN_OR_RETURN(const BlockFormat format, CheckedFormat(int4_format));
+  NARROWMM_ASSIGN_OR_RETURN(const BlockFormat format,
+                            CheckedFormat(int4_format));
   NARROWMM_ASSIGN_OR_RETURN(const Int4Kernels* kernels,
                             internal::ChooseKernels<Int4Kernels>(context));
   NARROWMM_ASSIGN_OR_RETURN(const float largest,
                             internal::CheckWeights(weights, 0x1p120f));
-  const bool fits_fp16 = largest == 0 || (largest >= 0x1p-11f && largest <= 0x1p15f);
+  const bool fits_fp16 =
+      largest == 0 || (largest >= 0x1p-11f && largest <= 0x1p15f);
   const int bytes = fits_fp16 ? 2 : 4;
   const int64_t rows = weights.rows();
   const int64_t cols = weights.cols();
@@ -70,58 +77,65 @@ absl::StatusOr<BlockWeights> QuantizeBlocks(MatrixView<const T> weights,
   const int workers = internal::CountWorkers(
       context, static_cast<double>(rows * cols) * kCyclesPerWeight);
   const int64_t staged = internal::Least(format.block, cols) * kPanelCols;
-  NARROWMM_ASSIGN_OR_RETURN(const auto staging, internal::Buffer::Allocate(
-                                                    workers * staged * sizeof(float)));
-  internal::Call(context).Run(workers, packed.panels.count(), [&](int worker, int64_t panel) {
-    const int64_t first = panel * kPanelCols;
-    const auto channels = weights.Rows(first, internal::Least(kPanelCols, rows - first));
-    float* const block = staging.template As<float>() + worker * staged;
-    for (int64_t k = 0; k < cols; k += format.block) {
-      const int64_t size = internal::Least(format.block, cols - k);
-      Transpose(channels.Cols(k, size), block);
-      kernels->quantize_block(block, size, packed.layout,
-                              packed.panels.MutablePanelOf(first) + PanelBytes(packed.layout, k));
-    }
-  });
+  NARROWMM_ASSIGN_OR_RETURN(
+      const auto staging,
+      internal::Buffer::Allocate(workers * staged * sizeof(float)));
+  internal::Call(context).Run(
+      workers, packed.panels.count(), [&](int worker, int64_t panel) {
+        const int64_t first = panel * kPanelCols;
+        const auto channels =
+            weights.Rows(first, internal::Least(kPanelCols, rows - first));
+        float* const block = staging.template As<float>() + worker * staged;
+        for (int64_t k = 0; k < cols; k += format.block) {
+          const int64_t size = internal::Least(format.block, cols - k);
+          Transpose(channels.Cols(k, size), block);
+          kernels->quantize_block(block, size, packed.layout,
+                                  packed.panels.MutablePanelOf(first) +
+                                      PanelBytes(packed.layout, k));
+        }
+      });
   return packed;
 }
 
 }  // namespace
 
-absl::StatusOr<Int4Weights> Int4Weights::Quantize(MatrixView<const float> weights,
-                                                  Int4Format format, Context* context) {
+absl::StatusOr<Int4Weights> Int4Weights::Quantize(
+    MatrixView<const float> weights, Int4Format format, Context* context) {
   return Access::Wrap<Int4Weights>(QuantizeBlocks(weights, format, context));
 }
 
-absl::StatusOr<Int4Weights> Int4Weights::Quantize(MatrixView<const Float16> weights,
-                                                  Int4Format format, Context* context) {
+absl::StatusOr<Int4Weights> Int4Weights::Quantize(
+    MatrixView<const Float16> weights, Int4Format format, Context* context) {
   return Access::Wrap<Int4Weights>(QuantizeBlocks(weights, format, context));
 }
 
-absl::StatusOr<Int4Weights> Int4Weights::Quantize(MatrixView<const BFloat16> weights,
-                                                  Int4Format format, Context* context) {
+absl::StatusOr<Int4Weights> Int4Weights::Quantize(
+    MatrixView<const BFloat16> weights, Int4Format format, Context* context) {
   return Access::Wrap<Int4Weights>(QuantizeBlocks(weights, format, context));
 }
 
-absl::StatusOr<Int4Weights> Int4Weights::FromCodes(MatrixView<const uint8_t> codes,
-                                                   Int4Format format,
-                                                   MatrixView<const float> scales,
-                                                   MatrixView<const float> shifts) {
+absl::StatusOr<Int4Weights> Int4Weights::FromCodes(
+    MatrixView<const uint8_t> codes, Int4Format format,
+    MatrixView<const float> scales, MatrixView<const float> shifts) {
   NARROWMM_ASSIGN_OR_RETURN(const BlockFormat checked, CheckedFormat(format));
-  return Access::Wrap<Int4Weights>(BlockWeights::FromCodes(codes, checked, scales, shifts));
+  return Access::Wrap<Int4Weights>(
+      BlockWeights::FromCodes(codes, checked, scales, shifts));
 }
 
 absl::StatusOr<Int4Weights> Int4Weights::FromRows(int64_t rows, int64_t cols,
-                                                  Int4Format format, RowReader read) {
+                                                  Int4Format format,
+                                                  RowReader read) {
   NARROWMM_ASSIGN_OR_RETURN(const BlockFormat checked, CheckedFormat(format));
-  return Access::Wrap<Int4Weights>(BlockWeights::FromRows(rows, cols, checked, read));
+  return Access::Wrap<Int4Weights>(
+      BlockWeights::FromRows(rows, cols, checked, read));
 }
 
 Int4Format Int4Weights::format() const {
   return {packed_.layout.block, static_cast<Int4Form>(packed_.layout.form)};
 }
 
-absl::Status Int4Weights::Unpack(MatrixView<float> out, int64_t first_row) const {
+absl::Status Int4Weights::Unpack(MatrixView<float> out,
+                                 int64_t first_row) const {
   return packed_.Unpack(out, first_row);
 }
 

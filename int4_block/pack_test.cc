@@ -21,7 +21,8 @@ using test::SameBits;
 using Codes = Matrix<uint8_t>;
 using Floats = Matrix<float>;
 
-constexpr Int4Form kForms[] = {Int4Form::kSymmetric, Int4Form::kZeroPoint, Int4Form::kOffset};
+constexpr Int4Form kForms[] = {Int4Form::kSymmetric, Int4Form::kZeroPoint,
+                               Int4Form::kOffset};
 
 NARROWMM_ISA_SUITE(Int4PackTest);
 
@@ -33,21 +34,26 @@ Floats Unpacked(const absl::StatusOr<Int4Weights>& weights) {
 }
 
 double Error(const Floats& actual, const Floats& source) {
-  return test::RelativeError(actual, Matrix<double>::Of(source.rows(), source.cols(), source));
+  return test::RelativeError(
+      actual, Matrix<double>::Of(source.rows(), source.cols(), source));
 }
 
 TEST_P(Int4PackTest, EveryFormatIsCloseAndTheSameOnEveryPath) {
   for (int seed = 0; seed < 63; ++seed) {
     SCOPED_TRACE(seed);
     Random random(seed);
-    const Int4Format format = {seed % 7 == 6 ? kWholeRow : 16 << seed % 7, kForms[seed % 3]};
+    const Int4Format format = {seed % 7 == 6 ? kWholeRow : 16 << seed % 7,
+                               kForms[seed % 3]};
     const float magnitude = random.OneOf({1.0f, 0.02f, 1e-30f, 1e30f});
     const Floats source = Floats::Of(
         random.Size(70), random.Size(600),
-        [&](int64_t, int64_t) { return magnitude * random.Gaussian(); }, random.AnyPlacement());
-    const Floats values = Unpacked(Int4Weights::Quantize(source, format, &context_));
+        [&](int64_t, int64_t) { return magnitude * random.Gaussian(); },
+        random.AnyPlacement());
+    const Floats values =
+        Unpacked(Int4Weights::Quantize(source, format, &context_));
     ASSERT_LT(Error(values, source), 0.13);
-    ASSERT_TRUE(SameBits(values, Unpacked(Int4Weights::Quantize(source, format, &baseline_))));
+    ASSERT_TRUE(SameBits(
+        values, Unpacked(Int4Weights::Quantize(source, format, &baseline_))));
   }
 }
 
@@ -56,14 +62,17 @@ TEST_P(Int4PackTest, NoBlockIsWorseThanQ4_0) {
   const Floats ours = Unpacked(Int4Weights::Quantize(source, {}, &context_));
   for (int64_t n = 0; n < source.rows(); ++n) {
     const auto row = source.span(n);
-    const double step = *std::max_element(row.begin(), row.end(), [](float a, float b) {
-      return std::fabs(a) < std::fabs(b);
-    }) / -8.0;
+    const double step = *std::max_element(row.begin(), row.end(),
+                                          [](float a, float b) {
+                                            return std::fabs(a) < std::fabs(b);
+                                          }) /
+                        -8.0;
     double their_error = 0;
     double our_error = 0;
     for (int64_t k = 0; k < 32; ++k) {
       const double code = std::min(7.0, std::floor(row[k] / step + 0.5));
-      their_error += std::pow(code * test::ValueOf(test::NearestFloat16(step)) - row[k], 2);
+      their_error += std::pow(
+          code * test::ValueOf(test::NearestFloat16(step)) - row[k], 2);
       our_error += std::pow(ours(n, k) - row[k], 2);
     }
     ASSERT_LE(our_error, their_error * (1 + 1e-6)) << n;
@@ -72,32 +81,42 @@ TEST_P(Int4PackTest, NoBlockIsWorseThanQ4_0) {
 
 TEST_P(Int4PackTest, WeightsOnAGridComeBackExactly) {
   for (const Int4Form form : kForms) {
-    const int64_t lowest = form == Int4Form::kSymmetric ? -8 : form == Int4Form::kZeroPoint ? -3 : 40;
+    const int64_t lowest = form == Int4Form::kSymmetric   ? -8
+                           : form == Int4Form::kZeroPoint ? -3
+                                                          : 40;
     const Floats source = Floats::Of(40, 64, [&](int64_t n, int64_t k) {
       return static_cast<double>(n * (lowest + (k * 7 + n) % 16)) / 64;
     });
-    EXPECT_EQ(Unpacked(Int4Weights::Quantize(source, {32, form}, &context_)).values(), source.values());
+    EXPECT_EQ(
+        Unpacked(Int4Weights::Quantize(source, {32, form}, &context_)).values(),
+        source.values());
   }
 }
 
 TEST(Int4WeightsTest, HalvesAndThreadsChangeNothing) {
   const Floats source = Random(1).Integers<float>(200, 500, {}, -100, 100);
-  const auto halves = Matrix<Float16>::Of(200, 500, [&](int64_t n, int64_t k) { return ToFloat16(source(n, k)); });
+  const auto halves = Matrix<Float16>::Of(
+      200, 500, [&](int64_t n, int64_t k) { return ToFloat16(source(n, k)); });
   const auto brains = Matrix<BFloat16>::Of(200, 500, [&](int64_t n, int64_t k) {
-    return BFloat16{static_cast<uint16_t>(absl::bit_cast<uint32_t>(source(n, k)) >> 16)};
+    return BFloat16{
+        static_cast<uint16_t>(absl::bit_cast<uint32_t>(source(n, k)) >> 16)};
   });
   const Floats expected = Unpacked(Int4Weights::Quantize(source));
   for (test::FakeExecutor& executor : test::VariedExecutors()) {
     Context context(&executor);
-    EXPECT_TRUE(SameBits(Unpacked(Int4Weights::Quantize(halves, {}, &context)), expected));
-    EXPECT_TRUE(SameBits(Unpacked(Int4Weights::Quantize(brains, {}, &context)), expected));
+    EXPECT_TRUE(SameBits(Unpacked(Int4Weights::Quantize(halves, {}, &context)),
+                         expected));
+    EXPECT_TRUE(SameBits(Unpacked(Int4Weights::Quantize(brains, {}, &context)),
+                         expected));
     EXPECT_EQ(executor.calls(), 2);
   }
 }
 
 TEST(Int4WeightsTest, SymmetricBlocksOf32TakeFourAndAHalfBits) {
-  const auto weights = Must(Int4Weights::Quantize(Random(1).Gaussians(64, 4096)));
-  EXPECT_NEAR(static_cast<double>(weights.size_bytes()) * 8 / (64 * 4096), 4.5, 0.005);
+  const auto weights =
+      Must(Int4Weights::Quantize(Random(1).Gaussians(64, 4096)));
+  EXPECT_NEAR(static_cast<double>(weights.size_bytes()) * 8 / (64 * 4096), 4.5,
+              0.005);
 }
 
 TEST(Int4WeightsTest, CodesUnpackByTheirFormulaAndKeepFloat16WhereItIsExact) {
@@ -105,16 +124,22 @@ TEST(Int4WeightsTest, CodesUnpackByTheirFormulaAndKeepFloat16WhereItIsExact) {
   const Codes codes = random.Integers<uint8_t>(37, 70, {3}, 0, 15);
   for (const Int4Form form : kForms) {
     const Floats scales = random.Integers<float>(37, 3, {}, -9, 9);
-    const Floats shifts = form == Int4Form::kSymmetric ? Floats(0, 0) : random.Gaussians(37, 3);
-    const size_t narrow = Must(Int4Weights::FromCodes(codes, {32, form}, scales, shifts)).size_bytes();
+    const Floats shifts =
+        form == Int4Form::kSymmetric ? Floats(0, 0) : random.Gaussians(37, 3);
+    const size_t narrow =
+        Must(Int4Weights::FromCodes(codes, {32, form}, scales, shifts))
+            .size_bytes();
     scales(36, 2) = 0.1f;
-    const auto weights = Int4Weights::FromCodes(codes, {32, form}, scales, shifts);
-    EXPECT_TRUE(SameBits(Unpacked(weights), Floats::Of(37, 70, [&](int64_t n, int64_t k) {
-      const float s = scales(n, k / 32);
-      const float q = codes(n, k);
-      if (form == Int4Form::kOffset) return s * q + shifts(n, k / 32);
-      return s * (q - (form == Int4Form::kSymmetric ? 8 : shifts(n, k / 32)));
-    })));
+    const auto weights =
+        Int4Weights::FromCodes(codes, {32, form}, scales, shifts);
+    EXPECT_TRUE(SameBits(
+        Unpacked(weights), Floats::Of(37, 70, [&](int64_t n, int64_t k) {
+          const float s = scales(n, k / 32);
+          const float q = codes(n, k);
+          if (form == Int4Form::kOffset) return s * q + shifts(n, k / 32);
+          return s *
+                 (q - (form == Int4Form::kSymmetric ? 8 : shifts(n, k / 32)));
+        })));
     EXPECT_GT(weights->size_bytes(), narrow);
     EXPECT_EQ(weights->format().form, form);
   }
@@ -124,14 +149,20 @@ TEST(Int4WeightsTest, BadArgumentsAreNamed) {
   const Codes codes = Codes::Filled(2, 40, 1);
   const Floats scales = Floats::Filled(2, 2, 1);
   EXPECT_THAT(Int4Weights::Quantize(scales, {48}), FailsWith("a block of 48"));
-  EXPECT_THAT(Int4Weights::Quantize(Floats::Row({1, 3e38f})), FailsWith("column 1 is 3e+38, too large"));
-  EXPECT_THAT(Int4Weights::FromCodes(codes, {16}, scales), FailsWith("scales is 2x2 but must be 2x3"));
-  EXPECT_THAT(Int4Weights::FromCodes(codes, {}, scales, scales), FailsWith("take no zero points"));
-  EXPECT_THAT(Int4Weights::FromCodes(codes, {32, Int4Form::kOffset}, scales), FailsWith("offsets is 0x0"));
-  EXPECT_THAT(Int4Weights::FromCodes(codes, {32, Int4Form::kZeroPoint}, scales, Floats(2, 2)),
+  EXPECT_THAT(Int4Weights::Quantize(Floats::Row({1, 3e38f})),
+              FailsWith("column 1 is 3e+38, too large"));
+  EXPECT_THAT(Int4Weights::FromCodes(codes, {16}, scales),
+              FailsWith("scales is 2x2 but must be 2x3"));
+  EXPECT_THAT(Int4Weights::FromCodes(codes, {}, scales, scales),
+              FailsWith("take no zero points"));
+  EXPECT_THAT(Int4Weights::FromCodes(codes, {32, Int4Form::kOffset}, scales),
+              FailsWith("offsets is 0x0"));
+  EXPECT_THAT(Int4Weights::FromCodes(codes, {32, Int4Form::kZeroPoint}, scales,
+                                     Floats(2, 2)),
               FailsWith("the zero point of row 0, block 0 is"));
   codes(1, 39) = 16;
-  EXPECT_THAT(Int4Weights::FromCodes(codes, {}, scales), FailsWith("row 1, column 39 is 16"));
+  EXPECT_THAT(Int4Weights::FromCodes(codes, {}, scales),
+              FailsWith("row 1, column 39 is 16"));
 }
 
 }  // namespace

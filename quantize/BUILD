@@ -52,6 +52,7 @@ narrowmm_library(
 narrowmm_kernels(
     name = "kernels",
     hdrs = ["kernels-inl.h"],
+    visibility = ["//gemm_int:__pkg__"],
 )
 
 narrowmm_test(

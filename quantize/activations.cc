@@ -13,14 +13,16 @@ namespace {
 
 using internal::QuantizeKernels;
 
-// Calls body(row) for each row of a rows x cols matrix, on the context's threads.
+// Calls body(row) for each row of a rows x cols matrix, on the context's
+// threads.
 template <typename Body>
 void ForEachRow(int64_t rows, int64_t cols, Context* context, Body body) {
   constexpr int64_t kTaskValues = int64_t{16} << 10;
   constexpr double kCyclesPerValue = 0.5;
   const int64_t task_rows = internal::CeilDiv(kTaskValues, cols + 1);
   internal::Call(context).Run(
-      internal::CountWorkers(context, static_cast<double>(rows * cols) * kCyclesPerValue),
+      internal::CountWorkers(
+          context, static_cast<double>(rows * cols) * kCyclesPerValue),
       internal::CeilDiv(rows, task_rows), [&](int /*worker*/, int64_t task) {
         const int64_t end = internal::Least((task + 1) * task_rows, rows);
         for (int64_t row = task * task_rows; row < end; ++row) body(row);
@@ -96,10 +98,10 @@ absl::Status Dequantize(const QuantizedActivations& from, MatrixView<float> to,
                         Context* context) {
   NARROWMM_RETURN_IF_ERROR(
       internal::CheckShape({"to", to}, from.rows(), from.cols()));
-  NARROWMM_RETURN_IF_ERROR(internal::CheckOperands(
-      {"to", to}, {{"codes", from.codes()},
-                   {"scales", from.scales()},
-                   {"offsets", from.offsets()}}));
+  NARROWMM_RETURN_IF_ERROR(
+      internal::CheckOperands({"to", to}, {{"codes", from.codes()},
+                                           {"scales", from.scales()},
+                                           {"offsets", from.offsets()}}));
   NARROWMM_ASSIGN_OR_RETURN(const QuantizeKernels* kernels,
                             internal::ChooseKernels<QuantizeKernels>(context));
   if (to.empty()) return absl::OkStatus();

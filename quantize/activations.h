@@ -32,8 +32,8 @@ struct ActivationFormat {
 class QuantizedActivations {
  public:
   // Fits each block's values to the codes from -127 to 127. A block so small
-  // that the reciprocal of its scale overflows gets codes and a scale of zero. A
-  // block that holds a NaN or an infinity gets a NaN scale.
+  // that the reciprocal of its scale overflows gets codes and a scale of zero.
+  // A block that holds a NaN or an infinity gets a NaN scale.
   static absl::StatusOr<QuantizedActivations> Quantize(
       MatrixView<const float> x, ActivationFormat format = {},
       Context* context = nullptr);

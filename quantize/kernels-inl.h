@@ -15,8 +15,9 @@ constexpr int kVectorsPerRegister = 4 / sizeof(Int);
 template <typename Int, typename Encode>
 NARROWMM_INLINE I32 EncodeRegister(const float* from, Encode encode) {
   I32 codes[kVectorsPerRegister<Int>];
-  Unrolled<kVectorsPerRegister<Int>>(
-      [&](int v) NARROWMM_LAMBDA { codes[v] = encode(Load(from + v * kLanes)); });
+  Unrolled<kVectorsPerRegister<Int>>([&](int v) NARROWMM_LAMBDA {
+    codes[v] = encode(Load(from + v * kLanes));
+  });
   return Narrowed<Int>(codes);
 }
 
@@ -41,7 +42,8 @@ void QuantizeCarefully(const float* from, Int* to, int64_t size,
   const F32 max = Splat(static_cast<float>(rule.max - rule.zero_point));
   const I32 zero_point = Splat(rule.zero_point);
   EncodeAll(from, to, size, [&](F32 x) NARROWMM_LAMBDA {
-    return RoundToInt(Clamped(NanToZero(x * multiplier), min, max)) + zero_point;
+    return RoundToInt(Clamped(NanToZero(x * multiplier), min, max)) +
+           zero_point;
   });
 }
 
@@ -55,13 +57,14 @@ int64_t QuantizeHopefully(const float* from, Int* to, int64_t size,
   constexpr int kStepsPerCheck = 8;
   const F32 multiplier = Splat(scalar_multiplier);
   int64_t done = 0;
-  for (; done + kStepsPerCheck * kStep <= size; done += kStepsPerCheck * kStep) {
+  for (; done + kStepsPerCheck * kStep <= size;
+       done += kStepsPerCheck * kStep) {
     I32 lowest = Splat(0);
     Unrolled<kStepsPerCheck>([&](int step) NARROWMM_LAMBDA {
       const int64_t i = done + step * kStep;
-      const I32 codes = EncodeRegister<Int>(from + i, [&](F32 x) NARROWMM_LAMBDA {
-        return RoundToInt(x * multiplier);
-      });
+      const I32 codes = EncodeRegister<Int>(
+          from + i,
+          [&](F32 x) NARROWMM_LAMBDA { return RoundToInt(x * multiplier); });
       lowest = step == 0 ? codes : MinOfNarrow<Int>(lowest, codes);
       kStream ? StreamWords(to + i, codes) : StoreWords(to + i, codes);
     });
@@ -96,7 +99,8 @@ void Dequantize(const Int* from, float* to, int64_t size, const Rule& rule,
   const F32 scale = Splat(rule.scale);
   const I32 zero_point = Splat(rule.zero_point);
   ForEachVector(size, [&](int64_t i, int64_t count) NARROWMM_LAMBDA {
-    Store(to + i, IntToFloat(Load(from + i, count) - zero_point) * scale, count);
+    Store(to + i, IntToFloat(Load(from + i, count) - zero_point) * scale,
+          count);
   });
 }
 
@@ -175,10 +179,11 @@ inline void DequantizeBlocks(const int8_t* codes, const float* scales,
   for (int64_t k = 0; k < cols; k += block) {
     const F32 scale = Splat(*scales++);
     const F32 offset = Splat(offsets != nullptr ? *offsets++ : -0.0f);
-    ForEachVector(Least(block, cols - k), [&](int64_t i, int64_t count) NARROWMM_LAMBDA {
-      const F32 code = IntToFloat(Load(codes + k + i, count));
-      Store(x + k + i, Fma(code, scale, offset), count);
-    });
+    ForEachVector(Least(block, cols - k),
+                  [&](int64_t i, int64_t count) NARROWMM_LAMBDA {
+                    const F32 code = IntToFloat(Load(codes + k + i, count));
+                    Store(x + k + i, Fma(code, scale, offset), count);
+                  });
   }
 }
 
@@ -192,6 +197,7 @@ constexpr QuantizeKernels kKernels = {
 }  // namespace
 }  // namespace NARROWMM_TARGET
 
-const QuantizeKernels QuantizeKernels::NARROWMM_TABLE = NARROWMM_TARGET::kKernels;
+const QuantizeKernels QuantizeKernels::NARROWMM_TABLE =
+    NARROWMM_TARGET::kKernels;
 
 }  // namespace narrowmm::internal

@@ -17,9 +17,10 @@ using internal::Rule;
 
 // Runs the kernel that `member` names over the matrix, in pieces of rows.
 template <typename From, typename To>
-absl::Status Transform(MatrixView<const From> from, MatrixView<To> to,
-                       internal::Elementwise<From, To> QuantizeKernels::*member,
-                       const absl::StatusOr<Rule>& rule, Context* context) {
+absl::Status Transform(
+    MatrixView<const From> from, MatrixView<To> to,
+    internal::Elementwise<From, To> QuantizeKernels::* member,
+    const absl::StatusOr<Rule>& rule, Context* context) {
   // An input this large has pushed the output's start out of the cache by the
   // time that its end is written.
   constexpr int64_t kLeastStreamedValues = int64_t{8} << 20;
@@ -27,7 +28,8 @@ absl::Status Transform(MatrixView<const From> from, MatrixView<To> to,
   constexpr double kCyclesPerValue = 0.25;
 
   if (!rule.ok()) return rule.status();
-  NARROWMM_RETURN_IF_ERROR(internal::CheckOperands({"to", to}, {{"from", from}}));
+  NARROWMM_RETURN_IF_ERROR(
+      internal::CheckOperands({"to", to}, {{"from", from}}));
   NARROWMM_RETURN_IF_ERROR(
       internal::CheckShape({"to", to}, from.rows(), from.cols()));
   NARROWMM_ASSIGN_OR_RETURN(const QuantizeKernels* kernels,
@@ -39,7 +41,8 @@ absl::Status Transform(MatrixView<const From> from, MatrixView<To> to,
   const bool gapless = from.stride() == from.cols() && to.stride() == to.cols();
   const auto kernel = kernels->*member;
   internal::Call(context).Run(
-      internal::CountWorkers(context, static_cast<double>(values) * kCyclesPerValue),
+      internal::CountWorkers(context,
+                             static_cast<double>(values) * kCyclesPerValue),
       CeilDiv(values, kTaskValues), [&](int /*worker*/, int64_t task) {
         int64_t i = task * kTaskValues;
         const int64_t end = internal::Least(i + kTaskValues, values);
@@ -76,20 +79,23 @@ absl::Status Quantize(MatrixView<const float> from, Quantization quantization,
                    internal::CheckedRule<int16_t>(quantization), context);
 }
 
-absl::Status Dequantize(MatrixView<const int8_t> from, Quantization quantization,
-                        MatrixView<float> to, Context* context) {
+absl::Status Dequantize(MatrixView<const int8_t> from,
+                        Quantization quantization, MatrixView<float> to,
+                        Context* context) {
   return Transform(from, to, &QuantizeKernels::from_int8,
                    internal::CheckedRule<int8_t>(quantization), context);
 }
 
-absl::Status Dequantize(MatrixView<const uint8_t> from, Quantization quantization,
-                        MatrixView<float> to, Context* context) {
+absl::Status Dequantize(MatrixView<const uint8_t> from,
+                        Quantization quantization, MatrixView<float> to,
+                        Context* context) {
   return Transform(from, to, &QuantizeKernels::from_uint8,
                    internal::CheckedRule<uint8_t>(quantization), context);
 }
 
-absl::Status Dequantize(MatrixView<const int16_t> from, Quantization quantization,
-                        MatrixView<float> to, Context* context) {
+absl::Status Dequantize(MatrixView<const int16_t> from,
+                        Quantization quantization, MatrixView<float> to,
+                        Context* context) {
   return Transform(from, to, &QuantizeKernels::from_int16,
                    internal::CheckedRule<int16_t>(quantization), context);
 }

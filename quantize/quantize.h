@@ -15,9 +15,9 @@
 
 namespace narrowmm {
 
-// A fixed mapping between values and integer codes. The scale and the multiplier
-// are each other's f32 reciprocals; where they are used, both must be positive
-// and finite, and the zero point must be a code of the type.
+// A fixed mapping between values and integer codes. The scale and the
+// multiplier are each other's f32 reciprocals; where they are used, both must
+// be positive and finite, and the zero point must be a code of the type.
 class Quantization {
  public:
   static constexpr Quantization FromScale(float scale, int32_t zero_point = 0) {
@@ -42,7 +42,8 @@ class Quantization {
   int32_t zero_point_;
 };
 
-// code = round(value * multiplier) + zero point, with ties to even, saturated to
+// code = round(value * multiplier) + zero point, with ties to even, saturated
+// to
 // [-127, 127] for int8 and to the whole range of the other types. Infinities
 // saturate too, and NaN becomes the zero point.
 absl::Status Quantize(MatrixView<const float> from, Quantization quantization,
@@ -53,12 +54,15 @@ absl::Status Quantize(MatrixView<const float> from, Quantization quantization,
                       MatrixView<int16_t> to, Context* context = nullptr);
 
 // value = (code - zero point) * scale.
-absl::Status Dequantize(MatrixView<const int8_t> from, Quantization quantization,
-                        MatrixView<float> to, Context* context = nullptr);
-absl::Status Dequantize(MatrixView<const uint8_t> from, Quantization quantization,
-                        MatrixView<float> to, Context* context = nullptr);
-absl::Status Dequantize(MatrixView<const int16_t> from, Quantization quantization,
-                        MatrixView<float> to, Context* context = nullptr);
+absl::Status Dequantize(MatrixView<const int8_t> from,
+                        Quantization quantization, MatrixView<float> to,
+                        Context* context = nullptr);
+absl::Status Dequantize(MatrixView<const uint8_t> from,
+                        Quantization quantization, MatrixView<float> to,
+                        Context* context = nullptr);
+absl::Status Dequantize(MatrixView<const int16_t> from,
+                        Quantization quantization, MatrixView<float> to,
+                        Context* context = nullptr);
 
 // ToFloat16 or ToFloat of each element.
 absl::Status Convert(MatrixView<const float> from, MatrixView<Float16> to,

@@ -16,7 +16,9 @@ void AddSizes(const char* name, Run run) {
     AddJob(absl::StrCat(name, "/", size), [=] {
       const auto from = SharedGaussians(1, size);
       const auto to = SharedMatrix<To>(1, size);
-      return Job{[=](Context* context) { return run(from->view(), to->view(), context); },
+      return Job{[=](Context* context) {
+                   return run(from->view(), to->view(), context);
+                 },
                  0, Limit::kRead, size * int64_t{sizeof(float) + sizeof(To)}};
     });
   }
@@ -31,11 +33,14 @@ void AddJobs() {
   AddSizes<int8_t>("int8", quantize);
   AddSizes<uint8_t>("uint8", quantize);
   AddSizes<int16_t>("int16", quantize);
-  AddSizes<Float16>("fp16", [](auto from, auto to, Context* context) { return Convert(from, to, context); });
-  AddSizes<int8_t>("dynamic", [result = std::make_shared<QuantizedActivations>()](
-                                  auto from, auto /*to*/, Context* context) {
-    return result->Assign(from, {}, context);
+  AddSizes<Float16>("fp16", [](auto from, auto to, Context* context) {
+    return Convert(from, to, context);
   });
+  AddSizes<int8_t>("dynamic",
+                   [result = std::make_shared<QuantizedActivations>()](
+                       auto from, auto /*to*/, Context* context) {
+                     return result->Assign(from, {}, context);
+                   });
 }
 
 }  // namespace narrowmm::bench

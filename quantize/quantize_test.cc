@@ -40,9 +40,11 @@ template <typename Int>
 void CheckRandomShapes(Context* context) {
   for (int seed = 0; seed < 60; ++seed) {
     Random random(seed);
-    const Matrix<float> x = random.Gaussians(random.Size(5), random.Size(1500), random.AnyPlacement());
+    const Matrix<float> x = random.Gaussians(random.Size(5), random.Size(1500),
+                                             random.AnyPlacement());
     if (seed % 3 == 0 && !x.view().empty()) {
-      x(0, random.Int(0, x.cols() - 1)) = random.OneOf({NAN, INFINITY, -INFINITY, 3e9f, -3e9f, -1e5f});
+      x(0, random.Int(0, x.cols() - 1)) =
+          random.OneOf({NAN, INFINITY, -INFINITY, 3e9f, -3e9f, -1e5f});
     }
     const auto quantization = Quantization::FromMultiplier(
         random.OneOf({0.5f, 25.0f, 70.0f, 1e4f}), random.OneOf({0, 0, 3, 127}));
@@ -53,9 +55,11 @@ void CheckRandomShapes(Context* context) {
 
     Matrix<float> back(x.rows(), x.cols(), random.AnyPlacement());
     ASSERT_OK(Dequantize(codes.view(), quantization, back, context));
-    ASSERT_TRUE(SameBits(back, Matrix<float>::Of(x.rows(), x.cols(), [&](int64_t r, int64_t c) {
-      return double{quantization.scale()} * (codes(r, c) - quantization.zero_point());
-    })));
+    ASSERT_TRUE(SameBits(
+        back, Matrix<float>::Of(x.rows(), x.cols(), [&](int64_t r, int64_t c) {
+          return double{quantization.scale()} *
+                 (codes(r, c) - quantization.zero_point());
+        })));
     ASSERT_TRUE(back.GapsAreUntouched());
   }
 }
@@ -67,33 +71,37 @@ TEST_P(QuantizeTest, RandomShapesMatchTheOracle) {
 }
 
 TEST_P(QuantizeTest, SpecialValuesAtEveryPosition) {
-  const float special[] = {INFINITY, -INFINITY, 3e9f, NAN, 0.5f, 1.5f, 2.5f, -2.5f};
+  const float special[] = {INFINITY, -INFINITY, 3e9f, NAN,
+                           0.5f,     1.5f,      2.5f, -2.5f};
   for (int64_t first = 0; first + 8 <= 611; ++first) {
     const auto x = Matrix<float>::Filled(1, 611, 0);
     std::copy_n(special, 8, &x(0, first));
     Matrix<int8_t> codes(1, 611);
     ASSERT_OK(Quantize(x, Quantization::FromScale(1), codes, &context_));
-    ASSERT_THAT(codes.span().subspan(first, 8), ElementsAre(127, -127, 127, 0, 0, 2, 2, -2));
+    ASSERT_THAT(codes.span().subspan(first, 8),
+                ElementsAre(127, -127, 127, 0, 0, 2, 2, -2));
   }
 }
 
 TEST_P(QuantizeTest, WritesExactlyAsManyAsItIsGiven) {
   const auto codes = Matrix<int8_t>::Filled(1, 64, 9);
-  ASSERT_OK(Quantize(Matrix<float>::Filled(1, 17, 1), Quantization::FromScale(1),
-                     codes.view().Cols(0, 17), &context_));
+  ASSERT_OK(Quantize(Matrix<float>::Filled(1, 17, 1),
+                     Quantization::FromScale(1), codes.view().Cols(0, 17),
+                     &context_));
   EXPECT_THAT(codes.span().first(17), Each(1));
   EXPECT_THAT(codes.span().subspan(17), Each(9));
 }
 
 TEST_P(QuantizeTest, ZeroKeepsACodeWhenTheZeroPointIsTheLowest) {
   Matrix<int8_t> codes(1, 4);
-  ASSERT_OK(Quantize(Matrix<float>::Row({0, NAN, -5, 300}), Quantization::FromScale(1, -128),
-                     codes, &context_));
+  ASSERT_OK(Quantize(Matrix<float>::Row({0, NAN, -5, 300}),
+                     Quantization::FromScale(1, -128), codes, &context_));
   EXPECT_THAT(codes.values(), ElementsAre(-128, -128, -128, 127));
 }
 
 TEST_P(QuantizeTest, AHugeInputOnAnyExecutor) {
-  const auto x = Matrix<float>::Of(3, 2'800'001, [](int64_t r, int64_t c) { return (r + c) % 251 - 125; });
+  const auto x = Matrix<float>::Of(
+      3, 2'800'001, [](int64_t r, int64_t c) { return (r + c) % 251 - 125; });
   x(1, 100'000) = NAN;
   const auto quantization = Quantization::FromScale(1);
   const Matrix<int8_t> expected = OracleCodes<int8_t>(x, quantization);
@@ -108,13 +116,15 @@ TEST_P(QuantizeTest, AHugeInputOnAnyExecutor) {
 
 template <typename Half>
 void CheckEveryValueWidens(Context* context) {
-  const auto halves = Matrix<Half>::Of(
-      1, 65536 + 3, [](int64_t, int64_t c) { return Half{static_cast<uint16_t>(c)}; });
+  const auto halves = Matrix<Half>::Of(1, 65536 + 3, [](int64_t, int64_t c) {
+    return Half{static_cast<uint16_t>(c)};
+  });
   Matrix<float> wide(1, halves.cols());
   ASSERT_OK(Convert(halves, wide, context));
-  EXPECT_TRUE(SameBits(wide, Matrix<float>::Of(1, halves.cols(), [&](int64_t, int64_t c) {
-    return test::ValueOf(halves(0, c));
-  })));
+  EXPECT_TRUE(SameBits(
+      wide, Matrix<float>::Of(1, halves.cols(), [&](int64_t, int64_t c) {
+        return test::ValueOf(halves(0, c));
+      })));
 }
 
 TEST_P(QuantizeTest, EveryHalfWidensExactly) {
@@ -123,10 +133,13 @@ TEST_P(QuantizeTest, EveryHalfWidensExactly) {
 }
 
 TEST_P(QuantizeTest, NarrowsToTheNearestEvenFloat16) {
-  std::vector<float> values = {65519.996f, 65520, -1e30f, INFINITY, -0.0f, 1e-45f};
+  std::vector<float> values = {65519.996f, 65520, -1e30f,
+                               INFINITY,   -0.0f, 1e-45f};
   for (uint16_t bits = 0; bits < 0x7BFF; ++bits) {
-    const float tie = (ToFloat(Float16{bits}) + ToFloat(Float16{uint16_t(bits + 1)})) / 2;
-    values.insert(values.end(), {std::nextafter(tie, 0.0f), -tie, std::nextafter(tie, INFINITY)});
+    const float tie =
+        (ToFloat(Float16{bits}) + ToFloat(Float16{uint16_t(bits + 1)})) / 2;
+    values.insert(values.end(), {std::nextafter(tie, 0.0f), -tie,
+                                 std::nextafter(tie, INFINITY)});
   }
   values.push_back(NAN);
   const auto x = Matrix<float>::Row(values);
@@ -142,15 +155,21 @@ TEST(QuantizeArgumentsTest, BadOnesAreNamedAndLeaveTheOutput) {
   const auto x = Matrix<float>::Filled(2, 3, 1);
   auto codes = Matrix<uint8_t>::Filled(2, 3, 9);
   for (const float scale : {0.0f, -1.0f, NAN, INFINITY, 1e-44f}) {
-    EXPECT_THAT(Quantize(x, Quantization::FromScale(scale), codes), FailsWith("the scale of"));
+    EXPECT_THAT(Quantize(x, Quantization::FromScale(scale), codes),
+                FailsWith("the scale of"));
   }
-  EXPECT_THAT(Quantize(x, Quantization::FromScale(1, 256), codes), FailsWith("zero point of 256"));
+  EXPECT_THAT(Quantize(x, Quantization::FromScale(1, 256), codes),
+              FailsWith("zero point of 256"));
   EXPECT_THAT(Quantize(Matrix<float>(3, 2), Quantization::FromScale(1), codes),
               FailsWith("to is 2x3 but must be 3x2"));
-  EXPECT_THAT(Convert(x, MatrixView<Float16>(reinterpret_cast<Float16*>(&x(0, 0)), 2, 3)),
+  EXPECT_THAT(Convert(x, MatrixView<Float16>(
+                             reinterpret_cast<Float16*>(&x(0, 0)), 2, 3)),
               FailsWith("to shares memory with from"));
   EXPECT_THAT(codes.values(), Each(9));
-  EXPECT_EQ(test::CountAllocations([&] { EXPECT_OK(Quantize(x, Quantization::FromScale(1), codes)); }), 0);
+  EXPECT_EQ(test::CountAllocations([&] {
+              EXPECT_OK(Quantize(x, Quantization::FromScale(1), codes));
+            }),
+            0);
 }
 
 }  // namespace

@@ -24,8 +24,8 @@ absl::StatusOr<Rule> CheckedRule(Quantization quantization) {
   const float multiplier = quantization.multiplier();
   const int32_t zero_point = quantization.zero_point();
   if (!(scale > 0 && multiplier > 0 && std::isfinite(scale * multiplier))) {
-    return Invalid("the scale of ", scale, " and the multiplier of ", multiplier,
-                   " must both be positive and finite");
+    return Invalid("the scale of ", scale, " and the multiplier of ",
+                   multiplier, " must both be positive and finite");
   }
   if (zero_point < kLowest || zero_point > kMax) {
     return Invalid("the zero point of ", zero_point, " is outside [", kLowest,

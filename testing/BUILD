@@ -11,6 +11,7 @@ narrowmm_library(
     srcs = ["allocations.cc"],
     hdrs = [
         "allocations.h",
+        "bytes.h",
         "executors.h",
         "isa_test.h",
         "matchers.h",

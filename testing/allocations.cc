@@ -22,8 +22,12 @@ void* operator new(size_t bytes) {
 }
 
 // Out of line, or GCC sees free() after new and takes it for a mistake.
-[[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
-void operator delete(void* memory, size_t /*bytes*/) noexcept { operator delete(memory); }
+[[gnu::noinline]] void operator delete(void* memory) noexcept {
+  std::free(memory);
+}
+void operator delete(void* memory, size_t /*bytes*/) noexcept {
+  operator delete(memory);
+}
 
 namespace narrowmm::test {
 

@@ -34,7 +34,8 @@ using Floats = Matrix<float>;
 
 // Random weights and activations, and their product on one thread.
 struct Problem {
-  Problem(const DenseCase& dense_case, int64_t m, int64_t k, int64_t n, Context* context)
+  Problem(const DenseCase& dense_case, int64_t m, int64_t k, int64_t n,
+          Context* context)
       : x(random.Gaussians(m, k)),
         y(m, n),
         layer(Must(dense_case.make(random.Gaussians(n, k)))) {
@@ -55,13 +56,15 @@ TEST_P(DenseSuite, RandomShapesMatchTheOracleAndTheBaseline) {
     const int64_t m = random.Size(30);
     const int64_t k = random.Size(seed % 8 == 0 ? 1200 : 150);
     const int64_t n = random.Size(170);
-    const auto layer = Must(dense_case().make(random.Gaussians(n, k, random.AnyPlacement())));
+    const auto layer =
+        Must(dense_case().make(random.Gaussians(n, k, random.AnyPlacement())));
     const Floats x = random.Gaussians(m, k, random.AnyPlacement());
     const Floats bias = random.Gaussians(1, n, random.AnyPlacement());
     const Floats before = random.Gaussians(m, n);
-    const Epilogue epilogue = {random.OneOf({1.0f, -0.3f}), random.OneOf({0.0f, 0.7f}),
-                               seed % 2 == 0 ? bias.span() : absl::Span<float>(),
-                               random.OneOf({-INFINITY, -2.0f}), random.OneOf({INFINITY, 9.0f})};
+    const Epilogue epilogue = {
+        random.OneOf({1.0f, -0.3f}), random.OneOf({0.0f, 0.7f}),
+        seed % 2 == 0 ? bias.span() : absl::Span<float>(),
+        random.OneOf({-INFINITY, -2.0f}), random.OneOf({INFINITY, 9.0f})};
 
     Floats y = Floats::Copy(before, random.AnyPlacement());
     Floats reference = Floats::Copy(before);
@@ -77,7 +80,8 @@ TEST_P(DenseSuite, RandomShapesMatchTheOracleAndTheBaseline) {
       const double value = epilogue.alpha * product(i / n, i % n) +
                            (epilogue.bias.empty() ? 0 : bias(0, i % n)) +
                            epilogue.beta * before(i / n, i % n);
-      ASSERT_NEAR(y(i / n, i % n), std::clamp<double>(value, epilogue.min, epilogue.max),
+      ASSERT_NEAR(y(i / n, i % n),
+                  std::clamp<double>(value, epilogue.min, epilogue.max),
                   dense_case().tolerance * std::sqrt(k) + 1e-6);
     }
   }
@@ -104,7 +108,8 @@ TEST_P(DenseSuite, ARowOfZerosGivesExactlyTheBias) {
   Floats y(1, 35);
   ASSERT_OK(layer->Multiply(Floats::Filled(1, 4096, 0), y, &context_));
   EXPECT_THAT(y.values(), Each(0));
-  ASSERT_OK(layer->Multiply(Floats::Filled(1, 4096, 0), y, &context_, {1, 0, bias.span()}));
+  ASSERT_OK(layer->Multiply(Floats::Filled(1, 4096, 0), y, &context_,
+                            {1, 0, bias.span()}));
   EXPECT_TRUE(SameBits(y, bias));
   ASSERT_OK(layer->Multiply(Floats::Filled(1, 4096, 1e-39f), y, &context_));
   EXPECT_THAT(y.values(), Each(::testing::FloatNear(0, 1e-30f)));
@@ -138,7 +143,8 @@ TEST_P(DenseSuite, ARowIsTheSameInAnyBatch) {
   const Problem problem(dense_case(), 70, 200, 165, &context_);
   for (int64_t m = 1; m <= 33; ++m) {
     Floats y(m, 165);
-    ASSERT_OK(problem.layer->Multiply(problem.x.view().Rows(0, m), y, &context_));
+    ASSERT_OK(
+        problem.layer->Multiply(problem.x.view().Rows(0, m), y, &context_));
     ASSERT_TRUE(SameBits(y.view(), problem.y.view().Rows(0, m))) << m;
   }
 }
@@ -149,7 +155,8 @@ TEST_P(DenseSuite, TheExecutorChangesNothing) {
     context_.set_executor(&executor);
     for (const int64_t m : {1, 2, 9, 33}) {
       Floats y(m, 900);
-      ASSERT_OK(problem.layer->Multiply(problem.x.view().Rows(0, m), y, &context_));
+      ASSERT_OK(
+          problem.layer->Multiply(problem.x.view().Rows(0, m), y, &context_));
       ASSERT_TRUE(SameBits(y.view(), problem.y.view().Rows(0, m))) << m;
     }
     EXPECT_GT(executor.calls(), 0);
@@ -160,7 +167,8 @@ TEST_P(DenseSuite, ABatchTooLargeForOneBlockIsComplete) {
   const Problem problem(dense_case(), 400, 2100, 3, &context_);
   for (const int64_t row : {0, 133, 200, 399}) {
     Floats y(1, 3);
-    ASSERT_OK(problem.layer->Multiply(problem.x.view().Rows(row, 1), y, &context_));
+    ASSERT_OK(
+        problem.layer->Multiply(problem.x.view().Rows(row, 1), y, &context_));
     EXPECT_TRUE(SameBits(y.view(), problem.y.view().Rows(row, 1)));
   }
 }
@@ -172,12 +180,13 @@ TEST_P(DenseSuite, ThreadsShareWeightsAndComputeAnyRangeOfChannels) {
     const int64_t cuts[] = {0, 1, 1, 30, 47, 64, 65, 230, 299, 300};
     std::vector<std::thread> threads;
     for (size_t i = 1; i < std::size(cuts); ++i) {
-      threads.emplace_back([&, range = ChannelRange{cuts[i - 1], cuts[i] - cuts[i - 1]}] {
-        Context context = ContextFor(isa());
-        EXPECT_OK(problem.layer->Multiply(problem.x.view().Rows(0, m),
-                                          y.view().Cols(range.first, range.count),
-                                          &context, {}, range));
-      });
+      threads.emplace_back(
+          [&, range = ChannelRange{cuts[i - 1], cuts[i] - cuts[i - 1]}] {
+            Context context = ContextFor(isa());
+            EXPECT_OK(problem.layer->Multiply(
+                problem.x.view().Rows(0, m),
+                y.view().Cols(range.first, range.count), &context, {}, range));
+          });
     }
     for (std::thread& thread : threads) thread.join();
     EXPECT_TRUE(SameBits(y.view(), problem.y.view().Rows(0, m)));
@@ -185,7 +194,8 @@ TEST_P(DenseSuite, ThreadsShareWeightsAndComputeAnyRangeOfChannels) {
 
   const Floats bias = Random(3).Gaussians(1, 50);
   Floats y(13, 50);
-  ASSERT_OK(problem.layer->Multiply(problem.x, y, &context_, {1, 0, bias.span()}, {{45, 50}}));
+  ASSERT_OK(problem.layer->Multiply(problem.x, y, &context_,
+                                    {1, 0, bias.span()}, {{45, 50}}));
   EXPECT_EQ(y(12, 0), problem.y(12, 45) + bias(0, 0));
   EXPECT_EQ(y(0, 49), problem.y(0, 94) + bias(0, 49));
 }
@@ -205,7 +215,9 @@ TEST_P(DenseSuite, AWarmContextAllocatesNothing) {
   Problem problem(dense_case(), 20, 700, 300, &context_);
   FakeExecutor executor(3, FakeExecutor::Order::kSerial);
   context_.set_executor(&executor);
-  const auto multiply = [&] { EXPECT_OK(problem.layer->Multiply(problem.x, problem.y, &context_)); };
+  const auto multiply = [&] {
+    EXPECT_OK(problem.layer->Multiply(problem.x, problem.y, &context_));
+  };
   multiply();
   EXPECT_EQ(CountAllocations(multiply), 0);
 }
@@ -221,8 +233,10 @@ TEST_P(DenseSuite, LentScratchOfTheStatedSizeIsEnough) {
   for (int64_t m = 1; m <= 20; ++m) {
     Floats y(m, 900);
     EXPECT_EQ(CountAllocations([&] {
-                EXPECT_OK(problem.layer->Multiply(problem.x.view().Rows(0, m), y, &context));
-              }), 0);
+                EXPECT_OK(problem.layer->Multiply(problem.x.view().Rows(0, m),
+                                                  y, &context));
+              }),
+              0);
     ASSERT_TRUE(SameBits(y.view(), problem.y.view().Rows(0, m)));
   }
   context.set_scratch(absl::MakeSpan(memory.get(), 100));
@@ -233,10 +247,14 @@ TEST_P(DenseSuite, LentScratchOfTheStatedSizeIsEnough) {
 TEST_P(DenseSuite, OffsetsMayPassFourBillion) {
   constexpr int64_t kStride = (int64_t{1} << 31) + 3;
   const Problem problem(dense_case(), 3, 40, 35, &context_);
-  const auto memory = MapGuarded((2 * kStride + 75) * sizeof(float), Edge::kEnd);
-  const MatrixView<float> both(reinterpret_cast<float*>(memory.get()), 3, 75, kStride);
-  for (int64_t r = 0; r < 3; ++r) std::copy_n(&problem.x(r, 0), 40, both.row(r));
-  ASSERT_OK(problem.layer->Multiply(both.Cols(0, 40), both.Cols(40, 35), &context_));
+  const auto memory =
+      MapGuarded((2 * kStride + 75) * sizeof(float), Edge::kEnd);
+  const MatrixView<float> both(reinterpret_cast<float*>(memory.get()), 3, 75,
+                               kStride);
+  for (int64_t r = 0; r < 3; ++r)
+    std::copy_n(&problem.x(r, 0), 40, both.row(r));
+  ASSERT_OK(
+      problem.layer->Multiply(both.Cols(0, 40), both.Cols(40, 35), &context_));
   EXPECT_TRUE(SameBits(both.Cols(40, 35), problem.y.view()));
 }
 
@@ -251,14 +269,21 @@ TEST_P(DenseSuite, BadArgumentsAreNamedAndLeaveTheOutput) {
   };
   EXPECT_THAT(multiply(Floats(2, 9), y), FailsWith("x has 9 columns"));
   EXPECT_THAT(multiply(x, y.Rows(0, 1)), FailsWith("y is 1x6 but must be 2x6"));
-  EXPECT_THAT(multiply(x, {y.data(), 2, 6, 5}), FailsWith("y has a stride of 5"));
-  EXPECT_THAT(multiply({nullptr, 2, 8}, y), FailsWith("x is 2x8 but has null data"));
-  EXPECT_THAT(multiply({&x(0, 0), 2, 8, INT64_MAX}, y), FailsWith("x is too large"));
-  EXPECT_THAT(multiply(buffer.view().Cols(4, 8), y), FailsWith("y shares memory with x"));
+  EXPECT_THAT(multiply(x, {y.data(), 2, 6, 5}),
+              FailsWith("y has a stride of 5"));
+  EXPECT_THAT(multiply({nullptr, 2, 8}, y),
+              FailsWith("x is 2x8 but has null data"));
+  EXPECT_THAT(multiply({&x(0, 0), 2, 8, INT64_MAX}, y),
+              FailsWith("x is too large"));
+  EXPECT_THAT(multiply(buffer.view().Cols(4, 8), y),
+              FailsWith("y shares memory with x"));
   EXPECT_THAT(multiply(x, y, {1, 0, x.span()}), FailsWith("bias has 8 values"));
-  EXPECT_THAT(multiply(x, y, {1, 0, {y.data(), 6}}), FailsWith("shares memory with bias"));
-  EXPECT_THAT(multiply(x, y, {1, 0, {}, 2, 1}), FailsWith("min of 2 and max of 1"));
-  EXPECT_THAT(layer->Multiply(x, y, &context_, {}, {{1, 6}}), FailsWith("6 channels from 1"));
+  EXPECT_THAT(multiply(x, y, {1, 0, {y.data(), 6}}),
+              FailsWith("shares memory with bias"));
+  EXPECT_THAT(multiply(x, y, {1, 0, {}, 2, 1}),
+              FailsWith("min of 2 and max of 1"));
+  EXPECT_THAT(layer->Multiply(x, y, &context_, {}, {{1, 6}}),
+              FailsWith("6 channels from 1"));
   context_.set_isa(IsSupported(Isa::kNeonDot) ? Isa::kAvx512 : Isa::kNeonDot);
   EXPECT_THAT(multiply(x, y), FailsWith("is not supported on this CPU"));
   EXPECT_THAT(buffer.values(), Each(7));

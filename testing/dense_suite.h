@@ -26,11 +26,14 @@ namespace narrowmm::test {
 class Layer {
  public:
   virtual ~Layer() = default;
-  virtual absl::Status Multiply(MatrixView<const float> x, MatrixView<float> y,
-                                Context* context, const Epilogue& epilogue = {},
-                                std::optional<ChannelRange> channels = {}) const = 0;
-  virtual absl::Status Unpack(MatrixView<float> out, int64_t first_row) const = 0;
-  virtual absl::StatusOr<size_t> Scratch(int64_t rows, const Context* context) const = 0;
+  virtual absl::Status Multiply(
+      MatrixView<const float> x, MatrixView<float> y, Context* context,
+      const Epilogue& epilogue = {},
+      std::optional<ChannelRange> channels = {}) const = 0;
+  virtual absl::Status Unpack(MatrixView<float> out,
+                              int64_t first_row) const = 0;
+  virtual absl::StatusOr<size_t> Scratch(int64_t rows,
+                                         const Context* context) const = 0;
 };
 
 template <typename Weights, typename Options>
@@ -50,7 +53,8 @@ class LayerOf final : public Layer {
   absl::Status Unpack(MatrixView<float> out, int64_t first_row) const override {
     return weights_.Unpack(out, first_row);
   }
-  absl::StatusOr<size_t> Scratch(int64_t rows, const Context* context) const override {
+  absl::StatusOr<size_t> Scratch(int64_t rows,
+                                 const Context* context) const override {
     return ScratchBytes(rows, weights_, context);
   }
 
@@ -62,21 +66,25 @@ class LayerOf final : public Layer {
 struct DenseCase {
   // `pack` takes f32 weights and returns a StatusOr of a family's.
   template <typename Pack, typename Options>
-  DenseCase(std::string case_name, double largest_error, Pack pack, Options options)
+  DenseCase(std::string case_name, double largest_error, Pack pack,
+            Options options)
       : name(std::move(case_name)),
         tolerance(largest_error),
-        make([=](MatrixView<const float> source) -> absl::StatusOr<std::unique_ptr<Layer>> {
+        make([=](MatrixView<const float> source)
+                 -> absl::StatusOr<std::unique_ptr<Layer>> {
           auto weights = pack(source);
           if (!weights.ok()) return weights.status();
           using Weights = typename decltype(weights)::value_type;
-          return std::make_unique<LayerOf<Weights, Options>>(*std::move(weights), options);
+          return std::make_unique<LayerOf<Weights, Options>>(
+              *std::move(weights), options);
         }) {}
 
   std::string name;
   // Of an output, against the product with the unpacked weights, for Gaussian
   // data, in units of a typical output.
   double tolerance;
-  std::function<absl::StatusOr<std::unique_ptr<Layer>>(MatrixView<const float>)> make;
+  std::function<absl::StatusOr<std::unique_ptr<Layer>>(MatrixView<const float>)>
+      make;
 };
 
 using DenseParam = std::tuple<DenseCase, Isa>;
@@ -99,12 +107,12 @@ inline void PrintTo(const DenseCase& dense_case, std::ostream* out) {
 
 }  // namespace narrowmm::test
 
-#define NARROWMM_DENSE_SUITE(...)                                       \
-  using ::narrowmm::test::DenseSuite;                                   \
-  INSTANTIATE_TEST_SUITE_P(                                             \
-      , DenseSuite,                                                     \
-      ::testing::Combine(::testing::Values(__VA_ARGS__),                \
-                         ::testing::ValuesIn(::narrowmm::AllIsas())),   \
+#define NARROWMM_DENSE_SUITE(...)                                     \
+  using ::narrowmm::test::DenseSuite;                                 \
+  INSTANTIATE_TEST_SUITE_P(                                           \
+      , DenseSuite,                                                   \
+      ::testing::Combine(::testing::Values(__VA_ARGS__),              \
+                         ::testing::ValuesIn(::narrowmm::AllIsas())), \
       DenseSuite::Name)
 
 #endif  // NARROWMM_TESTING_DENSE_SUITE_H_

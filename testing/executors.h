@@ -48,7 +48,9 @@ class FakeExecutor final : public Executor {
 
 inline std::vector<FakeExecutor> VariedExecutors() {
   using Order = FakeExecutor::Order;
-  return {{2, Order::kThreads}, {7, Order::kThreads}, {3, Order::kSerial},
+  return {{2, Order::kThreads},
+          {7, Order::kThreads},
+          {3, Order::kSerial},
           {5, Order::kReversed}};
 }
 

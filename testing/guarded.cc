@@ -14,10 +14,12 @@ std::shared_ptr<std::byte> MapGuarded(size_t bytes, Edge edge) {
   const size_t page = sysconf(_SC_PAGESIZE);
   const size_t usable = (bytes + page - 1) / page * page;
   const size_t total = usable + 2 * page;
-  void* const mapping = mmap(nullptr, total, PROT_NONE,
-                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  void* const mapping =
+      mmap(nullptr, total, PROT_NONE,
+           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   std::byte* const first = static_cast<std::byte*>(mapping) + page;
-  if (mapping == MAP_FAILED || mprotect(first, usable, PROT_READ | PROT_WRITE) != 0) {
+  if (mapping == MAP_FAILED ||
+      mprotect(first, usable, PROT_READ | PROT_WRITE) != 0) {
     std::perror("cannot map a guarded buffer");
     std::abort();
   }

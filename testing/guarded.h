@@ -53,7 +53,8 @@ class Matrix {
     return matrix;
   }
 
-  static Matrix Filled(int64_t rows, int64_t cols, T value, Placement placement = {}) {
+  static Matrix Filled(int64_t rows, int64_t cols, T value,
+                       Placement placement = {}) {
     return Of(rows, cols, [&](int64_t, int64_t) { return value; }, placement);
   }
 

@@ -8,7 +8,9 @@
 namespace narrowmm::test {
 namespace {
 
-void Touch(const float* address) { *static_cast<const volatile float*>(address); }
+void Touch(const float* address) {
+  *static_cast<const volatile float*>(address);
+}
 
 TEST(GuardedDeathTest, FaultsOneElementOutside) {
   const Matrix<float> at_end(3, 5, {2, Edge::kEnd});

@@ -36,9 +36,10 @@ inline std::string IsaTestName(const ::testing::TestParamInfo<Isa>& info) {
 }  // namespace narrowmm::test
 
 // Declares `suite` as an IsaTest, for use with TEST_P.
-#define NARROWMM_ISA_SUITE(suite)                                              \
-  using suite = ::narrowmm::test::IsaTest;                                     \
-  INSTANTIATE_TEST_SUITE_P(, suite, ::testing::ValuesIn(::narrowmm::AllIsas()), \
+#define NARROWMM_ISA_SUITE(suite)                                      \
+  using suite = ::narrowmm::test::IsaTest;                             \
+  INSTANTIATE_TEST_SUITE_P(, suite,                                    \
+                           ::testing::ValuesIn(::narrowmm::AllIsas()), \
                            ::narrowmm::test::IsaTestName)
 
 #endif  // NARROWMM_TESTING_ISA_TEST_H_

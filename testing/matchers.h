@@ -40,7 +40,8 @@ absl::Status StatusOf(const absl::StatusOr<T>& result) {
 MATCHER_P(FailsWith, text, "") {
   const absl::Status status = StatusOf(arg);
   *result_listener << status;
-  return !status.ok() && std::string(status.message()).find(text) != std::string::npos;
+  return !status.ok() &&
+         std::string(status.message()).find(text) != std::string::npos;
 }
 
 // Any NaN counts as the same as any other.
@@ -58,7 +59,8 @@ template <typename T>
       }
       if (!same) {
         return ::testing::AssertionFailure()
-               << "at (" << r << ", " << c << "): " << +a(r, c) << " and " << +b(r, c);
+               << "at (" << r << ", " << c << "): " << +a(r, c) << " and "
+               << +b(r, c);
       }
     }
   }

@@ -18,8 +18,9 @@ double Magnitude(int bits, int mantissa_bits, int bias) {
 double Decode(int bits, int mantissa_bits, int bias) {
   const int infinity = (2 * bias + 1) << mantissa_bits;
   if ((bits & 0x7FFF) > infinity) return NAN;
-  const double magnitude =
-      (bits & 0x7FFF) == infinity ? INFINITY : Magnitude(bits, mantissa_bits, bias);
+  const double magnitude = (bits & 0x7FFF) == infinity
+                               ? INFINITY
+                               : Magnitude(bits, mantissa_bits, bias);
   return bits >= 0x8000 ? -magnitude : magnitude;
 }
 
@@ -29,7 +30,8 @@ struct Differences {
   double expected_squares = 0;
 };
 
-Differences Compare(MatrixView<const float> actual, MatrixView<const double> expected) {
+Differences Compare(MatrixView<const float> actual,
+                    MatrixView<const double> expected) {
   Differences found;
   for (int64_t r = 0; r < expected.rows(); ++r) {
     for (int64_t c = 0; c < expected.cols(); ++c) {
@@ -56,20 +58,27 @@ Float16 NearestFloat16(double value) {
       below += step;
     }
   }
-  const double middle = (Magnitude(below, 10, 15) + Magnitude(below + 1, 10, 15)) / 2;
+  const double middle =
+      (Magnitude(below, 10, 15) + Magnitude(below + 1, 10, 15)) / 2;
   const bool up = magnitude > middle || (magnitude == middle && below % 2 == 1);
-  return {static_cast<uint16_t>(below + (up ? 1 : 0) + (std::signbit(value) ? 0x8000 : 0))};
+  return {static_cast<uint16_t>(below + (up ? 1 : 0) +
+                                (std::signbit(value) ? 0x8000 : 0))};
 }
 
-double WorstError(MatrixView<const float> actual, MatrixView<const double> expected) {
+double WorstError(MatrixView<const float> actual,
+                  MatrixView<const double> expected) {
   const Differences found = Compare(actual, expected);
   const auto count = static_cast<double>(expected.rows() * expected.cols());
-  return found.worst == 0 ? 0 : found.worst / std::sqrt(found.expected_squares / count);
+  return found.worst == 0
+             ? 0
+             : found.worst / std::sqrt(found.expected_squares / count);
 }
 
-double RelativeError(MatrixView<const float> actual, MatrixView<const double> expected) {
+double RelativeError(MatrixView<const float> actual,
+                     MatrixView<const double> expected) {
   const Differences found = Compare(actual, expected);
-  return found.squares == 0 ? 0 : std::sqrt(found.squares / found.expected_squares);
+  return found.squares == 0 ? 0
+                            : std::sqrt(found.squares / found.expected_squares);
 }
 
 }  // namespace narrowmm::test

@@ -1,4 +1,5 @@
-// Plain scalar arithmetic to check kernels against. It shares no code with them.
+// Plain scalar arithmetic to check kernels against. It shares no code with
+// them.
 
 #ifndef NARROWMM_TESTING_ORACLE_H_
 #define NARROWMM_TESTING_ORACLE_H_
@@ -32,10 +33,12 @@ Matrix<Sum> Product(const Matrix<X>& x, const Matrix<W>& w) {
 
 // The largest |actual - expected| over the root mean square of `expected`, or
 // infinity if there is a NaN.
-double WorstError(MatrixView<const float> actual, MatrixView<const double> expected);
+double WorstError(MatrixView<const float> actual,
+                  MatrixView<const double> expected);
 
 // The L2 norm of the difference over that of `expected`.
-double RelativeError(MatrixView<const float> actual, MatrixView<const double> expected);
+double RelativeError(MatrixView<const float> actual,
+                     MatrixView<const double> expected);
 
 }  // namespace narrowmm::test
 

@@ -28,7 +28,8 @@ class Random {
   float Gaussian() {
     uint64_t bits = engine_();
     double sum = static_cast<double>(bits * 0x9E3779B97F4A7C15 >> 40) * 0x1p-24;
-    for (int i = 0; i < 8; ++i, bits >>= 8) sum += static_cast<double>(bits & 255);
+    for (int i = 0; i < 8; ++i, bits >>= 8)
+      sum += static_cast<double>(bits & 255);
     return static_cast<float>((sum - 1020.5) / 209.0);
   }
 
@@ -41,14 +42,17 @@ class Random {
   int64_t Size(int64_t max) {
     const int64_t size = Int(0, Int(0, 3) == 0 ? max / 8 : max);
     const int64_t near_edge = size / 16 * 16 + Int(-1, 1);
-    return Int(0, 2) == 0 && near_edge >= 0 && near_edge <= max ? near_edge : size;
+    return Int(0, 2) == 0 && near_edge >= 0 && near_edge <= max ? near_edge
+                                                                : size;
   }
 
   Placement AnyPlacement() {
-    return {OneOf<int64_t>({0, 0, 1, 7, 16}), OneOf({Edge::kEnd, Edge::kStart})};
+    return {OneOf<int64_t>({0, 0, 1, 7, 16}),
+            OneOf({Edge::kEnd, Edge::kStart})};
   }
 
-  Matrix<float> Gaussians(int64_t rows, int64_t cols, Placement placement = {}) {
+  Matrix<float> Gaussians(int64_t rows, int64_t cols,
+                          Placement placement = {}) {
     return Matrix<float>::Of(
         rows, cols, [&](int64_t, int64_t) { return Gaussian(); }, placement);
   }
@@ -60,7 +64,9 @@ class Random {
                      int64_t max = std::numeric_limits<T>::max()) {
     return Matrix<T>::Of(
         rows, cols,
-        [&](int64_t, int64_t) { return Int(0, 3) == 0 ? OneOf({min, max}) : Int(min, max); },
+        [&](int64_t, int64_t) {
+          return Int(0, 3) == 0 ? OneOf({min, max}) : Int(min, max);
+        },
         placement);
   }
 

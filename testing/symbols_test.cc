@@ -1,5 +1,5 @@
-// Reads what nm says of a family's unoptimized AVX-512 libraries. Any symbol but
-// their tables could be picked by the linker for a caller on another CPU.
+// Reads what nm says of a family's unoptimized AVX-512 libraries. Any symbol
+// but their tables could be picked by the linker for a caller on another CPU.
 
 #include <cstdlib>
 #include <fstream>

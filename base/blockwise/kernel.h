@@ -27,7 +27,8 @@
 
 namespace narrowmm::internal {
 
-// S stays below 2^24 over this many 4-bit codes, and over a block of 8-bit ones.
+// S stays below 2^24 over this many 4-bit codes, and over a block of 8-bit
+// ones.
 constexpr int64_t kLongestSegment = 512;
 
 // A packed tile of activations holds, segment after segment, these for each row
@@ -59,8 +60,8 @@ struct CodeRow {
 struct BlockKernels {
   int tile_rows;
   // Writes `from` as row `row` of a packed tile that has `rows`.
-  void (*pack_row)(const BlockArgs& args, const CodeRow& from, int row, int rows,
-                   std::byte* tile);
+  void (*pack_row)(const BlockArgs& args, const CodeRow& from, int row,
+                   int rows, std::byte* tile);
   // `tile.rows` counts the row of ones.
   void (*multiply)(const BlockArgs& args, const Tile& tile);
 };

@@ -17,9 +17,8 @@
 
 namespace narrowmm::internal {
 
-constexpr int kLineBytes = 4 * kPanelCols;
-
-// Kernels take this many k at a time, or half of it where a block is that short.
+// Kernels take this many k at a time, or half of it where a block is that
+// short.
 constexpr int kLongRun = 32;
 constexpr int kShortRun = 16;
 

@@ -19,13 +19,15 @@ int64_t EffectiveBlock(int64_t block, int64_t cols) {
   return block >= cols ? kWholeRow : block;
 }
 
-absl::StatusOr<int64_t> ChooseSegment(const BlockLayout& layout, int64_t block) {
+absl::StatusOr<int64_t> ChooseSegment(const BlockLayout& layout,
+                                      int64_t block) {
   NARROWMM_RETURN_IF_ERROR(CountBlocks(layout.cols, block).status());
   const int64_t segment = std::gcd(EffectiveBlock(block, layout.cols),
                                    Least(layout.block, kLongestSegment));
   if (segment % kShortRun == 0) return segment;
-  return Invalid("activations in blocks of ", block, " cannot be multiplied: a ",
-                 "block must be a multiple of ", kShortRun, " or the whole row");
+  return Invalid("activations in blocks of ", block,
+                 " cannot be multiplied: a ", "block must be a multiple of ",
+                 kShortRun, " or the whole row");
 }
 
 // The codes of one row come first, then its scales, then its offsets.
@@ -61,7 +63,8 @@ CodeRow RowOfOnes(int64_t cols, const Staging& staging) {
   return {staging.codes, &kOne, nullptr, kWholeRow};
 }
 
-CodeRow QuantizedRow(const BlockSource& x, int64_t row, const Staging& staging) {
+CodeRow QuantizedRow(const BlockSource& x, int64_t row,
+                     const Staging& staging) {
   if (x.quantize == nullptr) {
     return {x.codes.row(row), x.scales.row(row),
             x.has_offsets ? x.offsets.row(row) : nullptr,
@@ -76,14 +79,16 @@ CodeRow QuantizedRow(const BlockSource& x, int64_t row, const Staging& staging) 
 
 }  // namespace
 
-absl::Status MultiplyBlockwise(const BlockSource& x, const BlockWeights& weights,
-                               MatrixView<float> y, const Epilogue& epilogue,
+absl::Status MultiplyBlockwise(const BlockSource& x,
+                               const BlockWeights& weights, MatrixView<float> y,
+                               const Epilogue& epilogue,
                                std::optional<ChannelRange> channels,
                                const BlockKernels& kernels, Context* context) {
   const Operand input =
       x.quantize != nullptr ? Operand("x", x.values) : Operand("x", x.codes);
-  NARROWMM_ASSIGN_OR_RETURN(const Output output,
-                            CheckedOutput(input, weights.panels, y, epilogue, channels));
+  NARROWMM_ASSIGN_OR_RETURN(
+      const Output output,
+      CheckedOutput(input, weights.panels, y, epilogue, channels));
   if (x.quantize == nullptr) {
     NARROWMM_RETURN_IF_ERROR(CheckOperands(
         {"y", y}, {{"x's scales", x.scales}, {"x's offsets", x.offsets}}));
@@ -103,8 +108,9 @@ absl::Status MultiplyBlockwise(const BlockSource& x, const BlockWeights& weights
         const Staging staging(memory, cols);
         const int height = static_cast<int>(Size(rows)) + ones;
         for (int r = 0; r < height; ++r) {
-          const CodeRow row = r < ones ? RowOfOnes(cols, staging)
-                                       : QuantizedRow(x, rows.begin + r - ones, staging);
+          const CodeRow row =
+              r < ones ? RowOfOnes(cols, staging)
+                       : QuantizedRow(x, rows.begin + r - ones, staging);
           kernels.pack_row(args, row, r, height, packed);
         }
       },

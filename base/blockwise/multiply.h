@@ -33,8 +33,9 @@ struct BlockSource {
 };
 
 // Validates everything, then multiplies.
-absl::Status MultiplyBlockwise(const BlockSource& x, const BlockWeights& weights,
-                               MatrixView<float> y, const Epilogue& epilogue,
+absl::Status MultiplyBlockwise(const BlockSource& x,
+                               const BlockWeights& weights, MatrixView<float> y,
+                               const Epilogue& epilogue,
                                std::optional<ChannelRange> channels,
                                const BlockKernels& kernels, Context* context);
 

@@ -1,4 +1,5 @@
-// The kernels of blockwise/kernel.h, for any vector width and either code width.
+// The kernels of blockwise/kernel.h, for any vector width and either code
+// width.
 //
 // Included once per target, after dense-inl.h, so it has no guard.
 
@@ -8,7 +9,8 @@ namespace {
 // Arm's dot product takes signed bytes, so there 8-bit codes lose their centre
 // as they are loaded.
 template <int kBits>
-constexpr bool kCentredOnLoad = kBits == 8 && kHasQuadProducts && kQuadBias == 0;
+constexpr bool kCentredOnLoad =
+    kBits == 8 && kHasQuadProducts && kQuadBias == 0;
 
 template <int kBits, int kRun>
 void PackRuns(const BlockArgs& args, const CodeRow& from, int row, int rows,
@@ -53,8 +55,12 @@ NARROWMM_INLINE F32 LoadParameters(const WeightCursor<kVectors>& block, int v,
 
 template <int kBits, int kRun>
 struct BlockTile {
-  static constexpr int kMaxRows = kHasQuadProducts ? 8 : kRegisters == 32 ? 6 : 4;
-  static constexpr int Vectors(int rows) { return rows <= kMaxRows / 2 ? 4 : 2; }
+  static constexpr int kMaxRows = kHasQuadProducts   ? 8
+                                  : kRegisters == 32 ? 6
+                                                     : 4;
+  static constexpr int Vectors(int rows) {
+    return rows <= kMaxRows / 2 ? 4 : 2;
+  }
 
   static constexpr int kQuadsPerLine = 8 / kBits;
   static constexpr int kRunBytes = kRun / 4 / kQuadsPerLine * kLineBytes;
@@ -65,27 +71,25 @@ struct BlockTile {
   static NARROWMM_INLINE void ForEachQuad(const WeightCursor<kVectors>& weights,
                                           const std::byte* x, Add add) {
     Unrolled<kRun / 4>([&](int quad) NARROWMM_LAMBDA {
-      I32 codes[kVectors];
-      Unrolled<kVectors>([&](int v) NARROWMM_LAMBDA {
-        const I32 words = weights.Words(v, quad / kQuadsPerLine * kLineBytes);
-        if constexpr (kBits == 8 && kHasQuadProducts) {
-          codes[v] = kCentredOnLoad<kBits> ? words ^ Splat(~0x7F7F7F7F) : words;
-        } else {
-          const bool high = (kBits == 8 ? kHalf : quad % 2) == 1;
-          codes[v] = high ? Nibbles<1>(words) : Nibbles<0>(words);
-        }
-      });
-      Unrolled<kRows>([&](int r) NARROWMM_LAMBDA {
-        const I32 activations = SplatWord(x + r * kRun + 4 * quad);
-        Unrolled<kVectors>([&](int v) NARROWMM_LAMBDA {
-          add(r, v, quad, codes[v], activations);
-        });
-      });
+      ForEachProduct<kRows, kVectors>(
+          [&](int v) NARROWMM_LAMBDA {
+            const I32 words =
+                weights.Words(v, quad / kQuadsPerLine * kLineBytes);
+            if constexpr (kBits == 8 && kHasQuadProducts) {
+              return kCentredOnLoad<kBits> ? words ^ Splat(~0x7F7F7F7F) : words;
+            }
+            const bool high = (kBits == 8 ? kHalf : quad % 2) == 1;
+            return high ? Nibbles<1>(words) : Nibbles<0>(words);
+          },
+          [&](int r)
+              NARROWMM_LAMBDA { return SplatWord(x + r * kRun + 4 * quad); },
+          [&](int r, int v, I32 q, I32 a)
+              NARROWMM_LAMBDA { add(r, v, quad, q, a); });
     });
   }
 
-  // Without a byte dot product: 16 products of a nibble and a byte fit an int16,
-  // so a run is widened only once.
+  // Without a byte dot product: 16 products of a nibble and a byte fit an
+  // int16, so a run is widened only once.
   template <int kHalf, int kRows, int kVectors>
   static NARROWMM_INLINE void AddNibbles(const WeightCursor<kVectors>& weights,
                                          const std::byte* x,
@@ -94,7 +98,8 @@ struct BlockTile {
     ForEachQuad<kRows, kVectors, kHalf>(
         weights, x, [&](int r, int v, int quad, I32 q, I32 a) NARROWMM_LAMBDA {
           const I32 products = ShortProducts(q, a);
-          shorts[r][v] = quad == 0 ? products : AddShorts(shorts[r][v], products);
+          shorts[r][v] =
+              quad == 0 ? products : AddShorts(shorts[r][v], products);
           KeepInRegister(shorts[r][v]);
         });
     const I32 place_value = Splat(0x00010001 << 4 * kHalf);
@@ -130,8 +135,11 @@ struct BlockTile {
     const auto add = [&](bool has_shifts, auto weigh) NARROWMM_LAMBDA {
       Unrolled<kVectors>([&](int v) NARROWMM_LAMBDA {
         const F32 scale = LoadParameters(block, v, 0, layout.scale_bytes);
-        const F32 shift = has_shifts ? LoadParameters(block, v, kPanelCols * layout.scale_bytes,
-                                         layout.shift_bytes) : scale;
+        const F32 shift =
+            has_shifts
+                ? LoadParameters(block, v, kPanelCols * layout.scale_bytes,
+                                 layout.shift_bytes)
+                : scale;
         Unrolled<kRows>([&](int r) NARROWMM_LAMBDA {
           const F32 u =
               weigh(IntToFloat(sums[r][v]), Splat(terms[r].sum), scale, shift);
@@ -140,14 +148,15 @@ struct BlockTile {
       });
     };
     if (layout.form == BlockForm::kCentred) {
-      add(false, [](F32 s, F32, F32 scale, F32) NARROWMM_LAMBDA { return s * scale; });
+      add(false,
+          [](F32 s, F32, F32 scale, F32) NARROWMM_LAMBDA { return s * scale; });
     } else if (layout.form == BlockForm::kZeroPoint) {
       add(true, [](F32 s, F32 t, F32 scale, F32 shift) NARROWMM_LAMBDA {
         return Fma(Negated(shift), t, s) * scale;
       });
     } else {
       add(true, [](F32 s, F32 t, F32 scale, F32 shift)
-              NARROWMM_LAMBDA { return Fma(s, scale, shift * t); });
+                    NARROWMM_LAMBDA { return Fma(s, scale, shift * t); });
     }
   }
 
@@ -159,7 +168,8 @@ struct BlockTile {
       products[r + 1][v] =
           Fma(products[0][v], Splat(terms[r + 1].offset), products[r + 1][v]);
     });
-    Unrolled<kVectors>([&](int v) NARROWMM_LAMBDA { products[0][v] = Splat(0.0f); });
+    Unrolled<kVectors>([&](int v)
+                           NARROWMM_LAMBDA { products[0][v] = Splat(0.0f); });
   }
 
   template <int kRows, int kVectors>
@@ -183,8 +193,9 @@ struct BlockTile {
       const auto* const terms = reinterpret_cast<const Terms*>(x);
       x += kRows * sizeof(Terms);
       I32 sums[kRows][kVectors];
-      ForEachInTile<kRows, kVectors>(
-          [&](int r, int v) NARROWMM_LAMBDA { sums[r][v] = Splat(terms[r].start); });
+      ForEachInTile<kRows, kVectors>([&](int r, int v) NARROWMM_LAMBDA {
+        sums[r][v] = Splat(terms[r].start);
+      });
       const int64_t end = Least(k + segment, layout.cols);
       do {
         AddRun(weights, x, sums);
@@ -200,8 +211,9 @@ struct BlockTile {
 template <int kBits>
 void PackRow(const BlockArgs& args, const CodeRow& from, int row, int rows,
              std::byte* tile) {
-  (args.segment == kShortRun ? PackRuns<kBits, kShortRun>
-                             : PackRuns<kBits, kLongRun>)(args, from, row, rows, tile);
+  (args.segment == kShortRun
+       ? PackRuns<kBits, kShortRun>
+       : PackRuns<kBits, kLongRun>)(args, from, row, rows, tile);
 }
 
 template <int kBits>

@@ -60,7 +60,8 @@ void StoreCodes(const uint8_t* codes, int64_t count, int bits, std::byte* to) {
 
 int LoadCode(const std::byte* words, int64_t k, int bits) {
   if (bits == 8) return std::to_integer<int>(words[k / 4 * kLineBytes + k % 4]);
-  return std::to_integer<int>(words[k / 8 * kLineBytes + k % 4]) >> (k & 4) & 15;
+  return std::to_integer<int>(words[k / 8 * kLineBytes + k % 4]) >> (k & 4) &
+         15;
 }
 
 // One row as a reader gives it.
@@ -68,7 +69,8 @@ class Row {
  public:
   static absl::StatusOr<Row> Allocate(int64_t cols, BlockFormat format) {
     Row row;
-    NARROWMM_ASSIGN_OR_RETURN(const int64_t blocks, CountBlocks(cols, format.block));
+    NARROWMM_ASSIGN_OR_RETURN(const int64_t blocks,
+                              CountBlocks(cols, format.block));
     NARROWMM_ASSIGN_OR_RETURN(
         row.codes_, OwnedMatrix<uint8_t>::Allocate(1, RoundUp(cols, 8)));
     NARROWMM_ASSIGN_OR_RETURN(row.parameters_,
@@ -88,11 +90,13 @@ class Row {
     const absl::Span<float> shifts(parameters.row(1), has_shifts ? blocks : 0);
     read(index, codes, scales, shifts);
     NARROWMM_RETURN_IF_ERROR(CheckFinite("scale", scales, index));
-    NARROWMM_RETURN_IF_ERROR(CheckFinite(ShiftName(format_.form), shifts, index));
+    NARROWMM_RETURN_IF_ERROR(
+        CheckFinite(ShiftName(format_.form), shifts, index));
     return format_.code_bits == 4 ? CheckNibbles(index) : absl::OkStatus();
   }
 
-  // Returns the layout that the row needs, which may be wider than that of `to`.
+  // Returns the layout that the row needs, which may be wider than that of
+  // `to`.
   BlockLayout StoreInto(BlockWeights& to, int64_t index) const {
     const BlockLayout layout = to.layout;
     const ChannelOffsets at(layout, index);
@@ -102,11 +106,13 @@ class Row {
     std::byte* const panel = to.panels.MutablePanelOf(index);
     for (int64_t b = 0, k = 0; k < cols_; ++b, k += layout.block) {
       std::byte* const block = panel + b * block_bytes;
-      if (!StoreParameter(parameters(0, b), layout.scale_bytes, block + at.scale)) {
+      if (!StoreParameter(parameters(0, b), layout.scale_bytes,
+                          block + at.scale)) {
         needed.scale_bytes = sizeof(float);
       }
       if (layout.shift_bytes != 0 &&
-          !StoreParameter(parameters(1, b), layout.shift_bytes, block + at.shift)) {
+          !StoreParameter(parameters(1, b), layout.shift_bytes,
+                          block + at.shift)) {
         needed.shift_bytes = sizeof(float);
       }
       StoreCodes(codes_.view().data() + k, Least(layout.block, cols_ - k),
@@ -116,7 +122,8 @@ class Row {
   }
 
  private:
-  static absl::Status CheckFinite(const char* name, absl::Span<const float> values,
+  static absl::Status CheckFinite(const char* name,
+                                  absl::Span<const float> values,
                                   int64_t index) {
     for (size_t b = 0; b < values.size(); ++b) {
       if (!std::isfinite(values[b])) {
@@ -130,10 +137,11 @@ class Row {
   absl::Status CheckNibbles(int64_t index) const {
     const uint8_t* const codes = codes_.view().data();
     uint64_t seen = 0;
-    for (int64_t k = 0; k < cols_; k += 8) seen |= LoadUnaligned<uint64_t>(codes + k);
+    for (int64_t k = 0; k < cols_; k += 8)
+      seen |= LoadUnaligned<uint64_t>(codes + k);
     if ((seen & 0xF0F0F0F0F0F0F0F0) == 0) return absl::OkStatus();
-    const uint8_t* const bad =
-        std::find_if(codes, codes + cols_, [](uint8_t code) { return code > 15; });
+    const uint8_t* const bad = std::find_if(
+        codes, codes + cols_, [](uint8_t code) { return code > 15; });
     return Invalid("the code at row ", index, ", column ", bad - codes, " is ",
                    int{*bad}, ", more than 15");
   }
@@ -152,9 +160,10 @@ absl::StatusOr<BlockWeights> BlockWeights::Allocate(int64_t rows, int64_t cols,
                                                     int shift_bytes) {
   NARROWMM_RETURN_IF_ERROR(CheckSizes("weights", rows, cols));
   BlockWeights weights;
-  weights.layout = {cols,        format.block,
-                    format.form, format.code_bits,
-                    scale_bytes, format.form == BlockForm::kCentred ? 0 : shift_bytes};
+  weights.layout = {
+      cols,        format.block,
+      format.form, format.code_bits,
+      scale_bytes, format.form == BlockForm::kCentred ? 0 : shift_bytes};
   NARROWMM_ASSIGN_OR_RETURN(
       weights.panels,
       PackedPanels::Allocate(rows, cols, PanelBytes(weights.layout, cols)));
@@ -164,7 +173,8 @@ absl::StatusOr<BlockWeights> BlockWeights::Allocate(int64_t rows, int64_t cols,
 absl::StatusOr<BlockWeights> BlockWeights::FromRows(int64_t rows, int64_t cols,
                                                     BlockFormat format,
                                                     BlockRowReader read) {
-  NARROWMM_ASSIGN_OR_RETURN(BlockWeights weights, Allocate(rows, cols, format, 2, 2));
+  NARROWMM_ASSIGN_OR_RETURN(BlockWeights weights,
+                            Allocate(rows, cols, format, 2, 2));
   if (rows == 0 || cols == 0) return weights;
   NARROWMM_ASSIGN_OR_RETURN(Row row, Row::Allocate(cols, format));
   for (int64_t index = 0; index < rows;) {
@@ -176,7 +186,8 @@ absl::StatusOr<BlockWeights> BlockWeights::FromRows(int64_t rows, int64_t cols,
     }
     weights = {};  // So that two copies are never held.
     NARROWMM_ASSIGN_OR_RETURN(
-        weights, Allocate(rows, cols, format, needed.scale_bytes, needed.shift_bytes));
+        weights,
+        Allocate(rows, cols, format, needed.scale_bytes, needed.shift_bytes));
     index = 0;
   }
   return weights;
@@ -189,17 +200,19 @@ absl::StatusOr<BlockWeights> BlockWeights::FromCodes(
   NARROWMM_RETURN_IF_ERROR(CheckMatrix({"codes", codes}));
   NARROWMM_ASSIGN_OR_RETURN(const int64_t blocks,
                             CountBlocks(codes.cols(), format.block));
-  NARROWMM_RETURN_IF_ERROR(CheckShape({"scales", scales}, codes.rows(), blocks));
+  NARROWMM_RETURN_IF_ERROR(
+      CheckShape({"scales", scales}, codes.rows(), blocks));
   if (format.form != BlockForm::kCentred) {
-    const char* name = format.form == BlockForm::kOffset ? "offsets" : "zero points";
+    const char* name =
+        format.form == BlockForm::kOffset ? "offsets" : "zero points";
     NARROWMM_RETURN_IF_ERROR(CheckShape({name, shifts}, codes.rows(), blocks));
   } else if (!shifts.empty()) {
     return Invalid("symmetric weights take no zero points or offsets");
   }
   return FromRows(
       codes.rows(), codes.cols(), format,
-      [&](int64_t row, absl::Span<uint8_t> row_codes, absl::Span<float> row_scales,
-          absl::Span<float> row_shifts) {
+      [&](int64_t row, absl::Span<uint8_t> row_codes,
+          absl::Span<float> row_scales, absl::Span<float> row_shifts) {
         std::transform(codes.row(row), codes.row(row) + codes.cols(),
                        row_codes.begin(), [](Code code) {
                          return std::is_signed_v<Code> ? code + 128 : code;
@@ -216,22 +229,27 @@ template absl::StatusOr<BlockWeights> BlockWeights::FromCodes(
     MatrixView<const int8_t>, BlockFormat, MatrixView<const float>,
     MatrixView<const float>);
 
-absl::Status BlockWeights::Unpack(MatrixView<float> out, int64_t first_row) const {
+absl::Status BlockWeights::Unpack(MatrixView<float> out,
+                                  int64_t first_row) const {
   NARROWMM_RETURN_IF_ERROR(CheckUnpack(panels, first_row, {"out", out}));
   if (out.empty()) return absl::OkStatus();
   const int64_t block_bytes = PanelBytes(layout, layout.block);
   for (int64_t r = 0; r < out.rows(); ++r) {
     const ChannelOffsets at(layout, first_row + r);
     for (int64_t b = 0, k = 0; k < layout.cols; ++b, k += layout.block) {
-      const std::byte* const block = panels.PanelOf(first_row + r) + b * block_bytes;
+      const std::byte* const block =
+          panels.PanelOf(first_row + r) + b * block_bytes;
       const float scale = LoadParameter(block + at.scale, layout.scale_bytes);
-      const float shift = layout.shift_bytes == 0
-                              ? 0 : LoadParameter(block + at.shift, layout.shift_bytes);
+      const float shift =
+          layout.shift_bytes == 0
+              ? 0
+              : LoadParameter(block + at.shift, layout.shift_bytes);
       for (int64_t i = 0; i < Least(layout.block, layout.cols - k); ++i) {
         const auto code = static_cast<float>(
             LoadCode(block + at.words, i, layout.code_bits) - Centre(layout));
-        out(r, k + i) = layout.form == BlockForm::kOffset ? scale * code + shift
-                                                          : scale * (code - shift);
+        out(r, k + i) = layout.form == BlockForm::kOffset
+                            ? scale * code + shift
+                            : scale * (code - shift);
       }
     }
   }

@@ -14,9 +14,9 @@
 namespace narrowmm::internal {
 
 // Fills in one row's unsigned codes and its blocks' parameters.
-using BlockRowReader = absl::FunctionRef<void(
-    int64_t row, absl::Span<uint8_t> codes, absl::Span<float> scales,
-    absl::Span<float> shifts)>;
+using BlockRowReader =
+    absl::FunctionRef<void(int64_t row, absl::Span<uint8_t> codes,
+                           absl::Span<float> scales, absl::Span<float> shifts)>;
 
 // What a family asks for. `block` may be kWholeRow.
 struct BlockFormat {
@@ -29,7 +29,8 @@ struct BlockWeights {
   // All zeros, with parameters of these widths.
   static absl::StatusOr<BlockWeights> Allocate(int64_t rows, int64_t cols,
                                                BlockFormat format,
-                                               int scale_bytes, int shift_bytes);
+                                               int scale_bytes,
+                                               int shift_bytes);
 
   // Stores the scales as fp16 if that changes none of them, and the shifts
   // likewise. It finds out by trying, and so may read a row up to three times.

@@ -1,0 +1,50 @@
+load("@rules_cc//cc:cc_binary.bzl", "cc_binary")
+load("//bazel:defs.bzl", "narrowmm_library", "narrowmm_test")
+
+cc_binary(
+    name = "narrowmm",
+    srcs = ["narrowmm.cc"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":commands",
+        "//base:thread_pool",
+        "@abseil-cpp//absl/flags:flag",
+        "@abseil-cpp//absl/flags:parse",
+        "@abseil-cpp//absl/flags:usage",
+    ],
+)
+
+narrowmm_library(
+    name = "commands",
+    srcs = [
+        "layer.cc",
+        "multiply.cc",
+        "report.cc",
+        "weight_file.cc",
+    ],
+    hdrs = [
+        "commands.h",
+        "layer.h",
+        "weight_file.h",
+    ],
+    deps = [
+        "//:narrowmm",
+        "//base:call",
+        "//benchmarks:timing",
+        "//formats:file",
+        "//formats:npy",
+        "//formats:safetensors",
+        "@abseil-cpp//absl/strings:str_format",
+    ],
+)
+
+narrowmm_test(
+    name = "narrowmm_test",
+    data = [":narrowmm"],
+    env = {"NARROWMM": "$(rootpath :narrowmm)"},
+    deps = [
+        "//formats:file",
+        "//formats:npy",
+        "//testing",
+    ],
+)

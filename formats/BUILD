@@ -1,0 +1,67 @@
+load("//bazel:defs.bzl", "narrowmm_library", "narrowmm_test")
+
+package(default_visibility = ["//visibility:public"])
+
+narrowmm_library(
+    name = "file",
+    srcs = ["file.cc"],
+    hdrs = ["file.h"],
+    implementation_deps = ["//base:status"],
+    deps = [
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
+    ],
+)
+
+narrowmm_library(
+    name = "tensor",
+    srcs = ["tensor.cc"],
+    hdrs = ["tensor.h"],
+    implementation_deps = ["//base:call"],
+    deps = ["//base"],
+)
+
+narrowmm_library(
+    name = "npy",
+    srcs = ["npy.cc"],
+    hdrs = ["npy.h"],
+    implementation_deps = ["//base:status"],
+    deps = [":tensor"],
+)
+
+narrowmm_library(
+    name = "safetensors",
+    srcs = ["safetensors.cc"],
+    hdrs = ["safetensors.h"],
+    implementation_deps = [
+        "//base:status",
+        "@nlohmann_json//:json",
+    ],
+    deps = [":tensor"],
+)
+
+narrowmm_test(
+    name = "file_test",
+    deps = [
+        ":file",
+        "//testing",
+    ],
+)
+
+narrowmm_test(
+    name = "npy_test",
+    deps = [
+        ":npy",
+        "//testing",
+    ],
+)
+
+narrowmm_test(
+    name = "safetensors_test",
+    deps = [
+        ":safetensors",
+        "//testing",
+    ],
+)

@@ -1,0 +1,27 @@
+// NumPy's .npy files.
+
+#ifndef NARROWMM_FORMATS_NPY_H_
+#define NARROWMM_FORMATS_NPY_H_
+
+#include <cstdint>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "absl/types/span.h"
+#include "narrowmm/formats/tensor.h"
+
+namespace narrowmm {
+
+// Whether `bytes` begins as an npy file does.
+bool LooksLikeNpy(absl::string_view bytes);
+
+// Reads little-endian f16, f32 or f64 in either order. The tensor has no name.
+absl::StatusOr<Tensor> ParseNpy(absl::string_view bytes);
+
+// What precedes the row-major f32 values in an npy file of that shape.
+std::string NpyHeader(absl::Span<const int64_t> shape);
+
+}  // namespace narrowmm
+
+#endif  // NARROWMM_FORMATS_NPY_H_

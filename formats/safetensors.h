@@ -1,0 +1,23 @@
+// The safetensors format.
+
+#ifndef NARROWMM_FORMATS_SAFETENSORS_H_
+#define NARROWMM_FORMATS_SAFETENSORS_H_
+
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "narrowmm/formats/tensor.h"
+
+namespace narrowmm {
+
+// The format has no magic number, so this looks for the start of its header.
+bool LooksLikeSafetensors(absl::string_view bytes);
+
+// Lists every tensor, of whatever type, in the header's order. Only the header
+// is read, and it may have up to 100 MB.
+absl::StatusOr<std::vector<Tensor>> ParseSafetensors(absl::string_view bytes);
+
+}  // namespace narrowmm
+
+#endif  // NARROWMM_FORMATS_SAFETENSORS_H_

@@ -1,0 +1,50 @@
+// A tensor as a file stores it.
+
+#ifndef NARROWMM_FORMATS_TENSOR_H_
+#define NARROWMM_FORMATS_TENSOR_H_
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/strings/string_view.h"
+#include "narrowmm/base/matrix.h"
+
+namespace narrowmm {
+
+struct Tensor {
+  // As a matrix: the first dimension by all the rest. A vector is one row.
+  int64_t rows() const;
+  int64_t cols() const;
+
+  std::string name;
+  // "F64", "F32", "F16", "BF16", or whatever else the file calls it.
+  std::string type;
+  // Outermost first, whatever order the file lists them in.
+  std::vector<int64_t> shape;
+  // Whether the first index varies fastest, as in Fortran.
+  bool column_major = false;
+  // Points into the bytes that were parsed. It may have any alignment.
+  absl::string_view data;
+};
+
+// Whether the type is one of the four named above.
+bool IsFloatingPoint(const Tensor& tensor);
+
+// Writes a floating-point tensor to `out`, which is rows() x cols(). F64 is
+// rounded, and a finite value that f32 cannot hold is an error.
+absl::Status ToFloats(const Tensor& tensor, MatrixView<float> out);
+
+namespace internal {
+
+// Checks the shape, so that rows() and cols() cannot overflow.
+absl::Status CheckTensorShape(const Tensor& tensor);
+
+// The size of an element of a floating-point type, and otherwise 0.
+int FloatBytes(absl::string_view type);
+
+}  // namespace internal
+}  // namespace narrowmm
+
+#endif  // NARROWMM_FORMATS_TENSOR_H_

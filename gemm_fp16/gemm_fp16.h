@@ -1,0 +1,80 @@
+// y = x * W^T for fp16 weights. Activations and sums are f32 throughout.
+
+#ifndef NARROWMM_GEMM_FP16_GEMM_FP16_H_
+#define NARROWMM_GEMM_FP16_GEMM_FP16_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "narrowmm/base/access.h"
+#include "narrowmm/base/context.h"
+#include "narrowmm/base/epilogue.h"
+#include "narrowmm/base/float16.h"
+#include "narrowmm/base/matrix.h"
+#include "narrowmm/base/panels.h"
+
+namespace narrowmm {
+
+// How a matrix of weights is given.
+enum class WeightOrder {
+  kNByK,  // A row for each output channel, as in a linear layer.
+  kKByN,  // A column for each.
+};
+
+// An N x K matrix of packed weights. It is immutable, so threads may share it,
+// and its bytes are the same on every CPU. A move leaves a 0 x 0 matrix behind.
+class Fp16Weights {
+ public:
+  // fp16 is kept as it is. From f32 or bf16 this is a conversion, which rounds
+  // to nearest even. A NaN, an infinity or a magnitude from 65520 up is an
+  // error that gives its position in `weights`.
+  static absl::StatusOr<Fp16Weights> Pack(
+      MatrixView<const Float16> weights, WeightOrder order = WeightOrder::kNByK,
+      Context* context = nullptr);
+  static absl::StatusOr<Fp16Weights> Pack(
+      MatrixView<const float> weights, WeightOrder order = WeightOrder::kNByK,
+      Context* context = nullptr);
+  static absl::StatusOr<Fp16Weights> Pack(
+      MatrixView<const BFloat16> weights,
+      WeightOrder order = WeightOrder::kNByK, Context* context = nullptr);
+
+  Fp16Weights() = default;
+
+  int64_t rows() const { return packed_.rows(); }
+  int64_t cols() const { return packed_.cols(); }
+  size_t size_bytes() const { return packed_.bytes(); }
+
+  // Writes out.rows() rows of the N x K matrix, from `first_row` on.
+  absl::Status Unpack(MatrixView<float> out, int64_t first_row = 0) const;
+
+ private:
+  friend struct internal::Access;
+  explicit Fp16Weights(internal::PackedPanels packed)
+      : packed_(std::move(packed)) {}
+
+  internal::PackedPanels packed_;
+};
+
+struct Fp16Options {
+  Epilogue epilogue;
+  // All of them unless set.
+  std::optional<ChannelRange> channels;
+};
+
+// y = epilogue(x * W^T), where x is M x K and y is M x N. Each output is one
+// chain of fused multiply-adds in ascending k. An error leaves y untouched.
+absl::Status MatMul(MatrixView<const float> x, const Fp16Weights& weights,
+                    MatrixView<float> y, const Fp16Options& options = {},
+                    Context* context = nullptr);
+
+// How much memory to lend `context` for any MatMul with up to `rows` rows.
+absl::StatusOr<size_t> ScratchBytes(int64_t rows, const Fp16Weights& weights,
+                                    const Context* context = nullptr);
+
+}  // namespace narrowmm
+
+#endif  // NARROWMM_GEMM_FP16_GEMM_FP16_H_

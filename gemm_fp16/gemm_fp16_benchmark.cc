@@ -1,0 +1,15 @@
+#include "narrowmm/benchmarks/dense.h"
+#include "narrowmm/gemm_fp16/gemm_fp16.h"
+
+namespace narrowmm::bench {
+
+void AddJobs() {
+  AddDenseJobs(
+      "fp16", Limit::kFma,
+      [](MatrixView<const float> weights) {
+        return Fp16Weights::Pack(weights);
+      },
+      Fp16Options());
+}
+
+}  // namespace narrowmm::bench

@@ -1,0 +1,132 @@
+#include "narrowmm/gemm_fp16/gemm_fp16.h"
+
+#include <cmath>
+#include <cstdint>
+
+#include "narrowmm/testing/dense_suite.h"
+#include "narrowmm/testing/executors.h"
+#include "narrowmm/testing/matchers.h"
+#include "narrowmm/testing/oracle.h"
+#include "narrowmm/testing/random.h"
+
+namespace narrowmm {
+namespace {
+
+using test::FailsWith;
+using test::Matrix;
+using test::Must;
+using test::Random;
+using test::SameBits;
+using Floats = Matrix<float>;
+
+NARROWMM_DENSE_SUITE(test::DenseCase(
+    "fp16", 1e-5,
+    [](MatrixView<const float> weights) { return Fp16Weights::Pack(weights); },
+    Fp16Options()));
+
+NARROWMM_ISA_SUITE(Fp16Test);
+
+TEST_P(Fp16Test, AnOutputIsOneChainOfFusedMultiplyAdds) {
+  Random random(1);
+  const Floats x = random.Gaussians(14, 203);
+  const Floats source = random.Gaussians(45, 203);
+  Floats y(14, 45);
+  ASSERT_OK(MatMul(x, Must(Fp16Weights::Pack(source)), y, {}, &context_));
+  EXPECT_TRUE(SameBits(y, Floats::Of(14, 45, [&](int64_t m, int64_t n) {
+                         float sum = 0;
+                         for (int64_t k = 0; k < 203; ++k) {
+                           const auto weight = static_cast<float>(test::ValueOf(
+                               test::NearestFloat16(source(n, k))));
+                           sum = std::fma(x(m, k), weight, sum);
+                         }
+                         return sum;
+                       })));
+}
+
+TEST_P(Fp16Test, ActivationsAreNotRoundedToFloat16) {
+  Floats y(1, 1);
+  ASSERT_OK(MatMul(Floats::Filled(1, 32, 1e5f),
+                   Must(Fp16Weights::Pack(Floats::Filled(1, 32, 0.5f))), y, {},
+                   &context_));
+  EXPECT_EQ(y(0, 0), 1.6e6f);
+}
+
+TEST_P(Fp16Test, PaddingDoesNotTurnInfinityIntoNan) {
+  Floats y(1, 1);
+  ASSERT_OK(MatMul(Floats::Row({INFINITY}),
+                   Must(Fp16Weights::Pack(Floats::Row({2}))), y, {},
+                   &context_));
+  EXPECT_EQ(y(0, 0), INFINITY);
+}
+
+template <typename T, typename Draw, typename Value>
+void CheckPacking(Context* context, Draw draw, Value value) {
+  for (int seed = 0; seed < 12; ++seed) {
+    Random random(seed);
+    const bool transposed = seed % 2 == 1;
+    const auto source = Matrix<T>::Of(
+        random.Size(150), random.Size(150),
+        [&](int64_t, int64_t) { return draw(random); }, random.AnyPlacement());
+    const auto weights = Must(Fp16Weights::Pack(
+        source, transposed ? WeightOrder::kKByN : WeightOrder::kNByK, context));
+    ASSERT_EQ(weights.rows(), transposed ? source.cols() : source.rows());
+    Floats back(weights.rows(), weights.cols());
+    ASSERT_OK(weights.Unpack(back));
+    ASSERT_TRUE(SameBits(
+        back, Floats::Of(back.rows(), back.cols(), [&](int64_t n, int64_t k) {
+          return test::ValueOf(test::NearestFloat16(
+              value(transposed ? source(k, n) : source(n, k))));
+        })));
+  }
+}
+
+TEST_P(Fp16Test, PacksEachTypeInEitherOrder) {
+  const auto value_of = [](auto half) { return test::ValueOf(half); };
+  CheckPacking<float>(
+      &context_,
+      [](Random& random) {
+        return random.Gaussian() * random.OneOf({1.0f, 1e-6f});
+      },
+      [](float value) { return value; });
+  CheckPacking<Float16>(
+      &context_,
+      [](Random& random) {
+        return Float16{uint16_t(random.Int(0x8000, 0xFBFF))};
+      },
+      value_of);
+  CheckPacking<BFloat16>(
+      &context_,
+      [](Random& random) {
+        return BFloat16{uint16_t(random.Int(0x3000, 0x477F))};
+      },
+      value_of);
+}
+
+TEST(Fp16WeightsTest, OverflowIsRefusedWithItsPosition) {
+  const Floats source = Floats::Filled(3, 4, std::nextafter(65520.0f, 0.0f));
+  EXPECT_OK(Fp16Weights::Pack(source).status());
+  source(2, 1) = -65520;
+  EXPECT_THAT(Fp16Weights::Pack(source),
+              FailsWith("row 2, column 1 is -65520, too large"));
+  EXPECT_THAT(Fp16Weights::Pack(Matrix<Float16>::Row({{0}, {0x7C00}})),
+              FailsWith("column 1 is inf"));
+  EXPECT_THAT(Fp16Weights::Pack(Matrix<BFloat16>::Row({{0x4780}})),
+              FailsWith("is 65536"));
+}
+
+TEST(Fp16WeightsTest, TakeSixteenBitsEachWhateverTheExecutor) {
+  const Floats source = Random(1).Integers<float>(128, 1024, {}, -2000, 2000);
+  test::FakeExecutor executor(2, test::FakeExecutor::Order::kThreads);
+  Context context(&executor);
+  const auto weights =
+      Must(Fp16Weights::Pack(source, WeightOrder::kNByK, &context));
+  EXPECT_NEAR(static_cast<double>(weights.size_bytes()) * 8 / (128 * 1024), 16,
+              0.02);
+  Floats back(128, 1024);
+  ASSERT_OK(weights.Unpack(back));
+  EXPECT_TRUE(SameBits(back, source));
+  EXPECT_EQ(executor.calls(), 1);
+}
+
+}  // namespace
+}  // namespace narrowmm

@@ -1,0 +1,58 @@
+load("//bazel:defs.bzl", "narrowmm_benchmark", "narrowmm_kernels", "narrowmm_library", "narrowmm_test")
+
+narrowmm_library(
+    name = "gemm_int",
+    srcs = [
+        "gemm_int.cc",
+        "pack.cc",
+    ],
+    hdrs = ["gemm_int.h"],
+    implementation_deps = [
+        ":rows",
+        "//base:dense",
+        "//quantize:rule",
+    ],
+    visibility = ["//visibility:public"],
+    deps = [
+        "//base",
+        "//base:panels",
+        "//quantize",
+    ],
+)
+
+narrowmm_library(
+    name = "rows",
+    hdrs = ["rows.h"],
+    deps = [
+        ":kernels",
+        "//base:call",
+        "//quantize:kernels",
+    ],
+)
+
+narrowmm_kernels(
+    name = "kernels",
+    hdrs = [
+        "kernels-inl.h",
+        "layout.h",
+        "rows-inl.h",
+        "tile-inl.h",
+    ],
+    avx512 = [
+        "avx512",
+        "avx512_vnni",
+    ],
+)
+
+narrowmm_test(
+    name = "gemm_int_test",
+    deps = [
+        ":gemm_int",
+        "//testing:dense_suite",
+    ],
+)
+
+narrowmm_benchmark(
+    name = "gemm_int_benchmark",
+    deps = [":gemm_int"],
+)

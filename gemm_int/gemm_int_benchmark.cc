@@ -1,0 +1,37 @@
+#include <cstdint>
+
+#include "narrowmm/benchmarks/dense.h"
+#include "narrowmm/gemm_int/gemm_int.h"
+
+namespace narrowmm::bench {
+namespace {
+
+// Gaussian values then reach the ends of int16, so sums may pass 32 bits.
+constexpr Quantization kFullRange = Quantization::FromMultiplier(8192);
+
+absl::StatusOr<Int16Weights> PackFullRange(MatrixView<const float> weights) {
+  const auto codes = SharedMatrix<int16_t>(weights.rows(), weights.cols());
+  NARROWMM_RETURN_IF_ERROR(Quantize(weights, kFullRange, codes->view()));
+  return Int16Weights::FromCodes(codes->view(), {kFullRange.scale()});
+}
+
+}  // namespace
+
+void AddJobs() {
+  AddDenseJobs(
+      "int8", Limit::kExactByteProducts,
+      [](MatrixView<const float> weights) {
+        return Int8Weights::Quantize(weights);
+      },
+      IntOptions());
+  AddDenseJobs(
+      "int16", Limit::kShortProducts,
+      [](MatrixView<const float> weights) {
+        return Int16Weights::Quantize(weights);
+      },
+      IntOptions());
+  AddDenseJobs("int16_full_range", Limit::kShortProducts, PackFullRange,
+               IntOptions{{}, {}, kFullRange});
+}
+
+}  // namespace narrowmm::bench

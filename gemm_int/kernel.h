@@ -1,0 +1,61 @@
+// The int8 and int16 kernels. With the exact integer
+//
+//   S = sum over k of (a[k] - zero_point) * w[k]
+//
+// either S itself is stored, or the epilogue gets
+//
+//   p = (float(S) * the channel's scale) * the row's scale
+
+#ifndef NARROWMM_GEMM_INT_KERNEL_H_
+#define NARROWMM_GEMM_INT_KERNEL_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "narrowmm/base/kernel.h"
+#include "narrowmm/gemm_int/layout.h"
+
+namespace narrowmm::internal {
+
+// A packed tile of activations holds this and then, run after run, the codes of
+// each row in the form that the target multiplies.
+struct alignas(kCacheLine) IntTileHeader {
+  float scales[12];
+  // For int16: at least the largest sum of squared codes among the rows.
+  double squared_norm;
+};
+
+struct IntArgs {
+  Panels weights;
+  int64_t cols;
+  bool unsigned_codes;  // Whether 8-bit activations are uint8.
+  int32_t zero_point;
+  // At most one of these two is set. It then takes the place of output.y.
+  int32_t* sums32;
+  int64_t* sums64;
+  Output output;
+};
+
+template <typename Int>
+struct IntKernelSet {
+  int tile_rows;
+  int packed_code_bytes;
+  // The scale for quantizing these values: 0 if its reciprocal would overflow,
+  // NaN if a value is not finite.
+  float (*choose_scale)(const float* values, int64_t count);
+  // Writes row `row` of a packed tile that has `rows`. Row 0 must come first.
+  void (*pack_row)(const IntArgs& args, const Int* codes, float scale, int row,
+                   int rows, std::byte* tile);
+  void (*multiply)(const IntArgs& args, const Tile& tile);
+};
+
+struct IntKernels {
+  IntKernelSet<int8_t> bytes;
+  IntKernelSet<int16_t> shorts;
+
+  static const IntKernels kBaseline, kAvx2, kAvx512, kAvx512Vnni, kNeonDot;
+};
+
+}  // namespace narrowmm::internal
+
+#endif  // NARROWMM_GEMM_INT_KERNEL_H_

@@ -1,0 +1,50 @@
+// The kernels for one integer type, and quantizing a row with them. Weights and
+// activations both go this way.
+
+#ifndef NARROWMM_GEMM_INT_ROWS_H_
+#define NARROWMM_GEMM_INT_ROWS_H_
+
+#include <algorithm>
+#include <cstdint>
+#include <limits>
+
+#include "absl/status/statusor.h"
+#include "narrowmm/base/call.h"
+#include "narrowmm/base/status.h"
+#include "narrowmm/gemm_int/kernel.h"
+#include "narrowmm/quantize/kernel.h"
+
+namespace narrowmm::internal {
+
+template <typename Int>
+struct RowKernels {
+  static absl::StatusOr<RowKernels> Choose(const Context* context) {
+    NARROWMM_ASSIGN_OR_RETURN(const IntKernels* ours,
+                              ChooseKernels<IntKernels>(context));
+    NARROWMM_ASSIGN_OR_RETURN(const QuantizeKernels* theirs,
+                              ChooseKernels<QuantizeKernels>(context));
+    if constexpr (sizeof(Int) == 1) {
+      return RowKernels{&ours->bytes, theirs->to_int8};
+    } else {
+      return RowKernels{&ours->shorts, theirs->to_int16};
+    }
+  }
+
+  // `scale` comes from choose_scale. If it is 0 or NaN, the codes are 0.
+  void Quantize(const float* values, int64_t count, float scale,
+                Int* codes) const {
+    constexpr int32_t kMax = std::numeric_limits<Int>::max();
+    if (scale > 0) {
+      quantize(values, codes, count, {scale, 1 / scale, 0, -kMax, kMax}, false);
+    } else {
+      std::fill_n(codes, count, 0);
+    }
+  }
+
+  const IntKernelSet<Int>* set;
+  Elementwise<float, Int> quantize;
+};
+
+}  // namespace narrowmm::internal
+
+#endif  // NARROWMM_GEMM_INT_ROWS_H_
