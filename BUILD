@@ -9,5 +9,7 @@ narrowmm_library(
         "//gemm_int",
         "//int4_block",
         "//quantize",
+        "//reduce",
+        "//spmm",
     ],
 )

@@ -9,6 +9,8 @@
 #include "narrowmm/int4_block/int4_block.h"
 #include "narrowmm/quantize/activations.h"
 #include "narrowmm/quantize/quantize.h"
+#include "narrowmm/reduce/reduce.h"
+#include "narrowmm/spmm/spmm.h"
 // IWYU pragma: end_exports
 
 #endif  // NARROWMM_NARROWMM_H_

@@ -10,15 +10,30 @@ namespace {
 
 constexpr int kPanelVectors = kPanelCols / kLanes;
 
+// The part of the output that one instance of a tile template computes.
+struct Patch {
+  int64_t first_row;
+  int64_t first_col;
+  int rows;
+  int width;   // The length of a row in the tile's array of sums.
+  Range cols;  // The channels that were asked for.
+  // Where in the weights to start prefetching, and how far to move on for each
+  // cache line of a panel that the tile passes.
+  int64_t prefetch_from;
+  int64_t prefetch_step;
+};
+
 // Finds the weights of a tile that is kVectors wide, which may be a part of one
 // panel or several whole ones. All its vectors advance together.
 template <int kVectors>
 class WeightCursor {
  public:
-  NARROWMM_INLINE WeightCursor(const Panels& panels, int64_t col)
-      : position_(panels.data + col / kPanelCols * panels.stride),
+  NARROWMM_INLINE WeightCursor(const Panels& panels, const Patch& patch)
+      : position_(panels.data + patch.first_col / kPanelCols * panels.stride),
         panel_stride_(panels.stride),
-        first_lane_(kVectors < kPanelVectors ? col % kPanelCols : 0) {}
+        first_lane_(kVectors < kPanelVectors ? patch.first_col % kPanelCols : 0),
+        ahead_(reinterpret_cast<uintptr_t>(panels.data) + patch.prefetch_from),
+        step_(patch.prefetch_step) {}
 
   // Vector v of the line of kPanelCols Ts that lies `offset` bytes ahead.
   template <typename T>
@@ -34,25 +49,41 @@ class WeightCursor {
         reinterpret_cast<const std::byte*>(Vector<int32_t>(v, offset)));
   }
 
-  // Asks for `bytes` of each panel, starting well past `offset`.
-  NARROWMM_INLINE void PrefetchAhead(int offset, int bytes) const {
-    constexpr int kPanels = CeilDiv(kVectors, kPanelVectors);
-    constexpr int kDistance = 2048 / kPanels;
+  // To be called once for each `bytes` of a panel that the tile reads.
+  NARROWMM_INLINE void PrefetchFor(int64_t bytes) {
+    
     NARROWMM_UNROLL
-    for (int p = 0; p < kPanels; ++p) {
-      NARROWMM_UNROLL
-      for (int line = 0; line < bytes; line += kCacheLine) {
-        Prefetch(position_ + p * panel_stride_, kDistance + offset + line);
-      }
+    for (int i = 0; i < bytes; i += kBytesPerPrefetch) {
+      Unrolled<CeilDiv(kVectors, kPanelVectors)>(
+          [&](int panel) NARROWMM_LAMBDA { Prefetch(ahead_ + panel * panel_stride_); });
+      ahead_ += step_;
     }
   }
 
   NARROWMM_INLINE void Advance(int64_t bytes) { position_ += bytes; }
 
+  // For the few bytes between two runs, which one prefetch mostly covers.
+  NARROWMM_INLINE void PrefetchAndSkip(int64_t bytes) {
+    Unrolled<CeilDiv(kVectors, kPanelVectors)>(
+        [&](int panel) NARROWMM_LAMBDA { Prefetch(ahead_ + panel * panel_stride_); });
+    Skip(bytes);
+  }
+
+  // Advances past what the tile does not read.
+  NARROWMM_INLINE void Skip(int64_t bytes) {
+    position_ += bytes;
+    ahead_ += static_cast<uint64_t>(bytes * step_) / kBytesPerPrefetch;
+  }
+
  private:
+  // A tile that takes a part of a panel's width has only that part to fetch.
+  static constexpr int kBytesPerPrefetch = kCacheLine * Most(kPanelVectors / kVectors, 1);
+
   const std::byte* position_;
   int64_t panel_stride_;
   int64_t first_lane_;
+  uintptr_t ahead_;
+  int64_t step_;
 };
 
 // The tallest tile that has one sum for each output and is at least two vectors
@@ -104,14 +135,7 @@ NARROWMM_INLINE void ForEachRun(const T* values, int64_t size, Body body) {
   body(last);
 }
 
-// The part of the output that one instance of a tile template computes.
-struct Patch {
-  int64_t first_row;
-  int64_t first_col;
-  int rows;
-  int width;   // The length of a row in the tile's array of sums.
-  Range cols;  // The channels that were asked for.
-};
+
 
 // Applies the epilogue to the tile's products and stores them. Out of line, so
 // that the instances of a tile template share one copy.
@@ -159,13 +183,22 @@ NARROWMM_INLINE void StoreProducts(const Output& output, Patch patch,
 template <typename Kernel, int kRows, int kVectors, typename Args>
 void SweepPanels(const Args& args, const Tile& tile, int64_t col) {
   constexpr int kCols = kVectors * kLanes;
+  constexpr int64_t kNearBytes = TUNE_NEAR / CeilDiv(kVectors, kPanelVectors);
+  const int64_t stride = args.weights.stride;
   const int64_t padded_end = RoundUp(tile.cols.end, kPanelCols);
+  const int64_t step = tile.turns == 1 ? kCacheLine : CeilDiv(kCacheLine, tile.turns);
+  const auto prefetch_from = [&] {
+    const int64_t own = col * stride / kPanelCols;
+    if (tile.turns == 1) return own + (kCols < kPanelCols ? stride : kNearBytes);
+    const int64_t first = tile.cols.begin / kPanelCols * stride;
+    const int64_t next = padded_end / kPanelCols * stride;
+    return next + (tile.turn * (next - first) + own - first) / tile.turns;
+  };
   for (col -= col % Least(kCols, kPanelCols);
        col < tile.cols.end && col + kCols <= padded_end; col += kCols) {
-    const Range cols = {Most(col, tile.cols.begin),
-                        Least(col + kCols, tile.cols.end)};
+    const Range cols = {Most(col, tile.cols.begin), Least(col + kCols, tile.cols.end)};
     Kernel::template Multiply<kRows, kVectors>(
-        args, tile.activations, {tile.first_row, col, kRows, kCols, cols});
+        args, tile.activations, {tile.first_row, col, kRows, kCols, cols, prefetch_from(), step});
   }
   if constexpr (kVectors > kPanelVectors) {
     SweepPanels<Kernel, kRows, kPanelVectors>(args, tile, col);

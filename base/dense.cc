@@ -89,7 +89,7 @@ class Plan {
       for (int64_t t = 0; t < Size(tiles); ++t) {
         const Range rows = TileRows(tiles.begin + t);
         compute({scratch + TileOffset(t), rows.begin,
-                 static_cast<int>(Size(rows)), cols});
+                 static_cast<int>(Size(rows)), cols, static_cast<int>(t), static_cast<int>(Size(tiles))});
       }
     }
   }

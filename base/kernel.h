@@ -22,6 +22,12 @@
 #define NARROWMM_UNROLL _Pragma("GCC unroll 32")
 #define NARROWMM_INLINE inline __attribute__((always_inline, unused))
 
+#ifndef TUNE_NEAR
+#define TUNE_NEAR 2048
+#endif
+#ifndef TUNE_HINT
+#define TUNE_HINT 3
+#endif
 namespace narrowmm::internal {
 
 constexpr int64_t kCacheLine = 64;
@@ -45,6 +51,10 @@ struct Tile {
   int64_t first_row;
   int rows;
   Range cols;  // Output channels.
+  // Several tiles may take turns with these columns. Each then fetches its part
+  // of the weights that come next, so that the traffic from memory is even.
+  int turn;
+  int turns;
 };
 
 struct Panels {

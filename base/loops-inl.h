@@ -29,10 +29,9 @@ NARROWMM_INLINE void ForEachInTile(Body body) {
 }
 
 // Prefetching cannot fault, so the address may lie past the end of the buffer.
-NARROWMM_INLINE void Prefetch(const void* base, int64_t offset) {
-  const uintptr_t address = reinterpret_cast<uintptr_t>(base) + offset;
+NARROWMM_INLINE void Prefetch(uintptr_t address) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  __builtin_prefetch(reinterpret_cast<const void*>(address));
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, TUNE_HINT);
 }
 
 // The bits of |v|, which order as integers, with NaN above infinity.
@@ -52,6 +51,64 @@ NARROWMM_INLINE float LargestMagnitude(const T* values, int64_t size) {
     largest = MaxOf(largest, MagnitudeBits(Load(values + i, count)));
   });
   return __builtin_bit_cast(float, MaxLane(largest));
+}
+
+// a + b. AMD's adders also do the conversions, which leaves them the bottleneck
+// and its multipliers idle.
+NARROWMM_INLINE F32 AddOnMultiplier(F32 a, F32 b) {
+  if (kLanes < 8) return a + b;
+  F32 one = Splat(1.0f);
+  HideValue(one);
+  return Fma(a, one, b);
+}
+
+// The sum of term(0) to term(kCount - 1) as a balanced tree.
+template <int kCount, typename Term>
+NARROWMM_INLINE F32 SumPairwise(Term term, int first = 0) {
+  if constexpr (kCount == 1) {
+    return term(first);
+  } else {
+    return AddOnMultiplier(SumPairwise<kCount / 2>(term, first),
+           SumPairwise<kCount - kCount / 2>(term, first + kCount / 2));
+  }
+}
+
+// The sum of the `size` values that load(i, count) gives, with the same bits at
+// any vector width: there are always 16 partial sums. Each 1024 values are
+// summed in f32, where none passes through more than 14 roundings.
+template <typename Loader>
+NARROWMM_INLINE double SumInFixedOrder(int64_t size, Loader load) {
+  constexpr int kPartials = 16;
+  constexpr int kGroup = 8;
+  constexpr int64_t kLeaf = 8 * kGroup * kPartials;
+  double total = 0;
+  for (int64_t i = 0; i < size;) {
+    const int64_t end = Least(i + kLeaf, size);
+    F32 sums[kPartials / kLanes];
+    F32 rest[kPartials / kLanes];
+    Unrolled<kPartials / kLanes>([&](int v) NARROWMM_LAMBDA { sums[v] = rest[v] = Splat(0.0f); });
+    for (; i + kGroup * kPartials <= end; i += kGroup * kPartials) {
+      Unrolled<kPartials / kLanes>([&](int v) NARROWMM_LAMBDA {
+        sums[v] = sums[v] + SumPairwise<kGroup>([&](int j) NARROWMM_LAMBDA {
+          return load(i + j * kPartials + v * kLanes, kLanes);
+        });
+      });
+    }
+    for (; i < end; i += kPartials) {
+      Unrolled<kPartials / kLanes>([&](int v) NARROWMM_LAMBDA {
+        const int64_t left = end - i - v * kLanes;
+        if (left > 0) rest[v] = rest[v] + load(i + v * kLanes, Least(left, kLanes));
+      });
+    }
+    using Quad = float __attribute__((vector_size(16)));
+    Quad quads[4];
+    Unrolled<kPartials / kLanes>([&](int v) NARROWMM_LAMBDA {
+      StoreWords(quads + v * kLanes / 4, BitsOf(sums[v] + rest[v]));
+    });
+    const Quad quad = (quads[0] + quads[2]) + (quads[1] + quads[3]);
+    total += (quad[0] + quad[2]) + (quad[1] + quad[3]);
+  }
+  return total;
 }
 
 // A NaN stays.

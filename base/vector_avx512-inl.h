@@ -100,7 +100,7 @@ NARROWMM_INLINE I32 LoadWords(const std::byte* from) {
   return Ints(_mm512_loadu_si512(from));
 }
 NARROWMM_INLINE I32 SplatWord(const std::byte* from) {
-  return Splat(LoadUnaligned<int32_t>(from));
+  return BitsOf(Splat(LoadUnaligned<float>(from)));
 }
 
 // Stores narrow each lane to an element. Integers must fit.
@@ -267,6 +267,9 @@ NARROWMM_INLINE I32 EvenBytes(I32 v) {
 NARROWMM_INLINE I32 OddBytes(I32 v) {
   return Ints(_mm512_srai_epi16(Raw(v), 8));
 }
+
+// Keeps the compiler from simplifying what is done with a constant.
+NARROWMM_INLINE void HideValue(F32& v) { asm("" : "+v"(v)); }
 
 // Makes the compiler compute v here. It would otherwise regroup a chain of
 // integer sums into a tree that does not fit in the registers.

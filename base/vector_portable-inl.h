@@ -116,7 +116,7 @@ NARROWMM_INLINE I32 LoadWords(const std::byte* from) {
 }
 
 NARROWMM_INLINE I32 SplatWord(const std::byte* from) {
-  return Splat(LoadUnaligned<int32_t>(from));
+  return BitsOf(Splat(LoadUnaligned<float>(from)));
 }
 
 NARROWMM_INLINE void Store(float* to, F32 v, int64_t count = kLanes) {
@@ -267,6 +267,12 @@ NARROWMM_INLINE I32 EvenBytes(I32 v) {
 }
 NARROWMM_INLINE I32 OddBytes(I32 v) {
   return As<int32_t>(hn::ShiftRight<8>(As<int16_t>(v)));
+}
+
+NARROWMM_INLINE void HideValue([[maybe_unused]] F32& v) {
+#if HWY_ARCH_X86
+  asm("" : "+x"(v.raw));
+#endif
 }
 
 template <typename Vector>

@@ -56,3 +56,13 @@ narrowmm_benchmark(
     name = "limits_benchmark",
     deps = [],
 )
+
+narrowmm_library(
+    name = "sparse",
+    testonly = True,
+    hdrs = ["sparse.h"],
+    deps = [
+        "//spmm",
+        "//testing:data",
+    ],
+)

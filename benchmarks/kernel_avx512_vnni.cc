@@ -2,4 +2,5 @@
 
 #include "narrowmm/base/vector_avx512-inl.h"
 #include "narrowmm/benchmarks/kernel.h"
+
 #include "narrowmm/benchmarks/kernels-inl.h"

@@ -65,3 +65,26 @@ narrowmm_test(
         "//testing",
     ],
 )
+
+narrowmm_library(
+    name = "lines",
+    hdrs = ["lines.h"],
+    visibility = ["//visibility:private"],
+    deps = ["//base:status"],
+)
+
+narrowmm_library(
+    name = "sparse",
+    srcs = ["sparse.cc"],
+    hdrs = ["sparse.h"],
+    implementation_deps = [":lines"],
+    deps = ["//spmm"],
+)
+
+narrowmm_test(
+    name = "sparse_test",
+    deps = [
+        ":sparse",
+        "//testing",
+    ],
+)

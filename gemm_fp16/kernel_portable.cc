@@ -1,9 +1,11 @@
 // The gemm_fp16 kernels on Highway, once for each of its targets.
 
-#include "hwy/foreach_target.h"  // IWYU pragma: keep
 #include "narrowmm/base/highway_targets.h"
-#include "narrowmm/base/vector_portable-inl.h"
 #include "narrowmm/gemm_fp16/kernel.h"
+
+#include "hwy/foreach_target.h"  // IWYU pragma: keep
+
+#include "narrowmm/base/vector_portable-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 #include "narrowmm/gemm_fp16/kernels-inl.h"

@@ -28,13 +28,13 @@ struct Fp16Tile {
   static void Multiply(const Fp16Args& args, const std::byte* activations,
                        const Patch& patch) {
     const auto* x = reinterpret_cast<const float*>(activations);
-    WeightCursor<kVectors> weights(args.weights, patch.first_col);
+    WeightCursor<kVectors> weights(args.weights, patch);
     F32 products[kRows][kVectors];
     ForEachInTile<kRows, kVectors>(
         [&](int r, int v) NARROWMM_LAMBDA { products[r][v] = Splat(0.0f); });
     for (int64_t left = args.cols; left > 0; left -= kFp16Run) {
+      weights.PrefetchFor(kFp16Run * kFp16LineBytes);
       Unrolled<kFp16Run>([&](int k) NARROWMM_LAMBDA {
-        weights.PrefetchAhead(k * kFp16LineBytes, kFp16LineBytes);
         ForEachProduct<kRows, kVectors>(
             [&](int v) NARROWMM_LAMBDA {
               return Load(

@@ -2,4 +2,5 @@
 
 #include "narrowmm/base/vector_avx512-inl.h"
 #include "narrowmm/gemm_int/kernel.h"
+
 #include "narrowmm/gemm_int/kernels-inl.h"

@@ -1,9 +1,11 @@
 // The gemm_int kernels on Highway, once for each of its targets.
 
-#include "hwy/foreach_target.h"  // IWYU pragma: keep
 #include "narrowmm/base/highway_targets.h"
-#include "narrowmm/base/vector_portable-inl.h"
 #include "narrowmm/gemm_int/kernel.h"
+
+#include "hwy/foreach_target.h"  // IWYU pragma: keep
+
+#include "narrowmm/base/vector_portable-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 #include "narrowmm/gemm_int/kernels-inl.h"

@@ -3,6 +3,7 @@
 // Included once per target, after the vector operations, so it has no guard.
 
 #include "narrowmm/base/dense-inl.h"
+
 #include "narrowmm/gemm_int/rows-inl.h"
 #include "narrowmm/gemm_int/tile-inl.h"
 

@@ -22,35 +22,12 @@ NARROWMM_INLINE int32_t PackingBias(const IntArgs& args) {
   return (kHasQuadProducts ? kQuadBias : 0) - (args.unsigned_codes ? 128 : 0);
 }
 
-// The sum of value(i, count) squared over [0, size), to within 1e-5. It always
-// has 16 lanes of partial sums, and so the same bits on every target.
-template <typename Value>
-NARROWMM_INLINE double SumOfSquares(int64_t size, Value value) {
-  constexpr int kPartials = 16;
-  constexpr int64_t kChunk = 128 * kPartials;
-  double total = 0;
-  for (int64_t first = 0; first < size; first += kChunk) {
-    const int64_t end = Least(first + kChunk, size);
-    F32 sums[kPartials / kLanes];
-    for (F32& sum : sums) sum = Splat(0.0f);
-    for (int64_t i = first; i < end; i += kPartials) {
-      Unrolled<kPartials / kLanes>([&](int v) NARROWMM_LAMBDA {
-        const int64_t left = end - i - v * kLanes;
-        if (left <= 0) return;
-        const F32 x = left >= kLanes ? value(i + v * kLanes, kLanes)
-                                     : value(i + v * kLanes, left);
-        sums[v] = sums[v] + x * x;
-      });
-    }
-    float partials[kPartials];
-    Unrolled<kPartials / kLanes>(
-        [&](int v) NARROWMM_LAMBDA { Store(partials + v * kLanes, sums[v]); });
-    for (int half = kPartials / 2; half > 0; half /= 2) {
-      for (int i = 0; i < half; ++i) partials[i] += partials[i + half];
-    }
-    total += partials[0];
-  }
-  return total;
+template <typename Loader>
+NARROWMM_INLINE double SumOfSquares(int64_t size, Loader load) {
+  return SumInFixedOrder(size, [&](int64_t i, int64_t count) NARROWMM_LAMBDA {
+    const F32 value = load(i, count);
+    return value * value;
+  });
 }
 
 template <typename Int>

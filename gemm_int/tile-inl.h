@@ -11,7 +11,7 @@ constexpr int kMostSums = kRegisters * kLanes;
 
 // Stores the sums over some `runs` of the weights. `x` is where the first of
 // those starts.
-using SumRuns = void (*)(const Panels& weights, int64_t col, Range runs,
+using SumRuns = void (*)(const Panels& weights, const Patch& patch, Range runs,
                          const std::byte* x, int32_t* sums);
 
 NARROWMM_INLINE const IntPanelHeader& HeaderOf(const IntArgs& args,
@@ -73,7 +73,7 @@ NARROWMM_INLINE void MultiplyAtOnce(const IntArgs& args,
                                     const IntTileHeader& tile,
                                     const Patch& patch, SumRuns sum_runs) {
   alignas(kCacheLine) int32_t sums[kMostSums];
-  sum_runs(args.weights, patch.first_col, {0, CeilDiv(args.cols, kIntRun<Int>)},
+  sum_runs(args.weights, patch, {0, CeilDiv(args.cols, kIntRun<Int>)},
            reinterpret_cast<const std::byte*>(&tile + 1), sums);
   const int32_t zero = args.zero_point + PackingBias<Int>(args);
   for (int col = 0; col < patch.width && zero != 0; col += kLanes) {
@@ -115,7 +115,7 @@ template <typename Int>
     const Range chunk = {run, Least(run + kChunkRuns, runs)};
     const auto add = [&](const void* x, int shift) NARROWMM_LAMBDA {
       alignas(kCacheLine) int32_t sums[kMostSums];
-      sum_runs(args.weights, patch.first_col, chunk,
+      sum_runs(args.weights, patch, chunk,
                static_cast<const std::byte*>(x), sums);
       for (int i = 0; i < count; ++i)
         totals[i] += static_cast<uint64_t>(sums[i]) << shift;
@@ -191,17 +191,17 @@ struct IntTile {
   }
 
   template <int kRows, int kVectors>
-  static void Sum(const Panels& panels, int64_t col, Range runs,
+  static void Sum(const Panels& panels, const Patch& patch, Range runs,
                   const std::byte* x, int32_t* out) {
     constexpr int64_t kRunBytes = int64_t{kRunLines} * kLineBytes;
-    WeightCursor<kVectors> weights(panels, col);
-    weights.Advance(int64_t{sizeof(IntPanelHeader)} + runs.begin * kRunBytes);
+    WeightCursor<kVectors> weights(panels, patch);
+    weights.Skip(int64_t{sizeof(IntPanelHeader)} + runs.begin * kRunBytes);
     I32 sums[kRows][kVectors];
     ForEachInTile<kRows, kVectors>(
         [&](int r, int v) NARROWMM_LAMBDA { sums[r][v] = Splat(0); });
     for (int64_t left = Size(runs); left > 0; --left) {
       Unrolled<kRunLines>([&](int line) NARROWMM_LAMBDA {
-        weights.PrefetchAhead(line * kLineBytes, kLineBytes);
+        weights.PrefetchFor(kLineBytes);
         AddLine(weights, x, line, 0, sums);
         if constexpr (kWidened<Int>) AddLine(weights, x, line, 1, sums);
       });

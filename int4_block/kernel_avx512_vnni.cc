@@ -2,4 +2,5 @@
 
 #include "narrowmm/base/vector_avx512-inl.h"
 #include "narrowmm/int4_block/kernel.h"
+
 #include "narrowmm/int4_block/kernels-inl.h"

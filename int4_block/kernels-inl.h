@@ -2,8 +2,9 @@
 //
 // Included once per target, after the vector operations, so it has no guard.
 
-#include "narrowmm/base/blockwise/tile-inl.h"
 #include "narrowmm/base/dense-inl.h"
+
+#include "narrowmm/base/blockwise/tile-inl.h"
 #include "narrowmm/int4_block/fit-inl.h"
 
 namespace narrowmm::internal {

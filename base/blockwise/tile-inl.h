@@ -53,8 +53,10 @@ NARROWMM_INLINE F32 LoadParameters(const WeightCursor<kVectors>& block, int v,
                     : Load(block.template Vector<float>(v, offset));
 }
 
-template <int kBits, int kRun>
+// kSegment is the length of a segment if that is one run, and otherwise 0.
+template <int kBits, int kSegment>
 struct BlockTile {
+  static constexpr int kRun = kSegment == 0 ? kLongRun : kSegment;
   static constexpr int kMaxRows = kHasQuadProducts   ? 8
                                   : kRegisters == 32 ? 6
                                                      : 4;
@@ -112,7 +114,7 @@ struct BlockTile {
   static NARROWMM_INLINE void AddRun(WeightCursor<kVectors>& weights,
                                      const std::byte*& x,
                                      I32 (&sums)[kRows][kVectors]) {
-    weights.PrefetchAhead(0, kRunBytes);
+    weights.PrefetchFor(kRunBytes);
     if constexpr (kHasQuadProducts) {
       ForEachQuad<kRows, kVectors, 0>(
           weights, x, [&](int r, int v, int, I32 q, I32 a) NARROWMM_LAMBDA {
@@ -176,8 +178,9 @@ struct BlockTile {
   static void Multiply(const BlockArgs& args, const std::byte* x,
                        const Patch& patch) {
     const BlockLayout layout = args.layout;
-    const int64_t segment = kRun == kShortRun ? kRun : args.segment;
-    WeightCursor<kVectors> weights(args.weights, patch.first_col);
+    const int64_t segment = args.segment;
+    const bool has_offsets = args.has_offsets;
+    WeightCursor<kVectors> weights(args.weights, patch);
     WeightCursor<kVectors> block = weights;
     F32 products[kRows][kVectors];
     ForEachInTile<kRows, kVectors>(
@@ -187,8 +190,7 @@ struct BlockTile {
       if (k == block_end) {
         block = weights;
         block_end += layout.block;
-        weights.PrefetchAhead(0, kLineBytes);
-        weights.Advance(ParameterBytes(layout));
+        weights.PrefetchAndSkip(ParameterBytes(layout));
       }
       const auto* const terms = reinterpret_cast<const Terms*>(x);
       x += kRows * sizeof(Terms);
@@ -200,11 +202,11 @@ struct BlockTile {
       do {
         AddRun(weights, x, sums);
         k += kRun;
-      } while (kRun == kLongRun && k < end);
+      } while (kSegment == 0 && k < end);
       AddSegment(layout, block, terms, sums, products);
-      if (kRows > 1 && args.has_offsets) AddOffsets(terms, products);
+      if (kRows > 1 && has_offsets) AddOffsets(terms, products);
     }
-    StoreProducts(args.output, patch, products, args.has_offsets ? 1 : 0);
+    StoreProducts(args.output, patch, products, has_offsets ? 1 : 0);
   }
 };
 
@@ -220,8 +222,10 @@ template <int kBits>
 void MultiplyBlocks(const BlockArgs& args, const Tile& tile) {
   if (args.segment == kShortRun) {
     MultiplyTile<BlockTile<kBits, kShortRun>>(args, tile);
-  } else {
+  } else if (kBits == 8 || args.segment == kLongRun) {
     MultiplyTile<BlockTile<kBits, kLongRun>>(args, tile);
+  } else if constexpr (kBits == 4) {
+    MultiplyTile<BlockTile<kBits, 0>>(args, tile);
   }
 }
 
