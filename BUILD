@@ -13,3 +13,5 @@ narrowmm_library(
         "//spmm",
     ],
 )
+
+exports_files(["README.md"])

@@ -5,6 +5,7 @@
 
 // IWYU pragma: begin_exports
 #include "narrowmm/gemm_fp16/gemm_fp16.h"
+#include "narrowmm/gemm_int/block_int8.h"
 #include "narrowmm/gemm_int/gemm_int.h"
 #include "narrowmm/int4_block/int4_block.h"
 #include "narrowmm/quantize/activations.h"

@@ -70,11 +70,20 @@ narrowmm_library(
     ],
 )
 
+# The bytes of packed weights.
 narrowmm_library(
-    name = "panels",
-    srcs = ["panels.cc"],
-    hdrs = ["panels.h"],
-    implementation_deps = [":status"],
+    name = "packed",
+    srcs = [
+        "packed_bytes.cc",
+        "panels.cc",
+    ],
+    hdrs = [
+        "packed.h",
+        "packed_bytes.h",
+        "panels.h",
+    ],
+    implementation_deps = [":call"],
+    visibility = ["//visibility:public"],
     deps = [":base"],
 )
 
@@ -90,7 +99,7 @@ narrowmm_library(
     ],
     deps = [
         ":call",
-        ":panels",
+        ":packed",
     ],
 )
 

@@ -31,7 +31,8 @@ class WeightCursor {
   NARROWMM_INLINE WeightCursor(const Panels& panels, const Patch& patch)
       : position_(panels.data + patch.first_col / kPanelCols * panels.stride),
         panel_stride_(panels.stride),
-        first_lane_(kVectors < kPanelVectors ? patch.first_col % kPanelCols : 0),
+        first_lane_(kVectors < kPanelVectors ? patch.first_col % kPanelCols
+                                             : 0),
         ahead_(reinterpret_cast<uintptr_t>(panels.data) + patch.prefetch_from),
         step_(patch.prefetch_step) {}
 
@@ -51,11 +52,11 @@ class WeightCursor {
 
   // To be called once for each `bytes` of a panel that the tile reads.
   NARROWMM_INLINE void PrefetchFor(int64_t bytes) {
-    
     NARROWMM_UNROLL
     for (int i = 0; i < bytes; i += kBytesPerPrefetch) {
       Unrolled<CeilDiv(kVectors, kPanelVectors)>(
-          [&](int panel) NARROWMM_LAMBDA { Prefetch(ahead_ + panel * panel_stride_); });
+          [&](int panel)
+              NARROWMM_LAMBDA { Prefetch(ahead_ + panel * panel_stride_); });
       ahead_ += step_;
     }
   }
@@ -64,8 +65,9 @@ class WeightCursor {
 
   // For the few bytes between two runs, which one prefetch mostly covers.
   NARROWMM_INLINE void PrefetchAndSkip(int64_t bytes) {
-    Unrolled<CeilDiv(kVectors, kPanelVectors)>(
-        [&](int panel) NARROWMM_LAMBDA { Prefetch(ahead_ + panel * panel_stride_); });
+    Unrolled<CeilDiv(kVectors, kPanelVectors)>([&](int panel) NARROWMM_LAMBDA {
+      Prefetch(ahead_ + panel * panel_stride_);
+    });
     Skip(bytes);
   }
 
@@ -77,7 +79,8 @@ class WeightCursor {
 
  private:
   // A tile that takes a part of a panel's width has only that part to fetch.
-  static constexpr int kBytesPerPrefetch = kCacheLine * Most(kPanelVectors / kVectors, 1);
+  static constexpr int kBytesPerPrefetch =
+      kCacheLine * Most(kPanelVectors / kVectors, 1);
 
   const std::byte* position_;
   int64_t panel_stride_;
@@ -135,7 +138,35 @@ NARROWMM_INLINE void ForEachRun(const T* values, int64_t size, Body body) {
   body(last);
 }
 
+// A packed tile of f32 activations holds, run after run, the values of each
+// row.
+[[maybe_unused]] inline void PackFloatTile(const float* x, int64_t stride,
+                                           int64_t rows, int64_t cols,
+                                           std::byte* tile) {
+  for (int64_t r = 0; r < rows && cols > 0; ++r) {
+    float* to = reinterpret_cast<float*>(tile) + r * kFloatRun;
+    ForEachRun<kFloatRun>(
+        x + r * stride, cols, [&](const float* run) NARROWMM_LAMBDA {
+          __builtin_memcpy(to, run, kFloatRun * sizeof(float));
+          to += rows * kFloatRun;
+        });
+  }
+}
 
+// Adds the products of one such run, `x`, with weights(k, v).
+template <int kRows, int kVectors, typename Weights>
+NARROWMM_INLINE void AddFloatRun(const float* x, F32 (&sums)[kRows][kVectors],
+                                 Weights weights) {
+  Unrolled<kFloatRun>([&](int k) NARROWMM_LAMBDA {
+    ForEachProduct<kRows, kVectors>(
+        [&](int v) NARROWMM_LAMBDA { return weights(k, v); },
+        [&](int r) NARROWMM_LAMBDA { return Splat(x[r * kFloatRun + k]); },
+        [&](int r, int v, F32 w, F32 a) NARROWMM_LAMBDA {
+          sums[r][v] = Fma(a, w, sums[r][v]);
+          KeepInRegister(sums[r][v]);
+        });
+  });
+}
 
 // Applies the epilogue to the tile's products and stores them. Out of line, so
 // that the instances of a tile template share one copy.
@@ -183,22 +214,28 @@ NARROWMM_INLINE void StoreProducts(const Output& output, Patch patch,
 template <typename Kernel, int kRows, int kVectors, typename Args>
 void SweepPanels(const Args& args, const Tile& tile, int64_t col) {
   constexpr int kCols = kVectors * kLanes;
-  constexpr int64_t kNearBytes = TUNE_NEAR / CeilDiv(kVectors, kPanelVectors);
+  constexpr int64_t kNearBytes = kCols > 2 * kPanelCols ? 2048 : 4096;
   const int64_t stride = args.weights.stride;
   const int64_t padded_end = RoundUp(tile.cols.end, kPanelCols);
-  const int64_t step = tile.turns == 1 ? kCacheLine : CeilDiv(kCacheLine, tile.turns);
+  const int64_t step =
+      tile.turns == 1 ? kCacheLine : CeilDiv(kCacheLine, tile.turns);
+  // A tile that reads whole panels by itself looks a little ahead in them.
+  // Tiles that share a panel each fetch their part of the next.
   const auto prefetch_from = [&] {
     const int64_t own = col * stride / kPanelCols;
-    if (tile.turns == 1) return own + (kCols < kPanelCols ? stride : kNearBytes);
+    if (tile.turns == 1)
+      return own + (kCols < kPanelCols ? stride : kNearBytes);
     const int64_t first = tile.cols.begin / kPanelCols * stride;
     const int64_t next = padded_end / kPanelCols * stride;
     return next + (tile.turn * (next - first) + own - first) / tile.turns;
   };
   for (col -= col % Least(kCols, kPanelCols);
        col < tile.cols.end && col + kCols <= padded_end; col += kCols) {
-    const Range cols = {Most(col, tile.cols.begin), Least(col + kCols, tile.cols.end)};
+    const Range cols = {Most(col, tile.cols.begin),
+                        Least(col + kCols, tile.cols.end)};
     Kernel::template Multiply<kRows, kVectors>(
-        args, tile.activations, {tile.first_row, col, kRows, kCols, cols, prefetch_from(), step});
+        args, tile.activations,
+        {tile.first_row, col, kRows, kCols, cols, prefetch_from(), step});
   }
   if constexpr (kVectors > kPanelVectors) {
     SweepPanels<Kernel, kRows, kPanelVectors>(args, tile, col);

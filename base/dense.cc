@@ -65,6 +65,8 @@ class Plan {
            RoundUp(job_.tiling.staging_bytes, kCacheLine);
   }
 
+  int64_t SpareBytes() const { return blocks_ == 1 ? 0 : tile_bytes_; }
+
   void RunTask(int64_t task, std::byte* scratch, PackTile pack,
                ComputeTile compute) const {
     const int64_t block = task / slices_;
@@ -89,7 +91,8 @@ class Plan {
       for (int64_t t = 0; t < Size(tiles); ++t) {
         const Range rows = TileRows(tiles.begin + t);
         compute({scratch + TileOffset(t), rows.begin,
-                 static_cast<int>(Size(rows)), cols, static_cast<int>(t), static_cast<int>(Size(tiles))});
+                 static_cast<int>(Size(rows)), cols, static_cast<int>(t),
+                 static_cast<int>(Size(tiles))});
       }
     }
   }
@@ -200,7 +203,9 @@ absl::StatusOr<size_t> DenseScratchBytes(const PackedPanels& weights,
   if (rows == 0 || weights.rows() == 0) return 0;
   const DenseJob job = {weights, rows, {0, weights.rows()}, tiling};
   const Plan plan(job, context);
-  return WithAlignmentSlack(plan.workers() * plan.WorkerBytes());
+  // A block is whole tiles, so one of a smaller tiling can be a tile larger.
+  return WithAlignmentSlack(plan.workers() *
+                            (plan.WorkerBytes() + plan.SpareBytes()));
 }
 
 absl::Status CheckUnpack(const PackedPanels& weights, int64_t first_row,

@@ -46,6 +46,11 @@ struct Tiling {
   int64_t staging_bytes;  // Working memory for packing.
 };
 
+// For kernels that take f32 activations as they are.
+inline Tiling FloatTiling(int rows, int64_t cols) {
+  return {rows, RoundUp(cols, kFloatRun) * int64_t{sizeof(float)}, 0, 0};
+}
+
 struct DenseJob {
   const PackedPanels& weights;
   int64_t rows;  // M.

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <optional>
 
 #include "absl/types/span.h"
 
@@ -29,6 +30,13 @@ struct Epilogue {
 struct ChannelRange {
   int64_t first = 0;
   int64_t count = 0;
+};
+
+// The options that every dense multiplication has. Some families have more.
+struct DenseOptions {
+  Epilogue epilogue;
+  // All of them unless set.
+  std::optional<ChannelRange> channels;
 };
 
 }  // namespace narrowmm

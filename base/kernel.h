@@ -22,18 +22,15 @@
 #define NARROWMM_UNROLL _Pragma("GCC unroll 32")
 #define NARROWMM_INLINE inline __attribute__((always_inline, unused))
 
-#ifndef TUNE_NEAR
-#define TUNE_NEAR 2048
-#endif
-#ifndef TUNE_HINT
-#define TUNE_HINT 3
-#endif
 namespace narrowmm::internal {
 
 constexpr int64_t kCacheLine = 64;
 
 // Dense weights are packed in panels of this many output channels, on any CPU.
 constexpr int64_t kPanelCols = 32;
+
+// Kernels take f32 activations this many at a time.
+constexpr int kFloatRun = 4;
 
 // Integer weights are packed in lines of one 32-bit word for each channel.
 constexpr int kLineBytes = 4 * kPanelCols;

@@ -31,7 +31,7 @@ NARROWMM_INLINE void ForEachInTile(Body body) {
 // Prefetching cannot fault, so the address may lie past the end of the buffer.
 NARROWMM_INLINE void Prefetch(uintptr_t address) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, TUNE_HINT);
+  __builtin_prefetch(reinterpret_cast<const void*>(address));
 }
 
 // The bits of |v|, which order as integers, with NaN above infinity.
@@ -68,8 +68,9 @@ NARROWMM_INLINE F32 SumPairwise(Term term, int first = 0) {
   if constexpr (kCount == 1) {
     return term(first);
   } else {
-    return AddOnMultiplier(SumPairwise<kCount / 2>(term, first),
-           SumPairwise<kCount - kCount / 2>(term, first + kCount / 2));
+    return AddOnMultiplier(
+        SumPairwise<kCount / 2>(term, first),
+        SumPairwise<kCount - kCount / 2>(term, first + kCount / 2));
   }
 }
 
@@ -86,18 +87,20 @@ NARROWMM_INLINE double SumInFixedOrder(int64_t size, Loader load) {
     const int64_t end = Least(i + kLeaf, size);
     F32 sums[kPartials / kLanes];
     F32 rest[kPartials / kLanes];
-    Unrolled<kPartials / kLanes>([&](int v) NARROWMM_LAMBDA { sums[v] = rest[v] = Splat(0.0f); });
+    Unrolled<kPartials / kLanes>(
+        [&](int v) NARROWMM_LAMBDA { sums[v] = rest[v] = Splat(0.0f); });
     for (; i + kGroup * kPartials <= end; i += kGroup * kPartials) {
       Unrolled<kPartials / kLanes>([&](int v) NARROWMM_LAMBDA {
         sums[v] = sums[v] + SumPairwise<kGroup>([&](int j) NARROWMM_LAMBDA {
-          return load(i + j * kPartials + v * kLanes, kLanes);
-        });
+                    return load(i + j * kPartials + v * kLanes, kLanes);
+                  });
       });
     }
     for (; i < end; i += kPartials) {
       Unrolled<kPartials / kLanes>([&](int v) NARROWMM_LAMBDA {
         const int64_t left = end - i - v * kLanes;
-        if (left > 0) rest[v] = rest[v] + load(i + v * kLanes, Least(left, kLanes));
+        if (left > 0)
+          rest[v] = rest[v] + load(i + v * kLanes, Least(left, kLanes));
       });
     }
     using Quad = float __attribute__((vector_size(16)));

@@ -1,32 +1,49 @@
 #include "narrowmm/base/panels.h"
 
 #include <cstdint>
-#include <cstring>
 #include <utility>
 
 #include "narrowmm/base/status.h"
 
 namespace narrowmm::internal {
+namespace {
 
-absl::StatusOr<PackedPanels> PackedPanels::Allocate(int64_t rows, int64_t cols,
+// An odd number of lines keeps panels that are read side by side out of each
+// other's cache sets.
+int64_t Stride(int64_t panel_bytes) {
+  return (CeilDiv(panel_bytes, kCacheLine) | 1) * kCacheLine;
+}
+
+}  // namespace
+
+absl::StatusOr<PackedPanels> PackedPanels::Allocate(PackedType type,
+                                                    const PackedShape& shape,
                                                     int64_t panel_bytes) {
+  NARROWMM_ASSIGN_OR_RETURN(
+      PackedBytes packed,
+      PackedBytes::Allocate(
+          type, shape, CeilDiv(shape.rows, kPanelCols) * Stride(panel_bytes)));
+  return Adopt(std::move(packed), panel_bytes);
+}
+
+absl::StatusOr<PackedPanels> PackedPanels::Adopt(PackedBytes packed,
+                                                 int64_t panel_bytes) {
   PackedPanels panels;
-  panels.rows_ = rows;
-  panels.cols_ = cols;
-  // An odd number of lines keeps panels that are read side by side out of each
-  // other's cache sets.
-  panels.stride_ = (CeilDiv(panel_bytes, kCacheLine) | 1) * kCacheLine;
-  NARROWMM_ASSIGN_OR_RETURN(panels.buffer_, Buffer::Allocate(panels.bytes()));
-  std::memset(panels.buffer_.data(), 0, panels.bytes());
+  panels.packed_ = std::move(packed);
+  panels.stride_ = Stride(panel_bytes);
+  NARROWMM_RETURN_IF_ERROR(
+      panels.packed_.CheckPayloadBytes(panels.count() * panels.stride_));
   return panels;
 }
 
-PackedPanels& PackedPanels::operator=(PackedPanels&& other) noexcept {
-  buffer_ = std::move(other.buffer_);
-  rows_ = std::exchange(other.rows_, 0);
-  cols_ = std::exchange(other.cols_, 0);
-  stride_ = other.stride_;
-  return *this;
+absl::StatusOr<PackedPanels> PackedPanels::View(
+    absl::string_view bytes, PackedType type,
+    int64_t (*panel_bytes)(int64_t cols)) {
+  NARROWMM_ASSIGN_OR_RETURN(PackedBytes packed, PackedBytes::View(bytes, type));
+  const PackedShape shape = packed.shape();
+  if ((shape.details[0] | shape.details[1] | shape.details[2]) != 0)
+    return Damaged("header");
+  return Adopt(std::move(packed), panel_bytes(shape.cols));
 }
 
 }  // namespace narrowmm::internal

@@ -3,11 +3,11 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <utility>
 
 #include "absl/status/statusor.h"
-#include "narrowmm/base/buffer.h"
+#include "absl/strings/string_view.h"
 #include "narrowmm/base/kernel.h"
+#include "narrowmm/base/packed_bytes.h"
 
 namespace narrowmm::internal {
 
@@ -15,33 +15,35 @@ namespace narrowmm::internal {
 // the N x K matrix. What a panel holds is each family's business.
 class PackedPanels {
  public:
-  // Zero-filled, so that padding is the same on every run.
-  static absl::StatusOr<PackedPanels> Allocate(int64_t rows, int64_t cols,
+  static absl::StatusOr<PackedPanels> Allocate(PackedType type,
+                                               const PackedShape& shape,
                                                int64_t panel_bytes);
 
-  PackedPanels() = default;
-  // Both leave a 0 x 0 matrix behind.
-  PackedPanels(PackedPanels&& other) noexcept { *this = std::move(other); }
-  PackedPanels& operator=(PackedPanels&& other) noexcept;
+  // Checks that `packed` is what Allocate would make.
+  static absl::StatusOr<PackedPanels> Adopt(PackedBytes packed,
+                                            int64_t panel_bytes);
 
-  int64_t rows() const { return rows_; }
-  int64_t cols() const { return cols_; }
-  int64_t count() const { return CeilDiv(rows_, kPanelCols); }
-  size_t bytes() const { return count() * stride_; }
-  Panels view() const { return {buffer_.data(), stride_}; }
+  // The same, for a type whose panels depend on K alone.
+  static absl::StatusOr<PackedPanels> View(
+      absl::string_view bytes, PackedType type,
+      int64_t (*panel_bytes)(int64_t cols));
+
+  int64_t rows() const { return packed_.shape().rows; }
+  int64_t cols() const { return packed_.shape().cols; }
+  int64_t count() const { return CeilDiv(rows(), kPanelCols); }
+  absl::string_view bytes() const { return packed_.bytes(); }
+  Panels view() const { return {packed_.payload(), stride_}; }
 
   // The panel that holds `row`.
   const std::byte* PanelOf(int64_t row) const {
-    return buffer_.data() + row / kPanelCols * stride_;
+    return packed_.payload() + row / kPanelCols * stride_;
   }
   std::byte* MutablePanelOf(int64_t row) {
-    return buffer_.data() + row / kPanelCols * stride_;
+    return packed_.mutable_payload() + row / kPanelCols * stride_;
   }
 
  private:
-  Buffer buffer_;
-  int64_t rows_ = 0;
-  int64_t cols_ = 0;
+  PackedBytes packed_;
   int64_t stride_ = 0;
 };
 

@@ -7,7 +7,6 @@ narrowmm_library(
     srcs = ["timing.cc"],
     hdrs = ["timing.h"],
     deps = [
-        "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/strings",
     ],
 )

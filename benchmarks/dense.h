@@ -44,7 +44,7 @@ Job DenseJob(DenseShape shape, Limit limit, Pack pack, Multiply multiply) {
   int64_t footprint = 0;
   do {
     copies->push_back(pack(source->view()).value());
-    footprint += copies->back().size_bytes();
+    footprint += copies->back().bytes().size();
   } while (shape.cold && footprint < kColdBytes);
 
   Job job = {[=, next = size_t{0}](Context* context) mutable {
@@ -54,7 +54,7 @@ Job DenseJob(DenseShape shape, Limit limit, Pack pack, Multiply multiply) {
              2.0 * static_cast<double>(shape.m * shape.k * shape.n), limit};
   if (shape.m == 1) {
     job.limit = Limit::kRead;
-    job.bytes = copies->back().size_bytes();
+    job.bytes = copies->back().bytes().size();
     job.footprint = footprint;
   }
   return job;

@@ -15,7 +15,8 @@ namespace narrowmm::bench {
 
 struct OwnedCsr {
   CsrView<int32_t> view() const {
-    return {static_cast<int64_t>(offsets.size()) - 1, cols, offsets, columns, values};
+    return {static_cast<int64_t>(offsets.size()) - 1, cols, offsets, columns,
+            values};
   }
 
   int64_t cols = 0;
@@ -46,7 +47,9 @@ inline OwnedCsr PowerLawGraph(int64_t nodes) {
   OwnedCsr csr;
   csr.cols = nodes;
   for (int64_t row = 0; row < nodes; ++row) {
-    for (int64_t i = std::min<int64_t>(std::lround(10 / std::sqrt(1 - random.Uniform())), nodes); i > 0; --i) {
+    for (int64_t i = std::min<int64_t>(
+             std::lround(10 / std::sqrt(1 - random.Uniform())), nodes);
+         i > 0; --i) {
       csr.columns.push_back(random.Int(0, nodes - 1));
       csr.values.push_back(random.Gaussian());
     }
@@ -56,10 +59,12 @@ inline OwnedCsr PowerLawGraph(int64_t nodes) {
   return csr;
 }
 
-inline OwnedCsr FromTriples(int64_t rows, int64_t cols, std::vector<Triple> triples) {
-  std::stable_sort(triples.begin(), triples.end(), [](const Triple& a, const Triple& b) {
-    return a.row != b.row ? a.row < b.row : a.col < b.col;
-  });
+inline OwnedCsr FromTriples(int64_t rows, int64_t cols,
+                            std::vector<Triple> triples) {
+  std::stable_sort(triples.begin(), triples.end(),
+                   [](const Triple& a, const Triple& b) {
+                     return a.row != b.row ? a.row < b.row : a.col < b.col;
+                   });
   OwnedCsr csr;
   csr.cols = cols;
   for (const Triple& triple : triples) {

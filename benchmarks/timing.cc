@@ -1,8 +1,6 @@
 #include "narrowmm/benchmarks/timing.h"
 
 #include <algorithm>
-#include <chrono>
-#include <cstdint>
 #include <fstream>
 #include <map>
 #include <string>
@@ -14,20 +12,6 @@
 #include "absl/strings/str_split.h"
 
 namespace narrowmm::bench {
-
-double SecondsPerCall(absl::FunctionRef<void()> body, double budget) {
-  using Clock = std::chrono::steady_clock;
-  body();
-  const Clock::time_point start = Clock::now();
-  // The batches grow, so that reading the clock does not weigh on a short call.
-  for (int64_t calls = 0;;) {
-    for (const int64_t end = calls + calls / 4 + 1; calls < end; ++calls)
-      body();
-    const std::chrono::duration<double> elapsed = Clock::now() - start;
-    if (elapsed.count() >= budget)
-      return elapsed.count() / static_cast<double>(calls);
-  }
-}
 
 double Median(std::vector<double> values) {
   std::sort(values.begin(), values.end());

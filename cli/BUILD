@@ -17,23 +17,25 @@ cc_binary(
 narrowmm_library(
     name = "commands",
     srcs = [
-        "layer.cc",
+        "kind.cc",
         "multiply.cc",
         "report.cc",
         "weight_file.cc",
     ],
     hdrs = [
         "commands.h",
-        "layer.h",
+        "kind.h",
         "weight_file.h",
     ],
     deps = [
-        "//:narrowmm",
         "//base:call",
         "//benchmarks:timing",
+        "//formats:dense_weights",
         "//formats:file",
+        "//formats:gguf",
         "//formats:npy",
         "//formats:safetensors",
+        "//formats:sparse",
         "@abseil-cpp//absl/strings:str_format",
     ],
 )
@@ -46,5 +48,6 @@ narrowmm_test(
         "//formats:file",
         "//formats:npy",
         "//testing",
+        "//testing:gguf_writer",
     ],
 )

@@ -1,4 +1,4 @@
-// The commands of the narrowmm program. Each prints to standard output.
+// The commands of the narrowmm program.
 
 #ifndef NARROWMM_CLI_COMMANDS_H_
 #define NARROWMM_CLI_COMMANDS_H_
@@ -9,22 +9,29 @@
 
 #include "absl/status/status.h"
 #include "narrowmm/base/context.h"
+#include "narrowmm/cli/kind.h"
+#include "narrowmm/cli/weight_file.h"
 
 namespace narrowmm::cli {
 
 // What the command line said. A string is empty if it was not given.
 struct Request {
-  std::string file;
   std::string tensor;
-  std::string kind;
-  std::optional<int64_t> block;
+  Kind kind;
   std::optional<int64_t> batch;
   std::string input;
   std::string output;
 };
 
-absl::Status Report(const Request& request, Context& context);
-absl::Status Multiply(const Request& request, Context& context);
+absl::Status Multiply(const Request& request, const WeightFile& file,
+                      Context& context);
+absl::Status Pack(const Request& request, const WeightFile& file,
+                  Context& context);
+
+// These two print to standard output.
+absl::Status Report(const Request& request, const WeightFile& file,
+                    Context& context);
+absl::Status ReportGenerated(const Request& request, Context& context);
 
 }  // namespace narrowmm::cli
 

@@ -1,11 +1,11 @@
+// The commands that write a file.
+
 #include <cstdint>
 #include <string>
-#include <vector>
+#include <utility>
 
 #include "narrowmm/base/status.h"
 #include "narrowmm/cli/commands.h"
-#include "narrowmm/cli/layer.h"
-#include "narrowmm/cli/weight_file.h"
 #include "narrowmm/formats/npy.h"
 
 namespace narrowmm::cli {
@@ -18,15 +18,15 @@ struct Input {
   bool is_vector;
 };
 
-absl::StatusOr<Input> ParseInput(absl::string_view bytes) {
+absl::StatusOr<Input> ParseInput(absl::string_view bytes, Context& context) {
   NARROWMM_ASSIGN_OR_RETURN(const Tensor tensor, ParseNpy(bytes));
-  NARROWMM_ASSIGN_OR_RETURN(Floats values, ReadFloats(tensor));
+  NARROWMM_ASSIGN_OR_RETURN(Floats values, ReadFloats(tensor, context));
   return Input{std::move(values), tensor.shape.size() == 1};
 }
 
-absl::StatusOr<Input> ReadInput(const std::string& path) {
+absl::StatusOr<Input> ReadInput(const std::string& path, Context& context) {
   NARROWMM_ASSIGN_OR_RETURN(const MappedFile file, MappedFile::Open(path));
-  absl::StatusOr<Input> input = ParseInput(file.bytes());
+  absl::StatusOr<Input> input = ParseInput(file.bytes(), context);
   NARROWMM_RETURN_IF_ERROR(InFile(path, input.status()));
   return input;
 }
@@ -35,33 +35,44 @@ absl::StatusOr<Floats> MultiplyDense(const Request& request,
                                      const WeightFile& file,
                                      MatrixView<const float> x,
                                      Context& context) {
-  NARROWMM_ASSIGN_OR_RETURN(const Tensor* tensor, file.Find(request.tensor));
-  NARROWMM_ASSIGN_OR_RETURN(const Floats weights, ReadFloats(*tensor));
-  NARROWMM_ASSIGN_OR_RETURN(
-      const Layer layer,
-      Layer::Pack(weights.view(), {request.kind, request.block}, context));
-  if (x.cols() != layer.cols()) {
+  NARROWMM_ASSIGN_OR_RETURN(const DenseWeights weights,
+                            file.Load(request.tensor, request.kind, context));
+  if (x.cols() != weights.cols()) {
     return Invalid("the input is ", x.rows(), "x", x.cols(),
-                   ", but the weights are ", layer.rows(), "x", layer.cols(),
-                   " and need ", layer.cols(), " columns");
+                   ", but the weights are ", weights.rows(), "x",
+                   weights.cols(), " and need ", weights.cols(), " columns");
   }
-  NARROWMM_ASSIGN_OR_RETURN(Floats y, Floats::Allocate(x.rows(), layer.rows()));
-  NARROWMM_RETURN_IF_ERROR(layer.Multiply(x, y.view(), context));
+  NARROWMM_ASSIGN_OR_RETURN(Floats y,
+                            Floats::Allocate(x.rows(), weights.rows()));
+  NARROWMM_RETURN_IF_ERROR(MatMul(x, weights, y.view(), {}, &context));
   return y;
+}
+
+absl::StatusOr<Floats> MultiplySparse(const SparseWeights& a,
+                                      const Input& input, Context& context) {
+  MatrixView<const float> b = input.values.view();
+  if (input.is_vector) b = {b.data(), b.cols(), 1};
+  if (b.rows() != a.cols()) {
+    return Invalid("the input is ", b.rows(), "x", b.cols(),
+                   ", but the sparse matrix is ", a.rows(), "x", a.cols(),
+                   " and needs ", a.cols(), " rows");
+  }
+  NARROWMM_ASSIGN_OR_RETURN(Floats c, Floats::Allocate(a.rows(), b.cols()));
+  NARROWMM_RETURN_IF_ERROR(MatMul(a, b, c.view(), {}, &context));
+  return c;
 }
 
 }  // namespace
 
-absl::Status Multiply(const Request& request, Context& context) {
-  if (request.file.empty()) return Invalid("multiply needs a file of weights");
-  if (request.input.empty()) return Invalid("multiply needs --input");
-  if (request.output.empty()) return Invalid("multiply needs --output");
-  NARROWMM_ASSIGN_OR_RETURN(const WeightFile file,
-                            WeightFile::Open(request.file));
-  NARROWMM_ASSIGN_OR_RETURN(const Input input, ReadInput(request.input));
+absl::Status Multiply(const Request& request, const WeightFile& file,
+                      Context& context) {
+  NARROWMM_ASSIGN_OR_RETURN(const Input input,
+                            ReadInput(request.input, context));
   NARROWMM_ASSIGN_OR_RETURN(
       const Floats result,
-      MultiplyDense(request, file, input.values.view(), context));
+      file.sparse.has_value()
+          ? MultiplySparse(*file.sparse, input, context)
+          : MultiplyDense(request, file, input.values.view(), context));
 
   // A vector gives a vector, as in NumPy.
   const MatrixView<const float> y = result.view();
@@ -71,6 +82,15 @@ absl::Status Multiply(const Request& request, Context& context) {
   return WriteFile(request.output, {header,
                                     {reinterpret_cast<const char*>(y.data()),
                                      count * sizeof(float)}});
+}
+
+absl::Status Pack(const Request& request, const WeightFile& file,
+                  Context& context) {
+  if (file.sparse.has_value())
+    return WriteFile(request.output, {file.sparse->bytes()});
+  NARROWMM_ASSIGN_OR_RETURN(const DenseWeights weights,
+                            file.Load(request.tensor, request.kind, context));
+  return WriteFile(request.output, {weights.bytes()});
 }
 
 }  // namespace narrowmm::cli

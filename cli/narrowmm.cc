@@ -30,7 +30,8 @@ ABSL_FLAG(std::string, as, "",
 ABSL_FLAG(std::string, block, "",
           "int4's block: 16, 32 (the default), 64, 128, 256, 512 or row.");
 ABSL_FLAG(std::optional<int64_t>, batch, std::nullopt,
-          "How many rows of activations to time.");
+          "How many rows of activations to time, or for a sparse matrix how "
+          "many columns.");
 ABSL_FLAG(std::string, input, "", "An npy file of activations, one row each.");
 ABSL_FLAG(std::string, output, "", "The file to write.");
 ABSL_FLAG(int, threads, 1, "How many threads to use.");
@@ -47,42 +48,78 @@ constexpr char kUsage[] = R"(narrow matrix products on real weights.
 
   narrowmm report [FILE] [--tensor NAME] [--batch M]
       Size, error and speed of each kernel on the file's largest matrices.
-  narrowmm multiply FILE [--tensor NAME] --as KIND [--block B]
+  narrowmm multiply FILE [--tensor NAME] [--as KIND] [--block B]
                     --input X.npy --output Y.npy
-      Writes X times the transposed weights.
+      Writes X times the transposed weights, or a sparse matrix times X.
+  narrowmm pack FILE [--tensor NAME] [--as KIND] [--block B] --output W.nmm
+      Writes packed weights, which a program can map and use with no copy.
   narrowmm isas
       Lists the instruction sets that can be used here, best first.
 
-FILE is safetensors or npy. report and multiply take --threads and --isa.)";
+FILE is safetensors, GGUF, npy, Matrix Market, smtx or packed weights. Without
+--as, quantized weights are used as they are stored, and floating-point ones as
+fp16. Every command takes --threads and --isa.)";
 
 constexpr int kMostThreads = 1024;
 
-// Fails if a flag was given that `command` would ignore.
-absl::Status CheckUnused(
-    const std::string& command,
-    std::initializer_list<std::pair<const char*, bool>> flags) {
-  for (const auto& [name, given] : flags) {
-    if (given) return Invalid(command, " does not take --", name);
+// Fails with the first of the complaints that applies.
+absl::Status Complain(
+    const std::string& subject,
+    std::initializer_list<std::pair<bool, const char*>> complaints) {
+  for (const auto& [applies, text] : complaints) {
+    if (applies) return Invalid(subject, " ", text);
   }
   return absl::OkStatus();
 }
 
-absl::StatusOr<Request> ReadRequest(const std::vector<char*>& words) {
-  if (words.size() > 3)
-    return Invalid("unexpected argument ", Quoted(words[3]));
-  Request request = {
-      words.size() == 3 ? words[2] : "", absl::GetFlag(FLAGS_tensor),
-      absl::GetFlag(FLAGS_as),           std::nullopt,
-      absl::GetFlag(FLAGS_batch),        absl::GetFlag(FLAGS_input),
-      absl::GetFlag(FLAGS_output)};
+absl::StatusOr<Request> ReadRequest() {
+  Request request = {absl::GetFlag(FLAGS_tensor),
+                     {absl::GetFlag(FLAGS_as), std::nullopt},
+                     absl::GetFlag(FLAGS_batch),
+                     absl::GetFlag(FLAGS_input),
+                     absl::GetFlag(FLAGS_output)};
   const std::string block = absl::GetFlag(FLAGS_block);
   if (block == "row") {
-    request.block = kWholeRow;
+    request.kind.block = kWholeRow;
   } else if (!block.empty() &&
-             !absl::SimpleAtoi(block, &request.block.emplace())) {
+             !absl::SimpleAtoi(block, &request.kind.block.emplace())) {
     return Invalid("--block is ", Quoted(block), ", not a number or \"row\"");
   }
+  NARROWMM_RETURN_IF_ERROR(CheckKind(request.kind));
+  if (request.batch.value_or(1) < 1)
+    return Invalid("--batch must be at least 1");
   return request;
+}
+
+absl::Status RunOnFile(const std::string& command, const std::string& path,
+                       Context& context) {
+  NARROWMM_ASSIGN_OR_RETURN(const Request request, ReadRequest());
+  const bool reports = command == "report";
+  const bool multiplies = command == "multiply";
+  if (!reports && !multiplies && command != "pack") {
+    return Invalid("unknown command ", Quoted(command), "; --help lists them");
+  }
+  NARROWMM_RETURN_IF_ERROR(Complain(
+      command,
+      {{path.empty() && !(reports && request.tensor.empty()),
+        "needs a file of weights"},
+       {multiplies && request.input.empty(), "needs --input"},
+       {!multiplies && !request.input.empty(), "does not take --input"},
+       {!reports && request.output.empty(), "needs --output"},
+       {reports && !request.output.empty(), "does not take --output"},
+       {!reports && request.batch.has_value(), "does not take --batch"}}));
+  if (path.empty()) return ReportGenerated(request, context);
+
+  NARROWMM_ASSIGN_OR_RETURN(const WeightFile file, WeightFile::Open(path));
+  if (file.sparse.has_value()) {
+    NARROWMM_RETURN_IF_ERROR(
+        Complain("a sparse matrix",
+                 {{!request.kind.name.empty(), "does not take --as"},
+                  {!request.tensor.empty(), "does not take --tensor"}}));
+  }
+  return (reports      ? Report
+          : multiplies ? Multiply
+                       : Pack)(request, file, context);
 }
 
 absl::Status Run(const std::vector<char*>& words) {
@@ -92,7 +129,8 @@ absl::Status Run(const std::vector<char*>& words) {
   if (folder != nullptr && chdir(folder) != 0)
     return absl::ErrnoToStatus(errno, folder);
 
-  NARROWMM_ASSIGN_OR_RETURN(const Request request, ReadRequest(words));
+  if (words.size() > 3)
+    return Invalid("unexpected argument ", Quoted(words[3]));
   const int threads = absl::GetFlag(FLAGS_threads);
   if (threads < 1 || threads > kMostThreads) {
     return Invalid("--threads is ", threads, " but must be from 1 to ",
@@ -111,18 +149,7 @@ absl::Status Run(const std::vector<char*>& words) {
     for (const Isa isa : SupportedIsas()) std::cout << IsaName(isa) << "\n";
     return absl::OkStatus();
   }
-  if (command == "report") {
-    NARROWMM_RETURN_IF_ERROR(
-        CheckUnused(command, {{"input", !request.input.empty()},
-                              {"output", !request.output.empty()}}));
-    return Report(request, context);
-  }
-  if (command == "multiply") {
-    NARROWMM_RETURN_IF_ERROR(
-        CheckUnused(command, {{"batch", request.batch.has_value()}}));
-    return Multiply(request, context);
-  }
-  return Invalid("unknown command ", Quoted(command), "; --help lists them");
+  return RunOnFile(command, words.size() == 3 ? words[2] : "", context);
 }
 
 }  // namespace

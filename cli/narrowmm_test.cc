@@ -13,6 +13,7 @@
 #include "narrowmm/formats/file.h"
 #include "narrowmm/formats/npy.h"
 #include "narrowmm/testing/bytes.h"
+#include "narrowmm/testing/gguf_writer.h"
 #include "narrowmm/testing/matchers.h"
 
 namespace narrowmm {
@@ -35,6 +36,9 @@ class ProgramTest : public ::testing::Test {
     fs::create_directory(folder_);
     Write("x.npy", NpyHeader({2, 2}) + Bytes<float>({1, 0, 1, 1}));
     Write("w.npy", NpyHeader({3, 2}) + Bytes<float>({8, 1, -8, 2, 4, 8}));
+    Write("a.mtx",
+          "%%MatrixMarket matrix coordinate real general\n3 2 2\n1 2 5\n3 1 "
+          "-1\n");
     Write(
         "model",
         test::SafetensorsFile(
@@ -111,6 +115,46 @@ TEST_F(ProgramTest, ReportsEachKernelAndEscapesNames) {
             Not(HasSubstr("\x1b"))));
 }
 
+TEST_F(ProgramTest, MultipliesAndReportsASparseMatrix) {
+  ASSERT_EQ(Run("pack a.mtx --output a.nmm"), 0);
+  for (const std::string file : {"a.mtx", "a.nmm"}) {
+    EXPECT_THAT(Product(file + " --input x.npy", {3, 2}),
+                ElementsAre(5, 5, 0, 0, -1, 0));
+    ASSERT_EQ(Run("report --batch 7 " + file), 0);
+    EXPECT_THAT(Read("out"), AllOf(HasSubstr("3 x 2, 2 entries"),
+                                   ContainsRegex("spmm +7 +[0-9.]+ us")));
+  }
+}
+
+TEST_F(ProgramTest, APackedFileGivesWhatItsSourceDoes) {
+  for (const std::string kind : {"int4", "int8", "int16", "fp16"}) {
+    ASSERT_EQ(Run("pack w.npy --output w.nmm --as " + kind), 0);
+    EXPECT_EQ(Product("w.nmm --input x.npy", {2, 3}),
+              Product("w.npy --input x.npy --as " + kind, {2, 3}));
+    ASSERT_EQ(Run("report w.nmm --batch 1"), 0);
+    EXPECT_THAT(Read("out"), HasSubstr("  " + kind));
+  }
+  Write("cut.nmm", Read("w.nmm").substr(0, 100));
+  ExpectRefusal("report cut.nmm", "cut short");
+}
+
+TEST_F(ProgramTest, UsesAQuantizedTensorAsItIsStored) {
+  test::GgufWriter gguf;
+  gguf.AddTensor("q", test::kGgufQ8_0, {1, 32},
+                 Bytes<uint16_t>({0x3800}) + std::string(32, 6));
+  gguf.AddTensor("odd", 10, {1, 256}, std::string(84, 0));
+  Write("model.gguf", gguf.File());
+  Write("ones.npy", NpyHeader({32}) + Bytes(std::vector<float>(32, 1)));
+  EXPECT_THAT(Product("model.gguf --input ones.npy", {1}),
+              ElementsAre(Near(96)));
+  EXPECT_THAT(Product("model.gguf --input ones.npy --as fp16", {1}),
+              ElementsAre(96));
+  ASSERT_EQ(Run("report model.gguf --batch 1"), 0);
+  EXPECT_THAT(Read("out"),
+              AllOf(HasSubstr("int8, block 32"), Not(HasSubstr("int4"))));
+  ExpectRefusal("pack model.gguf --tensor odd --output w.nmm", "\"Q2_K\"");
+}
+
 TEST_F(ProgramTest, ListsTheInstructionSets) {
   ASSERT_EQ(Run("isas"), 0);
   EXPECT_THAT(Read("out"), AllOf(::testing::StartsWith(IsaName(BestIsa())),
@@ -134,10 +178,12 @@ TEST_F(ProgramTest, AMistakeGetsOneLineAndKeepsTheOldOutput) {
   ExpectRefusal(multiply + "w.npy --block 33", "a block of 33");
   ExpectRefusal(multiply + "w.npy --isa mmx", "unknown instruction set");
   ExpectRefusal(multiply + "w.npy --threads 0", "--threads is 0");
-  ExpectRefusal("multiply --output y.npy --input x.npy w.npy",
-                "--as is missing");
+  ExpectRefusal("multiply --output y.npy w.npy", "multiply needs --input");
+  ExpectRefusal("pack --output y.npy w.npy --as int3", "--as is \"int3\"");
+  ExpectRefusal(multiply + "a.mtx", "a sparse matrix does not take --as");
+  ExpectRefusal("multiply a.mtx --input w.npy --output y.npy", "needs 2 rows");
   ExpectRefusal("report --output y.npy", "report does not take --output");
-  ExpectRefusal("report --batch 0", "--batch is 0");
+  ExpectRefusal("report --batch 0", "--batch must be");
   ExpectRefusal("frobnicate", "unknown command");
   EXPECT_EQ(Read("y.npy"), "old");
 }

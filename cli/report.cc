@@ -14,7 +14,7 @@
 #include "narrowmm/base/status.h"
 #include "narrowmm/benchmarks/timing.h"
 #include "narrowmm/cli/commands.h"
-#include "narrowmm/cli/layer.h"
+#include "narrowmm/cli/kind.h"
 #include "narrowmm/cli/weight_file.h"
 
 namespace narrowmm::cli {
@@ -72,17 +72,17 @@ class Trial {
     return trial;
   }
 
-  absl::Status Print(const Layer& layer, Context& context) {
+  absl::Status Print(const DenseWeights& layer, Context& context) {
     const auto multiply = [&](int64_t rows) {
-      return layer.Multiply(x_.view().Rows(0, rows), y_.view().Rows(0, rows),
-                            context);
+      return MatMul(x_.view().Rows(0, rows), layer, y_.view().Rows(0, rows), {},
+                    &context);
     };
     NARROWMM_RETURN_IF_ERROR(multiply(x_.view().rows()));
     const double error = RelativeError();
     const auto count = static_cast<double>(layer.rows() * layer.cols());
     for (const int64_t batch : batches_) {
-      absl::PrintF("  %-22s %11.2f %9.1e %6d", layer.Description(),
-                   static_cast<double>(layer.size_bytes()) * 8 / count, error,
+      absl::PrintF("  %-22s %11.2f %9.1e %6d", Describe(layer),
+                   static_cast<double>(layer.bytes().size()) * 8 / count, error,
                    batch);
       PrintSpeed([&] { multiply(batch).IgnoreError(); },
                  2 * count * static_cast<double>(batch));
@@ -108,14 +108,16 @@ class Trial {
   internal::OwnedMatrix<double> exact_;
 };
 
+// A quantized `tensor` is timed as it is stored, unless a kind is asked for.
 // Fails only if no kind can hold the weights.
 absl::Status ReportDense(const std::string& title,
-                         MatrixView<const float> weights,
+                         MatrixView<const float> weights, const Tensor* tensor,
                          const Request& request, Context& context) {
   if (weights.empty()) return Invalid(title, " has no values");
   std::vector<Kind> kinds = {
       {"int4", 32}, {"int4", 128}, {"int8", {}}, {"int16", {}}, {"fp16", {}}};
-  if (!request.kind.empty()) kinds = {{request.kind, request.block}};
+  if (!request.kind.name.empty() || (tensor != nullptr && IsQuantized(*tensor)))
+    kinds = {request.kind};
   std::vector<int64_t> batches = {1, 32};
   if (request.batch.has_value()) batches = {*request.batch};
   NARROWMM_ASSIGN_OR_RETURN(Trial trial, Trial::Make(weights, batches));
@@ -126,7 +128,9 @@ absl::Status ReportDense(const std::string& title,
   absl::Status refusal;
   size_t refused = 0;
   for (const Kind& kind : kinds) {
-    const absl::StatusOr<Layer> layer = Layer::Pack(weights, kind, context);
+    const absl::StatusOr<DenseWeights> layer =
+        kind.name.empty() && tensor != nullptr ? StoredWeights(*tensor, context)
+                                               : PackAs(kind, weights, context);
     if (layer.ok()) {
       NARROWMM_RETURN_IF_ERROR(trial.Print(*layer, context));
     } else {
@@ -136,6 +140,27 @@ absl::Status ReportDense(const std::string& title,
     }
   }
   return refused == kinds.size() ? refusal : absl::OkStatus();
+}
+
+absl::Status ReportSparse(const std::string& path, const SparseWeights& a,
+                          const Request& request, Context& context) {
+  std::vector<int64_t> widths = {1, 64, 256};
+  if (request.batch.has_value()) widths = {*request.batch};
+  absl::PrintF("\n%s, sparse, %d x %d, %d entries, %d bytes packed\n",
+               Quoted(path), a.rows(), a.cols(), a.entries(), a.bytes().size());
+  absl::PrintF("  %-22s %7s %14s %8s\n", "kernel", "columns", "time", "GOP/s");
+  for (const int64_t width : widths) {
+    NARROWMM_ASSIGN_OR_RETURN(Floats c, Floats::Allocate(a.rows(), width));
+    NARROWMM_ASSIGN_OR_RETURN(const Floats b, Gaussians(a.cols(), width, 1));
+    const auto multiply = [&] {
+      return MatMul(a, b.view(), c.view(), {}, &context);
+    };
+    NARROWMM_RETURN_IF_ERROR(multiply());
+    absl::PrintF("  %-22s %7d", "spmm", width);
+    PrintSpeed([&] { multiply().IgnoreError(); },
+               2.0 * static_cast<double>(a.entries() * width));
+  }
+  return absl::OkStatus();
 }
 
 // A model repeats its layers, so only one of each shape and type is taken.
@@ -159,39 +184,42 @@ absl::StatusOr<std::vector<const Tensor*>> ChooseTensors(
   return chosen;
 }
 
-void PrintHeading(const Context& context) {
+void PrintMachine(const Context& context) {
   absl::PrintF("CPU: %s\nPath: %s, threads: %d\n", bench::CpuName(),
                IsaName(context.isa()), context.executor()->Concurrency());
-  absl::PrintF("Error: relative L2 against fp64, for Gaussian activations\n");
 }
+
+constexpr char kErrorNote[] =
+    "Error: relative L2 against fp64, for Gaussian activations\n";
 
 }  // namespace
 
-absl::Status Report(const Request& request, Context& context) {
-  if (request.batch.value_or(1) < 1)
-    return Invalid("--batch is ", *request.batch, " but must be at least 1");
-  if (!request.kind.empty() || request.block.has_value()) {
-    NARROWMM_RETURN_IF_ERROR(CheckKind({request.kind, request.block}));
-  }
-  if (request.file.empty()) {
-    if (!request.tensor.empty()) return Invalid("--tensor needs a file");
-    NARROWMM_ASSIGN_OR_RETURN(const Floats weights, Gaussians(4096, 4096, 2));
-    PrintHeading(context);
-    return ReportDense("A generated layer", weights.view(), request, context);
-  }
+absl::Status ReportGenerated(const Request& request, Context& context) {
+  NARROWMM_ASSIGN_OR_RETURN(const Floats weights, Gaussians(4096, 4096, 2));
+  PrintMachine(context);
+  absl::PrintF(kErrorNote);
+  return ReportDense("A generated layer", weights.view(), nullptr, request,
+                     context);
+}
 
-  NARROWMM_ASSIGN_OR_RETURN(const WeightFile file,
-                            WeightFile::Open(request.file));
+absl::Status Report(const Request& request, const WeightFile& file,
+                    Context& context) {
+  if (file.sparse.has_value()) {
+    PrintMachine(context);
+    return ReportSparse(file.path, *file.sparse, request, context);
+  }
   NARROWMM_ASSIGN_OR_RETURN(const auto tensors,
                             ChooseTensors(file, request.tensor));
-  PrintHeading(context);
+  PrintMachine(context);
+  absl::PrintF(kErrorNote);
   for (const Tensor* tensor : tensors) {
-    NARROWMM_ASSIGN_OR_RETURN(const Floats weights, ReadFloats(*tensor));
+    NARROWMM_ASSIGN_OR_RETURN(const Floats weights,
+                              ReadFloats(*tensor, context));
     const std::string title =
-        Quoted(tensor->name.empty() ? file.path : tensor->name);
+        absl::StrCat(Quoted(tensor->name.empty() ? file.path : tensor->name),
+                     ", ", tensor->type);
     NARROWMM_RETURN_IF_ERROR(
-        ReportDense(absl::StrCat(title, ", ", tensor->type), weights.view(),
-                    request, context));
+        ReportDense(title, weights.view(), tensor, request, context));
   }
   return absl::OkStatus();
 }

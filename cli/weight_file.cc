@@ -6,8 +6,10 @@
 #include <vector>
 
 #include "narrowmm/base/status.h"
+#include "narrowmm/formats/gguf.h"
 #include "narrowmm/formats/npy.h"
 #include "narrowmm/formats/safetensors.h"
+#include "narrowmm/formats/sparse.h"
 
 namespace narrowmm::cli {
 namespace {
@@ -15,16 +17,43 @@ namespace {
 using internal::Invalid;
 using internal::Quoted;
 
+constexpr char kPackedType[] = "packed";
+
+absl::Status ParsePacked(absl::string_view bytes, WeightFile& file) {
+  NARROWMM_ASSIGN_OR_RETURN(const PackedType type, PackedTypeOf(bytes));
+  if (type == PackedType::kSparse) {
+    NARROWMM_ASSIGN_OR_RETURN(file.sparse, SparseWeights::View(bytes));
+  } else {
+    NARROWMM_ASSIGN_OR_RETURN(const DenseWeights weights,
+                              DenseWeights::View(bytes));
+    file.tensors = {
+        {"", kPackedType, {weights.rows(), weights.cols()}, false, bytes}};
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Parse(WeightFile& file) {
   const absl::string_view bytes = file.file.bytes();
+  if (LooksLikePacked(bytes)) return ParsePacked(bytes, file);
   if (LooksLikeNpy(bytes)) {
     NARROWMM_ASSIGN_OR_RETURN(file.tensors.emplace_back(), ParseNpy(bytes));
+  } else if (LooksLikeGguf(bytes)) {
+    NARROWMM_ASSIGN_OR_RETURN(const Gguf gguf, Gguf::Parse(bytes));
+    file.tensors = gguf.tensors();
+  } else if (LooksLikeSparse(bytes)) {
+    NARROWMM_ASSIGN_OR_RETURN(const SparseFile text, ParseSparse(bytes));
+    NARROWMM_ASSIGN_OR_RETURN(
+        file.sparse,
+        SparseWeights::FromTriples(text.rows(), text.cols(), text.triples()));
   } else if (LooksLikeSafetensors(bytes)) {
     NARROWMM_ASSIGN_OR_RETURN(file.tensors, ParseSafetensors(bytes));
   } else if (bytes.empty()) {
     return Invalid("the file is empty");
   } else {
-    return Invalid("not a safetensors or npy file");
+    return Invalid(
+        "not a safetensors, GGUF, npy or packed file, nor UTF-8 text that "
+        "starts "
+        "with a %%MatrixMarket banner or smtx's sizes");
   }
   return absl::OkStatus();
 }
@@ -36,7 +65,21 @@ absl::Status InFile(const std::string& path, const absl::Status& status) {
   return {status.code(), absl::StrCat(Quoted(path), ": ", status.message())};
 }
 
-absl::StatusOr<Floats> ReadFloats(const Tensor& tensor) {
+absl::StatusOr<DenseWeights> StoredWeights(const Tensor& tensor,
+                                           Context& context) {
+  return tensor.type == kPackedType ? DenseWeights::View(tensor.data)
+                                    : DenseWeights::Import(tensor, &context);
+}
+
+absl::StatusOr<Floats> ReadFloats(const Tensor& tensor, Context& context) {
+  if (IsQuantized(tensor)) {
+    NARROWMM_ASSIGN_OR_RETURN(const DenseWeights stored,
+                              StoredWeights(tensor, context));
+    NARROWMM_ASSIGN_OR_RETURN(Floats values,
+                              Floats::Allocate(stored.rows(), stored.cols()));
+    NARROWMM_RETURN_IF_ERROR(stored.Unpack(values.view()));
+    return values;
+  }
   NARROWMM_ASSIGN_OR_RETURN(Floats values,
                             Floats::Allocate(tensor.rows(), tensor.cols()));
   NARROWMM_RETURN_IF_ERROR(ToFloats(tensor, values.view()));
@@ -68,6 +111,15 @@ absl::StatusOr<const Tensor*> WeightFile::Find(const std::string& name) const {
   return InFile(path, Invalid(message));
 }
 
+absl::StatusOr<DenseWeights> WeightFile::Load(const std::string& name,
+                                              const Kind& kind,
+                                              Context& context) const {
+  NARROWMM_ASSIGN_OR_RETURN(const Tensor* tensor, Find(name));
+  if (kind.name.empty()) return StoredWeights(*tensor, context);
+  NARROWMM_ASSIGN_OR_RETURN(const Floats values, ReadFloats(*tensor, context));
+  return PackAs(kind, values.view(), context);
+}
+
 std::vector<const Tensor*> WeightFile::Matrices() const {
   const auto size = [](const Tensor* tensor) {
     return tensor->rows() * tensor->cols();
@@ -75,7 +127,7 @@ std::vector<const Tensor*> WeightFile::Matrices() const {
   std::vector<const Tensor*> matrices;
   for (const Tensor& tensor : tensors) {
     if (tensor.shape.size() >= 2 && size(&tensor) > 0 &&
-        IsFloatingPoint(tensor)) {
+        DenseWeights::CanImport(tensor)) {
       matrices.push_back(&tensor);
     }
   }

@@ -88,3 +88,66 @@ narrowmm_test(
         "//testing",
     ],
 )
+
+narrowmm_library(
+    name = "gguf",
+    srcs = ["gguf.cc"],
+    hdrs = ["gguf.h"],
+    implementation_deps = ["//base:status"],
+    deps = [":tensor"],
+)
+
+narrowmm_library(
+    name = "gguf_blocks",
+    hdrs = ["gguf_blocks.h"],
+    visibility = ["//visibility:private"],
+    deps = ["//base:kernel"],
+)
+
+narrowmm_library(
+    name = "dense_weights",
+    srcs = ["dense_weights.cc"],
+    hdrs = ["dense_weights.h"],
+    implementation_deps = [
+        ":gguf",
+        ":gguf_blocks",
+        "//base:call",
+    ],
+    deps = [
+        ":tensor",
+        "//gemm_fp16",
+        "//gemm_int",
+        "//int4_block",
+    ],
+)
+
+narrowmm_library(
+    name = "matmul_nbits",
+    srcs = ["matmul_nbits.cc"],
+    hdrs = ["matmul_nbits.h"],
+    implementation_deps = ["//base:call"],
+    deps = ["//int4_block"],
+)
+
+narrowmm_test(
+    name = "gguf_test",
+    data = ["testdata/blocks.gguf"],
+    deps = [
+        ":dense_weights",
+        ":file",
+        ":gguf",
+        "//testing",
+        "//testing:gguf_writer",
+    ],
+)
+
+narrowmm_test(
+    name = "matmul_nbits_test",
+    data = ["testdata/matmul_nbits.safetensors"],
+    deps = [
+        ":file",
+        ":matmul_nbits",
+        ":safetensors",
+        "//testing",
+    ],
+)

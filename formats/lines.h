@@ -16,7 +16,8 @@ namespace narrowmm::internal {
 // Lines may end in LF, CRLF or CR, and a UTF-8 byte order mark is passed over.
 class Lines {
  public:
-  explicit Lines(absl::string_view text) : rest_(absl::StripPrefix(text, "\xEF\xBB\xBF")) {}
+  explicit Lines(absl::string_view text)
+      : rest_(absl::StripPrefix(text, "\xEF\xBB\xBF")) {}
 
   // Moves to the next line that is not blank. Returns false at the end.
   bool Next() {
@@ -33,7 +34,8 @@ class Lines {
 
   // The next word of the line, or nothing at its end.
   absl::string_view Word() {
-    const absl::string_view word = Take(line_, [](char c) { return !IsSpace(c); });
+    const absl::string_view word =
+        Take(line_, [](char c) { return !IsSpace(c); });
     Take(line_, IsSpace);
     return word;
   }
@@ -52,7 +54,8 @@ class Lines {
 
   template <typename Keep>
   static absl::string_view Take(absl::string_view& text, Keep keep) {
-    const size_t size = std::find_if_not(text.begin(), text.end(), keep) - text.begin();
+    const size_t size =
+        std::find_if_not(text.begin(), text.end(), keep) - text.begin();
     const absl::string_view taken = text.substr(0, size);
     text.remove_prefix(size);
     return taken;

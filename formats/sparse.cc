@@ -42,7 +42,8 @@ class SparseParser {
 
   absl::StatusOr<SparseFile> Parse() && {
     lines_.Next();
-    NARROWMM_RETURN_IF_ERROR(IsBanner(lines_.line()) ? ReadMatrixMarket() : ReadSmtx());
+    NARROWMM_RETURN_IF_ERROR(IsBanner(lines_.line()) ? ReadMatrixMarket()
+                                                     : ReadSmtx());
     return std::move(file_);
   }
 
@@ -54,25 +55,39 @@ class SparseParser {
 
   absl::StatusOr<Banner> ReadBanner() {
     lines_.Word();
-    const auto word = [&] { return absl::AsciiStrToLower(lines_.Word().substr(0, 40)); };
+    const auto word = [&] {
+      return absl::AsciiStrToLower(lines_.Word().substr(0, 40));
+    };
     const std::string object = word();
     const std::string form = word();
     const std::string field = word();
     const std::string symmetry = word();
-    if (object != "matrix") return lines_.Error("the object is ", Shown(object), ", not a matrix");
-    if (form == "array") return lines_.Error("this is a dense (array) file; only sparse (coordinate) ones are read");
-    if (form != "coordinate") return lines_.Error("the format is ", Shown(form), ", not coordinate");
+    if (object != "matrix")
+      return lines_.Error("the object is ", Shown(object), ", not a matrix");
+    if (form == "array")
+      return lines_.Error(
+          "this is a dense (array) file; only sparse (coordinate) ones are "
+          "read");
+    if (form != "coordinate")
+      return lines_.Error("the format is ", Shown(form), ", not coordinate");
     if (field == "complex" || symmetry == "hermitian") {
-      return lines_.Error("this is a complex matrix; only real, integer and pattern ones are read");
+      return lines_.Error(
+          "this is a complex matrix; only real, integer and pattern ones are "
+          "read");
     }
     if (field != "real" && field != "double" && field != "integer" &&
         field != "unsigned-integer" && field != "pattern") {
-      return lines_.Error("the field is ", Shown(field), ", not real, integer or pattern");
+      return lines_.Error("the field is ", Shown(field),
+                          ", not real, integer or pattern");
     }
-    if (symmetry != "general" && symmetry != "symmetric" && symmetry != "skew-symmetric") {
-      return lines_.Error("the symmetry is ", Shown(symmetry), ", not general, symmetric or skew-symmetric");
+    if (symmetry != "general" && symmetry != "symmetric" &&
+        symmetry != "skew-symmetric") {
+      return lines_.Error("the symmetry is ", Shown(symmetry),
+                          ", not general, symmetric or skew-symmetric");
     }
-    return Banner{field != "pattern", symmetry == "general" ? 0 : symmetry == "symmetric" ? 1 : -1};
+    return Banner{field != "pattern", symmetry == "general"     ? 0
+                                      : symmetry == "symmetric" ? 1
+                                                                : -1};
   }
 
   bool NextDataLine() {
@@ -84,95 +99,130 @@ class SparseParser {
 
   absl::Status ReadMatrixMarket() {
     NARROWMM_ASSIGN_OR_RETURN(const Banner banner, ReadBanner());
-    if (!NextDataLine()) return lines_.Error("the file ends before its line of sizes");
-    const absl::string_view sizes[] = {lines_.Word(), lines_.Word(), lines_.Word()};
+    if (!NextDataLine())
+      return lines_.Error("the file ends before its line of sizes");
+    const absl::string_view sizes[] = {lines_.Word(), lines_.Word(),
+                                       lines_.Word()};
     NARROWMM_RETURN_IF_ERROR(EndLine());
     // The shortest entry is "1 1" and a line end.
-    NARROWMM_ASSIGN_OR_RETURN(const int64_t count, Start(sizes, 4, banner.mirror == 0 ? 1 : 2));
+    NARROWMM_ASSIGN_OR_RETURN(const int64_t count,
+                              Start(sizes, 4, banner.mirror == 0 ? 1 : 2));
     if (banner.mirror != 0 && file_.rows_ != file_.cols_) {
-      return lines_.Error("a symmetric matrix must be square, not ", file_.rows_, "x", file_.cols_);
+      return lines_.Error("a symmetric matrix must be square, not ",
+                          file_.rows_, "x", file_.cols_);
     }
     for (int64_t i = 0; i < count; ++i) {
-      if (!NextDataLine()) return lines_.Error("the file ends after ", i, " of its ", count, " entries");
+      if (!NextDataLine())
+        return lines_.Error("the file ends after ", i, " of its ", count,
+                            " entries");
       NARROWMM_RETURN_IF_ERROR(ReadEntry(banner));
     }
-    if (NextDataLine()) return lines_.Error("there are more entries than the ", count, " declared");
+    if (NextDataLine())
+      return lines_.Error("there are more entries than the ", count,
+                          " declared");
     return absl::OkStatus();
   }
 
   absl::Status ReadEntry(Banner banner) {
-    NARROWMM_ASSIGN_OR_RETURN(const int64_t row, Integer("row", lines_.Word(), 1, file_.rows_));
-    NARROWMM_ASSIGN_OR_RETURN(const int64_t col, Integer("column", lines_.Word(), 1, file_.cols_));
+    NARROWMM_ASSIGN_OR_RETURN(const int64_t row,
+                              Integer("row", lines_.Word(), 1, file_.rows_));
+    NARROWMM_ASSIGN_OR_RETURN(const int64_t col,
+                              Integer("column", lines_.Word(), 1, file_.cols_));
     float value = 1;
     if (banner.has_values) {
       const absl::string_view word = lines_.Word();
-      if (!absl::SimpleAtof(word, &value)) return lines_.Error("the value is ", Shown(word), ", not a number");
+      if (!absl::SimpleAtof(word, &value))
+        return lines_.Error("the value is ", Shown(word), ", not a number");
       if (std::isinf(value) && !absl::StrContainsIgnoreCase(word, "inf")) {
         return lines_.Error("the value ", Shown(word), " is too large for f32");
       }
     }
     if (banner.mirror == -1 && row == col && value != 0) {
-      return lines_.Error("a skew-symmetric matrix has only zeros on its diagonal");
+      return lines_.Error(
+          "a skew-symmetric matrix has only zeros on its diagonal");
     }
     Add({row - 1, col - 1, value});
-    if (banner.mirror != 0 && row != col) Add({col - 1, row - 1, banner.mirror == 1 ? value : -value});
+    if (banner.mirror != 0 && row != col)
+      Add({col - 1, row - 1, banner.mirror == 1 ? value : -value});
     return EndLine();
   }
 
   absl::Status ReadSmtx() {
     const std::vector<absl::string_view> sizes = SmtxSizes(lines_.line());
     if (sizes.size() != 3) {
-      return internal::Invalid("the file starts with neither a %%MatrixMarket banner nor "
-                               "smtx's \"rows, columns, entries\"");
+      return internal::Invalid(
+          "the file starts with neither a %%MatrixMarket banner nor "
+          "smtx's \"rows, columns, entries\"");
     }
     // The shortest entry is a digit and a space.
     NARROWMM_ASSIGN_OR_RETURN(const int64_t count, Start(sizes.data(), 2, 1));
     if (!lines_.Next()) return lines_.Error("the file ends before its offsets");
-    NARROWMM_RETURN_IF_ERROR(Integer("first offset", lines_.Word(), 0, 0).status());
+    NARROWMM_RETURN_IF_ERROR(
+        Integer("first offset", lines_.Word(), 0, 0).status());
     for (int64_t row = 0; row < file_.rows_; ++row) {
       const auto begin = static_cast<int64_t>(file_.count_);
-      NARROWMM_ASSIGN_OR_RETURN(const int64_t end, Integer("next offset", lines_.Word(), begin, count));
+      NARROWMM_ASSIGN_OR_RETURN(
+          const int64_t end,
+          Integer("next offset", lines_.Word(), begin, count));
       for (int64_t i = begin; i < end; ++i) Add({row, 0, 1});
     }
     NARROWMM_RETURN_IF_ERROR(EndLine());
     if (static_cast<int64_t>(file_.count_) != count) {
-      return lines_.Error("the offsets end at ", file_.count_, ", not at the ", count, " entries");
+      return lines_.Error("the offsets end at ", file_.count_, ", not at the ",
+                          count, " entries");
     }
-    if (!lines_.Next() && count > 0) return lines_.Error("the file ends before its columns");
+    if (!lines_.Next() && count > 0)
+      return lines_.Error("the file ends before its columns");
     for (int64_t i = 0; i < count; ++i) {
-      NARROWMM_ASSIGN_OR_RETURN(file_.buffer_.As<Triple>()[i].col,
-                                Integer("next column", lines_.Word(), 0, file_.cols_ - 1));
+      NARROWMM_ASSIGN_OR_RETURN(
+          file_.buffer_.As<Triple>()[i].col,
+          Integer("next column", lines_.Word(), 0, file_.cols_ - 1));
     }
     NARROWMM_RETURN_IF_ERROR(EndLine());
-    return lines_.Next() ? lines_.Error("there is more after the columns") : absl::OkStatus();
+    return lines_.Next() ? lines_.Error("there is more after the columns")
+                         : absl::OkStatus();
   }
 
   // Reads rows, columns and entries from `sizes`, and makes room for the last.
-  absl::StatusOr<int64_t> Start(const absl::string_view* sizes, int64_t least_entry_bytes,
+  absl::StatusOr<int64_t> Start(const absl::string_view* sizes,
+                                int64_t least_entry_bytes,
                                 int64_t triples_per_entry) {
-    NARROWMM_ASSIGN_OR_RETURN(file_.rows_, Integer("number of rows", sizes[0], 0, kMaxSparseFileDimension));
-    NARROWMM_ASSIGN_OR_RETURN(file_.cols_, Integer("number of columns", sizes[1], 0, kMaxSparseFileDimension));
-    NARROWMM_ASSIGN_OR_RETURN(const int64_t count, Integer("number of entries", sizes[2], 0, INT64_MAX));
+    NARROWMM_ASSIGN_OR_RETURN(file_.rows_, Integer("number of rows", sizes[0],
+                                                   0, kMaxSparseFileDimension));
+    NARROWMM_ASSIGN_OR_RETURN(
+        file_.cols_,
+        Integer("number of columns", sizes[1], 0, kMaxSparseFileDimension));
+    NARROWMM_ASSIGN_OR_RETURN(
+        const int64_t count,
+        Integer("number of entries", sizes[2], 0, INT64_MAX));
     if (count > (lines_.bytes_left() + 1) / least_entry_bytes) {
-      return lines_.Error("the file is cut short or wrong: it claims ", count, " entries in the ",
-                          lines_.bytes_left(), " bytes that follow");
+      return lines_.Error("the file is cut short or wrong: it claims ", count,
+                          " entries in the ", lines_.bytes_left(),
+                          " bytes that follow");
     }
-    NARROWMM_RETURN_IF_ERROR(file_.buffer_.Reserve(count * triples_per_entry * sizeof(Triple)));
+    NARROWMM_RETURN_IF_ERROR(
+        file_.buffer_.Reserve(count * triples_per_entry * sizeof(Triple)));
     return count;
   }
 
-  absl::StatusOr<int64_t> Integer(const char* name, absl::string_view word, int64_t min, int64_t max) const {
+  absl::StatusOr<int64_t> Integer(const char* name, absl::string_view word,
+                                  int64_t min, int64_t max) const {
     int64_t value = 0;
-    if (absl::SimpleAtoi(word, &value) && value >= min && value <= max) return value;
-    return lines_.Error("the ", name, " is ", Shown(word), ", but must be a whole number from ", min, " to ", max);
+    if (absl::SimpleAtoi(word, &value) && value >= min && value <= max)
+      return value;
+    return lines_.Error("the ", name, " is ", Shown(word),
+                        ", but must be a whole number from ", min, " to ", max);
   }
 
   absl::Status EndLine() const {
-    if (lines_.line().empty() || lines_.line()[0] == '%') return absl::OkStatus();
+    if (lines_.line().empty() || lines_.line()[0] == '%')
+      return absl::OkStatus();
     return lines_.Error("unexpected ", Shown(lines_.line()), " at the end");
   }
 
-  void Add(Triple triple) { file_.buffer_.As<Triple>()[file_.count_++] = triple; }
+  void Add(Triple triple) {
+    file_.buffer_.As<Triple>()[file_.count_++] = triple;
+  }
 
   Lines lines_;
   SparseFile file_;
@@ -184,9 +234,12 @@ bool LooksLikeSparse(absl::string_view text) {
   lines.Next();
   const std::vector<absl::string_view> sizes = SmtxSizes(lines.line());
   int64_t rows = 0;
-  return IsBanner(lines.line()) || (sizes.size() == 3 && absl::SimpleAtoi(sizes[0], &rows));
+  return IsBanner(lines.line()) ||
+         (sizes.size() == 3 && absl::SimpleAtoi(sizes[0], &rows));
 }
 
-absl::StatusOr<SparseFile> ParseSparse(absl::string_view text) { return SparseParser(text).Parse(); }
+absl::StatusOr<SparseFile> ParseSparse(absl::string_view text) {
+  return SparseParser(text).Parse();
+}
 
 }  // namespace narrowmm

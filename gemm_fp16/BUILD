@@ -14,7 +14,7 @@ narrowmm_library(
     visibility = ["//visibility:public"],
     deps = [
         "//base",
-        "//base:panels",
+        "//base:packed",
     ],
 )
 

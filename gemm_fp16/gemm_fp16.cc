@@ -15,16 +15,12 @@ namespace {
 using internal::Access;
 using internal::Fp16Kernels;
 
-internal::Tiling ChooseTiling(int64_t cols, const Fp16Kernels& kernels) {
-  return {kernels.tile_rows,
-          internal::RoundUp(cols, internal::kFp16Run) * int64_t{sizeof(float)},
-          0, 0};
-}
+using internal::FloatTiling;
 
 }  // namespace
 
 absl::Status MatMul(MatrixView<const float> x, const Fp16Weights& weights,
-                    MatrixView<float> y, const Fp16Options& options,
+                    MatrixView<float> y, const DenseOptions& options,
                     Context* context) {
   const internal::PackedPanels& panels = Access::Packed(weights);
   NARROWMM_ASSIGN_OR_RETURN(const Fp16Kernels* kernels,
@@ -36,7 +32,7 @@ absl::Status MatMul(MatrixView<const float> x, const Fp16Weights& weights,
   const internal::Fp16Args args = {panels.view(), x.cols(), output};
   return internal::RunDense(
       {panels, x.rows(), OutputCols(output, y),
-       ChooseTiling(x.cols(), *kernels)},
+       FloatTiling(kernels->tile_rows, x.cols())},
       context,
       [&](internal::Range rows, std::byte* packed, std::byte* /*staging*/) {
         kernels->pack_tile(x.row(rows.begin), x.stride(), Size(rows), x.cols(),
@@ -49,9 +45,9 @@ absl::StatusOr<size_t> ScratchBytes(int64_t rows, const Fp16Weights& weights,
                                     const Context* context) {
   NARROWMM_ASSIGN_OR_RETURN(const Fp16Kernels* kernels,
                             internal::ChooseKernels<Fp16Kernels>(context));
-  return internal::DenseScratchBytes(Access::Packed(weights), rows,
-                                     ChooseTiling(weights.cols(), *kernels),
-                                     context);
+  return internal::DenseScratchBytes(
+      Access::Packed(weights), rows,
+      FloatTiling(kernels->tile_rows, weights.cols()), context);
 }
 
 }  // namespace narrowmm

@@ -5,11 +5,11 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <utility>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
 #include "narrowmm/base/access.h"
 #include "narrowmm/base/context.h"
 #include "narrowmm/base/epilogue.h"
@@ -42,11 +42,14 @@ class Fp16Weights {
       MatrixView<const BFloat16> weights,
       WeightOrder order = WeightOrder::kNByK, Context* context = nullptr);
 
+  // See base/packed.h.
+  static absl::StatusOr<Fp16Weights> View(absl::string_view bytes);
+
   Fp16Weights() = default;
 
   int64_t rows() const { return packed_.rows(); }
   int64_t cols() const { return packed_.cols(); }
-  size_t size_bytes() const { return packed_.bytes(); }
+  absl::string_view bytes() const { return packed_.bytes(); }
 
   // Writes out.rows() rows of the N x K matrix, from `first_row` on.
   absl::Status Unpack(MatrixView<float> out, int64_t first_row = 0) const;
@@ -59,16 +62,10 @@ class Fp16Weights {
   internal::PackedPanels packed_;
 };
 
-struct Fp16Options {
-  Epilogue epilogue;
-  // All of them unless set.
-  std::optional<ChannelRange> channels;
-};
-
 // y = epilogue(x * W^T), where x is M x K and y is M x N. Each output is one
 // chain of fused multiply-adds in ascending k. An error leaves y untouched.
 absl::Status MatMul(MatrixView<const float> x, const Fp16Weights& weights,
-                    MatrixView<float> y, const Fp16Options& options = {},
+                    MatrixView<float> y, const DenseOptions& options = {},
                     Context* context = nullptr);
 
 // How much memory to lend `context` for any MatMul with up to `rows` rows.

@@ -9,7 +9,7 @@ void AddJobs() {
       [](MatrixView<const float> weights) {
         return Fp16Weights::Pack(weights);
       },
-      Fp16Options());
+      DenseOptions());
 }
 
 }  // namespace narrowmm::bench

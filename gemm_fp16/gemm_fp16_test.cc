@@ -22,7 +22,7 @@ using Floats = Matrix<float>;
 NARROWMM_DENSE_SUITE(test::DenseCase(
     "fp16", 1e-5,
     [](MatrixView<const float> weights) { return Fp16Weights::Pack(weights); },
-    Fp16Options()));
+    DenseOptions()));
 
 NARROWMM_ISA_SUITE(Fp16Test);
 
@@ -120,8 +120,8 @@ TEST(Fp16WeightsTest, TakeSixteenBitsEachWhateverTheExecutor) {
   Context context(&executor);
   const auto weights =
       Must(Fp16Weights::Pack(source, WeightOrder::kNByK, &context));
-  EXPECT_NEAR(static_cast<double>(weights.size_bytes()) * 8 / (128 * 1024), 16,
-              0.02);
+  EXPECT_NEAR(static_cast<double>(weights.bytes().size()) * 8 / (128 * 1024),
+              16, 0.02);
   Floats back(128, 1024);
   ASSERT_OK(weights.Unpack(back));
   EXPECT_TRUE(SameBits(back, source));

@@ -24,7 +24,7 @@ struct Fp16Args {
 
 struct Fp16Kernels {
   int tile_rows;
-  // A packed tile holds, run after run, the values of each row.
+
   void (*pack_tile)(const float* x, int64_t stride, int64_t rows, int64_t cols,
                     std::byte* tile);
   void (*multiply)(const Fp16Args& args, const Tile& tile);

@@ -8,18 +8,6 @@ namespace narrowmm::internal {
 namespace NARROWMM_TARGET {
 namespace {
 
-inline void PackTile(const float* x, int64_t stride, int64_t rows, int64_t cols,
-                     std::byte* tile) {
-  for (int64_t r = 0; r < rows && cols > 0; ++r) {
-    float* to = reinterpret_cast<float*>(tile) + r * kFp16Run;
-    ForEachRun<kFp16Run>(x + r * stride, cols,
-                         [&](const float* run) NARROWMM_LAMBDA {
-                           __builtin_memcpy(to, run, kFp16Run * sizeof(float));
-                           to += rows * kFp16Run;
-                         });
-  }
-}
-
 struct Fp16Tile {
   static constexpr int kMaxRows = kTallestTile;
   static constexpr int Vectors(int rows) { return WidestTile(rows, 0); }
@@ -32,22 +20,13 @@ struct Fp16Tile {
     F32 products[kRows][kVectors];
     ForEachInTile<kRows, kVectors>(
         [&](int r, int v) NARROWMM_LAMBDA { products[r][v] = Splat(0.0f); });
-    for (int64_t left = args.cols; left > 0; left -= kFp16Run) {
-      weights.PrefetchFor(kFp16Run * kFp16LineBytes);
-      Unrolled<kFp16Run>([&](int k) NARROWMM_LAMBDA {
-        ForEachProduct<kRows, kVectors>(
-            [&](int v) NARROWMM_LAMBDA {
-              return Load(
-                  weights.template Vector<Float16>(v, k * kFp16LineBytes));
-            },
-            [&](int r) NARROWMM_LAMBDA { return Splat(x[r * kFp16Run + k]); },
-            [&](int r, int v, F32 w, F32 a) NARROWMM_LAMBDA {
-              products[r][v] = Fma(a, w, products[r][v]);
-              KeepInRegister(products[r][v]);
-            });
+    for (int64_t left = args.cols; left > 0; left -= kFloatRun) {
+      weights.PrefetchFor(kFloatRun * kFp16LineBytes);
+      AddFloatRun(x, products, [&](int k, int v) NARROWMM_LAMBDA {
+        return Load(weights.template Vector<Float16>(v, k * kFp16LineBytes));
       });
-      weights.Advance(int64_t{kFp16Run} * kFp16LineBytes);
-      x += int64_t{kRows} * kFp16Run;
+      weights.Advance(int64_t{kFloatRun} * kFp16LineBytes);
+      x += int64_t{kRows} * kFloatRun;
     }
     StoreProducts(args.output, patch, products);
   }
@@ -58,7 +37,7 @@ void Narrow(const T* from, Float16* to, int64_t count) {
   for (int64_t i = 0; i < count; i += kLanes) Store(to + i, Load(from + i));
 }
 
-constexpr Fp16Kernels kKernels = {Fp16Tile::kMaxRows, PackTile,
+constexpr Fp16Kernels kKernels = {Fp16Tile::kMaxRows, PackFloatTile,
                                   MultiplyTile<Fp16Tile, Fp16Args>,
                                   Narrow<float>, Narrow<BFloat16>};
 

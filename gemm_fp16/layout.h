@@ -12,12 +12,10 @@
 
 namespace narrowmm::internal {
 
-// Kernels take this many k at a time.
-constexpr int kFp16Run = 4;
 constexpr int kFp16LineBytes = kPanelCols * sizeof(Float16);
 
 static constexpr int64_t Fp16PanelBytes(int64_t cols) {
-  return RoundUp(cols, kFp16Run) * kFp16LineBytes;
+  return RoundUp(cols, kFloatRun) * kFp16LineBytes;
 }
 
 }  // namespace narrowmm::internal

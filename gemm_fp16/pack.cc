@@ -61,7 +61,8 @@ absl::StatusOr<PackedPanels> PackPanels(MatrixView<const T> weights,
   const int64_t k_stride = transposed ? weights.stride() : 1;
   NARROWMM_ASSIGN_OR_RETURN(
       PackedPanels panels,
-      PackedPanels::Allocate(rows, cols, internal::Fp16PanelBytes(cols)));
+      PackedPanels::Allocate(PackedType::kFp16, {rows, cols, {}},
+                             internal::Fp16PanelBytes(cols)));
   if (weights.empty()) return panels;
   internal::Call(context).Run(
       internal::CountWorkers(context, static_cast<double>(rows * cols)),
@@ -91,6 +92,11 @@ absl::StatusOr<Fp16Weights> Fp16Weights::Pack(MatrixView<const float> weights,
 absl::StatusOr<Fp16Weights> Fp16Weights::Pack(
     MatrixView<const BFloat16> weights, WeightOrder order, Context* context) {
   return Access::Wrap<Fp16Weights>(PackPanels(weights, order, context));
+}
+
+absl::StatusOr<Fp16Weights> Fp16Weights::View(absl::string_view bytes) {
+  return Access::Wrap<Fp16Weights>(
+      PackedPanels::View(bytes, PackedType::kFp16, internal::Fp16PanelBytes));
 }
 
 absl::Status Fp16Weights::Unpack(MatrixView<float> out,

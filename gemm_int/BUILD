@@ -3,19 +3,25 @@ load("//bazel:defs.bzl", "narrowmm_benchmark", "narrowmm_kernels", "narrowmm_lib
 narrowmm_library(
     name = "gemm_int",
     srcs = [
+        "block_int8.cc",
         "gemm_int.cc",
         "pack.cc",
     ],
-    hdrs = ["gemm_int.h"],
+    hdrs = [
+        "block_int8.h",
+        "gemm_int.h",
+    ],
     implementation_deps = [
         ":rows",
         "//base:dense",
+        "//quantize:block_matmul",
         "//quantize:rule",
     ],
     visibility = ["//visibility:public"],
     deps = [
         "//base",
-        "//base:panels",
+        "//base:packed",
+        "//base/blockwise",
         "//quantize",
     ],
 )
@@ -42,10 +48,19 @@ narrowmm_kernels(
         "avx512",
         "avx512_vnni",
     ],
+    deps = ["//base/blockwise:kernel"],
 )
 
 narrowmm_test(
     name = "gemm_int_test",
+    deps = [
+        ":gemm_int",
+        "//testing:dense_suite",
+    ],
+)
+
+narrowmm_test(
+    name = "block_int8_test",
     deps = [
         ":gemm_int",
         "//testing:dense_suite",

@@ -11,6 +11,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
 #include "absl/types/span.h"
 #include "narrowmm/base/access.h"
 #include "narrowmm/base/context.h"
@@ -50,11 +51,14 @@ class IntWeights {
   static absl::StatusOr<IntWeights> FromCodes(MatrixView<const Int> codes,
                                               absl::Span<const float> scales);
 
+  // See base/packed.h.
+  static absl::StatusOr<IntWeights> View(absl::string_view bytes);
+
   IntWeights() = default;
 
   int64_t rows() const { return packed_.rows(); }
   int64_t cols() const { return packed_.cols(); }
-  size_t size_bytes() const { return packed_.bytes(); }
+  absl::string_view bytes() const { return packed_.bytes(); }
   // `row` must be below rows().
   float scale(int64_t row) const;
 

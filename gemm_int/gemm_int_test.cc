@@ -263,8 +263,8 @@ TEST(IntWeightsTest, HalvesAreQuantizedAsTheirValues) {
 }
 
 TEST(IntWeightsTest, TakeTheirBitsAndLittleMore) {
-  EXPECT_LT(Unscaled(Bytes(64, 4096)).size_bytes(), 64 * (4096 + 16));
-  EXPECT_LT(Unscaled(Shorts(64, 4096)).size_bytes(), 64 * (8192 + 16));
+  EXPECT_LT(Unscaled(Bytes(64, 4096)).bytes().size(), 64 * (4096 + 16));
+  EXPECT_LT(Unscaled(Shorts(64, 4096)).bytes().size(), 64 * (8192 + 16));
 }
 
 TEST(IntWeightsTest, BadArgumentsAreNamed) {

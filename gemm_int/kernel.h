@@ -12,6 +12,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "narrowmm/base/blockwise/kernel.h"
 #include "narrowmm/base/kernel.h"
 #include "narrowmm/gemm_int/layout.h"
 
@@ -52,6 +53,8 @@ struct IntKernelSet {
 struct IntKernels {
   IntKernelSet<int8_t> bytes;
   IntKernelSet<int16_t> shorts;
+  BlockKernels
+      blocks;  // base/blockwise/ has the layout and arithmetic of these.
 
   static const IntKernels kBaseline, kAvx2, kAvx512, kAvx512Vnni, kNeonDot;
 };

@@ -4,6 +4,7 @@
 
 #include "narrowmm/base/dense-inl.h"
 
+#include "narrowmm/base/blockwise/kernels-inl.h"
 #include "narrowmm/gemm_int/rows-inl.h"
 #include "narrowmm/gemm_int/tile-inl.h"
 
@@ -16,7 +17,8 @@ constexpr IntKernelSet<Int> kKernelSet = {
     IntTile<Int>::kMaxRows, kPackedCodeBytes<Int>, ChooseScale<Int>,
     PackRow<Int>, MultiplyTile<IntTile<Int>, IntArgs>};
 
-constexpr IntKernels kKernels = {kKernelSet<int8_t>, kKernelSet<int16_t>};
+constexpr IntKernels kKernels = {kKernelSet<int8_t>, kKernelSet<int16_t>,
+                                 kBlockKernels<8>};
 
 }  // namespace
 }  // namespace NARROWMM_TARGET

@@ -25,6 +25,10 @@ using internal::kPanelCols;
 using internal::OwnedMatrix;
 using internal::PackedPanels;
 
+template <typename Int>
+constexpr PackedType kPackedType =
+    sizeof(Int) == 1 ? PackedType::kInt8 : PackedType::kInt16;
+
 // Where code k of `row` lies in its panel.
 template <typename Int>
 int64_t CodeOffset(int64_t row, int64_t k) {
@@ -39,7 +43,8 @@ absl::StatusOr<PackedPanels> AllocatePanels(int64_t rows, int64_t cols) {
     return internal::Invalid("the weights have ", cols,
                              " columns; the limit is 2^31");
   }
-  return PackedPanels::Allocate(rows, cols, internal::IntPanelBytes<Int>(cols));
+  return PackedPanels::Allocate(kPackedType<Int>, {rows, cols, {}},
+                                internal::IntPanelBytes<Int>(cols));
 }
 
 template <typename Int>
@@ -170,6 +175,15 @@ absl::StatusOr<IntWeights<Int>> IntWeights<Int>::FromCodes(
       return internal::Invalid("the scale of row ", row, " is ", scale);
     StoreRow(codes.row(row), scale, row, panels);
   }
+  return IntWeights(std::move(panels));
+}
+
+template <typename Int>
+absl::StatusOr<IntWeights<Int>> IntWeights<Int>::View(absl::string_view bytes) {
+  NARROWMM_ASSIGN_OR_RETURN(PackedPanels panels,
+                            PackedPanels::View(bytes, kPackedType<Int>,
+                                               internal::IntPanelBytes<Int>));
+  if (panels.cols() > internal::kMaxIntCols) return internal::Damaged("shape");
   return IntWeights(std::move(panels));
 }
 

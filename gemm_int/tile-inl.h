@@ -115,8 +115,8 @@ template <typename Int>
     const Range chunk = {run, Least(run + kChunkRuns, runs)};
     const auto add = [&](const void* x, int shift) NARROWMM_LAMBDA {
       alignas(kCacheLine) int32_t sums[kMostSums];
-      sum_runs(args.weights, patch, chunk,
-               static_cast<const std::byte*>(x), sums);
+      sum_runs(args.weights, patch, chunk, static_cast<const std::byte*>(x),
+               sums);
       for (int i = 0; i < count; ++i)
         totals[i] += static_cast<uint64_t>(sums[i]) << shift;
     };

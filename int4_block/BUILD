@@ -9,7 +9,7 @@ narrowmm_library(
     hdrs = ["int4_block.h"],
     implementation_deps = [
         ":kernels",
-        "//quantize:block_source",
+        "//quantize:block_matmul",
     ],
     visibility = ["//visibility:public"],
     deps = [

@@ -5,12 +5,12 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <utility>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
 #include "absl/types/span.h"
 #include "narrowmm/base/access.h"
 #include "narrowmm/base/blockwise/weights.h"
@@ -19,6 +19,7 @@
 #include "narrowmm/base/float16.h"
 #include "narrowmm/base/matrix.h"
 #include "narrowmm/quantize/activations.h"
+#include "narrowmm/quantize/block_options.h"
 
 namespace narrowmm {
 
@@ -70,12 +71,15 @@ class Int4Weights {
                                               Int4Format format,
                                               RowReader read);
 
+  // See base/packed.h.
+  static absl::StatusOr<Int4Weights> View(absl::string_view bytes);
+
   Int4Weights() = default;
 
   int64_t rows() const { return packed_.panels.rows(); }
   int64_t cols() const { return packed_.panels.cols(); }
   Int4Format format() const;
-  size_t size_bytes() const { return packed_.panels.bytes(); }
+  absl::string_view bytes() const { return packed_.panels.bytes(); }
 
   // Writes out.rows() rows from `first_row` on, by the formulas of Int4Form
   // with each operation rounded to f32.
@@ -89,26 +93,17 @@ class Int4Weights {
   internal::BlockWeights packed_;
 };
 
-struct Int4Options {
-  Epilogue epilogue;
-  // All of them unless set.
-  std::optional<ChannelRange> channels;
-  // How an f32 x is quantized. Unless set, it is symmetric with the weights'
-  // block. The block must be a multiple of 16 or hold the whole row.
-  std::optional<ActivationFormat> activations;
-};
-
-// y = epilogue(x * W^T), where x is M x K and y is M x N. x is quantized to
-// int8 on the way in; a NaN or an infinity in it makes that row of y NaN. An
-// error leaves y untouched.
+// y = epilogue(x * W^T), where x is M x K and y is M x N. Unless the options
+// say otherwise, x is quantized to int8 on the way in, and a NaN or an infinity
+// in it makes that row of y NaN. An error leaves y untouched.
 absl::Status MatMul(MatrixView<const float> x, const Int4Weights& weights,
-                    MatrixView<float> y, const Int4Options& options = {},
+                    MatrixView<float> y, const BlockOptions& options = {},
                     Context* context = nullptr);
 
 // The same, bit for bit, for an x that has been quantized already.
-// `options.activations` is not used.
+// The options for an f32 x are not used.
 absl::Status MatMul(const QuantizedActivations& x, const Int4Weights& weights,
-                    MatrixView<float> y, const Int4Options& options = {},
+                    MatrixView<float> y, const BlockOptions& options = {},
                     Context* context = nullptr);
 
 // How much memory to lend `context` for any MatMul with up to `rows` rows.

@@ -9,10 +9,13 @@ void AddJobs() {
       return Int4Weights::Quantize(weights, format);
     };
   };
-  AddDenseJobs("int4_b32", Limit::kByteProducts, packer({32}), Int4Options());
-  AddDenseJobs("int4_b128", Limit::kByteProducts, packer({128}), Int4Options());
+  AddDenseJobs("int4_b32", Limit::kByteProducts, packer({32}), BlockOptions());
+  AddDenseJobs("int4_b128", Limit::kByteProducts, packer({128}),
+               BlockOptions());
+  AddDenseJobs("int4_f32", Limit::kFma, packer({32}),
+               BlockOptions{{}, {}, {}, true});
   AddDenseJobs("int4_offset", Limit::kByteProducts,
-               packer({32, Int4Form::kOffset}), Int4Options());
+               packer({32, Int4Form::kOffset}), BlockOptions());
 }
 
 }  // namespace narrowmm::bench

@@ -22,21 +22,20 @@ using Codes = Matrix<uint8_t>;
 using Floats = Matrix<float>;
 
 test::DenseCase Case(const char* name, Int4Format format,
-                     std::optional<ActivationFormat> activations = {}) {
-  Int4Options options;
-  options.activations = activations;
-  return {name, 0.05,
+                     std::optional<ActivationFormat> activations = {},
+                     bool f32_activations = false) {
+  const BlockOptions options = {{}, {}, activations, f32_activations};
+  return {name, f32_activations ? 1e-5 : 0.05,
           [=](MatrixView<const float> weights) {
             return Int4Weights::Quantize(weights, format);
           },
           options};
 }
 
-NARROWMM_DENSE_SUITE(Case("block32", {}),
-                     Case("block16_zero_point", {16, Int4Form::kZeroPoint}),
-                     Case("block128_offsets", {128, Int4Form::kOffset},
-                          {{64, true}}),
-                     Case("whole_row", {kWholeRow}));
+NARROWMM_DENSE_SUITE(
+    Case("block32", {}), Case("block16_zero_point", {16, Int4Form::kZeroPoint}),
+    Case("block128_offsets", {128, Int4Form::kOffset}, {{64, true}}),
+    Case("whole_row", {kWholeRow}), Case("f32_activations", {}, {}, true));
 
 NARROWMM_ISA_SUITE(Int4Test);
 
@@ -45,7 +44,7 @@ int64_t Blocks(int64_t cols, int64_t block) {
 }
 
 Floats Multiply(const Floats& x, const Int4Weights& weights, Context* context,
-                const Int4Options& options = {}) {
+                const BlockOptions& options = {}) {
   Floats y(x.rows(), weights.rows());
   EXPECT_OK(MatMul(x, weights, y, options, context));
   return y;
@@ -123,7 +122,7 @@ TEST_P(Int4Test, QuantizingBeforehandGivesTheSameBits) {
       Must(Int4Weights::Quantize(random.Gaussians(50, 333), {64}));
   for (const ActivationFormat format :
        {ActivationFormat{64}, {kWholeRow}, {32, true}}) {
-    Int4Options options;
+    BlockOptions options;
     if (format.block != 64) options.activations = format;
     Floats y(11, 50);
     ASSERT_OK(MatMul(Must(QuantizedActivations::Quantize(x, format)), weights,
@@ -153,7 +152,7 @@ TEST_P(Int4Test, ABlockSumPastFloat16StaysFinite) {
   const auto weights = Must(Int4Weights::FromCodes(
       Codes::Filled(1, 32, 0), {32, Int4Form::kOffset}, one, one));
   for (const bool asymmetric : {false, true}) {
-    Int4Options options;
+    BlockOptions options;
     options.activations = {32, asymmetric};
     EXPECT_FLOAT_EQ(Multiply(Floats::Filled(1, 32, 3000), weights, &context_,
                              options)(0, 0),
@@ -168,6 +167,35 @@ TEST_P(Int4Test, OneLongBlockOfOnes) {
       512);
 }
 
+TEST_P(Int4Test, F32ActivationsKeepWhatAnOutlierWouldFlatten) {
+  const Floats ones = Floats::Filled(1, 32, 1);
+  const Floats x = Floats::Copy(ones);
+  x(0, 0) = 1000;
+  EXPECT_EQ(Multiply(x, Must(Int4Weights::Quantize(ones)), &context_,
+                     {{}, {}, {}, true})(0, 0),
+            1031);
+}
+
+TEST_P(Int4Test, F32ActivationsAreOneChainWithTheUnpackedWeights) {
+  for (int seed = 0; seed < 21; ++seed) {
+    Random random(seed);
+    const Floats x = random.Gaussians(random.Size(60), random.Size(700));
+    Floats w = random.Gaussians(random.Size(70), x.cols());
+    const auto weights = Must(
+        Int4Weights::Quantize(w, {seed % 7 == 6 ? kWholeRow : 16 << seed % 7,
+                                  static_cast<Int4Form>(seed % 3)}));
+    ASSERT_OK(weights.Unpack(w));
+    ASSERT_TRUE(
+        SameBits(Multiply(x, weights, &context_, {{}, {}, {}, true}),
+                 Floats::Of(x.rows(), w.rows(), [&](int64_t m, int64_t n) {
+                   float sum = 0;
+                   for (int64_t k = 0; k < x.cols(); ++k)
+                     sum = std::fma(x(m, k), w(n, k), sum);
+                   return sum;
+                 })));
+  }
+}
+
 TEST_P(Int4Test, InfinityMakesItsRowNan) {
   const Floats x = Floats::Filled(1, 40, 1);
   const auto weights = Must(Int4Weights::Quantize(x));
@@ -177,7 +205,7 @@ TEST_P(Int4Test, InfinityMakesItsRowNan) {
 
 TEST(Int4ArgumentsTest, BlocksThatCannotBeMultipliedAreRefused) {
   const Floats x = Floats::Filled(1, 100, 1);
-  Int4Options options;
+  BlockOptions options;
   options.activations = {24};
   EXPECT_THAT(MatMul(x, Must(Int4Weights::Quantize(x)), Floats(1, 1), options),
               FailsWith("blocks of 24"));

@@ -4,7 +4,7 @@
 
 #include "narrowmm/base/dense-inl.h"
 
-#include "narrowmm/base/blockwise/tile-inl.h"
+#include "narrowmm/base/blockwise/kernels-inl.h"
 #include "narrowmm/int4_block/fit-inl.h"
 
 namespace narrowmm::internal {

@@ -28,18 +28,11 @@ static_assert(static_cast<BlockForm>(Int4Form::kSymmetric) ==
               static_cast<BlockForm>(Int4Form::kOffset) == BlockForm::kOffset);
 
 absl::StatusOr<BlockFormat> CheckedFormat(Int4Format format) {
-  const int64_t block = format.block;
-  if (block != kWholeRow &&
-      (block < 16 || block > 512 || (block & (block - 1)) != 0)) {
-    return internal::Invalid(
-        "int4 weights cannot have a block of ", block,
-        ": it must be 16, 32, 64, 128, 256, 512 or the whole row");
-  }
   if (format.form < Int4Form::kSymmetric || format.form > Int4Form::kOffset) {
     return internal::Invalid("there is no int4 form ",
                              static_cast<int>(format.form));
   }
-  return BlockFormat{4, static_cast<BlockForm>(format.form), block};
+  return BlockFormat{4, static_cast<BlockForm>(format.form), format.block};
 }
 
 // Lays one block of a panel out with a column for each channel.
@@ -128,6 +121,10 @@ absl::StatusOr<Int4Weights> Int4Weights::FromRows(int64_t rows, int64_t cols,
   NARROWMM_ASSIGN_OR_RETURN(const BlockFormat checked, CheckedFormat(format));
   return Access::Wrap<Int4Weights>(
       BlockWeights::FromRows(rows, cols, checked, read));
+}
+
+absl::StatusOr<Int4Weights> Int4Weights::View(absl::string_view bytes) {
+  return Access::Wrap<Int4Weights>(BlockWeights::View(bytes, 4));
 }
 
 Int4Format Int4Weights::format() const {

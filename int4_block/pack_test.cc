@@ -115,8 +115,8 @@ TEST(Int4WeightsTest, HalvesAndThreadsChangeNothing) {
 TEST(Int4WeightsTest, SymmetricBlocksOf32TakeFourAndAHalfBits) {
   const auto weights =
       Must(Int4Weights::Quantize(Random(1).Gaussians(64, 4096)));
-  EXPECT_NEAR(static_cast<double>(weights.size_bytes()) * 8 / (64 * 4096), 4.5,
-              0.005);
+  EXPECT_NEAR(static_cast<double>(weights.bytes().size()) * 8 / (64 * 4096),
+              4.5, 0.01);
 }
 
 TEST(Int4WeightsTest, CodesUnpackByTheirFormulaAndKeepFloat16WhereItIsExact) {
@@ -128,7 +128,8 @@ TEST(Int4WeightsTest, CodesUnpackByTheirFormulaAndKeepFloat16WhereItIsExact) {
         form == Int4Form::kSymmetric ? Floats(0, 0) : random.Gaussians(37, 3);
     const size_t narrow =
         Must(Int4Weights::FromCodes(codes, {32, form}, scales, shifts))
-            .size_bytes();
+            .bytes()
+            .size();
     scales(36, 2) = 0.1f;
     const auto weights =
         Int4Weights::FromCodes(codes, {32, form}, scales, shifts);
@@ -140,7 +141,7 @@ TEST(Int4WeightsTest, CodesUnpackByTheirFormulaAndKeepFloat16WhereItIsExact) {
           return s *
                  (q - (form == Int4Form::kSymmetric ? 8 : shifts(n, k / 32)));
         })));
-    EXPECT_GT(weights->size_bytes(), narrow);
+    EXPECT_GT(weights->bytes().size(), narrow);
     EXPECT_EQ(weights->format().form, form);
   }
 }

@@ -8,6 +8,7 @@ narrowmm_library(
     ],
     hdrs = [
         "activations.h",
+        "block_options.h",
         "quantize.h",
     ],
     implementation_deps = [
@@ -34,9 +35,9 @@ narrowmm_library(
 
 # What the multiplying families need to quantize activations on the way in.
 narrowmm_library(
-    name = "block_source",
-    srcs = ["block_source.cc"],
-    hdrs = ["block_source.h"],
+    name = "block_matmul",
+    srcs = ["block_matmul.cc"],
+    hdrs = ["block_matmul.h"],
     visibility = [
         "//gemm_int:__pkg__",
         "//int4_block:__pkg__",

@@ -1,8 +1,10 @@
-// The reduce kernels. Short runs of terms are summed in f32, and the runs in f64.
+// The reduce kernels. Short runs of terms are summed in f32, and the runs in
+// f64.
 //
 // Down a column, each eight rows are added as a tree; fewer at the end go as
 // trees of four, two and one. The trees of 64 rows are added in order, and that
-// sum joins the column's total. Along a row, the order is SumInFixedOrder's. Last,
+// sum joins the column's total. Along a row, the order is SumInFixedOrder's.
+// Last,
 //
 //   out = fma(scale, float(total), accumulate ? out : 0)
 
@@ -33,14 +35,16 @@ struct WideRows {
 template <typename T>
 struct ReduceKernelSet {
   void (*add_columns)(const WideRows<T>& in, double* totals);
-  void (*sum_rows)(const T* in, int64_t stride, int64_t rows, int64_t cols, double* totals);
+  void (*sum_rows)(const T* in, int64_t stride, int64_t rows, int64_t cols,
+                   double* totals);
 };
 
 struct ReduceKernels {
   ReduceKernelSet<Float16> halves;
   ReduceKernelSet<BFloat16> bfloats;
   ReduceKernelSet<float> floats;
-  void (*finish)(const double* totals, int64_t count, float scale, bool accumulate, float* out);
+  void (*finish)(const double* totals, int64_t count, float scale,
+                 bool accumulate, float* out);
 
   static const ReduceKernels kBaseline, kAvx2, kAvx512, kNeonDot;
 };

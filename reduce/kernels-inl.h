@@ -14,12 +14,14 @@ NARROWMM_INLINE void AddTree(const WideRows<T>& in, int64_t row, float* sums) {
   const int64_t stride = in.stride;
   for (int64_t part = 0; part < in.parts; ++part, sums += in.part_cols) {
     const T* const first = in.data + row * stride + part * in.part_stride;
-    ForEachVector(in.part_cols, [&](int64_t col, int64_t count) NARROWMM_LAMBDA {
-      const F32 tree = SumPairwise<kRows>(
-          [&](int r) NARROWMM_LAMBDA { return Load(first + r * stride + col, count); });
-      // Lanes past `count` belong to the next part, and get zeros added.
-      Store(sums + col, kFirst ? tree : Load(sums + col) + tree);
-    });
+    ForEachVector(
+        in.part_cols, [&](int64_t col, int64_t count) NARROWMM_LAMBDA {
+          const F32 tree = SumPairwise<kRows>([&](int r) NARROWMM_LAMBDA {
+            return Load(first + r * stride + col, count);
+          });
+          // Lanes past `count` belong to the next part, and get zeros added.
+          Store(sums + col, kFirst ? tree : Load(sums + col) + tree);
+        });
   }
 }
 
@@ -47,17 +49,21 @@ void AddColumns(const WideRows<T>& rows, double* totals) {
 }
 
 template <typename T>
-void SumRows(const T* in, int64_t stride, int64_t rows, int64_t cols, double* totals) {
+void SumRows(const T* in, int64_t stride, int64_t rows, int64_t cols,
+             double* totals) {
   for (int64_t r = 0; r < rows; ++r) {
-    totals[r] = SumInFixedOrder(cols, [&](int64_t col, int64_t count) NARROWMM_LAMBDA {
-      return Load(in + r * stride + col, count);
-    });
+    totals[r] =
+        SumInFixedOrder(cols, [&](int64_t col, int64_t count) NARROWMM_LAMBDA {
+          return Load(in + r * stride + col, count);
+        });
   }
 }
 
-inline void Finish(const double* totals, int64_t size, float scale, bool accumulate, float* out) {
+inline void Finish(const double* totals, int64_t size, float scale,
+                   bool accumulate, float* out) {
   for (int64_t i = 0; i < size; ++i) {
-    out[i] = __builtin_fmaf(scale, static_cast<float>(totals[i]), accumulate ? out[i] : 0);
+    out[i] = __builtin_fmaf(scale, static_cast<float>(totals[i]),
+                            accumulate ? out[i] : 0);
   }
 }
 

@@ -12,10 +12,12 @@ namespace {
 Job SumJob(int64_t rows, int64_t cols, bool along_rows) {
   const auto values = SharedGaussians(rows, cols);
   const auto in = SharedMatrix<Float16>(rows, cols);
-  std::transform(values->view().row(0), values->view().row(rows), in->view().data(), ToFloat16);
+  std::transform(values->view().row(0), values->view().row(rows),
+                 in->view().data(), ToFloat16);
   const auto out = SharedMatrix<float>(1, along_rows ? rows : cols);
   return {[=](Context* context) {
-            const auto sums = absl::MakeSpan(out->view().data(), out->view().cols());
+            const auto sums =
+                absl::MakeSpan(out->view().data(), out->view().cols());
             return along_rows ? SumRows(in->view(), sums, {}, context)
                               : SumColumns(in->view(), sums, {}, context);
           },
@@ -29,7 +31,8 @@ void AddJobs() {
       {49, 2048}, {4096, 1024}, {65536, 24}, {1'000'000, 1}, {999, 333}};
   for (const bool along_rows : {false, true}) {
     for (const auto& shape : kShapes) {
-      AddJob(absl::StrCat(along_rows ? "rows/" : "columns/", shape.first, "x", shape.second),
+      AddJob(absl::StrCat(along_rows ? "rows/" : "columns/", shape.first, "x",
+                          shape.second),
              [=] { return SumJob(shape.first, shape.second, along_rows); });
     }
   }

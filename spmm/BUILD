@@ -23,6 +23,7 @@ narrowmm_library(
     srcs = [
         "arrange.cc",
         "csr.cc",
+        "storage.cc",
     ],
     hdrs = [
         "csr.h",
@@ -31,7 +32,7 @@ narrowmm_library(
     implementation_deps = ["//base:call"],
     deps = [
         ":kernel",
-        "//base",
+        "//base:packed",
     ],
 )
 

@@ -15,13 +15,16 @@ absl::Status CheckCsr(const CsrView<Index>& csr) {
   if (csr.rows < 0 || csr.cols < 0) return CheckSizes("a", csr.rows, csr.cols);
   const absl::Span<const Index> offsets = csr.offsets;
   if (offsets.size() != static_cast<size_t>(csr.rows) + 1) {
-    return Invalid("there are ", offsets.size(), " offsets for ", csr.rows, " rows");
+    return Invalid("there are ", offsets.size(), " offsets for ", csr.rows,
+                   " rows");
   }
   if (csr.columns.size() != csr.values.size()) {
-    return Invalid("there are ", csr.columns.size(), " columns for ", csr.values.size(), " values");
+    return Invalid("there are ", csr.columns.size(), " columns for ",
+                   csr.values.size(), " values");
   }
   if (offsets.front() < 0) return Invalid("offsets[0] is ", offsets.front());
-  const Index* const drop = std::is_sorted_until(offsets.begin(), offsets.end());
+  const Index* const drop =
+      std::is_sorted_until(offsets.begin(), offsets.end());
   if (drop != offsets.end()) {
     return Invalid("offsets[", drop - offsets.begin(), "] is ", *drop,
                    ", less than the ", drop[-1], " before it");
@@ -31,8 +34,10 @@ absl::Status CheckCsr(const CsrView<Index>& csr) {
                    csr.values.size(), " values");
   }
 
-  // With no branch, so that it is vectorized: the sign bit tells of a bad column.
-  const auto last = static_cast<Index>(std::min<int64_t>(csr.cols - 1, std::numeric_limits<Index>::max()));
+  // With no branch, so that it is vectorized: the sign bit tells of a bad
+  // column.
+  const auto last = static_cast<Index>(
+      std::min<int64_t>(csr.cols - 1, std::numeric_limits<Index>::max()));
   using Bits = std::make_unsigned_t<Index>;
   Bits signs = 0;
   for (Index i = offsets.front(); i < offsets.back(); ++i) {
@@ -42,7 +47,8 @@ absl::Status CheckCsr(const CsrView<Index>& csr) {
   if (static_cast<Index>(signs) >= 0) return absl::OkStatus();
   Index i = offsets.front();
   while (csr.columns[i] >= 0 && csr.columns[i] <= last) ++i;
-  const auto row = std::upper_bound(offsets.begin(), offsets.end(), i) - offsets.begin() - 1;
+  const auto row =
+      std::upper_bound(offsets.begin(), offsets.end(), i) - offsets.begin() - 1;
   return Invalid("columns[", i, "], in row ", row, ", is ", csr.columns[i],
                  ", but the matrix has ", csr.cols, " columns");
 }

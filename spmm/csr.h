@@ -9,8 +9,8 @@
 namespace narrowmm {
 
 // A sparse matrix in the caller's own arrays. Row r has the entries from
-// offsets[r] up to offsets[r + 1] of `columns` and `values`. Columns may come in
-// any order or more than once, and the first offset need not be 0. Index is
+// offsets[r] up to offsets[r + 1] of `columns` and `values`. Columns may come
+// in any order or more than once, and the first offset need not be 0. Index is
 // int32_t or int64_t.
 template <typename Index>
 struct CsrView {

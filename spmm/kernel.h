@@ -23,12 +23,14 @@ namespace narrowmm::internal {
 constexpr int kSparseStripCols = 64;
 
 // A strip is whole vectors, of which the last overlaps the one before it unless
-// `cols` is a multiple of the lanes. Only a strip narrower than a vector is masked.
+// `cols` is a multiple of the lanes. Only a strip narrower than a vector is
+// masked.
 struct Strip {
   int64_t cols;
   const float* b;
   int64_t b_stride;
-  bool b_is_copied;  // By copy_strip, which gives each vector a place of its own.
+  bool b_is_copied;  // By copy_strip, which gives each vector a place of its
+                     // own.
   bool b_is_large;   // Whether its rows are worth prefetching.
   float* c;
   int64_t c_stride;
@@ -51,9 +53,12 @@ struct SparseKernels {
   // Copies `rows` rows of the strip's B, and points the strip at the copy.
   void (*copy_strip)(Strip& strip, int64_t rows, float* copy);
   // `sums` has room for kBlockRows rows of kSparseStripCols.
-  void (*multiply_block)(const Strip& strip, const SparseArrays& a, int64_t block, float* sums);
-  void (*multiply_csr32)(const Strip& strip, const CsrArrays<int32_t>& a, Range rows);
-  void (*multiply_csr64)(const Strip& strip, const CsrArrays<int64_t>& a, Range rows);
+  void (*multiply_block)(const Strip& strip, const SparseArrays& a,
+                         int64_t block, float* sums);
+  void (*multiply_csr32)(const Strip& strip, const CsrArrays<int32_t>& a,
+                         Range rows);
+  void (*multiply_csr64)(const Strip& strip, const CsrArrays<int64_t>& a,
+                         Range rows);
 
   static const SparseKernels kBaseline, kAvx2, kAvx512, kNeonDot;
 };

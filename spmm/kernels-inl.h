@@ -41,7 +41,8 @@ class RowMath {
   }
 
   NARROWMM_INLINE void PrefetchRow(int64_t col) const {
-    const auto b = reinterpret_cast<uintptr_t>(strip_.b + col * strip_.b_stride);
+    const auto b =
+        reinterpret_cast<uintptr_t>(strip_.b + col * strip_.b_stride);
     Unrolled<CeilDiv(kVectors * kLanes * sizeof(float), kCacheLine)>(
         [&](int line) NARROWMM_LAMBDA { Prefetch(b + line * kCacheLine); });
     // A row that is not aligned ends in one more line.
@@ -52,7 +53,9 @@ class RowMath {
     float* const c = strip_.c + row * strip_.c_stride;
     // All is read before any is written, since the last vector may overlap.
     if (strip_.accumulate) {
-      Unrolled<kVectors>([&](int v) NARROWMM_LAMBDA { sums[v] = sums[v] + LoadVector(c, v, c_last_); });
+      Unrolled<kVectors>([&](int v) NARROWMM_LAMBDA {
+        sums[v] = sums[v] + LoadVector(c, v, c_last_);
+      });
     }
     const F32 min = Splat(strip_.min);
     const F32 max = Splat(strip_.max);
@@ -65,7 +68,8 @@ class RowMath {
 
   NARROWMM_INLINE void CopyRow(int64_t row, float* to) const {
     Unrolled<kVectors>([&](int v) NARROWMM_LAMBDA {
-      Store(to + v * kLanes, LoadVector(strip_.b + row * strip_.b_stride, v, b_last_));
+      Store(to + v * kLanes,
+            LoadVector(strip_.b + row * strip_.b_stride, v, b_last_));
     });
   }
 
@@ -90,7 +94,8 @@ struct StripKernel {
 
   static void Run(Strip& strip, int64_t rows, float* copy) {
     const Math math(strip);
-    for (int64_t row = 0; row < rows; ++row) math.CopyRow(row, copy + row * kVectors * kLanes);
+    for (int64_t row = 0; row < rows; ++row)
+      math.CopyRow(row, copy + row * kVectors * kLanes);
     strip.b = copy;
     strip.b_stride = kVectors * kLanes;
     strip.b_is_copied = true;
@@ -99,9 +104,9 @@ struct StripKernel {
   // Returns the entry after those of the pieces. With kPrefetch, `last` is the
   // matrix's last entry.
   template <int kWays, bool kPrefetch>
-  static NARROWMM_INLINE const Entry* AddPieces(const Math& math, const Piece* pieces,
-                                                const Entry* entry, const Entry* last,
-                                                int64_t first_row, float* aside) {
+  static NARROWMM_INLINE const Entry* AddPieces(
+      const Math& math, const Piece* pieces, const Entry* entry,
+      const Entry* last, int64_t first_row, float* aside) {
     const Piece piece = pieces[0];
     const int64_t length = LengthOf(piece);
     const auto aside_of = [&](int way, int v) NARROWMM_LAMBDA {
@@ -109,25 +114,35 @@ struct StripKernel {
     };
     F32 sums[kWays][kVectors];
     if ((piece & kFirstOfRow) != 0) {
-      Unrolled<kWays>([&](int way) NARROWMM_LAMBDA { math.Start(first_row + RowOf(pieces[way]), sums[way]); });
+      Unrolled<kWays>([&](int way) NARROWMM_LAMBDA {
+        math.Start(first_row + RowOf(pieces[way]), sums[way]);
+      });
     } else {
-      ForEachInTile<kWays, kVectors>([&](int way, int v) NARROWMM_LAMBDA { sums[way][v] = Load(aside_of(way, v)); });
+      ForEachInTile<kWays, kVectors>([&](int way, int v) NARROWMM_LAMBDA {
+        sums[way][v] = Load(aside_of(way, v));
+      });
     }
     for (const Entry* const end = entry + length; entry < end; ++entry) {
-      if (kPrefetch) math.PrefetchRow(entry[Least(kLookAhead, last - entry)].col);
+      if (kPrefetch)
+        math.PrefetchRow(entry[Least(kLookAhead, last - entry)].col);
       Unrolled<kWays>([&](int way) NARROWMM_LAMBDA {
         math.Add(entry[way * length].col, entry[way * length].value, sums[way]);
       });
     }
     if ((piece & kLastOfRow) != 0) {
-      Unrolled<kWays>([&](int way) NARROWMM_LAMBDA { math.Finish(first_row + RowOf(pieces[way]), sums[way]); });
+      Unrolled<kWays>([&](int way) NARROWMM_LAMBDA {
+        math.Finish(first_row + RowOf(pieces[way]), sums[way]);
+      });
     } else {
-      ForEachInTile<kWays, kVectors>([&](int way, int v) NARROWMM_LAMBDA { Store(aside_of(way, v), sums[way][v]); });
+      ForEachInTile<kWays, kVectors>([&](int way, int v) NARROWMM_LAMBDA {
+        Store(aside_of(way, v), sums[way][v]);
+      });
     }
     return entry + (kWays - 1) * length;
   }
 
-  static void Run(const Strip& strip, const SparseArrays& a, int64_t block, float* aside) {
+  static void Run(const Strip& strip, const SparseArrays& a, int64_t block,
+                  float* aside) {
     const Math math(strip);
     const BlockStart start = a.blocks[block];
     const Piece* piece = a.pieces + start.piece;
@@ -135,25 +150,31 @@ struct StripKernel {
     const Entry* entry = a.entries + start.entry;
     if (strip.b_is_large) {
       const Entry* const last = a.entries + Most(a.entry_count - 1, 0);
-      for (; piece < end; ++piece) entry = AddPieces<1, true>(math, piece, entry, last, start.row, aside);
+      for (; piece < end; ++piece)
+        entry = AddPieces<1, true>(math, piece, entry, last, start.row, aside);
     }
     while (piece < end) {
       Piece twins = end - piece >= kMostWays ? kTwin : 0;
-      for (int way = 1; way < kMostWays && twins != 0; ++way) twins &= piece[way];
+      for (int way = 1; way < kMostWays && twins != 0; ++way)
+        twins &= piece[way];
       if (kMostWays > 1 && twins != 0) {
-        entry = AddPieces<kMostWays, false>(math, piece, entry, nullptr, start.row, aside);
+        entry = AddPieces<kMostWays, false>(math, piece, entry, nullptr,
+                                            start.row, aside);
         piece += kMostWays;
       } else {
-        entry = AddPieces<1, false>(math, piece++, entry, nullptr, start.row, aside);
+        entry = AddPieces<1, false>(math, piece++, entry, nullptr, start.row,
+                                    aside);
       }
     }
   }
 
   template <typename Index>
-  static void Run(const Strip& strip, const CsrArrays<Index>& arrays, Range rows) {
+  static void Run(const Strip& strip, const CsrArrays<Index>& arrays,
+                  Range rows) {
     const Math math(strip);
     const CsrArrays<Index> a = arrays;
-    const int64_t prefetch_end = strip.b_is_large ? a.offsets[rows.end] - kLookAhead : 0;
+    const int64_t prefetch_end =
+        strip.b_is_large ? a.offsets[rows.end] - kLookAhead : 0;
     for (int64_t row = rows.begin; row < rows.end; ++row) {
       F32 sums[kVectors];
       math.Start(row, sums);
@@ -177,8 +198,11 @@ void RunAtWidth(StripType& strip, Args... args) {
   StripKernel<kWidth>::Run(strip, args...);
 }
 
-constexpr SparseKernels kKernels = {kLanes, kStripVectors, RunAtWidth<kStripVectors>,
-                                    RunAtWidth<kStripVectors>, RunAtWidth<kStripVectors>,
+constexpr SparseKernels kKernels = {kLanes,
+                                    kStripVectors,
+                                    RunAtWidth<kStripVectors>,
+                                    RunAtWidth<kStripVectors>,
+                                    RunAtWidth<kStripVectors>,
                                     RunAtWidth<kStripVectors>};
 
 }  // namespace

@@ -1,9 +1,9 @@
 // The packed form of a sparse matrix.
 //
 // Rows are cut into blocks, and each row's entries, in order of column, into
-// pieces. A block lists its pieces, and their entries, in the order that kernels
-// take them. Any order that keeps each row's pieces in sequence gives the same
-// bits, so arrange.cc is free to choose one that is fast.
+// pieces. A block lists its pieces, and their entries, in the order that
+// kernels take them. Any order that keeps each row's pieces in sequence gives
+// the same bits, so arrange.cc is free to choose one that is fast.
 
 #ifndef NARROWMM_SPMM_LAYOUT_H_
 #define NARROWMM_SPMM_LAYOUT_H_

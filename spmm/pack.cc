@@ -19,30 +19,39 @@ using internal::Entry;
 using internal::SparseStorage;
 
 absl::Status CheckSize(int64_t rows, int64_t cols) {
-  if (std::min(rows, cols) >= 0 && std::max(rows, cols) <= internal::kMaxSparseDimension) {
+  if (std::min(rows, cols) >= 0 &&
+      std::max(rows, cols) <= internal::kMaxSparseDimension) {
     return absl::OkStatus();
   }
   return internal::Invalid("a sparse matrix cannot be ", rows, "x", cols,
                            ": each size must be from 0 to 2^32");
 }
 
-// for_each(visit) calls visit(row, col, value) for each entry, and is run twice:
-// to count the entries of each row, and to place them.
+// for_each(visit) calls visit(row, col, value) for each entry, and is run
+// twice: to count the entries of each row, and to place them.
 template <typename ForEach>
-absl::StatusOr<SparseWeights> Gather(int64_t rows, int64_t cols, ForEach for_each) {
+absl::StatusOr<SparseWeights> Gather(int64_t rows, int64_t cols,
+                                     ForEach for_each) {
   NARROWMM_RETURN_IF_ERROR(CheckSize(rows, cols));
-  NARROWMM_ASSIGN_OR_RETURN(const Buffer memory, Buffer::Allocate((rows + 2) * sizeof(int64_t)));
-  // Counted two places up, so that placing a row's entries advances the start of
-  // the row into the start of the next.
+  NARROWMM_ASSIGN_OR_RETURN(const Buffer memory,
+                            Buffer::Allocate((rows + 2) * sizeof(int64_t)));
+  // Counted two places up, so that placing a row's entries advances the start
+  // of the row into the start of the next.
   auto* const offsets = memory.As<int64_t>();
   std::fill_n(offsets, rows + 2, 0);
-  for_each([&](int64_t row, int64_t /*col*/, float /*value*/) { ++offsets[row + 2]; });
-  std::partial_sum(offsets, offsets + rows + 2, offsets);
-  NARROWMM_ASSIGN_OR_RETURN(Buffer entries, Buffer::Allocate(offsets[rows + 1] * sizeof(Entry)));
-  for_each([&, to = entries.As<Entry>()](int64_t row, int64_t col, float value) {
-    to[offsets[row + 1]++] = {static_cast<uint32_t>(col), value};
+  for_each([&](int64_t row, int64_t /*col*/, float /*value*/) {
+    ++offsets[row + 2];
   });
-  return Access::Wrap<SparseWeights>(SparseStorage::Arrange(rows, cols, offsets, std::move(entries)));
+  std::partial_sum(offsets, offsets + rows + 2, offsets);
+  NARROWMM_ASSIGN_OR_RETURN(
+      const Buffer entries,
+      Buffer::Allocate(offsets[rows + 1] * sizeof(Entry)));
+  for_each(
+      [&, to = entries.As<Entry>()](int64_t row, int64_t col, float value) {
+        to[offsets[row + 1]++] = {static_cast<uint32_t>(col), value};
+      });
+  return Access::Wrap<SparseWeights>(
+      SparseStorage::Arrange(rows, cols, offsets, entries.As<Entry>()));
 }
 
 template <typename Index>
@@ -50,7 +59,8 @@ absl::StatusOr<SparseWeights> GatherCsr(const CsrView<Index>& csr) {
   NARROWMM_RETURN_IF_ERROR(internal::CheckCsr(csr));
   return Gather(csr.rows, csr.cols, [&](auto visit) {
     for (int64_t row = 0; row < csr.rows; ++row) {
-      for (Index i = csr.offsets[row], end = csr.offsets[row + 1]; i < end; ++i) {
+      for (Index i = csr.offsets[row], end = csr.offsets[row + 1]; i < end;
+           ++i) {
         visit(row, csr.columns[i], csr.values[i]);
       }
     }
@@ -59,29 +69,39 @@ absl::StatusOr<SparseWeights> GatherCsr(const CsrView<Index>& csr) {
 
 }  // namespace
 
-absl::StatusOr<SparseWeights> SparseWeights::FromCsr(const CsrView<int32_t>& csr) {
+absl::StatusOr<SparseWeights> SparseWeights::FromCsr(
+    const CsrView<int32_t>& csr) {
   return GatherCsr(csr);
 }
 
-absl::StatusOr<SparseWeights> SparseWeights::FromCsr(const CsrView<int64_t>& csr) {
+absl::StatusOr<SparseWeights> SparseWeights::FromCsr(
+    const CsrView<int64_t>& csr) {
   return GatherCsr(csr);
 }
 
-absl::StatusOr<SparseWeights> SparseWeights::FromTriples(int64_t rows, int64_t cols,
-                                                         absl::Span<const Triple> triples) {
+absl::StatusOr<SparseWeights> SparseWeights::View(absl::string_view bytes) {
+  return Access::Wrap<SparseWeights>(SparseStorage::View(bytes));
+}
+
+absl::StatusOr<SparseWeights> SparseWeights::FromTriples(
+    int64_t rows, int64_t cols, absl::Span<const Triple> triples) {
   for (size_t i = 0; i < triples.size(); ++i) {
     const Triple& triple = triples[i];
-    if (triple.row < 0 || triple.row >= rows || triple.col < 0 || triple.col >= cols) {
-      return internal::Invalid("triples[", i, "] is at row ", triple.row, ", column ", triple.col,
-                               ", outside the ", rows, "x", cols, " matrix");
+    if (triple.row < 0 || triple.row >= rows || triple.col < 0 ||
+        triple.col >= cols) {
+      return internal::Invalid("triples[", i, "] is at row ", triple.row,
+                               ", column ", triple.col, ", outside the ", rows,
+                               "x", cols, " matrix");
     }
   }
   return Gather(rows, cols, [&](auto visit) {
-    for (const Triple& triple : triples) visit(triple.row, triple.col, triple.value);
+    for (const Triple& triple : triples)
+      visit(triple.row, triple.col, triple.value);
   });
 }
 
-absl::StatusOr<SparseWeights> SparseWeights::FromDense(MatrixView<const float> dense) {
+absl::StatusOr<SparseWeights> SparseWeights::FromDense(
+    MatrixView<const float> dense) {
   NARROWMM_RETURN_IF_ERROR(internal::CheckMatrix({"dense", dense}));
   return Gather(dense.rows(), dense.cols(), [&](auto visit) {
     for (int64_t row = 0; row < dense.rows(); ++row) {

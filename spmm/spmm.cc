@@ -21,24 +21,31 @@ using internal::SparseKernels;
 using internal::Strip;
 
 constexpr int64_t kStripRowBytes = kSparseStripCols * sizeof(float);
-// A strip of B that is larger than this is read where it lies, with prefetching.
+// A strip of B that is larger than this is read where it lies, with
+// prefetching.
 constexpr int64_t kCachedBytes = int64_t{2} << 20;
 
 // The dense operands, cut into strips of columns.
 class Strips {
  public:
-  static absl::StatusOr<Strips> Check(int64_t rows, int64_t cols, MatrixView<const float> b,
-                                      MatrixView<float> c, const SparseOptions& options,
+  static absl::StatusOr<Strips> Check(int64_t rows, int64_t cols,
+                                      MatrixView<const float> b,
+                                      MatrixView<float> c,
+                                      const SparseOptions& options,
                                       const Context* context) {
-    NARROWMM_RETURN_IF_ERROR(internal::CheckOperands({"c", c}, {{"b", b}, {"bias", options.bias}}));
+    NARROWMM_RETURN_IF_ERROR(
+        internal::CheckOperands({"c", c}, {{"b", b}, {"bias", options.bias}}));
     if (b.rows() != cols) {
-      return internal::Invalid("b has ", b.rows(), " rows but a has ", cols, " columns");
+      return internal::Invalid("b has ", b.rows(), " rows but a has ", cols,
+                               " columns");
     }
     NARROWMM_RETURN_IF_ERROR(internal::CheckShape({"c", c}, rows, b.cols()));
-    NARROWMM_RETURN_IF_ERROR(internal::CheckOptional({"bias", options.bias}, rows, "rows"));
+    NARROWMM_RETURN_IF_ERROR(
+        internal::CheckOptional({"bias", options.bias}, rows, "rows"));
     NARROWMM_RETURN_IF_ERROR(internal::CheckClamp(options.min, options.max));
     Strips strips;
-    NARROWMM_ASSIGN_OR_RETURN(strips.kernels_, internal::ChooseKernels<SparseKernels>(context));
+    NARROWMM_ASSIGN_OR_RETURN(strips.kernels_,
+                              internal::ChooseKernels<SparseKernels>(context));
     strips.b_ = b;
     strips.c_ = c;
     strips.options_ = options;
@@ -51,11 +58,21 @@ class Strips {
   Strip operator[](int64_t index) const {
     const Range vectors = internal::EvenPart(Vectors(), count(), index);
     const int64_t first = vectors.begin * kernels_->lanes;
-    const int64_t cols = internal::Least(vectors.end * kernels_->lanes, b_.cols()) - first;
-    const bool b_is_large = b_.rows() * cols * int64_t{sizeof(float)} > kCachedBytes;
-    return {cols, b_.Cols(first, cols).data(), b_.stride(), false, b_is_large,
-            c_.data() + first, c_.stride(), options_.bias.empty() ? nullptr : options_.bias.data(),
-            options_.accumulate, options_.min, options_.max};
+    const int64_t cols =
+        internal::Least(vectors.end * kernels_->lanes, b_.cols()) - first;
+    const bool b_is_large =
+        b_.rows() * cols * int64_t{sizeof(float)} > kCachedBytes;
+    return {cols,
+            b_.Cols(first, cols).data(),
+            b_.stride(),
+            false,
+            b_is_large,
+            c_.data() + first,
+            c_.stride(),
+            options_.bias.empty() ? nullptr : options_.bias.data(),
+            options_.accumulate,
+            options_.min,
+            options_.max};
   }
 
  private:
@@ -67,9 +84,11 @@ class Strips {
   SparseOptions options_;
 };
 
-int CountWorkers(int64_t rows, int64_t entries, int64_t cols, const Context* context) {
-  return internal::CountWorkers(
-      context, static_cast<double>(entries + 4 * rows) * (2 + static_cast<double>(cols) / 12));
+int CountWorkers(int64_t rows, int64_t entries, int64_t cols,
+                 const Context* context) {
+  return internal::CountWorkers(context,
+                                static_cast<double>(entries + 4 * rows) *
+                                    (2 + static_cast<double>(cols) / 12));
 }
 
 // A worker's share of the scratch holds this, the sums of unfinished rows, and
@@ -82,9 +101,11 @@ struct alignas(internal::kCacheLine) WorkerState {
 
 struct WorkerScratch {
   explicit WorkerScratch(const SparseArrays& a)
-      : copies_b(a.cols * kStripRowBytes <= kCachedBytes && a.entry_count >= 4 * a.cols),
+      : copies_b(a.cols * kStripRowBytes <= kCachedBytes &&
+                 a.entry_count >= 4 * a.cols),
         copy_offset(int64_t{sizeof(WorkerState)} +
-                    internal::Least(a.rows, internal::kBlockRows) * kStripRowBytes),
+                    internal::Least(a.rows, internal::kBlockRows) *
+                        kStripRowBytes),
         bytes(copy_offset + (copies_b ? a.cols * kStripRowBytes : 0)) {}
 
   bool copies_b;
@@ -96,79 +117,99 @@ struct WorkerScratch {
 template <typename Index>
 int64_t RowAtWork(const CsrView<Index>& a, int64_t work) {
   const Index* const offsets = a.offsets.data();
-  return std::partition_point(offsets, offsets + a.rows, [&](const Index& offset) {
-           return offset - offsets[0] + (&offset - offsets) < work;
-         }) - offsets;
+  return std::partition_point(
+             offsets, offsets + a.rows,
+             [&](const Index& offset) {
+               return offset - offsets[0] + (&offset - offsets) < work;
+             }) -
+         offsets;
 }
 
 template <typename Index, typename Kernel>
-absl::Status MultiplyCsr(const CsrView<Index>& a, Kernel SparseKernels::*kernel,
+absl::Status MultiplyCsr(const CsrView<Index>& a,
+                         Kernel SparseKernels::* kernel,
                          MatrixView<const float> b, MatrixView<float> c,
                          const SparseOptions& options, Context* context) {
   // Small enough that the part of A stays in cache from one strip to the next.
   constexpr int64_t kPartWork = 8 << 10;
   NARROWMM_RETURN_IF_ERROR(internal::CheckCsr(a));
-  NARROWMM_ASSIGN_OR_RETURN(const Strips strips, Strips::Check(a.rows, a.cols, b, c, options, context));
+  NARROWMM_ASSIGN_OR_RETURN(
+      const Strips strips,
+      Strips::Check(a.rows, a.cols, b, c, options, context));
   NARROWMM_RETURN_IF_ERROR(internal::CheckOperands(
-      {"c", c}, {{"offsets", a.offsets}, {"columns", a.columns}, {"values", a.values}}));
+      {"c", c},
+      {{"offsets", a.offsets}, {"columns", a.columns}, {"values", a.values}}));
   const int64_t entries = a.offsets.back() - a.offsets.front();
   const int64_t parts = CeilDiv(entries + a.rows, kPartWork);
   internal::Call(context).Run(
       CountWorkers(a.rows, entries, b.cols(), context), strips.count() * parts,
       [&](int /*worker*/, int64_t task) {
         const int64_t work = task % parts * kPartWork;
-        (strips.kernels().*kernel)(strips[task / parts],
-                                   {a.offsets.data(), a.columns.data(), a.values.data()},
-                                   {RowAtWork(a, work), RowAtWork(a, work + kPartWork)});
+        (strips.kernels().*kernel)(
+            strips[task / parts],
+            {a.offsets.data(), a.columns.data(), a.values.data()},
+            {RowAtWork(a, work), RowAtWork(a, work + kPartWork)});
       });
   return absl::OkStatus();
 }
 
 }  // namespace
 
-absl::Status MatMul(const SparseWeights& a, MatrixView<const float> b, MatrixView<float> c,
-                    const SparseOptions& options, Context* context) {
-  const SparseArrays& arrays = Access::Packed(a).arrays();
-  NARROWMM_ASSIGN_OR_RETURN(const Strips strips, Strips::Check(a.rows(), a.cols(), b, c, options, context));
+absl::Status MatMul(const SparseWeights& a, MatrixView<const float> b,
+                    MatrixView<float> c, const SparseOptions& options,
+                    Context* context) {
+  const SparseArrays arrays = Access::Packed(a).arrays();
+  NARROWMM_ASSIGN_OR_RETURN(
+      const Strips strips,
+      Strips::Check(a.rows(), a.cols(), b, c, options, context));
   if (c.empty()) return absl::OkStatus();
   const int workers = CountWorkers(a.rows(), a.entries(), b.cols(), context);
   const WorkerScratch share(arrays);
   internal::Call call(context);
-  NARROWMM_ASSIGN_OR_RETURN(std::byte* const scratch, call.Scratch(workers * share.bytes));
+  NARROWMM_ASSIGN_OR_RETURN(std::byte* const scratch,
+                            call.Scratch(workers * share.bytes));
   for (int worker = 0; worker < workers; ++worker) {
     new (scratch + worker * share.bytes) WorkerState{-1, {}};
   }
 
-  call.Run(workers, strips.count() * arrays.block_count, [&](int worker, int64_t task) {
-    std::byte* const own = scratch + worker * share.bytes;
-    auto* const state = reinterpret_cast<WorkerState*>(own);
-    const int64_t index = task / arrays.block_count;
-    if (state->strip_index != index) {
-      *state = {index, strips[index]};
-      if (share.copies_b) {
-        strips.kernels().copy_strip(state->strip, a.cols(), reinterpret_cast<float*>(own + share.copy_offset));
-      }
-    }
-    strips.kernels().multiply_block(state->strip, arrays, task % arrays.block_count,
-                                    reinterpret_cast<float*>(state + 1));
-  });
+  call.Run(workers, strips.count() * arrays.block_count,
+           [&](int worker, int64_t task) {
+             std::byte* const own = scratch + worker * share.bytes;
+             auto* const state = reinterpret_cast<WorkerState*>(own);
+             const int64_t index = task / arrays.block_count;
+             if (state->strip_index != index) {
+               *state = {index, strips[index]};
+               if (share.copies_b) {
+                 strips.kernels().copy_strip(
+                     state->strip, a.cols(),
+                     reinterpret_cast<float*>(own + share.copy_offset));
+               }
+             }
+             strips.kernels().multiply_block(
+                 state->strip, arrays, task % arrays.block_count,
+                 reinterpret_cast<float*>(state + 1));
+           });
   return absl::OkStatus();
 }
 
-absl::Status MatMul(const CsrView<int32_t>& a, MatrixView<const float> b, MatrixView<float> c,
-                    const SparseOptions& options, Context* context) {
+absl::Status MatMul(const CsrView<int32_t>& a, MatrixView<const float> b,
+                    MatrixView<float> c, const SparseOptions& options,
+                    Context* context) {
   return MultiplyCsr(a, &SparseKernels::multiply_csr32, b, c, options, context);
 }
 
-absl::Status MatMul(const CsrView<int64_t>& a, MatrixView<const float> b, MatrixView<float> c,
-                    const SparseOptions& options, Context* context) {
+absl::Status MatMul(const CsrView<int64_t>& a, MatrixView<const float> b,
+                    MatrixView<float> c, const SparseOptions& options,
+                    Context* context) {
   return MultiplyCsr(a, &SparseKernels::multiply_csr64, b, c, options, context);
 }
 
-absl::StatusOr<size_t> ScratchBytes(int64_t cols, const SparseWeights& a, const Context* context) {
+absl::StatusOr<size_t> ScratchBytes(int64_t cols, const SparseWeights& a,
+                                    const Context* context) {
   NARROWMM_RETURN_IF_ERROR(internal::CheckSizes("b", a.cols(), cols));
-  return internal::WithAlignmentSlack(CountWorkers(a.rows(), a.entries(), cols, context) *
-                                      WorkerScratch(Access::Packed(a).arrays()).bytes);
+  return internal::WithAlignmentSlack(
+      CountWorkers(a.rows(), a.entries(), cols, context) *
+      WorkerScratch(Access::Packed(a).arrays()).bytes);
 }
 
 }  // namespace narrowmm

@@ -10,6 +10,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
 #include "absl/types/span.h"
 #include "narrowmm/base/access.h"
 #include "narrowmm/base/context.h"
@@ -25,30 +26,34 @@ struct Triple {
   float value = 0;
 };
 
-// An M x K matrix, packed for multiplying. M and K may be up to 2^32. Entries at
-// one position add up, and any value is valid: zero, infinite or NaN. It is
-// immutable, so threads may share it, and its bytes are the same on every CPU. A
-// move leaves a 0 x 0 matrix behind.
+// An M x K matrix, packed for multiplying. M and K may be up to 2^32. Entries
+// at one position add up, and any value is valid: zero, infinite or NaN. It is
+// immutable, so threads may share it, and its bytes are the same on every CPU.
+// A move leaves a 0 x 0 matrix behind.
 class SparseWeights {
  public:
   // A bad offset, row or column is an error that gives its position.
   static absl::StatusOr<SparseWeights> FromCsr(const CsrView<int32_t>& csr);
   static absl::StatusOr<SparseWeights> FromCsr(const CsrView<int64_t>& csr);
-  static absl::StatusOr<SparseWeights> FromTriples(int64_t rows, int64_t cols,
-                                                   absl::Span<const Triple> triples);
+  static absl::StatusOr<SparseWeights> FromTriples(
+      int64_t rows, int64_t cols, absl::Span<const Triple> triples);
   // Takes the elements that are not zero.
   static absl::StatusOr<SparseWeights> FromDense(MatrixView<const float> dense);
 
+  // See base/packed.h.
+  static absl::StatusOr<SparseWeights> View(absl::string_view bytes);
+
   SparseWeights() = default;
 
-  int64_t rows() const { return packed_.arrays().rows; }
-  int64_t cols() const { return packed_.arrays().cols; }
+  int64_t rows() const { return packed_.shape().rows; }
+  int64_t cols() const { return packed_.shape().cols; }
   int64_t entries() const { return packed_.arrays().entry_count; }
-  size_t size_bytes() const { return packed_.bytes(); }
+  absl::string_view bytes() const { return packed_.bytes(); }
 
  private:
   friend struct internal::Access;
-  explicit SparseWeights(internal::SparseStorage packed) : packed_(std::move(packed)) {}
+  explicit SparseWeights(internal::SparseStorage packed)
+      : packed_(std::move(packed)) {}
 
   internal::SparseStorage packed_;
 };
@@ -67,17 +72,21 @@ struct SparseOptions {
 // b is K x N and c is M x N. Each output is one chain of fused multiply-adds in
 // order of column, so its bits do not depend on N, and a row of b reaches only
 // the rows of c that have an entry for it. An error leaves c untouched.
-absl::Status MatMul(const SparseWeights& a, MatrixView<const float> b, MatrixView<float> c,
-                    const SparseOptions& options = {}, Context* context = nullptr);
+absl::Status MatMul(const SparseWeights& a, MatrixView<const float> b,
+                    MatrixView<float> c, const SparseOptions& options = {},
+                    Context* context = nullptr);
 
 // The same for a matrix that is used once. It is checked on every call, is not
 // copied, and needs no scratch. The chain runs in stored order.
-absl::Status MatMul(const CsrView<int32_t>& a, MatrixView<const float> b, MatrixView<float> c,
-                    const SparseOptions& options = {}, Context* context = nullptr);
-absl::Status MatMul(const CsrView<int64_t>& a, MatrixView<const float> b, MatrixView<float> c,
-                    const SparseOptions& options = {}, Context* context = nullptr);
+absl::Status MatMul(const CsrView<int32_t>& a, MatrixView<const float> b,
+                    MatrixView<float> c, const SparseOptions& options = {},
+                    Context* context = nullptr);
+absl::Status MatMul(const CsrView<int64_t>& a, MatrixView<const float> b,
+                    MatrixView<float> c, const SparseOptions& options = {},
+                    Context* context = nullptr);
 
-// How much memory to lend `context` for any MatMul where b has up to `cols` columns.
+// How much memory to lend `context` for any MatMul where b has up to `cols`
+// columns.
 absl::StatusOr<size_t> ScratchBytes(int64_t cols, const SparseWeights& a,
                                     const Context* context = nullptr);
 

@@ -29,12 +29,16 @@ NARROWMM_ISA_SUITE(SpmmTest);
 template <typename Index>
 struct Csr {
   Csr(int64_t col_count, const std::vector<Index>& offset_list,
-      const std::vector<Index>& column_list, const std::vector<float>& value_list)
-      : cols(col_count), offsets(Matrix<Index>::Row(offset_list)),
-        columns(Matrix<Index>::Row(column_list)), values(Floats::Row(value_list)) {}
+      const std::vector<Index>& column_list,
+      const std::vector<float>& value_list)
+      : cols(col_count),
+        offsets(Matrix<Index>::Row(offset_list)),
+        columns(Matrix<Index>::Row(column_list)),
+        values(Floats::Row(value_list)) {}
 
   CsrView<Index> view() const {
-    return {offsets.cols() - 1, cols, offsets.span(), columns.span(), values.span()};
+    return {offsets.cols() - 1, cols, offsets.span(), columns.span(),
+            values.span()};
   }
 
   int64_t cols;
@@ -45,7 +49,8 @@ struct Csr {
 
 // Sorted rows of uneven length with repeats, after some entries that none uses.
 template <typename Index>
-Csr<Index> RandomCsr(Random& random, int64_t rows, int64_t cols, int64_t longest) {
+Csr<Index> RandomCsr(Random& random, int64_t rows, int64_t cols,
+                     int64_t longest) {
   std::vector<Index> columns(random.Int(0, 2), -1);
   std::vector<Index> offsets = {static_cast<Index>(columns.size())};
   for (int64_t row = 0; row < rows; ++row) {
@@ -59,14 +64,15 @@ Csr<Index> RandomCsr(Random& random, int64_t rows, int64_t cols, int64_t longest
 }
 
 template <typename Index>
-Floats Oracle(const CsrView<Index>& a, const Floats& b, const SparseOptions& options = {},
-              float before = 0) {
+Floats Oracle(const CsrView<Index>& a, const Floats& b,
+              const SparseOptions& options = {}, float before = 0) {
   return Floats::Of(a.rows, b.cols(), [&](int64_t row, int64_t col) {
     float sum = options.bias.empty() ? 0 : options.bias[row];
     for (Index i = a.offsets[row]; i < a.offsets[row + 1]; ++i) {
       sum = std::fma(a.values[i], b(a.columns[i], col), sum);
     }
-    return std::clamp(options.accumulate ? sum + before : sum, options.min, options.max);
+    return std::clamp(options.accumulate ? sum + before : sum, options.min,
+                      options.max);
   });
 }
 
@@ -88,7 +94,8 @@ void CheckRandomShapes(Context* context) {
     const auto csr = RandomCsr<Index>(random, m, k, random.OneOf({3, 20, 90}));
     const Floats b = random.Gaussians(k, n, random.AnyPlacement());
     const Floats bias = random.Gaussians(1, seed % 2 == 0 ? m : 0);
-    const SparseOptions options = {seed % 3 == 0, bias.span(), random.OneOf({-INFINITY, -1.0f}),
+    const SparseOptions options = {seed % 3 == 0, bias.span(),
+                                   random.OneOf({-INFINITY, -1.0f}),
                                    random.OneOf({INFINITY, 6.0f})};
     const float before = options.accumulate ? 0.7f : NAN;
     const Floats expected = Oracle(csr.view(), b, options, before);
@@ -110,35 +117,48 @@ TEST_P(SpmmTest, EachOutputIsOneChainInOrderOfColumn) {
 
 TEST_P(SpmmTest, UnsortedAndRepeatedColumnsAddUp) {
   const Csr<int32_t> csr(3, {0, 0, 3}, {2, 0, 2}, {1, 2, 3});
-  const Floats b = Floats::Of(3, 1, [](int64_t k, int64_t) { return 10 * (k + 1); });
-  EXPECT_THAT(Product(csr.view(), 2, b, &context_).values(), ElementsAre(0, 140));
-  EXPECT_THAT(Product(Must(SparseWeights::FromCsr(csr.view())), 2, b, &context_).values(), ElementsAre(0, 140));
+  const Floats b =
+      Floats::Of(3, 1, [](int64_t k, int64_t) { return 10 * (k + 1); });
+  EXPECT_THAT(Product(csr.view(), 2, b, &context_).values(),
+              ElementsAre(0, 140));
+  EXPECT_THAT(Product(Must(SparseWeights::FromCsr(csr.view())), 2, b, &context_)
+                  .values(),
+              ElementsAre(0, 140));
 }
 
 TEST_P(SpmmTest, EverySourceGivesTheSameMatrix) {
   Random random(1);
   std::vector<Triple> triples;
-  const Floats dense = Floats::Of(40, 300, [&](int64_t row, int64_t col) {
-    if (random.Int(0, 3) != 0) return 0.0f;
-    return triples.emplace_back(Triple{row, col, random.Gaussian()}).value;
-  }, {5});
+  const Floats dense = Floats::Of(
+      40, 300,
+      [&](int64_t row, int64_t col) {
+        if (random.Int(0, 3) != 0) return 0.0f;
+        return triples.emplace_back(Triple{row, col, random.Gaussian()}).value;
+      },
+      {5});
   std::reverse(triples.begin(), triples.end());
   const auto from_dense = Must(SparseWeights::FromDense(dense));
   const Floats b = random.Gaussians(300, 20);
   EXPECT_EQ(from_dense.entries(), triples.size());
   const Floats expected = Floats::Of(40, 20, [&](int64_t row, int64_t col) {
     float sum = 0;
-    for (int64_t k = 0; k < 300; ++k) sum = std::fma(dense(row, k), b(k, col), sum);
+    for (int64_t k = 0; k < 300; ++k)
+      sum = std::fma(dense(row, k), b(k, col), sum);
     return sum;
   });
   EXPECT_TRUE(SameBits(Product(from_dense, 40, b, &context_), expected));
-  EXPECT_TRUE(SameBits(Product(Must(SparseWeights::FromTriples(40, 300, triples)), 40, b, &context_), expected));
+  EXPECT_TRUE(
+      SameBits(Product(Must(SparseWeights::FromTriples(40, 300, triples)), 40,
+                       b, &context_),
+               expected));
 }
 
 TEST_P(SpmmTest, InfinityReachesOnlyTheRowsThatReferToIt) {
   const Csr<int32_t> csr(2, {0, 1, 2, 3, 3}, {0, 1, 1}, {2, 2, 0});
-  const Floats b = Floats::Of(2, 19, [](int64_t k, int64_t) { return k == 0 ? 1 : INFINITY; });
-  const Floats c = Product(Must(SparseWeights::FromCsr(csr.view())), 4, b, &context_);
+  const Floats b = Floats::Of(
+      2, 19, [](int64_t k, int64_t) { return k == 0 ? 1 : INFINITY; });
+  const Floats c =
+      Product(Must(SparseWeights::FromCsr(csr.view())), 4, b, &context_);
   EXPECT_THAT(c.span(0), Each(2));
   EXPECT_THAT(c.span(1), Each(INFINITY));
   EXPECT_THAT(c.span(2), Each(::testing::IsNan()));
@@ -150,20 +170,27 @@ TEST_P(SpmmTest, ARowLongerThanAPiece) {
   std::vector<int32_t> columns(kLength + 1, 0);
   columns[kLength - 1] = 199;
   Random random(1);
-  const Csr<int32_t> csr(200, {0, kLength, kLength + 1}, columns, random.Gaussians(1, kLength + 1).values());
+  const Csr<int32_t> csr(200, {0, kLength, kLength + 1}, columns,
+                         random.Gaussians(1, kLength + 1).values());
   const Floats b = random.Gaussians(200, 1);
-  EXPECT_TRUE(SameBits(Product(Must(SparseWeights::FromCsr(csr.view())), 2, b, &context_), Oracle(csr.view(), b)));
+  EXPECT_TRUE(SameBits(
+      Product(Must(SparseWeights::FromCsr(csr.view())), 2, b, &context_),
+      Oracle(csr.view(), b)));
 }
 
 TEST_P(SpmmTest, OffsetsMayPassTwoBillion) {
   constexpr int64_t kStride = int64_t{1} << 30;
-  const auto memory = test::MapGuarded((5 * kStride + 2) * sizeof(float), test::Edge::kEnd);
-  const MatrixView<float> both(reinterpret_cast<float*>(memory.get()), 6, 2, kStride);
+  const auto memory =
+      test::MapGuarded((5 * kStride + 2) * sizeof(float), test::Edge::kEnd);
+  const MatrixView<float> both(reinterpret_cast<float*>(memory.get()), 6, 2,
+                               kStride);
   both(2, 0) = 3;
   both(5, 0) = 4;
   const Csr<int32_t> csr(6, {0, 1, 1, 1, 1, 1, 2}, {2, 5}, {2, 2});
-  ASSERT_OK(MatMul(csr.view(), both.Cols(0, 1), both.Cols(1, 1), {}, &context_));
-  ASSERT_OK(MatMul(Must(SparseWeights::FromCsr(csr.view())), both.Cols(0, 1), both.Cols(1, 1), {true, {}}, &context_));
+  ASSERT_OK(
+      MatMul(csr.view(), both.Cols(0, 1), both.Cols(1, 1), {}, &context_));
+  ASSERT_OK(MatMul(Must(SparseWeights::FromCsr(csr.view())), both.Cols(0, 1),
+                   both.Cols(1, 1), {true, {}}, &context_));
   EXPECT_EQ(both(0, 1), 2 * 6);
   EXPECT_EQ(both(5, 1), 2 * 8);
 }
@@ -196,41 +223,53 @@ TEST(SparseWeightsTest, AWarmContextAllocatesNothingAndCsrNeedsNone) {
   EXPECT_EQ(test::CountAllocations([&] {
               EXPECT_OK(MatMul(a, b, c, {}, &context));
               EXPECT_OK(MatMul(csr.view(), b, c));
-            }), 0);
+            }),
+            0);
 }
 
 TEST(SparseWeightsTest, TakeAtMostHalfAsMuchAgainAsCsr) {
   Random random(1);
   for (const int64_t longest : {0, 1, 10, 70, 1000}) {
-    const auto a = Must(SparseWeights::FromCsr(RandomCsr<int32_t>(random, 600, 1000, longest).view()));
-    EXPECT_LE(a.size_bytes(), (a.entries() * 8 + 601 * 4) * 3 / 2);
+    const auto a = Must(SparseWeights::FromCsr(
+        RandomCsr<int32_t>(random, 600, 1000, longest).view()));
+    EXPECT_LE(a.bytes().size(), (a.entries() * 8 + 601 * 4) * 3 / 2);
   }
 }
 
 TEST(SparseWeightsTest, BadIndicesAreRefusedWithTheirPosition) {
-  const auto build = [](const std::vector<int32_t>& offsets, const std::vector<int32_t>& columns) {
+  const auto build = [](const std::vector<int32_t>& offsets,
+                        const std::vector<int32_t>& columns) {
     const Csr<int32_t> csr(3, offsets, columns, {1, 2});
     const absl::Status status = SparseWeights::FromCsr(csr.view()).status();
     EXPECT_EQ(MatMul(csr.view(), Floats(3, 1), Floats(2, 1)), status);
     return status;
   };
-  EXPECT_THAT(build({0, 1, 2}, {0, 3}), FailsWith("columns[1], in row 1, is 3"));
-  EXPECT_THAT(build({0, 0, 2}, {INT32_MIN, 0}), FailsWith("columns[0], in row 1, is -2147483648"));
-  EXPECT_THAT(build({0, 2, 1}, {0, 1}), FailsWith("offsets[2] is 1, less than the 2"));
+  EXPECT_THAT(build({0, 1, 2}, {0, 3}),
+              FailsWith("columns[1], in row 1, is 3"));
+  EXPECT_THAT(build({0, 0, 2}, {INT32_MIN, 0}),
+              FailsWith("columns[0], in row 1, is -2147483648"));
+  EXPECT_THAT(build({0, 2, 1}, {0, 1}),
+              FailsWith("offsets[2] is 1, less than the 2"));
   EXPECT_THAT(build({-1, 0, 1}, {0, 1}), FailsWith("offsets[0] is -1"));
-  EXPECT_THAT(build({0, 1, 3}, {0, 1}), FailsWith("offsets[2] is 3, past the 2 values"));
+  EXPECT_THAT(build({0, 1, 3}, {0, 1}),
+              FailsWith("offsets[2] is 3, past the 2 values"));
   EXPECT_THAT(build({0, 1, 1}, {0}), FailsWith("1 columns for 2 values"));
-  EXPECT_THAT(SparseWeights::FromTriples(2, 2, {{0, 0, 1}, {2, 1, 1}}), FailsWith("triples[1] is at row 2"));
-  EXPECT_THAT(SparseWeights::FromTriples(int64_t{1} << 33, 1, {}), FailsWith("from 0 to 2^32"));
+  EXPECT_THAT(SparseWeights::FromTriples(2, 2, {{0, 0, 1}, {2, 1, 1}}),
+              FailsWith("triples[1] is at row 2"));
+  EXPECT_THAT(SparseWeights::FromTriples(int64_t{1} << 33, 1, {}),
+              FailsWith("from 0 to 2^32"));
 }
 
 TEST(SparseWeightsTest, BadOperandsAreNamedAndLeaveTheOutput) {
   const auto a = Must(SparseWeights::FromTriples(2, 2, {{0, 0, 1}}));
   Floats c = Floats::Filled(2, 3, 7);
-  EXPECT_THAT(MatMul(a, Floats(3, 3), c), FailsWith("b has 3 rows but a has 2 columns"));
-  EXPECT_THAT(MatMul(a, Floats(2, 4), c), FailsWith("c is 2x3 but must be 2x4"));
+  EXPECT_THAT(MatMul(a, Floats(3, 3), c),
+              FailsWith("b has 3 rows but a has 2 columns"));
+  EXPECT_THAT(MatMul(a, Floats(2, 4), c),
+              FailsWith("c is 2x3 but must be 2x4"));
   EXPECT_THAT(MatMul(a, c, c), FailsWith("c shares memory with b"));
-  EXPECT_THAT(MatMul(a, Floats(2, 3), c, {false, {1, 2, 3}}), FailsWith("bias has 3 values for 2 rows"));
+  EXPECT_THAT(MatMul(a, Floats(2, 3), c, {false, {1, 2, 3}}),
+              FailsWith("bias has 3 values for 2 rows"));
   EXPECT_THAT(c.values(), Each(7));
 }
 

@@ -1,43 +1,36 @@
 #ifndef NARROWMM_SPMM_STORAGE_H_
 #define NARROWMM_SPMM_STORAGE_H_
 
-#include <cstddef>
 #include <cstdint>
-#include <utility>
 
 #include "absl/status/statusor.h"
-#include "narrowmm/base/buffer.h"
+#include "absl/strings/string_view.h"
+#include "narrowmm/base/packed_bytes.h"
 #include "narrowmm/spmm/layout.h"
 
 namespace narrowmm::internal {
 
-// The memory of a packed sparse matrix.
+// The memory of a packed sparse matrix: its blocks, its entries, its pieces.
+// The header's details are how many there are of each.
 class SparseStorage {
  public:
-  // `entries` holds Entry objects row after row, each row in any order, and
-  // `offsets` the rows + 1 places where rows begin.
+  // `entries` lie row after row, and are sorted in place. `offsets` has the
+  // rows + 1 places where rows begin.
   static absl::StatusOr<SparseStorage> Arrange(int64_t rows, int64_t cols,
-                                               const int64_t* offsets, Buffer entries);
+                                               const int64_t* offsets,
+                                               Entry* entries);
 
-  SparseStorage() = default;
-  SparseStorage(SparseStorage&& other) noexcept { *this = std::move(other); }
-  SparseStorage& operator=(SparseStorage&& other) noexcept {
-    arrays_ = std::exchange(other.arrays_, {});
-    index_ = std::move(other.index_);
-    entries_ = std::move(other.entries_);
-    return *this;
-  }
+  // Checks every index.
+  static absl::StatusOr<SparseStorage> View(absl::string_view bytes);
 
-  const SparseArrays& arrays() const { return arrays_; }
-  size_t bytes() const {
-    return (arrays_.block_count + 1) * sizeof(BlockStart) +
-           arrays_.piece_count * sizeof(Piece) + arrays_.entry_count * sizeof(Entry);
-  }
+  const PackedShape& shape() const { return packed_.shape(); }
+  absl::string_view bytes() const { return packed_.bytes(); }
+  SparseArrays arrays() const;
 
  private:
-  SparseArrays arrays_ = {};
-  Buffer index_;  // The blocks, then the pieces.
-  Buffer entries_;
+  static int64_t PayloadBytes(const PackedShape& shape);
+
+  PackedBytes packed_;
 };
 
 }  // namespace narrowmm::internal

@@ -50,10 +50,46 @@ narrowmm_library(
 )
 
 narrowmm_library(
+    name = "gguf_writer",
+    hdrs = [
+        "bytes.h",
+        "gguf_writer.h",
+    ],
+)
+
+narrowmm_library(
     name = "symbols_test_main",
     srcs = ["symbols_test.cc"],
     deps = ["@googletest//:gtest_main"],
     alwayslink = True,
+)
+
+narrowmm_test(
+    name = "packed_test",
+    data = glob(["golden/*.nmm"]),
+    deps = [
+        ":testing",
+        "//:narrowmm",
+        "//formats:dense_weights",
+        "//formats:file",
+    ],
+)
+
+# Other people's files, which are not in the project. To run it:
+#   ./bazelw test //testing:real_data_test --test_env=NARROWMM_DATA=/their/folder
+narrowmm_test(
+    name = "real_data_test",
+    tags = ["manual"],
+    deps = [
+        ":testing",
+        "//examples/llama:model",
+        "//formats:dense_weights",
+        "//formats:file",
+        "//formats:gguf",
+        "//formats:npy",
+        "//formats:safetensors",
+        "//formats:sparse",
+    ],
 )
 
 narrowmm_test(

@@ -211,6 +211,17 @@ TEST_P(DenseSuite, UnpacksChosenRows) {
   EXPECT_THAT(problem.layer->Unpack(Floats(1, 74), 0), FailsWith("74 columns"));
 }
 
+TEST_P(DenseSuite, ReadOnlyBytesServeWithNoCopy) {
+  Context baseline = ContextFor(Isa::kBaseline);
+  const Problem problem(dense_case(), 7, 75, 70, &baseline);
+  const ReadOnlyBytes stored(problem.layer->bytes());
+  const auto viewed = Must(problem.layer->View(stored.bytes()));
+  EXPECT_EQ(viewed->bytes().data(), stored.bytes().data());
+  Floats y(7, 70);
+  ASSERT_OK(viewed->Multiply(problem.x, y, &context_));
+  EXPECT_TRUE(SameBits(y, problem.y));
+}
+
 TEST_P(DenseSuite, AWarmContextAllocatesNothing) {
   Problem problem(dense_case(), 20, 700, 300, &context_);
   FakeExecutor executor(3, FakeExecutor::Order::kSerial);
@@ -290,6 +301,7 @@ TEST_P(DenseSuite, BadArgumentsAreNamedAndLeaveTheOutput) {
 }
 
 TEST_P(DenseSuite, WeightsThatAreNotFiniteAreRefusedWithTheirPosition) {
+  if (!dense_case().takes_floats) GTEST_SKIP() << "these weights come as codes";
   for (const float bad : {NAN, INFINITY, -INFINITY}) {
     const Floats weights = Floats::Filled(40, 50, 1);
     weights(33, 47) = bad;

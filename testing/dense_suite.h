@@ -34,6 +34,10 @@ class Layer {
                               int64_t first_row) const = 0;
   virtual absl::StatusOr<size_t> Scratch(int64_t rows,
                                          const Context* context) const = 0;
+  virtual absl::string_view bytes() const = 0;
+  // A layer of the same kind over `bytes`.
+  virtual absl::StatusOr<std::unique_ptr<Layer>> View(
+      absl::string_view bytes) const = 0;
 };
 
 template <typename Weights, typename Options>
@@ -56,6 +60,13 @@ class LayerOf final : public Layer {
   absl::StatusOr<size_t> Scratch(int64_t rows,
                                  const Context* context) const override {
     return ScratchBytes(rows, weights_, context);
+  }
+  absl::string_view bytes() const override { return weights_.bytes(); }
+  absl::StatusOr<std::unique_ptr<Layer>> View(
+      absl::string_view bytes) const override {
+    absl::StatusOr<Weights> viewed = Weights::View(bytes);
+    if (!viewed.ok()) return viewed.status();
+    return std::make_unique<LayerOf>(*std::move(viewed), options_);
   }
 
  private:
@@ -83,6 +94,9 @@ struct DenseCase {
   // Of an output, against the product with the unpacked weights, for Gaussian
   // data, in units of a typical output.
   double tolerance;
+  // Whether `make` hands the f32 weights to the library, which then checks
+  // them.
+  bool takes_floats = true;
   std::function<absl::StatusOr<std::unique_ptr<Layer>>(MatrixView<const float>)>
       make;
 };

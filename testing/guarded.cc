@@ -27,4 +27,13 @@ std::shared_ptr<std::byte> MapGuarded(size_t bytes, Edge edge) {
           [mapping, total](std::byte*) { munmap(mapping, total); }};
 }
 
+ReadOnlyBytes::ReadOnlyBytes(absl::string_view from)
+    : memory_(MapGuarded(from.size(), Edge::kEnd)), size_(from.size()) {
+  from.copy(reinterpret_cast<char*>(memory_.get()), size_);
+  const size_t before =
+      reinterpret_cast<uintptr_t>(memory_.get()) % sysconf(_SC_PAGESIZE);
+  if (mprotect(memory_.get() - before, before + size_, PROT_READ) != 0)
+    std::abort();
+}
+
 }  // namespace narrowmm::test

@@ -11,6 +11,7 @@
 #include <memory>
 #include <vector>
 
+#include "absl/strings/string_view.h"
 #include "absl/types/span.h"
 #include "narrowmm/base/matrix.h"
 
@@ -21,6 +22,19 @@ enum class Edge { kEnd, kStart };
 
 // Zeros that take memory only once touched, between two unmapped pages.
 std::shared_ptr<std::byte> MapGuarded(size_t bytes, Edge edge);
+
+// A copy that cannot be written, and that ends at an unmapped page.
+class ReadOnlyBytes {
+ public:
+  explicit ReadOnlyBytes(absl::string_view from);
+  absl::string_view bytes() const {
+    return {reinterpret_cast<const char*>(memory_.get()), size_};
+  }
+
+ private:
+  std::shared_ptr<std::byte> memory_;
+  size_t size_;
+};
 
 struct Placement {
   int64_t gap = 0;  // Elements between one row and the next.

@@ -22,7 +22,9 @@ narrowmm_library(
 narrowmm_library(
     name = "kernel",
     hdrs = [
+        "floats-inl.h",
         "kernel.h",
+        "kernels-inl.h",
         "layout.h",
         "tile-inl.h",
     ],

@@ -1,4 +1,4 @@
-// Blockwise weights times int8 activations.
+// Blockwise weights times int8 or f32 activations.
 //
 // K is cut into segments that lie within one block of either operand. In each,
 // with weight codes q, scale s and shift, and activation codes a, scale sa and
@@ -15,6 +15,9 @@
 //   p = fma(w, oa, p)            if there are offsets
 //
 // where w is u + 0 for a row whose codes are all 1. p goes to the epilogue.
+//
+// With f32 activations x, it is p = fma(x[k], w[k], p) for each k in turn,
+// where w is what Unpack gives and zeros pad both to a whole kFloatRun.
 
 #ifndef NARROWMM_BASE_BLOCKWISE_KERNEL_H_
 #define NARROWMM_BASE_BLOCKWISE_KERNEL_H_
@@ -57,6 +60,9 @@ struct CodeRow {
   int64_t block;
 };
 
+// The most rows of f32 activations that a kernel takes at once.
+constexpr int kTallTileRows = 48;
+
 struct BlockKernels {
   int tile_rows;
   // Writes `from` as row `row` of a packed tile that has `rows`.
@@ -64,6 +70,10 @@ struct BlockKernels {
                    int rows, std::byte* tile);
   // `tile.rows` counts the row of ones.
   void (*multiply)(const BlockArgs& args, const Tile& tile);
+
+  void (*pack_floats)(const float* x, int64_t stride, int64_t rows,
+                      int64_t cols, std::byte* tile);
+  void (*multiply_floats)(const BlockArgs& args, const Tile& tile);
 };
 
 }  // namespace narrowmm::internal

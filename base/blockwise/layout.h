@@ -5,8 +5,9 @@
 //   lines of kPanelCols 32-bit words, one word for each channel
 //
 // A word holds four consecutive 8-bit codes, or eight 4-bit codes: the first
-// four in the low halves of its bytes. Codes are unsigned. Zeros pad the last
-// block to a whole run, and the last panel to kPanelCols channels.
+// four in the low halves of its bytes. Codes are unsigned. Codes that stand for
+// nothing pad the last block to a whole run, and the last panel to kPanelCols
+// channels.
 
 #ifndef NARROWMM_BASE_BLOCKWISE_LAYOUT_H_
 #define NARROWMM_BASE_BLOCKWISE_LAYOUT_H_

@@ -120,14 +120,41 @@ absl::Status MultiplyBlockwise(const BlockSource& x,
       });
 }
 
+absl::Status MultiplyUnquantized(MatrixView<const float> x,
+                                 const BlockWeights& weights,
+                                 MatrixView<float> y, const Epilogue& epilogue,
+                                 std::optional<ChannelRange> channels,
+                                 const BlockKernels& kernels,
+                                 Context* context) {
+  BlockArgs args = {weights.panels.view(), weights.layout, 0, false, {}};
+  NARROWMM_ASSIGN_OR_RETURN(args.output, CheckedOutput({"x", x}, weights.panels,
+                                                       y, epilogue, channels));
+  return RunDense(
+      {weights.panels, y.rows(), OutputCols(args.output, y),
+       FloatTiling(kTallTileRows, x.cols())},
+      context,
+      [&](Range rows, std::byte* packed, std::byte* /*staging*/) {
+        kernels.pack_floats(x.row(rows.begin), x.empty() ? 0 : x.stride(),
+                            Size(rows), x.cols(), packed);
+      },
+      [&](const Tile& tile) { kernels.multiply_floats(args, tile); });
+}
+
 absl::StatusOr<size_t> BlockwiseScratchBytes(const BlockWeights& weights,
                                              int64_t rows,
                                              const BlockKernels& kernels,
                                              const Context* context) {
-  // Offsets and short segments make for the largest tiles.
-  return DenseScratchBytes(
-      weights.panels, rows,
-      ChooseTiling(weights.panels.cols(), kShortRun, true, kernels), context);
+  const int64_t cols = weights.panels.cols();
+  // Offsets and short segments make for the largest tiles of codes.
+  NARROWMM_ASSIGN_OR_RETURN(
+      const size_t for_codes,
+      DenseScratchBytes(weights.panels, rows,
+                        ChooseTiling(cols, kShortRun, true, kernels), context));
+  NARROWMM_ASSIGN_OR_RETURN(
+      const size_t for_floats,
+      DenseScratchBytes(weights.panels, rows, FloatTiling(kTallTileRows, cols),
+                        context));
+  return std::max(for_codes, for_floats);
 }
 
 }  // namespace narrowmm::internal

@@ -1,4 +1,4 @@
-// The driver for blockwise weights times int8 activations.
+// The driver for blockwise weights times int8 or f32 activations.
 
 #ifndef NARROWMM_BASE_BLOCKWISE_MULTIPLY_H_
 #define NARROWMM_BASE_BLOCKWISE_MULTIPLY_H_
@@ -38,6 +38,13 @@ absl::Status MultiplyBlockwise(const BlockSource& x,
                                const Epilogue& epilogue,
                                std::optional<ChannelRange> channels,
                                const BlockKernels& kernels, Context* context);
+
+// The same with no quantizing.
+absl::Status MultiplyUnquantized(MatrixView<const float> x,
+                                 const BlockWeights& weights,
+                                 MatrixView<float> y, const Epilogue& epilogue,
+                                 std::optional<ChannelRange> channels,
+                                 const BlockKernels& kernels, Context* context);
 
 // Enough for activations of any format.
 absl::StatusOr<size_t> BlockwiseScratchBytes(const BlockWeights& weights,

@@ -61,6 +61,8 @@ struct BlockTile {
                                   : kRegisters == 32 ? 6
                                                      : 4;
   static constexpr int Vectors(int rows) {
+    // One row is bound by memory, which serves several streams faster than one.
+    if (rows == 1) return 8;
     return rows <= kMaxRows / 2 ? 4 : 2;
   }
 
@@ -211,8 +213,8 @@ struct BlockTile {
 };
 
 template <int kBits>
-void PackRow(const BlockArgs& args, const CodeRow& from, int row, int rows,
-             std::byte* tile) {
+void PackCodeRow(const BlockArgs& args, const CodeRow& from, int row, int rows,
+                 std::byte* tile) {
   (args.segment == kShortRun
        ? PackRuns<kBits, kShortRun>
        : PackRuns<kBits, kLongRun>)(args, from, row, rows, tile);
@@ -228,10 +230,6 @@ void MultiplyBlocks(const BlockArgs& args, const Tile& tile) {
     MultiplyTile<BlockTile<kBits, 0>>(args, tile);
   }
 }
-
-template <int kBits>
-constexpr BlockKernels kBlockKernels = {BlockTile<kBits, kLongRun>::kMaxRows,
-                                        PackRow<kBits>, MultiplyBlocks<kBits>};
 
 }  // namespace
 }  // namespace narrowmm::internal::NARROWMM_TARGET

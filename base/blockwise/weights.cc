@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
-#include <type_traits>
+#include <utility>
 
 #include "narrowmm/base/dense.h"
 #include "narrowmm/base/float16.h"
@@ -15,6 +15,22 @@
 
 namespace narrowmm::internal {
 namespace {
+
+PackedType TypeOf(int code_bits) {
+  return code_bits == 4 ? PackedType::kInt4 : PackedType::kBlockInt8;
+}
+
+absl::Status CheckBlock(int code_bits, int64_t block) {
+  const int64_t longest = code_bits == 4 ? 512 : 32;
+  if (block >= kShortRun && (block & (block - 1)) == 0 &&
+      (block <= longest || (code_bits == 4 && block == kWholeRow))) {
+    return absl::OkStatus();
+  }
+  return Invalid("int", code_bits, " weights cannot have a block of ", block,
+                 ": it must be ",
+                 code_bits == 4 ? "16, 32, 64, 128, 256, 512 or the whole row"
+                                : "16 or 32");
+}
 
 const char* ShiftName(BlockForm form) {
   return form == BlockForm::kZeroPoint ? "zero point" : "offset";
@@ -50,10 +66,12 @@ struct ChannelOffsets {
 };
 
 // `codes` is readable to the next multiple of eight.
-void StoreCodes(const uint8_t* codes, int64_t count, int bits, std::byte* to) {
-  for (int64_t k = 0; k < count; k += 32 / bits, to += kLineBytes) {
+template <int kBits>
+void StoreCodes(const uint8_t* codes, int64_t count, std::byte* to) {
+  for (int64_t k = 0; k < count; k += 32 / kBits, to += kLineBytes) {
     auto word = LoadUnaligned<uint32_t>(codes + k);
-    if (bits == 4) word |= LoadUnaligned<uint32_t>(codes + k + 4) << 4;
+    word ^=
+        kBits == 4 ? LoadUnaligned<uint32_t>(codes + k + 4) << 4 : 0x80808080;
     std::memcpy(to, &word, sizeof(word));
   }
 }
@@ -115,8 +133,10 @@ class Row {
                           block + at.shift)) {
         needed.shift_bytes = sizeof(float);
       }
-      StoreCodes(codes_.view().data() + k, Least(layout.block, cols_ - k),
-                 layout.code_bits, block + at.words);
+      (layout.code_bits == 4 ? StoreCodes<4>
+                             : StoreCodes<8>)(codes_.view().data() + k,
+                                              Least(layout.block, cols_ - k),
+                                              block + at.words);
     }
     return needed;
   }
@@ -159,14 +179,46 @@ absl::StatusOr<BlockWeights> BlockWeights::Allocate(int64_t rows, int64_t cols,
                                                     int scale_bytes,
                                                     int shift_bytes) {
   NARROWMM_RETURN_IF_ERROR(CheckSizes("weights", rows, cols));
+  NARROWMM_RETURN_IF_ERROR(CheckBlock(format.code_bits, format.block));
+  if (format.form == BlockForm::kCentred) shift_bytes = 0;
   BlockWeights weights;
-  weights.layout = {
-      cols,        format.block,
-      format.form, format.code_bits,
-      scale_bytes, format.form == BlockForm::kCentred ? 0 : shift_bytes};
+  weights.layout = {cols,        format.block, format.form, format.code_bits,
+                    scale_bytes, shift_bytes};
+  const PackedShape shape = {rows,
+                             cols,
+                             {format.block, static_cast<int>(format.form),
+                              scale_bytes | shift_bytes << 8}};
+  NARROWMM_ASSIGN_OR_RETURN(
+      weights.panels, PackedPanels::Allocate(TypeOf(format.code_bits), shape,
+                                             PanelBytes(weights.layout, cols)));
+  return weights;
+}
+
+absl::StatusOr<BlockWeights> BlockWeights::View(absl::string_view bytes,
+                                                int code_bits) {
+  NARROWMM_ASSIGN_OR_RETURN(PackedBytes packed,
+                            PackedBytes::View(bytes, TypeOf(code_bits)));
+  const int64_t cols = packed.shape().cols;
+  const auto [block, form, widths] = packed.shape().details;
+  const int64_t scale_bytes = widths & 255;
+  const int64_t shift_bytes = widths >> 8;
+  const bool has_shifts = form == 2 || (form == 1 && code_bits == 4);
+  if (!CheckBlock(code_bits, block).ok() ||
+      (scale_bytes != 2 && scale_bytes != 4) ||
+      (has_shifts ? shift_bytes != 2 && shift_bytes != 4
+                  : form != 0 || shift_bytes != 0)) {
+    return Damaged("block format");
+  }
+  BlockWeights weights;
+  weights.layout = {cols,
+                    block,
+                    static_cast<BlockForm>(form),
+                    code_bits,
+                    static_cast<int>(scale_bytes),
+                    static_cast<int>(shift_bytes)};
   NARROWMM_ASSIGN_OR_RETURN(
       weights.panels,
-      PackedPanels::Allocate(rows, cols, PanelBytes(weights.layout, cols)));
+      PackedPanels::Adopt(std::move(packed), PanelBytes(weights.layout, cols)));
   return weights;
 }
 
@@ -197,6 +249,7 @@ template <typename Code>
 absl::StatusOr<BlockWeights> BlockWeights::FromCodes(
     MatrixView<const Code> codes, BlockFormat format,
     MatrixView<const float> scales, MatrixView<const float> shifts) {
+  NARROWMM_RETURN_IF_ERROR(CheckBlock(format.code_bits, format.block));
   NARROWMM_RETURN_IF_ERROR(CheckMatrix({"codes", codes}));
   NARROWMM_ASSIGN_OR_RETURN(const int64_t blocks,
                             CountBlocks(codes.cols(), format.block));
@@ -213,10 +266,7 @@ absl::StatusOr<BlockWeights> BlockWeights::FromCodes(
       codes.rows(), codes.cols(), format,
       [&](int64_t row, absl::Span<uint8_t> row_codes,
           absl::Span<float> row_scales, absl::Span<float> row_shifts) {
-        std::transform(codes.row(row), codes.row(row) + codes.cols(),
-                       row_codes.begin(), [](Code code) {
-                         return std::is_signed_v<Code> ? code + 128 : code;
-                       });
+        std::copy_n(codes.row(row), codes.cols(), row_codes.begin());
         std::copy_n(scales.row(row), row_scales.size(), row_scales.begin());
         std::copy_n(shifts.row(row), row_shifts.size(), row_shifts.begin());
       });

@@ -13,7 +13,7 @@
 
 namespace narrowmm::internal {
 
-// Fills in one row's unsigned codes and its blocks' parameters.
+// Fills in one row's codes and its blocks' parameters. 8-bit codes are signed.
 using BlockRowReader =
     absl::FunctionRef<void(int64_t row, absl::Span<uint8_t> codes,
                            absl::Span<float> scales, absl::Span<float> shifts)>;
@@ -44,6 +44,9 @@ struct BlockWeights {
                                                 BlockFormat format,
                                                 MatrixView<const float> scales,
                                                 MatrixView<const float> shifts);
+
+  static absl::StatusOr<BlockWeights> View(absl::string_view bytes,
+                                           int code_bits);
 
   absl::Status Unpack(MatrixView<float> out, int64_t first_row) const;
 

@@ -1,0 +1,44 @@
+// Packed weights as bytes, to store in a file and use again without a copy.
+//
+// Each class of weights has the same two members for this:
+//
+//   bytes()       All of its contents. They are the same from every CPU, and a
+//                 multiple of 64 bytes long.
+//   View(bytes)   Weights that refer to those bytes, which must start at a
+//                 multiple of 64, stay unchanged and outlive the result. They
+//                 may be read-only, and may be followed by other data.
+//
+// View checks all that a kernel could follow out of bounds: for dense weights
+// the header alone, for sparse ones the indices too. It does not notice damage
+// to the values. docs/formats.md describes the bytes.
+
+#ifndef NARROWMM_BASE_PACKED_H_
+#define NARROWMM_BASE_PACKED_H_
+
+#include <cstdint>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+
+namespace narrowmm {
+
+// These numbers are part of the format. Later releases may add values.
+enum class PackedType : uint32_t {
+  kInt4 = 1,
+  kBlockInt8 = 2,
+  kInt8 = 3,
+  kInt16 = 4,
+  kFp16 = 5,
+  kSparse = 6,
+};
+
+// Whether `bytes` begins as packed weights do, of any version.
+bool LooksLikePacked(absl::string_view bytes);
+
+// Which class's View takes `bytes`. The error says whether they are cut short,
+// foreign, misaligned or from a later version.
+absl::StatusOr<PackedType> PackedTypeOf(absl::string_view bytes);
+
+}  // namespace narrowmm
+
+#endif  // NARROWMM_BASE_PACKED_H_

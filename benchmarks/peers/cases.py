@@ -1,0 +1,280 @@
+"""The jobs that are compared: their inputs, and the fp64 result that each must give."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import gguf
+import numpy as np
+import onnx
+import scipy.io
+import scipy.sparse
+
+Array = np.ndarray[Any, Any]
+Shape = tuple[int, int, int]
+
+DENSE_FAMILIES = (
+    "int4_b32",
+    "int4_b128",
+    "int8",
+    "int16",
+    "fp16",
+    "q4_k",
+    "q6_k",
+    "q8_0",
+)
+FAMILIES = (*DENSE_FAMILIES, "spmm", "reduce", "quantize")
+ONE_ROW_SHAPES = [(1, 4096, 4096), (1, 4096, 14336)]
+BATCH_SHAPES = [
+    (8, 4096, 4096),
+    (32, 4096, 4096),
+    (128, 768, 3072),
+    (512, 4096, 4096),
+    (8, 256, 256),
+]
+COLD_BYTES = 320 << 20
+MULTIPLIER = 25  # kMultiplier in worker.h.
+
+
+@dataclass
+class Data:
+    """What workers are given, and what they must return."""
+
+    # Dense: x is m*k and the weights n*k. Sparse: A is m*k and x is k*n.
+    # Reduce: x is m*n. Quantize: x has n values.
+    shape: Shape
+    expected: Array
+    # The relative L2 error allowed. Some peers need it this wide.
+    tolerance: float
+    inputs: dict[str, Array | bytes] = field(default_factory=dict)
+    copies: int = 1
+
+
+@dataclass(frozen=True)
+class Case:
+    family: str
+    name: str
+    make: Callable[[], Data]
+
+
+def gaussians(*shape: int) -> Array:
+    return np.random.default_rng(shape).standard_normal(shape, dtype=np.float32)
+
+
+def onnx_model(
+    operator: str, shape: Shape, constants: dict[str, Array], **attributes: Any
+) -> bytes:
+    m, k, n = shape
+    make = onnx.helper
+    graph = make.make_graph(
+        [
+            make.make_node(
+                operator, ["x", *constants], ["y"], domain="com.microsoft", **attributes
+            )
+        ],
+        operator,
+        [make.make_tensor_value_info("x", onnx.TensorProto.FLOAT, [m, k])],
+        [make.make_tensor_value_info("y", onnx.TensorProto.FLOAT, [m, n])],
+        [
+            onnx.numpy_helper.from_array(array, name)
+            for name, array in constants.items()
+        ],
+    )
+    opsets = [make.make_opsetid("", 17), make.make_opsetid("com.microsoft", 1)]
+    return bytes(
+        make.make_model(graph, opset_imports=opsets, ir_version=9).SerializeToString()
+    )
+
+
+def int4_weights(shape: Shape, block: int) -> tuple[Array, dict[str, Array | bytes]]:
+    _, k, n = shape
+    blocks = -(-k // block)
+    random = np.random.default_rng(1)
+    codes = random.integers(0, 16, (n, blocks, block), dtype=np.uint8)
+    halves = random.uniform(0.01, 0.02, (n, blocks, 1)).astype(np.float16)
+    scales = halves.astype(np.float32)
+    nibbles = codes[..., 0::2] | codes[..., 1::2] << 4
+    constants = {"b": nibbles, "scales": scales.reshape(n, blocks)}
+    inputs: dict[str, Array | bytes] = {
+        "codes": codes.reshape(n, -1)[:, :k],
+        "scales": scales,
+        "nibbles": nibbles,
+        "model.onnx": onnx_model(
+            "MatMulNBits",
+            shape,
+            constants,
+            K=k,
+            N=n,
+            bits=4,
+            block_size=block,
+            accuracy_level=4,
+        ),
+    }
+    if block == 32:
+        inputs["blocks"] = np.concatenate(
+            [halves.view(np.uint8), codes[..., :16] | codes[..., 16:] << 4], axis=2
+        )
+    return ((codes - np.float32(8)) * scales).reshape(n, -1)[:, :k], inputs
+
+
+def int8_weights(shape: Shape) -> tuple[Array, dict[str, Array | bytes]]:
+    _, k, n = shape
+    source = gaussians(n, k)
+    scales = np.abs(source).max(axis=1) / 127
+    codes = np.rint(source / scales[:, None]).astype(np.int8)
+    model = onnx_model("DynamicQuantizeMatMul", shape, {"b": codes.T, "scales": scales})
+    return codes * scales[:, None], {
+        "codes": codes,
+        "scales": scales,
+        "model.onnx": model,
+    }
+
+
+def gguf_weights(shape: Shape, family: str) -> tuple[Array, dict[str, Array | bytes]]:
+    _, k, n = shape
+    kind = gguf.GGMLQuantizationType[family.upper()]
+    values, size = gguf.GGML_QUANT_SIZES[kind]
+    if k % values:
+        raise ValueError(f"{family} needs K to be a multiple of {values}, not {k}")
+    blocks = np.random.default_rng(1).integers(
+        0, 256, (n * k // values, size), dtype=np.uint8
+    )
+    # The fp16 fields become about 2^-10.
+    high_bytes = {"q4_k": [1, 3], "q6_k": [size - 1], "q8_0": [1]}[family]
+    blocks[:, high_bytes] = 0x14
+    return gguf.dequantize(blocks.reshape(n, -1), kind), {"blocks": blocks}
+
+
+def dense_data(family: str, shape: Shape, cold: bool) -> Data:
+    m, k, n = shape
+    if family.startswith("int4"):
+        weights, inputs = int4_weights(shape, int(family.removeprefix("int4_b")))
+    elif family == "int8":
+        weights, inputs = int8_weights(shape)
+    elif family in ("int16", "fp16"):
+        weights = gaussians(n, k).astype(np.float16)
+        inputs = {"blocks": weights}
+    else:
+        weights, inputs = gguf_weights(shape, family)
+    x = inputs["x"] = gaussians(1, m, k)[0]
+    bits = 16 if family.endswith("16") else int(next(c for c in family if c.isdigit()))
+    copies = -(-COLD_BYTES * 8 // (n * k * bits)) if cold else 1
+    expected = x.astype(np.float64) @ weights.astype(np.float64).T
+    return Data(shape, expected, 1e-3 if bits == 16 else 0.04, inputs, copies)
+
+
+def sparse_data(make: Callable[[], Any], n: int) -> Data:
+    a = scipy.sparse.csr_array(make(), dtype=np.float32)
+    a.sum_duplicates()
+    b = gaussians(a.shape[1], n)
+    inputs: dict[str, Array | bytes] = {
+        "offsets": a.indptr.astype(np.int32),
+        "columns": a.indices.astype(np.int32),
+        "values": a.data,
+        "x": b,
+    }
+    return Data((a.shape[0], a.shape[1], n), a.astype(np.float64) @ b, 1e-5, inputs)
+
+
+def uniform_matrix(rows: int, cols: int, zeros: int) -> Array:
+    return gaussians(rows, cols) * (
+        np.random.default_rng(1).random((rows, cols)) >= zeros / 100
+    )
+
+
+def power_law_graph(nodes: int) -> Any:
+    """Row lengths follow a Pareto law of shape 2 and mean 20; columns are uniform."""
+    random = np.random.default_rng(1)
+    lengths = np.rint(10 * (1 + random.pareto(2, nodes))).astype(int).clip(max=nodes)
+    rows = np.repeat(np.arange(nodes), lengths)
+    entries = (gaussians(len(rows)), (rows, random.integers(0, nodes, len(rows))))
+    return scipy.sparse.coo_array(entries, shape=(nodes, nodes))
+
+
+def read_matrix(path: Path) -> Any:
+    if path.suffix != ".smtx":
+        return scipy.io.mmread(path)
+    numbers = np.array(path.read_text().replace(",", " ").split(), dtype=np.int64)
+    rows, cols, count = numbers[:3]
+    arrays = (np.ones(count), numbers[4 + rows :], numbers[3 : 4 + rows])
+    return scipy.sparse.csr_array(arrays, shape=(rows, cols))
+
+
+def reduce_data(rows: int, cols: int) -> Data:
+    x = gaussians(rows, cols).astype(np.float16)
+    return Data((rows, 1, cols), x.sum(axis=0, dtype=np.float64), 2e-3, {"x": x})
+
+
+def quantize_data(size: int) -> Data:
+    x = gaussians(size)
+    return Data((1, 1, size), np.rint(x * MULTIPLIER).clip(-127, 127), 1e-3, {"x": x})
+
+
+def label(sizes: tuple[int, ...]) -> str:
+    return "x".join(map(str, sizes))
+
+
+def standard_cases(family: str) -> list[Case]:
+    makers: dict[str, Callable[[], Data]] = {}
+    if family in DENSE_FAMILIES:
+        for shape in ONE_ROW_SHAPES + BATCH_SHAPES:
+            makers[label(shape)] = partial(dense_data, family, shape, False)
+            if shape in ONE_ROW_SHAPES:
+                makers[f"{label(shape)} cold"] = partial(
+                    dense_data, family, shape, True
+                )
+    elif family == "spmm":
+        for zeros in (70, 90, 98):
+            for size in ((2048, 512), (1024, 1024)):
+                for n in (49, 256):
+                    matrix = partial(uniform_matrix, *size, zeros)
+                    makers[f"{label(size)} {zeros}% N={n}"] = partial(
+                        sparse_data, matrix, n
+                    )
+        makers["graph N=64"] = partial(
+            sparse_data, partial(power_law_graph, 100_000), 64
+        )
+    elif family == "reduce":
+        for size in ((49, 2048), (4096, 1024), (65536, 24)):
+            makers[label(size)] = partial(reduce_data, *size)
+    else:
+        for count in (4 << 10, 256 << 10, 64 << 20):
+            makers[str(count)] = partial(quantize_data, count)
+    return [Case(family, name, make) for name, make in makers.items()]
+
+
+def own_cases(family: str, shapes: list[Shape], matrices: list[Path]) -> list[Case]:
+    """The user's cases. For reduce and quantize, a shape's M and K are the input's."""
+    if family == "spmm":
+        return [
+            Case(
+                family,
+                f"{path.name} N={n}",
+                partial(sparse_data, partial(read_matrix, path), n),
+            )
+            for path in matrices
+            for n in (49, 256)
+        ]
+    if family == "reduce":
+        return [
+            Case(family, label((m, k)), partial(reduce_data, m, k))
+            for m, k, _ in shapes
+        ]
+    if family == "quantize":
+        return [
+            Case(family, str(m * k), partial(quantize_data, m * k))
+            for m, k, _ in shapes
+        ]
+    return [
+        Case(family, label(shape), partial(dense_data, family, shape, False))
+        for shape in shapes
+    ]
+
+
+def smallest_data(family: str) -> Data:
+    """A job whose time is all overhead."""
+    if family == "reduce":
+        return reduce_data(2, 16)
+    return dense_data(family, (1, 256, 16), False)

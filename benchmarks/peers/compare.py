@@ -1,0 +1,253 @@
+"""Times narrowmm beside other libraries on the same jobs, in interleaved rounds."""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from statistics import geometric_mean, median, quantiles
+
+import cases
+from cases import Case, Data
+from workers import OURS, PEERS, ROOT, Peer, Setting, Unavailable, Worker
+
+ROUND_SECONDS = 0.03
+
+
+@dataclass
+class Outcome:
+    case: Case
+    times: dict[str, list[float]]
+    limit_shares: list[float]
+    absent: dict[str, str]
+
+    @property
+    def peers(self) -> dict[str, float]:
+        return {
+            name: median(times)
+            for name, times in self.times.items()
+            if name != OURS.name
+        }
+
+    @property
+    def seconds(self) -> float:
+        return median(self.times[OURS.name])
+
+    @property
+    def lead(self) -> float:
+        return min(self.peers.values()) / self.seconds
+
+
+@contextmanager
+def written(data: Data) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as name:
+        for file, content in data.inputs.items():
+            Path(name, file).write_bytes(
+                content if isinstance(content, bytes) else content.tobytes()
+            )
+        yield Path(name)
+
+
+@cache
+def overhead(peer: Peer, family: str, setting: Setting) -> float:
+    if family not in peer.overhead_in:
+        return 0
+    data = cases.smallest_data(family)
+    alone = Setting(1, setting.isa, setting.capped)
+    with (
+        written(data) as folder,
+        closing(Worker(peer, family, data, folder, alone)) as worker,
+    ):
+        return min(worker.seconds(ROUND_SECONDS) for _ in range(3))
+
+
+def measure(case: Case, setting: Setting, rounds: int) -> Outcome:
+    data = case.make()
+    with written(data) as folder, ExitStack() as stack:
+        ours = stack.enter_context(
+            closing(Worker(OURS, case.family, data, folder, setting))
+        )
+        workers = {OURS.name: (ours, 0.0)}
+        absent = {}
+        for peer in (peer for peer in PEERS if case.family in peer.families):
+            try:
+                worker = stack.enter_context(
+                    closing(Worker(peer, case.family, data, folder, setting))
+                )
+                workers[peer.name] = (worker, overhead(peer, case.family, setting))
+            except Unavailable as reason:
+                absent[peer.name] = str(reason)
+
+        outcome = Outcome(case, {name: [] for name in workers}, [], absent)
+        for _ in range(rounds):
+            at_limit = ours.seconds(0)
+            for name, (worker, cost) in workers.items():
+                seconds = worker.seconds(ROUND_SECONDS)
+                # A job that is nearly all overhead would be left with noise.
+                outcome.times[name].append(max(seconds - cost, seconds / 5))
+            outcome.limit_shares.append(at_limit / outcome.times[OURS.name][-1])
+        return outcome
+
+
+def with_spread(times: list[float]) -> str:
+    low, middle, high = quantiles(times, method="inclusive")
+    return (
+        f"{middle * 1e6:.{2 if middle < 1e-4 else 0}f} ±{(high - low) / middle / 2:.0%}"
+    )
+
+
+def print_table(family: str, outcomes: list[Outcome]) -> None:
+    names = list(dict.fromkeys(name for outcome in outcomes for name in outcome.times))
+    rows = [[family, *names, "lead", "of limit"]]
+    for outcome in outcomes:
+        times = [
+            with_spread(outcome.times[name]) if name in outcome.times else "-"
+            for name in names
+        ]
+        lead = f"{outcome.lead:.2f}" if outcome.peers else "-"
+        rows.append(
+            [outcome.case.name, *times, lead, f"{median(outcome.limit_shares):.0%}"]
+        )
+    if leads := [outcome.lead for outcome in outcomes if outcome.peers]:
+        rows.append(
+            ["geometric mean", *[""] * len(names), f"{geometric_mean(leads):.2f}", ""]
+        )
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    print()
+    for first, *rest in rows:
+        print(
+            first.ljust(widths[0]),
+            *map(str.rjust, rest, widths[1:]),
+            sep="  ",
+            flush=True,
+        )
+    for name, reason in sorted(
+        {item for outcome in outcomes for item in outcome.absent.items()}
+    ):
+        print(f"Where {name} is missing, {reason}.")
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError(text)
+    return int(text)
+
+
+def shape(text: str) -> cases.Shape:
+    m, k, n = map(positive, text.split(","))
+    return m, k, n
+
+
+def parse_flags() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="benchmarks/compare", description=__doc__)
+    add = parser.add_argument
+    add(
+        "--family",
+        action="append",
+        choices=cases.FAMILIES,
+        help="repeatable; all by default",
+    )
+    add("--threads", type=positive, default=1)
+    add("--isa", help="caps both sides, as `narrowmm isas` names it")
+    add(
+        "--shape",
+        action="append",
+        type=shape,
+        default=[],
+        metavar="M,K,N",
+        help="repeatable; replaces the usual cases",
+    )
+    add(
+        "--matrix",
+        action="append",
+        type=Path,
+        default=[],
+        metavar="FILE",
+        help="the same, for spmm: mtx or smtx",
+    )
+    add("--rounds", type=positive, default=9)
+    add("--json", type=Path, metavar="FILE", help="also write the medians there")
+    flags = parser.parse_args()
+    for path in [*flags.matrix, *([flags.json.parent] if flags.json else [])]:
+        if not path.exists():
+            parser.error(f"{path} does not exist")
+    if flags.rounds < 2:
+        parser.error("a spread takes at least two rounds")
+    return flags
+
+
+def choose_cases(flags: argparse.Namespace) -> dict[str, list[Case]]:
+    if not flags.shape and not flags.matrix:
+        return {
+            family: cases.standard_cases(family)
+            for family in flags.family or cases.FAMILIES
+        }
+    # Unless they are asked for, these would refuse most shapes or ignore a size.
+    special = ("q4_k", "q6_k", "q8_0", "reduce", "quantize")
+    families = flags.family or [
+        family for family in cases.FAMILIES if family not in special
+    ]
+    chosen = {
+        family: cases.own_cases(family, flags.shape, flags.matrix)
+        for family in families
+    }
+    if not any(chosen.values()):
+        raise ValueError("spmm takes --matrix, and the other families --shape")
+    return {family: found for family, found in chosen.items() if found}
+
+
+def build_ours(flags: argparse.Namespace) -> Setting:
+    subprocess.run(
+        [ROOT / "bazelw", "build", "//benchmarks/peers:narrowmm", "//cli:narrowmm"],
+        cwd=ROOT,
+        check=True,
+    )
+    isas = subprocess.check_output(
+        [ROOT / "bazel-bin/cli/narrowmm", "isas"], text=True
+    ).split()
+    isa = flags.isa or isas[0]
+    if isa not in isas:
+        raise ValueError(f"--isa is {isa}, but this CPU has only {', '.join(isas)}")
+    return Setting(flags.threads, isa, isa != isas[0])
+
+
+def main() -> None:
+    flags = parse_flags()
+    chosen = choose_cases(flags)
+    setting = build_ours(flags)
+    print(f"Path: {setting.isa}, threads: {setting.threads}.")
+    print(
+        "Median microseconds ± half the interquartile range. Lead: the fastest peer's time over ours."
+    )
+    records = []
+    for family, family_cases in chosen.items():
+        outcomes = []
+        for index, case in enumerate(family_cases, 1):
+            print(f"{family} {index}/{len(family_cases)}: {case.name}", file=sys.stderr)
+            outcomes.append(measure(case, setting, flags.rounds))
+        print_table(family, outcomes)
+        records += [
+            {
+                "family": family,
+                "case": outcome.case.name,
+                "threads": setting.threads,
+                "seconds": outcome.seconds,
+                "peers": outcome.peers,
+                "limit_share": median(outcome.limit_shares),
+            }
+            for outcome in outcomes
+        ]
+    if flags.json:
+        flags.json.write_text("[\n" + ",\n".join(map(json.dumps, records)) + "\n]\n")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except (Unavailable, ValueError, OSError, subprocess.CalledProcessError) as error:
+        sys.exit(f"compare: {error}")

@@ -1,0 +1,136 @@
+// Our own side: the public interface with default options.
+
+#include "narrowmm/narrowmm.h"
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "narrowmm/base/thread_pool.h"
+#include "narrowmm/benchmarks/limits.h"
+#include "narrowmm/benchmarks/peers/worker.h"
+#include "narrowmm/formats/dense_weights.h"
+
+namespace narrowmm::peers {
+namespace {
+
+using bench::Limit;
+
+void Check(const absl::Status& status) {
+  if (!status.ok()) Decline(std::string(status.message()));
+}
+
+template <typename T>
+std::shared_ptr<T> Shared(absl::StatusOr<T> value) {
+  Check(value.status());
+  return std::make_shared<T>(*std::move(value));
+}
+
+Context* TheContext(const Job& job) {
+  // OpenMP, which most peers use, also spins between calls.
+  static ThreadPool pool(job.threads, ThreadPool::Idle::kSpin);
+  static Context context(&pool);
+  context.set_isa(*Shared(IsaFromName(job.isa)));
+  return &context;
+}
+
+// `work` is in operations, or for a limit of bandwidth in bytes.
+std::function<double()> SecondsAtLimit(const Job& job, Limit limit,
+                                       int64_t work) {
+  return [=, meter = std::shared_ptr<bench::LimitMeter>()]() mutable {
+    if (meter == nullptr) {
+      meter = std::make_shared<bench::LimitMeter>(limit, work * job.copies,
+                                                  TheContext(job)->isa());
+    }
+    return static_cast<double>(work) / meter->Measure() / job.threads;
+  };
+}
+
+absl::StatusOr<DenseWeights> PackWeights(const Job& job) {
+  if (job.is_int4()) {
+    const int64_t blocks = (job.k + job.int4_block() - 1) / job.int4_block();
+    return DenseWeights::From(Int4Weights::FromCodes(
+        {job.Input<uint8_t>("codes").data(), job.n, job.k}, {job.int4_block()},
+        {job.Input<float>("scales").data(), job.n, blocks}));
+  }
+  if (job.family == "int8") {
+    return DenseWeights::From(Int8Weights::FromCodes(
+        {job.Input<int8_t>("codes").data(), job.n, job.k},
+        job.Input<float>("scales")));
+  }
+  if (job.family == "int16") {
+    return DenseWeights::From(Int16Weights::Quantize(MatrixView<const Float16>(
+        job.Input<Float16>("blocks").data(), job.n, job.k)));
+  }
+  const std::string type =
+      job.family == "fp16" ? "F16" : absl::AsciiStrToUpper(job.family);
+  return DenseWeights::Import(
+      {"", type, {job.n, job.k}, false, job.Bytes("blocks")});
+}
+
+Runner PrepareDense(const Job& job, Context* context) {
+  const auto weights = Shared(PackWeights(job));
+  const auto x = job.Input<float>("x");
+  const Array<float> y(job.m * job.n);
+  const Limit peak = job.family == "fp16"    ? Limit::kFma
+                     : job.family == "int16" ? Limit::kShortProducts
+                     : std::holds_alternative<Int4Weights>(weights->variant())
+                         ? Limit::kByteProducts
+                         : Limit::kExactByteProducts;
+  return {[=, m = job.m, k = job.k, n = job.n] {
+            Check(MatMul({x.data(), m, k}, *weights, {y.data(), m, n}, {},
+                         context));
+          },
+          ResultIn(y),
+          job.m == 1
+              ? SecondsAtLimit(job, Limit::kRead, weights->bytes().size())
+              : SecondsAtLimit(job, peak, 2 * job.m * job.k * job.n)};
+}
+
+Runner PrepareSparse(const Job& job, Context* context) {
+  const auto a = Shared(SparseWeights::FromCsr(CsrView<int32_t>{
+      job.m, job.k, job.Input<int32_t>("offsets"),
+      job.Input<int32_t>("columns"), job.Input<float>("values")}));
+  const auto b = job.Input<float>("x");
+  const Array<float> c(job.m * job.n);
+  return {[=, m = job.m, k = job.k, n = job.n] {
+            Check(MatMul(*a, {b.data(), k, n}, {c.data(), m, n}, {}, context));
+          },
+          ResultIn(c),
+          SecondsAtLimit(job, Limit::kFma, 2 * a->entries() * job.n)};
+}
+
+Runner PrepareReduce(const Job& job, Context* context) {
+  const auto x = job.Input<Float16>("x");
+  const MatrixView<const Float16> in(x.data(), job.m, job.n);
+  const Array<float> sums(job.n);
+  return {[x, in, sums, context] {
+            Check(SumColumns(in, {sums.data(), sums.size()}, {}, context));
+          },
+          ResultIn(sums),
+          SecondsAtLimit(job, Limit::kReadHalves, 2 * job.m * job.n)};
+}
+
+Runner PrepareQuantize(const Job& job, Context* context) {
+  const auto x = job.Input<float>("x");
+  const Array<int8_t> codes(job.n);
+  return {[=, n = job.n] {
+            Check(Quantize({x.data(), 1, n},
+                           Quantization::FromMultiplier(kMultiplier),
+                           MatrixView<int8_t>(codes.data(), 1, n), context));
+          },
+          ResultIn(codes), SecondsAtLimit(job, Limit::kRead, 5 * job.n)};
+}
+
+}  // namespace
+
+Runner Prepare(const Job& job) {
+  if (job.family == "spmm") return PrepareSparse(job, TheContext(job));
+  if (job.family == "reduce") return PrepareReduce(job, TheContext(job));
+  if (job.family == "quantize") return PrepareQuantize(job, TheContext(job));
+  return PrepareDense(job, TheContext(job));
+}
+
+}  // namespace narrowmm::peers

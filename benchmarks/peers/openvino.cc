@@ -1,0 +1,94 @@
+// OpenVINO, on the subgraphs that its CPU plugin fuses into a product with
+// compressed weights.
+
+#include "openvino/openvino.hpp"
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "narrowmm/benchmarks/peers/worker.h"
+#include "openvino/op/constant.hpp"
+#include "openvino/op/convert.hpp"
+#include "openvino/op/matmul.hpp"
+#include "openvino/op/multiply.hpp"
+#include "openvino/op/reshape.hpp"
+#include "openvino/op/subtract.hpp"
+
+namespace narrowmm::peers {
+namespace {
+
+namespace element = ov::element;
+using Node = std::shared_ptr<ov::Node>;
+using ov::op::v0::Constant;
+
+Node Widened(element::Type type, const ov::Shape& shape, const void* data) {
+  return std::make_shared<ov::op::v0::Convert>(
+      std::make_shared<Constant>(type, shape, data), element::f32);
+}
+
+// (code - zero) * scale, with a scale for each `block` of a row.
+Node Decompressed(const Job& job, element::Type type, const void* codes,
+                  uint8_t zero, size_t block) {
+  const auto n = static_cast<size_t>(job.n);
+  const size_t blocks = job.k / block;
+  const auto shape = [&](size_t last) {
+    return blocks == 1 ? ov::Shape{n, last} : ov::Shape{n, blocks, last};
+  };
+  const Node centred = std::make_shared<ov::op::v1::Subtract>(
+      Widened(type, shape(block), codes), Widened(type, {}, &zero));
+  Node scaled = std::make_shared<ov::op::v1::Multiply>(
+      centred, std::make_shared<Constant>(element::f32, shape(1),
+                                          job.Input<float>("scales").data()));
+  if (blocks == 1) return scaled;
+  return std::make_shared<ov::op::v1::Reshape>(
+      scaled, Constant::create(element::i64, {2}, {job.n, job.k}), false);
+}
+
+Node Weights(const Job& job) {
+  if (job.is_int4()) {
+    if (job.k % job.int4_block() != 0)
+      Decline("K is not a whole number of blocks");
+    return Decompressed(job, element::u4, job.Bytes("nibbles").data(), 8,
+                        job.int4_block());
+  }
+  if (job.family == "int8") {
+    const auto codes = job.Input<uint8_t>("codes");
+    for (uint8_t& code : codes) code ^= 0x80;
+    return Decompressed(job, element::u8, codes.data(), 128, job.k);
+  }
+  Node weights = Widened(
+      element::f16, {static_cast<size_t>(job.n), static_cast<size_t>(job.k)},
+      job.Bytes("blocks").data());
+  return weights;
+}
+
+}  // namespace
+
+Runner Prepare(const Job& job) {
+  static ov::Core core;
+  const auto m = static_cast<size_t>(job.m);
+  const auto input = std::make_shared<ov::op::v0::Parameter>(
+      element::f32, ov::Shape{m, static_cast<size_t>(job.k)});
+  const Node product =
+      std::make_shared<ov::op::v0::MatMul>(input, Weights(job), false, true);
+  const uint64_t group = job.is_int4()          ? job.int4_block()
+                         : job.family == "int8" ? 128
+                                                : 0;
+  ov::InferRequest request =
+      core.compile_model(
+              std::make_shared<ov::Model>(ov::OutputVector{product},
+                                          ov::ParameterVector{input}),
+              "CPU", ov::hint::inference_precision(element::f32),
+              ov::hint::dynamic_quantization_group_size(group),
+              ov::inference_num_threads(job.threads), ov::num_streams(1))
+          .create_infer_request();
+
+  const auto x = job.Input<float>("x");
+  const Array<float> y(job.m * job.n);
+  request.set_input_tensor({element::f32, input->get_shape(), x.data()});
+  request.set_output_tensor({element::f32, product->get_shape(), y.data()});
+  return {[request, x]() mutable { request.infer(); }, ResultIn(y)};
+}
+
+}  // namespace narrowmm::peers

@@ -1,0 +1,84 @@
+// Usage: worker FOLDER FAMILY ISA THREADS M K N COPIES
+//
+// Writes its result to FOLDER/result and prints "ready". Then, for each number
+// of seconds on its input, it runs for that long and prints the time of one
+// call. A zero asks for the time at the limit instead.
+
+#include "narrowmm/benchmarks/peers/worker.h"
+
+#include <sys/mman.h>
+
+#include <cstdlib>
+#include <exception>
+#include <fstream>
+#include <iostream>
+#include <memory>
+#include <sstream>
+#include <string>
+#include <vector>
+
+#include "narrowmm/benchmarks/timing.h"
+
+namespace narrowmm::peers {
+
+std::shared_ptr<void> AllocateAligned(size_t bytes) {
+  constexpr size_t kHugePage = 2 << 20;
+  const size_t alignment = bytes >= kHugePage ? kHugePage : 64;
+  // Some libraries read a little past the end.
+  const size_t padded = (bytes / alignment + 2) * alignment;
+  void* const memory = std::aligned_alloc(alignment, padded);
+  if (memory == nullptr) Decline("out of memory");
+  if (alignment == kHugePage) madvise(memory, padded, MADV_HUGEPAGE);
+  return {memory, std::free};
+}
+
+std::string Job::Bytes(const std::string& name) const {
+  const std::ifstream file(folder + "/" + name, std::ios::binary);
+  if (!file) Decline("it has no input " + name);
+  std::ostringstream bytes;
+  bytes << file.rdbuf();
+  return bytes.str();
+}
+
+void Decline(const std::string& reason) {
+  std::cout << reason << "\n" << std::flush;
+  std::_Exit(1);
+}
+
+namespace {
+
+void Serve(const Job& job) {
+  std::vector<Runner> runners;
+  for (int64_t i = 0; i < job.copies; ++i)
+    runners.emplace_back(Prepare(job)).run();
+  const std::vector<float> result = runners.back().result();
+  std::ofstream(job.folder + "/result", std::ios::binary)
+      .write(reinterpret_cast<const char*>(result.data()),
+             result.size() * sizeof(float));
+  std::cout << "ready\n";
+
+  const auto run_all = [&] {
+    for (const Runner& runner : runners) runner.run();
+  };
+  for (double budget = 0; std::cin >> budget;) {
+    std::cout << (budget == 0 ? runners[0].limit()
+                              : bench::SecondsPerCall(run_all, budget) /
+                                    static_cast<double>(job.copies))
+              << "\n";
+  }
+}
+
+}  // namespace
+}  // namespace narrowmm::peers
+
+int main(int argc, char** argv) {
+  using narrowmm::peers::Decline;
+  try {
+    if (argc != 9) Decline("benchmarks/compare runs this program");
+    narrowmm::peers::Serve({argv[1], argv[2], argv[3], std::stoi(argv[4]),
+                            std::stoll(argv[5]), std::stoll(argv[6]),
+                            std::stoll(argv[7]), std::stoll(argv[8])});
+  } catch (const std::exception& error) {
+    Decline(error.what());
+  }
+}

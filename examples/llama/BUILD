@@ -1,0 +1,46 @@
+load("@rules_cc//cc:cc_binary.bzl", "cc_binary")
+load("//bazel:defs.bzl", "narrowmm_library", "narrowmm_test")
+
+cc_binary(
+    name = "llama",
+    srcs = ["llama.cc"],
+    deps = [
+        ":model",
+        "//base:thread_pool",
+        "//formats:file",
+        "//formats:npy",
+        "@abseil-cpp//absl/flags:flag",
+        "@abseil-cpp//absl/flags:parse",
+        "@abseil-cpp//absl/flags:usage",
+    ],
+)
+
+narrowmm_library(
+    name = "model",
+    srcs = [
+        "load.cc",
+        "model.cc",
+        "vocabulary.cc",
+    ],
+    hdrs = [
+        "model.h",
+        "vocabulary.h",
+    ],
+    # Lets the compiler vectorize the sums of attention.
+    copts = ["-fopenmp-simd"],
+    visibility = ["//testing:__pkg__"],
+    deps = [
+        "//base:status",
+        "//formats:dense_weights",
+        "//formats:gguf",
+    ],
+)
+
+narrowmm_test(
+    name = "model_test",
+    deps = [
+        ":model",
+        "//testing",
+        "//testing:gguf_writer",
+    ],
+)

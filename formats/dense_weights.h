@@ -1,0 +1,74 @@
+// Dense weights whose kind is known only when a file is read.
+
+#ifndef NARROWMM_FORMATS_DENSE_WEIGHTS_H_
+#define NARROWMM_FORMATS_DENSE_WEIGHTS_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <utility>
+#include <variant>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "narrowmm/formats/tensor.h"
+#include "narrowmm/gemm_fp16/gemm_fp16.h"
+#include "narrowmm/gemm_int/block_int8.h"
+#include "narrowmm/gemm_int/gemm_int.h"
+#include "narrowmm/int4_block/int4_block.h"
+
+namespace narrowmm {
+
+class DenseWeights {
+ public:
+  // Later releases may add alternatives.
+  using Variant = std::variant<Int4Weights, BlockInt8Weights, Int8Weights,
+                               Int16Weights, Fp16Weights>;
+
+  // Whether Import takes the tensor's type.
+  static bool CanImport(const Tensor& tensor);
+
+  // Loses nothing for these types:
+  //
+  //   Q4_0, Q4_1, Q4_K               Int4Weights
+  //   Q5_0, Q5_1, Q5_K, Q6_K, Q8_0   BlockInt8Weights
+  //   F16                            Fp16Weights
+  //
+  // BF16, F32 and F64 become Fp16Weights too, which is a conversion: it rounds.
+  // Any other type is refused by name. The result does not refer to the tensor.
+  static absl::StatusOr<DenseWeights> Import(const Tensor& tensor,
+                                             Context* context = nullptr);
+
+  // The View of whichever class the bytes are from.
+  static absl::StatusOr<DenseWeights> View(absl::string_view bytes);
+
+  // Takes what a class's own factory returned.
+  template <typename Weights>
+  static absl::StatusOr<DenseWeights> From(absl::StatusOr<Weights> weights) {
+    if (!weights.ok()) return std::move(weights).status();
+    DenseWeights dense;
+    dense.variant_ = *std::move(weights);
+    return dense;
+  }
+
+  const Variant& variant() const { return variant_; }
+  int64_t rows() const;
+  int64_t cols() const;
+  absl::string_view bytes() const;
+  absl::Status Unpack(MatrixView<float> out, int64_t first_row = 0) const;
+
+ private:
+  Variant variant_;
+};
+
+// The MatMul and ScratchBytes of whichever class it is.
+absl::Status MatMul(MatrixView<const float> x, const DenseWeights& weights,
+                    MatrixView<float> y, const DenseOptions& options = {},
+                    Context* context = nullptr);
+absl::StatusOr<size_t> ScratchBytes(int64_t rows, const DenseWeights& weights,
+                                    const Context* context = nullptr);
+
+}  // namespace narrowmm
+
+#endif  // NARROWMM_FORMATS_DENSE_WEIGHTS_H_

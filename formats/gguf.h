@@ -1,0 +1,58 @@
+// GGUF files, versions 2 and 3.
+
+#ifndef NARROWMM_FORMATS_GGUF_H_
+#define NARROWMM_FORMATS_GGUF_H_
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "narrowmm/formats/tensor.h"
+
+namespace narrowmm {
+
+bool LooksLikeGguf(absl::string_view bytes);
+
+// The header of a GGUF file. It refers to the bytes that it was parsed from.
+class Gguf {
+ public:
+  // A file may have up to 2^20 keys, and as many tensors.
+  static absl::StatusOr<Gguf> Parse(absl::string_view bytes);
+
+  // A tensor's type is GGUF's name for it, such as "Q4_K". If DenseWeights
+  // cannot import that type, the tensor is listed without its data.
+  const std::vector<Tensor>& tensors() const { return tensors_; }
+
+  // These fail with kNotFound if the name is absent.
+  absl::StatusOr<const Tensor*> Find(absl::string_view name) const;
+  // Any integer, floating-point or boolean value.
+  absl::StatusOr<double> Number(absl::string_view key) const;
+  absl::StatusOr<absl::string_view> String(absl::string_view key) const;
+  absl::StatusOr<std::vector<absl::string_view>> Strings(
+      absl::string_view key) const;
+
+ private:
+  absl::StatusOr<absl::string_view> Value(absl::string_view key) const;
+
+  // Each value as it is stored, with its type before it.
+  std::map<absl::string_view, absl::string_view> values_;
+  std::vector<Tensor> tensors_;
+};
+
+namespace internal {
+
+// How many values a block of a GGUF type has, and how many bytes; zeros for a
+// type that cannot be imported.
+struct GgufBlock {
+  int values;
+  int bytes;
+};
+GgufBlock GgufBlockOf(absl::string_view type);
+
+}  // namespace internal
+}  // namespace narrowmm
+
+#endif  // NARROWMM_FORMATS_GGUF_H_

@@ -1,0 +1,81 @@
+// y = x * W^T for int8 weights with parameters per block along K. They hold the
+// 5-, 6- and 8-bit types of quantized models without loss.
+
+#ifndef NARROWMM_GEMM_INT_BLOCK_INT8_H_
+#define NARROWMM_GEMM_INT_BLOCK_INT8_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "absl/types/span.h"
+#include "narrowmm/base/access.h"
+#include "narrowmm/base/blockwise/weights.h"
+#include "narrowmm/base/context.h"
+#include "narrowmm/base/matrix.h"
+#include "narrowmm/quantize/activations.h"
+#include "narrowmm/quantize/block_options.h"
+
+namespace narrowmm {
+
+// A code q stands for s * q, or with offsets for s * q + m.
+struct BlockInt8Format {
+  // 16 or 32. A row's last block may be short.
+  int64_t block = 32;
+  bool has_offsets = false;
+};
+
+// An N x K matrix of packed weights. Each member does what that of Int4Weights
+// in int4_block/int4_block.h does.
+class BlockInt8Weights {
+ public:
+  using RowReader = absl::FunctionRef<void(
+      int64_t row, absl::Span<int8_t> codes, absl::Span<float> scales,
+      absl::Span<float> offsets)>;
+
+  static absl::StatusOr<BlockInt8Weights> FromCodes(
+      MatrixView<const int8_t> codes, BlockInt8Format format,
+      MatrixView<const float> scales, MatrixView<const float> offsets = {});
+  static absl::StatusOr<BlockInt8Weights> FromRows(int64_t rows, int64_t cols,
+                                                   BlockInt8Format format,
+                                                   RowReader read);
+  static absl::StatusOr<BlockInt8Weights> View(absl::string_view bytes);
+
+  BlockInt8Weights() = default;
+
+  BlockInt8Format format() const;
+  int64_t rows() const { return packed_.panels.rows(); }
+  int64_t cols() const { return packed_.panels.cols(); }
+  absl::string_view bytes() const { return packed_.panels.bytes(); }
+
+  absl::Status Unpack(MatrixView<float> out, int64_t first_row = 0) const {
+    return packed_.Unpack(out, first_row);
+  }
+
+ private:
+  friend struct internal::Access;
+  explicit BlockInt8Weights(internal::BlockWeights packed)
+      : packed_(std::move(packed)) {}
+
+  internal::BlockWeights packed_;
+};
+
+// These too have the contracts of those for Int4Weights.
+absl::Status MatMul(MatrixView<const float> x, const BlockInt8Weights& weights,
+                    MatrixView<float> y, const BlockOptions& options = {},
+                    Context* context = nullptr);
+absl::Status MatMul(const QuantizedActivations& x,
+                    const BlockInt8Weights& weights, MatrixView<float> y,
+                    const BlockOptions& options = {},
+                    Context* context = nullptr);
+absl::StatusOr<size_t> ScratchBytes(int64_t rows,
+                                    const BlockInt8Weights& weights,
+                                    const Context* context = nullptr);
+
+}  // namespace narrowmm
+
+#endif  // NARROWMM_GEMM_INT_BLOCK_INT8_H_

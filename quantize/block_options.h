@@ -1,0 +1,27 @@
+#ifndef NARROWMM_QUANTIZE_BLOCK_OPTIONS_H_
+#define NARROWMM_QUANTIZE_BLOCK_OPTIONS_H_
+
+#include <optional>
+
+#include "narrowmm/base/epilogue.h"
+#include "narrowmm/quantize/activations.h"
+
+namespace narrowmm {
+
+// For multiplying by weights that have parameters per block.
+struct BlockOptions {
+  Epilogue epilogue;
+  // All of them unless set.
+  std::optional<ChannelRange> channels;
+  // How an f32 x is quantized. Unless set, it is symmetric with the weights'
+  // block. The block must be a multiple of 16 or hold the whole row.
+  std::optional<ActivationFormat> activations;
+  // Leaves an f32 x as it is, for layers whose outliers would flatten the other
+  // values of their block. Each output is then one chain of fused multiply-adds
+  // with the unpacked weights. `activations` must not be set.
+  bool f32_activations = false;
+};
+
+}  // namespace narrowmm
+
+#endif  // NARROWMM_QUANTIZE_BLOCK_OPTIONS_H_
