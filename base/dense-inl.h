@@ -63,11 +63,16 @@ class WeightCursor {
 
   NARROWMM_INLINE void Advance(int64_t bytes) { position_ += bytes; }
 
-  // For the few bytes between two runs, which one prefetch mostly covers.
+  // PrefetchFor and Advance, for a size that is not a constant.
   NARROWMM_INLINE void PrefetchAndSkip(int64_t bytes) {
-    Unrolled<CeilDiv(kVectors, kPanelVectors)>([&](int panel) NARROWMM_LAMBDA {
-      Prefetch(ahead_ + panel * panel_stride_);
-    });
+    uintptr_t ahead = ahead_;
+    int64_t left = bytes;
+    do {
+      Unrolled<CeilDiv(kVectors, kPanelVectors)>(
+          [&](int panel)
+              NARROWMM_LAMBDA { Prefetch(ahead + panel * panel_stride_); });
+      ahead += step_;
+    } while ((left -= kBytesPerPrefetch) > 0);
     Skip(bytes);
   }
 
@@ -214,7 +219,7 @@ NARROWMM_INLINE void StoreProducts(const Output& output, Patch patch,
 template <typename Kernel, int kRows, int kVectors, typename Args>
 void SweepPanels(const Args& args, const Tile& tile, int64_t col) {
   constexpr int kCols = kVectors * kLanes;
-  constexpr int64_t kNearBytes = kCols > 2 * kPanelCols ? 2048 : 4096;
+  constexpr int64_t kNearBytes = kCols > kPanelCols ? 1024 : 2048;
   const int64_t stride = args.weights.stride;
   const int64_t padded_end = RoundUp(tile.cols.end, kPanelCols);
   const int64_t step =

@@ -85,7 +85,7 @@ bool IsSupported(Isa isa) {
     case Isa::kBaseline:
       return true;
     case Isa::kAvx2:
-      return best == isa || IsSupported(Isa::kAvx512);
+      return best == isa || best == Isa::kAvx512 || best == Isa::kAvx512Vnni;
     case Isa::kAvx512:
       return best == isa || best == Isa::kAvx512Vnni;
     default:

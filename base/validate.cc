@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <initializer_list>
 
 #include "narrowmm/base/status.h"
 
@@ -59,7 +58,7 @@ absl::Status CheckSizes(const char* name, int64_t rows, int64_t cols) {
   return absl::OkStatus();
 }
 
-absl::Status CheckMatrix(const Operand& m) {
+absl::Status CheckMatrixInFull(const Operand& m) {
   NARROWMM_RETURN_IF_ERROR(CheckSizes(m.name, m.rows, m.cols));
   if (m.stride < m.cols) {
     return Invalid(m.name, " has a stride of ", m.stride, ", less than its ",
@@ -80,8 +79,7 @@ absl::Status CheckMatrix(const Operand& m) {
   return absl::OkStatus();
 }
 
-absl::Status CheckShape(const Operand& m, int64_t rows, int64_t cols) {
-  if (m.rows == rows && m.cols == cols) return CheckMatrix(m);
+absl::Status WrongShape(const Operand& m, int64_t rows, int64_t cols) {
   return Invalid(m.name, " is ", m.rows, "x", m.cols, " but must be ", rows,
                  "x", cols);
 }
@@ -106,16 +104,9 @@ absl::Status CheckClamp(float min, float max) {
                  " are not in order");
 }
 
-absl::Status CheckOperands(const Operand& output,
-                           std::initializer_list<Operand> inputs) {
-  NARROWMM_RETURN_IF_ERROR(CheckMatrix(output));
-  for (const Operand& input : inputs) {
-    NARROWMM_RETURN_IF_ERROR(CheckMatrix(input));
-    if (Overlap(output, input)) {
-      return Invalid(output.name, " shares memory with ", input.name);
-    }
-  }
-  return absl::OkStatus();
+absl::Status CheckDisjointInFull(const Operand& output, const Operand& input) {
+  if (!Overlap(output, input)) return absl::OkStatus();
+  return Invalid(output.name, " shares memory with ", input.name);
 }
 
 }  // namespace narrowmm::internal

@@ -10,6 +10,7 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "narrowmm/base/matrix.h"
+#include "narrowmm/base/status.h"
 
 namespace narrowmm::internal {
 
@@ -42,11 +43,26 @@ struct Operand {
 // product with a small factor, padding included, cannot overflow.
 absl::Status CheckSizes(const char* name, int64_t rows, int64_t cols);
 
+// The checks below in full. They come inline first, for the usual case, because
+// a small call would otherwise spend a third of its time on them.
+absl::Status CheckMatrixInFull(const Operand& matrix);
+absl::Status CheckDisjointInFull(const Operand& output, const Operand& input);
+absl::Status WrongShape(const Operand& matrix, int64_t rows, int64_t cols);
+
 // Checks the sizes, the stride and the pointer.
-absl::Status CheckMatrix(const Operand& matrix);
+inline absl::Status CheckMatrix(const Operand& m) {
+  constexpr uint64_t kSurelySmall = uint64_t{1} << 27;
+  const bool plain =
+      static_cast<uint64_t>(m.rows | m.cols | m.stride) < kSurelySmall &&
+      m.stride >= m.cols && m.address != 0 && m.address % m.element_bytes == 0;
+  return plain ? absl::OkStatus() : CheckMatrixInFull(m);
+}
 
 // CheckMatrix, and that the sizes are these.
-absl::Status CheckShape(const Operand& matrix, int64_t rows, int64_t cols);
+inline absl::Status CheckShape(const Operand& m, int64_t rows, int64_t cols) {
+  return m.rows == rows && m.cols == cols ? CheckMatrix(m)
+                                          : WrongShape(m, rows, cols);
+}
 
 // Checks that `values` is empty or has one value for each of `count` `things`.
 absl::Status CheckOptional(const Operand& values, int64_t count,
@@ -58,8 +74,19 @@ absl::StatusOr<int64_t> CountBlocks(int64_t cols, int64_t block);
 absl::Status CheckClamp(float min, float max);
 
 // CheckMatrix on each, and that the output shares no element with an input.
-absl::Status CheckOperands(const Operand& output,
-                           std::initializer_list<Operand> inputs);
+inline absl::Status CheckOperands(const Operand& output,
+                                  std::initializer_list<Operand> inputs) {
+  const auto ends_before = [](const Operand& a, const Operand& b) {
+    return a.address + a.rows * a.stride * a.element_bytes <= b.address;
+  };
+  NARROWMM_RETURN_IF_ERROR(CheckMatrix(output));
+  for (const Operand& input : inputs) {
+    NARROWMM_RETURN_IF_ERROR(CheckMatrix(input));
+    if (ends_before(output, input) || ends_before(input, output)) continue;
+    NARROWMM_RETURN_IF_ERROR(CheckDisjointInFull(output, input));
+  }
+  return absl::OkStatus();
+}
 
 }  // namespace narrowmm::internal
 

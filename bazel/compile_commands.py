@@ -16,9 +16,10 @@ def bazel(*arguments: str) -> str:
 
 def main() -> None:
     # Building makes the links through which headers get their narrowmm/ prefix.
-    bazel("build", "//...")
+    targets = "//... + //testing:real_data_test"
+    bazel("build", "//...", "//testing:real_data_test")
     directory = bazel("info", "execution_root").strip()
-    query = 'mnemonic(CppCompile, //... except filter("_unoptimized$", //...))'
+    query = f'mnemonic(CppCompile, {targets} except filter("_unoptimized$", //...))'
     actions = json.loads(bazel("aquery", query, "--output=jsonproto"))["actions"]
 
     entries: dict[str, dict[str, object]] = {}

@@ -11,17 +11,38 @@ namespace {
 // Adds kRows rows from `row` on to `sums`, or with kFirst starts them.
 template <int kRows, bool kFirst, typename T>
 NARROWMM_INLINE void AddTree(const WideRows<T>& in, int64_t row, float* sums) {
+  constexpr int64_t kLineCols = kCacheLine / sizeof(T);
   const int64_t stride = in.stride;
-  for (int64_t part = 0; part < in.parts; ++part, sums += in.part_cols) {
+  const int64_t cols = in.part_cols;
+  // The hardware follows so many streams too late, the more so if they are
+  // short.
+  const int64_t lead = Least(cols, 4 * kLineCols);
+  for (int64_t part = 0; part < in.parts; ++part, sums += cols) {
     const T* const first = in.data + row * stride + part * in.part_stride;
-    ForEachVector(
-        in.part_cols, [&](int64_t col, int64_t count) NARROWMM_LAMBDA {
-          const F32 tree = SumPairwise<kRows>([&](int r) NARROWMM_LAMBDA {
-            return Load(first + r * stride + col, count);
-          });
-          // Lanes past `count` belong to the next part, and get zeros added.
-          Store(sums + col, kFirst ? tree : Load(sums + col) + tree);
-        });
+    const auto add = [&](int64_t col, int64_t count) NARROWMM_LAMBDA {
+      const F32 tree = SumPairwise<kRows>([&](int r) NARROWMM_LAMBDA {
+        return Load(first + r * stride + col, count);
+      });
+      // Lanes past `count` belong to the next part, and get zeros added.
+      Store(sums + col, kFirst ? tree : Load(sums + col) + tree);
+    };
+    const auto prefetch = [&](int64_t col) NARROWMM_LAMBDA {
+      const int64_t ahead =
+          col + lead < cols ? col + lead : col + lead - cols + kRows * stride;
+      Unrolled<kRows>([&](int r) NARROWMM_LAMBDA {
+        Prefetch(reinterpret_cast<uintptr_t>(first + r * stride) +
+                 ahead * sizeof(T));
+      });
+    };
+    int64_t col = 0;
+    for (; col + kLineCols <= cols; col += kLineCols) {
+      prefetch(col);
+      Unrolled<kLineCols / kLanes>(
+          [&](int v) NARROWMM_LAMBDA { add(col + v * kLanes, kLanes); });
+    }
+    if (col < cols) prefetch(col);
+    ForEachVector(cols - col, [&](int64_t i, int64_t count)
+                                  NARROWMM_LAMBDA { add(col + i, count); });
   }
 }
 

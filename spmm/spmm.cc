@@ -102,7 +102,7 @@ struct alignas(internal::kCacheLine) WorkerState {
 struct WorkerScratch {
   explicit WorkerScratch(const SparseArrays& a)
       : copies_b(a.cols * kStripRowBytes <= kCachedBytes &&
-                 a.entry_count >= 4 * a.cols),
+                 a.entry_count >= 16 * a.cols),
         copy_offset(int64_t{sizeof(WorkerState)} +
                     internal::Least(a.rows, internal::kBlockRows) *
                         kStripRowBytes),

@@ -101,7 +101,7 @@ TEST(RealGgufTest, ATinyLlamaBeginsItsStory) {
     llama::Model model = Must(llama::Model::Load(gguf));
     const auto vocabulary = Must(llama::Vocabulary::Load(gguf));
     std::string text;
-    for (int token = vocabulary.start(), i = 0; i < 10; ++i) {
+    for (int token = vocabulary.start(), i = 0; i < 12; ++i) {
       token = llama::Greedy(Must(model.Feed({token}, nullptr)));
       text += vocabulary.Text(token);
     }

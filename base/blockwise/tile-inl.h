@@ -72,9 +72,13 @@ struct BlockTile {
   // Calls add(r, v, quad, codes, activations) for each four k of a run. 8-bit
   // codes come whole, or as the half that kHalf names.
   template <int kRows, int kVectors, int kHalf, typename Add>
-  static NARROWMM_INLINE void ForEachQuad(const WeightCursor<kVectors>& weights,
+  static NARROWMM_INLINE void ForEachQuad(WeightCursor<kVectors>& weights,
                                           const std::byte* x, Add add) {
     Unrolled<kRun / 4>([&](int quad) NARROWMM_LAMBDA {
+      // A few at a time: a burst of prefetches would hold up the loads behind
+      // it.
+      if (kHalf == 0 && quad % kQuadsPerLine == 0)
+        weights.PrefetchFor(kLineBytes);
       ForEachProduct<kRows, kVectors>(
           [&](int v) NARROWMM_LAMBDA {
             const I32 words =
@@ -95,7 +99,7 @@ struct BlockTile {
   // Without a byte dot product: 16 products of a nibble and a byte fit an
   // int16, so a run is widened only once.
   template <int kHalf, int kRows, int kVectors>
-  static NARROWMM_INLINE void AddNibbles(const WeightCursor<kVectors>& weights,
+  static NARROWMM_INLINE void AddNibbles(WeightCursor<kVectors>& weights,
                                          const std::byte* x,
                                          I32 (&sums)[kRows][kVectors]) {
     I32 shorts[kRows][kVectors];
@@ -116,7 +120,6 @@ struct BlockTile {
   static NARROWMM_INLINE void AddRun(WeightCursor<kVectors>& weights,
                                      const std::byte*& x,
                                      I32 (&sums)[kRows][kVectors]) {
-    weights.PrefetchFor(kRunBytes);
     if constexpr (kHasQuadProducts) {
       ForEachQuad<kRows, kVectors, 0>(
           weights, x, [&](int r, int v, int, I32 q, I32 a) NARROWMM_LAMBDA {
@@ -194,6 +197,9 @@ struct BlockTile {
         block_end += layout.block;
         weights.PrefetchAndSkip(ParameterBytes(layout));
       }
+      // Where both do not fit in the registers, it is these that can wait.
+      if (kSegment == 0 && 2 * kRows * kVectors >= kRegisters)
+        asm("" : "+m"(products));
       const auto* const terms = reinterpret_cast<const Terms*>(x);
       x += kRows * sizeof(Terms);
       I32 sums[kRows][kVectors];
@@ -204,6 +210,8 @@ struct BlockTile {
       do {
         AddRun(weights, x, sums);
         k += kRun;
+        // Or GCC works out anew where the loop ends, with a dozen instructions.
+        if (kSegment == 0) asm("" : "+r"(k));
       } while (kSegment == 0 && k < end);
       AddSegment(layout, block, terms, sums, products);
       if (kRows > 1 && has_offsets) AddOffsets(terms, products);

@@ -6,6 +6,7 @@
 
 #include <map>
 #include <string>
+#include <vector>
 
 #include "ggml-alloc.h"
 #include "ggml-backend.h"
@@ -34,7 +35,22 @@ void* Library(const Job& job) {
   return library;
 }
 
+template <typename Result>
+Result CallInternal(const Job& job, const char* mangled_name) {
+  return reinterpret_cast<Result (*)()>(dlsym(Library(job), mangled_name))();
+}
+
+ggml_backend_buffer_type_t Repacking(const Job& job) {
+  return CallInternal<ggml_backend_buffer_type_t>(
+      job, "_Z35ggml_backend_cpu_repack_buffer_typev");
+}
+
 ggml_backend_t NewBackend(const Job& job) {
+  // This build has the kernels for repacked weights, but does not register
+  // them.
+  CallInternal<std::vector<ggml_backend_buffer_type_t>&>(
+      job, "_Z39ggml_backend_cpu_get_extra_buffer_typesv")
+      .push_back(Repacking(job));
   ggml_backend_t backend = GGML_CPU_FUNCTION(ggml_backend_cpu_init)();
   ggml_threadpool_params parameters =
       ggml_threadpool_params_default(job.threads);
@@ -61,9 +77,7 @@ ggml_tensor* NewWeights(const Job& job, ggml_backend_t backend) {
     ggml_backend_alloc_ctx_tensors_from_buft(context, buffer);
     return tensor;
   };
-  const auto repacking = reinterpret_cast<ggml_backend_buffer_type_t (*)()>(
-      dlsym(Library(job), "_Z35ggml_backend_cpu_repack_buffer_typev"));
-  ggml_tensor* weights = allocate(repacking());
+  ggml_tensor* weights = allocate(Repacking(job));
   if (weights->extra == nullptr)
     weights = allocate(ggml_backend_get_default_buffer_type(backend));
   ggml_backend_tensor_set(weights, job.Bytes("blocks").data(), 0,

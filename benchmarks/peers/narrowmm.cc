@@ -32,7 +32,8 @@ Context* TheContext(const Job& job) {
   // OpenMP, which most peers use, also spins between calls.
   static ThreadPool pool(job.threads, ThreadPool::Idle::kSpin);
   static Context context(&pool);
-  context.set_isa(*Shared(IsaFromName(job.isa)));
+  if (job.isa != IsaName(BestIsa()))
+    context.set_isa(*Shared(IsaFromName(job.isa)));
   return &context;
 }
 

@@ -145,7 +145,9 @@ Runner PrepareReduce(const Job& job) {
   const dnnl::reduction::primitive_desc plan(
       Engine(), dnnl::algorithm::reduction_sum,
       {{job.m, job.n}, Type::f16, Tag::ab}, {{1, job.n}, Type::f32, Tag::ab}, 0,
-      0, Attributes());
+      0, Attributes(),
+      /*allow_empty=*/true);
+  if (!plan) Decline("it has no fp16 reduction on this CPU");
   return {Bind(plan,
                {{DNNL_ARG_SRC, Over(plan.src_desc(), job.Input<uint16_t>("x"))},
                 {DNNL_ARG_DST, Over(plan.dst_desc(), sums)}}),

@@ -1,6 +1,7 @@
 """Building the worker programs, and talking to one."""
 
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -189,3 +190,10 @@ class Worker:
     def close(self) -> None:
         self._process.kill()
         self._process.communicate()
+
+
+if __name__ == "__main__":
+    # For the linter: each peer's source, and how it is compiled.
+    for name, (headers, _, _) in LINKS.items():
+        if headers.exists():
+            print(shlex.join([str(HERE / f"{name}.cc"), "--", *compile_flags(name)]))
