@@ -18,7 +18,7 @@ struct Epilogue {
   float alpha = 1.0f;
   float beta = 0.0f;
   // Empty, or one value per column of y.
-  absl::Span<const float> bias;
+  absl::Span<const float> bias = {};
   float min = -std::numeric_limits<float>::infinity();
   float max = std::numeric_limits<float>::infinity();
 };
@@ -34,9 +34,9 @@ struct ChannelRange {
 
 // The options that every dense multiplication has. Some families have more.
 struct DenseOptions {
-  Epilogue epilogue;
+  Epilogue epilogue = {};
   // All of them unless set.
-  std::optional<ChannelRange> channels;
+  std::optional<ChannelRange> channels = std::nullopt;
 };
 
 }  // namespace narrowmm

@@ -24,10 +24,10 @@ TEST(Float16Test, EveryValueWidensExactly) {
 
 TEST(Float16Test, RoundsToNearestEvenAroundEveryTie) {
   for (uint16_t bits = 0; bits < 0x7BFF; ++bits) {
-    const auto tie =
-        static_cast<float>((test::ValueOf(Float16{bits}) +
-                            test::ValueOf(Float16{uint16_t(bits + 1)})) /
-                           2);
+    const auto tie = static_cast<float>(
+        (test::ValueOf(Float16{bits}) +
+         test::ValueOf(Float16{static_cast<uint16_t>(bits + 1)})) /
+        2);
     for (const float x : {std::nextafter(tie, 0.0f), tie, -tie,
                           std::nextafter(tie, INFINITY)}) {
       ASSERT_EQ(ToFloat16(x).bits, test::NearestFloat16(x).bits) << x;

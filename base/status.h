@@ -33,7 +33,7 @@ namespace narrowmm::internal {
 
 // Out of line, so that a check that passes costs a compare and a branch.
 template <typename... Pieces>
-[[gnu::cold, gnu::noinline]] absl::Status Invalid(Pieces... pieces) {
+[[gnu::cold, gnu::noinline]] absl::Status Invalid(const Pieces&... pieces) {
   return absl::InvalidArgumentError(absl::StrCat(pieces...));
 }
 

@@ -32,6 +32,29 @@ _OPTIMIZE_COPTS = select({
     "//conditions:default": ["-O3"],
 })
 
+# The other packages that the library's own may depend on. Visibility hides each
+# family's insides, but cannot keep one from another's public target.
+_MAY_DEPEND_ON = {
+    "base": [],
+    "formats": ["base", "gemm_fp16", "gemm_int", "int4_block", "spmm"],
+    "gemm_fp16": ["base"],
+    "gemm_int": ["base", "quantize"],
+    "int4_block": ["base", "quantize"],
+    "quantize": ["base"],
+    "reduce": ["base"],
+    "spmm": ["base"],
+}
+
+def _check_direction(name, deps):
+    own = native.package_name().split("/")[0]
+    if own not in _MAY_DEPEND_ON or type(deps) != "list":
+        return
+    for dep in deps:
+        if type(dep) == "string" and dep.startswith("//"):
+            package = dep[2:].split(":")[0].split("/")[0]
+            if package not in [own] + _MAY_DEPEND_ON[own]:
+                fail("//%s:%s may not depend on %s" % (native.package_name(), name, dep))
+
 def _on_x86(values):
     return select({
         Label("@platforms//cpu:x86_64"): values,
@@ -46,6 +69,8 @@ def narrowmm_library(name, copts = [], **kwargs):
       copts: Flags to add to the project's own.
       **kwargs: Passed to cc_library.
     """
+    for attribute in ["deps", "implementation_deps"]:
+        _check_direction(name, kwargs.get(attribute, []))
     cc_library(
         name = name,
         copts = _EXACT_COPTS + _OPTIMIZE_COPTS + copts,

@@ -1,4 +1,4 @@
-load("//bazel:defs.bzl", "narrowmm_library", "narrowmm_test")
+load("//bazel:defs.bzl", "narrowmm_benchmark", "narrowmm_library", "narrowmm_test")
 
 package(default_visibility = ["//visibility:public"])
 
@@ -149,5 +149,13 @@ narrowmm_test(
         ":matmul_nbits",
         ":safetensors",
         "//testing",
+    ],
+)
+
+narrowmm_benchmark(
+    name = "formats_benchmark",
+    deps = [
+        ":dense_weights",
+        ":gguf",
     ],
 )

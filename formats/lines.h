@@ -45,7 +45,7 @@ class Lines {
   int64_t bytes_left() const { return static_cast<int64_t>(rest_.size()); }
 
   template <typename... Pieces>
-  absl::Status Error(Pieces... pieces) const {
+  absl::Status Error(const Pieces&... pieces) const {
     return Invalid("line ", number_, ": ", pieces...);
   }
 

@@ -146,7 +146,7 @@ bool LooksLikeSafetensors(absl::string_view bytes) {
 
 absl::StatusOr<std::vector<Tensor>> ParseSafetensors(absl::string_view bytes) {
   if (!LooksLikeSafetensors(bytes)) return Invalid("not a safetensors file");
-  const auto length = internal::LoadUnaligned<uint64_t>(bytes.data());
+  const auto length = internal::LoadUnaligned<uint64_t>(&bytes.front());
   bytes.remove_prefix(kLengthBytes);
   if (length > kMaxHeaderBytes) {
     return Invalid("the safetensors header claims ", length,
@@ -155,7 +155,7 @@ absl::StatusOr<std::vector<Tensor>> ParseSafetensors(absl::string_view bytes) {
   if (length > bytes.size())
     return Invalid("the safetensors file is cut short in its header");
   HeaderReader reader(bytes.substr(length));
-  nlohmann::json::sax_parse(bytes.data(), bytes.data() + length, &reader);
+  nlohmann::json::sax_parse(bytes.begin(), bytes.begin() + length, &reader);
   return std::move(reader).Result();
 }
 

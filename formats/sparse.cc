@@ -21,7 +21,9 @@ using internal::Lines;
 // A word as an error shows it.
 std::string Shown(absl::string_view word) {
   constexpr size_t kLongest = 40;
-  return word.empty() ? "missing" : internal::Quoted(word.substr(0, kLongest));
+  if (word.empty()) return "missing";
+  // All is escaped but ASCII, so that a space of some other kind shows.
+  return absl::StrCat("\"", absl::CEscape(word.substr(0, kLongest)), "\"");
 }
 
 bool IsBanner(absl::string_view line) {
@@ -54,7 +56,11 @@ class SparseParser {
   };
 
   absl::StatusOr<Banner> ReadBanner() {
-    lines_.Word();
+    if (const absl::string_view first = lines_.Word();
+        !absl::EndsWithIgnoreCase(first, "MatrixMarket")) {
+      return lines_.Error("the banner's words need plain spaces between them: ",
+                          Shown(first));
+    }
     const auto word = [&] {
       return absl::AsciiStrToLower(lines_.Word().substr(0, 40));
     };

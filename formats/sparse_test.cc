@@ -47,6 +47,8 @@ TEST(MatrixMarketTest, OtherKindsAreNamed) {
   EXPECT_THAT(ParseSparse(Market("complex general", "")), FailsWith("complex"));
   EXPECT_THAT(ParseSparse("%%MatrixMarket matrix array real general\n"),
               FailsWith("dense"));
+  EXPECT_THAT(ParseSparse("%%MatrixMarket\u00A0matrix"),
+              FailsWith("plain spaces"));
   EXPECT_THAT(ParseSparse(Market("real", "")),
               FailsWith("the symmetry is missing"));
   EXPECT_THAT(ParseSparse("2 2 1\n1 1 1\n"), FailsWith("neither"));

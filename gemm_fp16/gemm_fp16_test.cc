@@ -91,13 +91,13 @@ TEST_P(Fp16Test, PacksEachTypeInEitherOrder) {
   CheckPacking<Float16>(
       &context_,
       [](Random& random) {
-        return Float16{uint16_t(random.Int(0x8000, 0xFBFF))};
+        return Float16{static_cast<uint16_t>(random.Int(0x8000, 0xFBFF))};
       },
       value_of);
   CheckPacking<BFloat16>(
       &context_,
       [](Random& random) {
-        return BFloat16{uint16_t(random.Int(0x3000, 0x477F))};
+        return BFloat16{static_cast<uint16_t>(random.Int(0x3000, 0x477F))};
       },
       value_of);
 }

@@ -80,16 +80,16 @@ extern template class IntWeights<int8_t>;
 extern template class IntWeights<int16_t>;
 
 struct IntOptions {
-  Epilogue epilogue;
+  Epilogue epilogue = {};
   // All of them unless set.
-  std::optional<ChannelRange> channels;
+  std::optional<ChannelRange> channels = std::nullopt;
   // An f32 x is quantized by this to the weights' type, as Quantize does it.
   // Unless it is set, each row gets a scale of its own, by the rule for
   // weights, and a NaN or an infinity makes that row of y NaN.
   //
   // For an integer x, this says what its codes stand for: themselves unless
   // set.
-  std::optional<Quantization> activations;
+  std::optional<Quantization> activations = std::nullopt;
 };
 
 // y = epilogue(x * W^T), where x is M x K and y is M x N. An error leaves y
@@ -118,7 +118,7 @@ absl::Status MatMul(const QuantizedActivations& x, const Int8Weights& weights,
 
 struct RawSumOptions {
   // All of them unless set.
-  std::optional<ChannelRange> channels;
+  std::optional<ChannelRange> channels = std::nullopt;
   int32_t zero_point = 0;
 };
 

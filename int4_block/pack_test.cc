@@ -57,7 +57,7 @@ TEST_P(Int4PackTest, EveryFormatIsCloseAndTheSameOnEveryPath) {
   }
 }
 
-TEST_P(Int4PackTest, NoBlockIsWorseThanQ4_0) {
+TEST_P(Int4PackTest, NoBlockIsWorseThanGgmlsRounding) {
   const Floats source = Random(1).Gaussians(2000, 32);
   const Floats ours = Unpacked(Int4Weights::Quantize(source, {}, &context_));
   for (int64_t n = 0; n < source.rows(); ++n) {

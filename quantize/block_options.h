@@ -10,12 +10,12 @@ namespace narrowmm {
 
 // For multiplying by weights that have parameters per block.
 struct BlockOptions {
-  Epilogue epilogue;
+  Epilogue epilogue = {};
   // All of them unless set.
-  std::optional<ChannelRange> channels;
+  std::optional<ChannelRange> channels = std::nullopt;
   // How an f32 x is quantized. Unless set, it is symmetric with the weights'
   // block. The block must be a multiple of 16 or hold the whole row.
-  std::optional<ActivationFormat> activations;
+  std::optional<ActivationFormat> activations = std::nullopt;
   // Leaves an f32 x as it is, for layers whose outliers would flatten the other
   // values of their block. Each output is then one chain of fused multiply-adds
   // with the unpacked weights. `activations` must not be set.

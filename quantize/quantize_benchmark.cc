@@ -11,7 +11,7 @@ namespace {
 
 // The bytes are those read and those written.
 template <typename To, typename Run>
-void AddSizes(const char* name, Run run) {
+void AddSizes(const char* name, const Run& run) {
   for (const int64_t size : {4 << 10, 256 << 10, 64 << 20}) {
     AddJob(absl::StrCat(name, "/", size), [=] {
       const auto from = SharedGaussians(1, size);

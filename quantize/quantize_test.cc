@@ -136,8 +136,9 @@ TEST_P(QuantizeTest, NarrowsToTheNearestEvenFloat16) {
   std::vector<float> values = {65519.996f, 65520, -1e30f,
                                INFINITY,   -0.0f, 1e-45f};
   for (uint16_t bits = 0; bits < 0x7BFF; ++bits) {
-    const float tie =
-        (ToFloat(Float16{bits}) + ToFloat(Float16{uint16_t(bits + 1)})) / 2;
+    const float tie = (ToFloat(Float16{bits}) +
+                       ToFloat(Float16{static_cast<uint16_t>(bits + 1)})) /
+                      2;
     values.insert(values.end(), {std::nextafter(tie, 0.0f), -tie,
                                  std::nextafter(tie, INFINITY)});
   }

@@ -75,7 +75,7 @@ TEST_P(ReduceTest, RandomShapesMatchTheOracleAndTheBaselineAtAnyStride) {
   CheckRandomShapes<BFloat16>(
       &context_, &baseline_,
       [](Random& random) {
-        return BFloat16{uint16_t(random.Int(0x3800, 0x4000))};
+        return BFloat16{static_cast<uint16_t>(random.Int(0x3800, 0x4000))};
       },
       value_of);
   CheckRandomShapes<float>(

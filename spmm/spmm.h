@@ -64,7 +64,7 @@ class SparseWeights {
 struct SparseOptions {
   bool accumulate = false;
   // Empty, or one value per row.
-  absl::Span<const float> bias;
+  absl::Span<const float> bias = {};
   float min = -std::numeric_limits<float>::infinity();
   float max = std::numeric_limits<float>::infinity();
 };

@@ -61,7 +61,7 @@ void AddFile(const std::string& path) {
   const double density = static_cast<double>(csr.values.size()) /
                          static_cast<double>(file.rows() * file.cols());
   const std::string name = path.substr(path.rfind('/') + 1);
-  AddMatrix(name, {49, 256}, [=] { return csr; });
+  AddMatrix(name, {49, 256}, [=] { return OwnedCsr(csr); });
   AddMatrix("like_" + name, {49, 256}, [=, rows = file.rows()] {
     return UniformMatrix(rows, csr.cols, density);
   });

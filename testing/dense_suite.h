@@ -26,10 +26,14 @@ namespace narrowmm::test {
 class Layer {
  public:
   virtual ~Layer() = default;
-  virtual absl::Status Multiply(
-      MatrixView<const float> x, MatrixView<float> y, Context* context,
-      const Epilogue& epilogue = {},
-      std::optional<ChannelRange> channels = {}) const = 0;
+  absl::Status Multiply(MatrixView<const float> x, MatrixView<float> y,
+                        Context* context, const Epilogue& epilogue = {},
+                        std::optional<ChannelRange> channels = {}) const {
+    return Run(x, y, context, epilogue, channels);
+  }
+  virtual absl::Status Run(MatrixView<const float> x, MatrixView<float> y,
+                           Context* context, const Epilogue& epilogue,
+                           std::optional<ChannelRange> channels) const = 0;
   virtual absl::Status Unpack(MatrixView<float> out,
                               int64_t first_row) const = 0;
   virtual absl::StatusOr<size_t> Scratch(int64_t rows,
@@ -46,9 +50,9 @@ class LayerOf final : public Layer {
   LayerOf(Weights weights, Options options)
       : weights_(std::move(weights)), options_(options) {}
 
-  absl::Status Multiply(MatrixView<const float> x, MatrixView<float> y,
-                        Context* context, const Epilogue& epilogue,
-                        std::optional<ChannelRange> channels) const override {
+  absl::Status Run(MatrixView<const float> x, MatrixView<float> y,
+                   Context* context, const Epilogue& epilogue,
+                   std::optional<ChannelRange> channels) const override {
     Options options = options_;
     options.epilogue = epilogue;
     options.channels = channels;

@@ -56,7 +56,7 @@ class Matrix {
 
   // With element(r, c) at each position.
   template <typename Element>
-  static Matrix Of(int64_t rows, int64_t cols, Element element,
+  static Matrix Of(int64_t rows, int64_t cols, const Element& element,
                    Placement placement = {}) {
     Matrix matrix(rows, cols, placement);
     for (int64_t r = 0; r < rows; ++r) {

@@ -36,10 +36,12 @@ inline std::string IsaTestName(const ::testing::TestParamInfo<Isa>& info) {
 }  // namespace narrowmm::test
 
 // Declares `suite` as an IsaTest, for use with TEST_P.
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define NARROWMM_ISA_SUITE(suite)                                      \
   using suite = ::narrowmm::test::IsaTest;                             \
   INSTANTIATE_TEST_SUITE_P(, suite,                                    \
                            ::testing::ValuesIn(::narrowmm::AllIsas()), \
                            ::narrowmm::test::IsaTestName)
+// NOLINTEND(bugprone-macro-parentheses)
 
 #endif  // NARROWMM_TESTING_ISA_TEST_H_

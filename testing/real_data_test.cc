@@ -54,7 +54,7 @@ Floats Unpacked(const Weights& weights) {
 
 NARROWMM_ISA_SUITE(RealDataTest);
 
-TEST_P(RealDataTest, Int4IsCloserThanQ4_0) {
+TEST_P(RealDataTest, Int4IsCloserThanGgmlsRounding) {
   const Floats source = Values(Must(ParseNpy(Open("models/lstm.npy").bytes())));
   const Floats theirs =
       Values(Must(ParseNpy(Open("models/lstm_q4_0.npy").bytes())));

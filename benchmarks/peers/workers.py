@@ -109,7 +109,7 @@ def build(peer: Peer) -> Path:
         return program
     print(f"Building the worker for {peer.name}", file=sys.stderr)
     _, folder, libraries = LINKS[peer.source]
-    command = [
+    command: list[str | Path] = [
         PREFIX / "bin/g++",
         *compile_flags(peer.source),
         "-fopenmp",
@@ -194,6 +194,6 @@ class Worker:
 
 if __name__ == "__main__":
     # For the linter: each peer's source, and how it is compiled.
-    for name, (headers, _, _) in LINKS.items():
-        if headers.exists():
+    for name, links in LINKS.items():
+        if links[0].exists():
             print(shlex.join([str(HERE / f"{name}.cc"), "--", *compile_flags(name)]))

@@ -70,7 +70,7 @@ def decode_nbits(inputs: dict[str, Array], n: int, k: int, block: int) -> Array:
 
 
 def write_nbits(n: int = 3, k: int = 141) -> None:
-    tensors = {}
+    tensors: dict[str, Array] = {}
     for zeros in ("default", "packed", "float"):
         for block in (16, 32, 128):
             blocks = -(-k // block)
