@@ -144,5 +144,8 @@ narrowmm_test(
 
 narrowmm_test(
     name = "float16_test",
-    deps = ["//testing"],
+    deps = [
+        ":dense",
+        "//testing",
+    ],
 )

@@ -5,6 +5,7 @@
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "narrowmm/base/source_weights.h"
 #include "narrowmm/testing/oracle.h"
 
 namespace narrowmm {
@@ -33,6 +34,21 @@ TEST(Float16Test, RoundsToNearestEvenAroundEveryTie) {
       ASSERT_EQ(ToFloat16(x).bits, test::NearestFloat16(x).bits) << x;
     }
   }
+}
+
+TEST(Float16Test, TheInlineConversionsAgree) {
+  Float16 back = {};
+  for (int i = 0; i <= UINT16_MAX; ++i) {
+    const Float16 half = {static_cast<uint16_t>(i)};
+    const float value = internal::Widened(half);
+    ASSERT_THAT(value, NanSensitiveFloatEq(test::ValueOf(half)));
+    if (!std::isfinite(value)) continue;
+    ASSERT_TRUE(internal::NarrowExactly(value, back));
+    ASSERT_EQ(back.bits, half.bits);
+    ASSERT_FALSE(
+        internal::NarrowExactly(std::nextafter(value, INFINITY), back));
+  }
+  EXPECT_FALSE(internal::NarrowExactly(65536, back));
 }
 
 TEST(Float16Test, OverflowsFrom65520) {

@@ -101,7 +101,7 @@ narrowmm_library(
     name = "gguf_blocks",
     hdrs = ["gguf_blocks.h"],
     visibility = ["//visibility:private"],
-    deps = ["//base:kernel"],
+    deps = ["//base:dense"],
 )
 
 narrowmm_library(

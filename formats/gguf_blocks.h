@@ -9,6 +9,7 @@
 
 #include "narrowmm/base/float16.h"
 #include "narrowmm/base/kernel.h"
+#include "narrowmm/base/source_weights.h"
 
 namespace narrowmm::internal::gguf {
 
@@ -18,7 +19,7 @@ using Decoder = void (*)(const uint8_t* __restrict block,
                          Code* __restrict codes, float* scales, float* offsets);
 
 inline float Half(const uint8_t* bytes) {
-  return ToFloat(LoadUnaligned<Float16>(bytes));
+  return Widened(LoadUnaligned<Float16>(bytes));
 }
 
 // The low halves of kCount bytes, and then the high ones.

@@ -10,6 +10,7 @@
 #include "narrowmm/base/dense.h"
 #include "narrowmm/base/float16.h"
 #include "narrowmm/base/owned_matrix.h"
+#include "narrowmm/base/source_weights.h"
 #include "narrowmm/base/status.h"
 #include "narrowmm/base/validate.h"
 
@@ -36,15 +37,13 @@ const char* ShiftName(BlockForm form) {
   return form == BlockForm::kZeroPoint ? "zero point" : "offset";
 }
 
-// Returns false if `value` is not what got stored.
-bool StoreParameter(float value, int bytes, std::byte* to) {
+// Returns false if `value` does not fit.
+inline bool StoreParameter(float value, int bytes, std::byte* to) {
   if (bytes == sizeof(float)) {
     std::memcpy(to, &value, sizeof(value));
     return true;
   }
-  const Float16 half = ToFloat16(value);
-  std::memcpy(to, &half, sizeof(half));
-  return ToFloat(half) == value;
+  return NarrowExactly(value, *reinterpret_cast<Float16*>(to));
 }
 
 float LoadParameter(const std::byte* from, int bytes) {
@@ -68,11 +67,18 @@ struct ChannelOffsets {
 // `codes` is readable to the next multiple of eight.
 template <int kBits>
 void StoreCodes(const uint8_t* codes, int64_t count, std::byte* to) {
-  for (int64_t k = 0; k < count; k += 32 / kBits, to += kLineBytes) {
+  constexpr int kPerWord = 32 / kBits;
+  const auto store = [&](int64_t k) {
     auto word = LoadUnaligned<uint32_t>(codes + k);
     word ^=
         kBits == 4 ? LoadUnaligned<uint32_t>(codes + k + 4) << 4 : 0x80808080;
-    std::memcpy(to, &word, sizeof(word));
+    std::memcpy(to + k / kPerWord * kLineBytes, &word, sizeof(word));
+  };
+  // The usual blocks are too short for a loop's own cost not to show.
+  if (count == kLongRun) {
+    for (int k = 0; k < kLongRun; k += kPerWord) store(k);
+  } else {
+    for (int64_t k = 0; k < count; k += kPerWord) store(k);
   }
 }
 
@@ -122,7 +128,8 @@ class Row {
     const MatrixView<const float> parameters = parameters_.view();
     BlockLayout needed = layout;
     std::byte* const panel = to.panels.MutablePanelOf(index);
-    for (int64_t b = 0, k = 0; k < cols_; ++b, k += layout.block) {
+    const uint8_t* const codes = codes_.view().data();
+    for (int64_t b = 0, k = 0; k < layout.cols; ++b, k += layout.block) {
       std::byte* const block = panel + b * block_bytes;
       if (!StoreParameter(parameters(0, b), layout.scale_bytes,
                           block + at.scale)) {
@@ -133,10 +140,10 @@ class Row {
                           block + at.shift)) {
         needed.shift_bytes = sizeof(float);
       }
-      (layout.code_bits == 4 ? StoreCodes<4>
-                             : StoreCodes<8>)(codes_.view().data() + k,
-                                              Least(layout.block, cols_ - k),
-                                              block + at.words);
+      (layout.code_bits == 4
+           ? StoreCodes<4>
+           : StoreCodes<8>)(codes + k, Least(layout.block, layout.cols - k),
+                            block + at.words);
     }
     return needed;
   }
