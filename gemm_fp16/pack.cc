@@ -27,7 +27,8 @@ template <typename T>
 void PackPanel(const T* first, int64_t n_stride, int64_t k_stride,
                int64_t channels, int64_t cols, const Fp16Kernels& kernels,
                Float16* panel) {
-  constexpr int64_t kLines = 64;
+  // Shorter pieces of so many rows would each wait for memory.
+  constexpr int64_t kLines = 256;
   T lines[kLines][kPanelCols] = {};
   for (int64_t k = 0; k < cols; k += kLines) {
     const int64_t count = Least(kLines, cols - k);

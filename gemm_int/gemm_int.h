@@ -47,7 +47,7 @@ class IntWeights {
 
   // Takes any codes, with one finite scale or one for each channel. Where int16
   // codes are large enough that a sum might pass 32 bits, a product takes
-  // between two and three times as long.
+  // about twice as long.
   static absl::StatusOr<IntWeights> FromCodes(MatrixView<const Int> codes,
                                               absl::Span<const float> scales);
 

@@ -37,13 +37,18 @@ const char* ShiftName(BlockForm form) {
   return form == BlockForm::kZeroPoint ? "zero point" : "offset";
 }
 
-// Returns false if `value` does not fit.
-inline bool StoreParameter(float value, int bytes, std::byte* to) {
-  if (bytes == sizeof(float)) {
-    std::memcpy(to, &value, sizeof(value));
-    return true;
+// Stores the first `rows` of a column side by side. Returns whether all fit.
+bool StoreParameters(MatrixView<const float> values, int64_t col, int64_t rows,
+                     int bytes, std::byte* to) {
+  bool exact = true;
+  for (int64_t r = 0; r < rows; ++r) {
+    if (bytes == sizeof(float)) {
+      reinterpret_cast<float*>(to)[r] = values(r, col);
+    } else {
+      exact &= NarrowExactly(values(r, col), reinterpret_cast<Float16*>(to)[r]);
+    }
   }
-  return NarrowExactly(value, *reinterpret_cast<Float16*>(to));
+  return exact;
 }
 
 float LoadParameter(const std::byte* from, int bytes) {
@@ -88,62 +93,75 @@ int LoadCode(const std::byte* words, int64_t k, int bits) {
          15;
 }
 
-// One row as a reader gives it.
-class Row {
+// A few rows as a reader gives them. They are stored together, because they
+// share the cache lines of their panel.
+class RowBatch {
  public:
-  static absl::StatusOr<Row> Allocate(int64_t cols, BlockFormat format) {
-    Row row;
+  static constexpr int64_t kRows = kCacheLine / 4;
+
+  static absl::StatusOr<RowBatch> Allocate(int64_t rows, int64_t cols,
+                                           BlockFormat format) {
+    RowBatch batch;
+    rows = Least(rows, kRows);
+    // An odd number of lines keeps the rows out of each other's cache sets.
+    const int64_t stride = (CeilDiv(cols, kCacheLine) | 1) * kCacheLine;
     NARROWMM_ASSIGN_OR_RETURN(const int64_t blocks,
                               CountBlocks(cols, format.block));
+    NARROWMM_ASSIGN_OR_RETURN(batch.codes_,
+                              OwnedMatrix<uint8_t>::Allocate(rows, stride));
+    NARROWMM_ASSIGN_OR_RETURN(batch.scales_,
+                              OwnedMatrix<float>::Allocate(rows, blocks));
     NARROWMM_ASSIGN_OR_RETURN(
-        row.codes_, OwnedMatrix<uint8_t>::Allocate(1, RoundUp(cols, 8)));
-    NARROWMM_ASSIGN_OR_RETURN(row.parameters_,
-                              OwnedMatrix<float>::Allocate(2, blocks));
-    std::memset(row.codes_.view().data(), 0, RoundUp(cols, 8));
-    row.cols_ = cols;
-    row.format_ = format;
-    return row;
+        batch.shifts_,
+        OwnedMatrix<float>::Allocate(
+            rows, format.form == BlockForm::kCentred ? 0 : blocks));
+    std::memset(batch.codes_.view().data(), 0, rows * stride);
+    batch.cols_ = cols;
+    batch.format_ = format;
+    return batch;
   }
 
-  absl::Status Read(BlockRowReader read, int64_t index) {
-    const MatrixView<float> parameters = parameters_.view();
-    const size_t blocks = parameters.cols();
-    const bool has_shifts = format_.form != BlockForm::kCentred;
-    const absl::Span<uint8_t> codes(codes_.view().data(), cols_);
-    const absl::Span<float> scales(parameters.row(0), blocks);
-    const absl::Span<float> shifts(parameters.row(1), has_shifts ? blocks : 0);
-    read(index, codes, scales, shifts);
-    NARROWMM_RETURN_IF_ERROR(CheckFinite("scale", scales, index));
-    NARROWMM_RETURN_IF_ERROR(
-        CheckFinite(ShiftName(format_.form), shifts, index));
-    return format_.code_bits == 4 ? CheckNibbles(index) : absl::OkStatus();
+  absl::Status Read(BlockRowReader read, Range rows) {
+    for (int64_t r = 0, index = rows.begin; index < rows.end; ++r, ++index) {
+      const auto codes = absl::MakeSpan(codes_.view().row(r), cols_);
+      const auto scales =
+          absl::MakeSpan(scales_.view().row(r), scales_.view().cols());
+      const auto shifts =
+          absl::MakeSpan(shifts_.view().row(r), shifts_.view().cols());
+      read(index, codes, scales, shifts);
+      NARROWMM_RETURN_IF_ERROR(CheckFinite("scale", scales, index));
+      NARROWMM_RETURN_IF_ERROR(
+          CheckFinite(ShiftName(format_.form), shifts, index));
+      if (format_.code_bits == 4)
+        NARROWMM_RETURN_IF_ERROR(CheckNibbles(codes.data(), index));
+    }
+    return absl::OkStatus();
   }
 
-  // Returns the layout that the row needs, which may be wider than that of
+  // Returns the layout that the rows need, which may be wider than that of
   // `to`.
-  BlockLayout StoreInto(BlockWeights& to, int64_t index) const {
+  template <int kBits>
+  BlockLayout StoreInto(BlockWeights& to, Range rows) const {
     const BlockLayout layout = to.layout;
-    const ChannelOffsets at(layout, index);
+    const ChannelOffsets at(layout, rows.begin);
     const int64_t block_bytes = PanelBytes(layout, layout.block);
-    const MatrixView<const float> parameters = parameters_.view();
+    const MatrixView<const uint8_t> codes = codes_.view();
     BlockLayout needed = layout;
-    std::byte* const panel = to.panels.MutablePanelOf(index);
-    const uint8_t* const codes = codes_.view().data();
+    std::byte* const panel = to.panels.MutablePanelOf(rows.begin);
     for (int64_t b = 0, k = 0; k < layout.cols; ++b, k += layout.block) {
       std::byte* const block = panel + b * block_bytes;
-      if (!StoreParameter(parameters(0, b), layout.scale_bytes,
-                          block + at.scale)) {
+      if (!StoreParameters(scales_.view(), b, Size(rows), layout.scale_bytes,
+                           block + at.scale)) {
         needed.scale_bytes = sizeof(float);
       }
       if (layout.shift_bytes != 0 &&
-          !StoreParameter(parameters(1, b), layout.shift_bytes,
-                          block + at.shift)) {
+          !StoreParameters(shifts_.view(), b, Size(rows), layout.shift_bytes,
+                           block + at.shift)) {
         needed.shift_bytes = sizeof(float);
       }
-      (layout.code_bits == 4
-           ? StoreCodes<4>
-           : StoreCodes<8>)(codes + k, Least(layout.block, layout.cols - k),
-                            block + at.words);
+      const int64_t count = Least(layout.block, layout.cols - k);
+      for (int64_t r = 0; r < Size(rows); ++r)
+        StoreCodes<kBits>(&codes(r, k), count, block + at.words + 4 * r);
     }
     return needed;
   }
@@ -161,8 +179,7 @@ class Row {
     return absl::OkStatus();
   }
 
-  absl::Status CheckNibbles(int64_t index) const {
-    const uint8_t* const codes = codes_.view().data();
+  absl::Status CheckNibbles(const uint8_t* codes, int64_t index) const {
     uint64_t seen = 0;
     for (int64_t k = 0; k < cols_; k += 8)
       seen |= LoadUnaligned<uint64_t>(codes + k);
@@ -174,7 +191,8 @@ class Row {
   }
 
   OwnedMatrix<uint8_t> codes_;
-  OwnedMatrix<float> parameters_;
+  OwnedMatrix<float> scales_;
+  OwnedMatrix<float> shifts_;
   int64_t cols_ = 0;
   BlockFormat format_ = {};
 };
@@ -232,15 +250,23 @@ absl::StatusOr<BlockWeights> BlockWeights::View(absl::string_view bytes,
 absl::StatusOr<BlockWeights> BlockWeights::FromRows(int64_t rows, int64_t cols,
                                                     BlockFormat format,
                                                     BlockRowReader read) {
-  NARROWMM_ASSIGN_OR_RETURN(BlockWeights weights,
-                            Allocate(rows, cols, format, 2, 2));
-  if (rows == 0 || cols == 0) return weights;
-  NARROWMM_ASSIGN_OR_RETURN(Row row, Row::Allocate(cols, format));
+  NARROWMM_RETURN_IF_ERROR(CheckSizes("weights", rows, cols));
+  if (rows == 0 || cols == 0) return Allocate(rows, cols, format, 2, 2);
+  // The first rows nearly always settle the widths, so they get a small trial.
+  NARROWMM_ASSIGN_OR_RETURN(
+      BlockWeights weights,
+      Allocate(Least(rows, RowBatch::kRows), cols, format, 2, 2));
+  NARROWMM_ASSIGN_OR_RETURN(RowBatch batch,
+                            RowBatch::Allocate(rows, cols, format));
   for (int64_t index = 0; index < rows;) {
-    NARROWMM_RETURN_IF_ERROR(row.Read(read, index));
-    const BlockLayout needed = row.StoreInto(weights, index);
-    if (ParameterBytes(needed) == ParameterBytes(weights.layout)) {
-      ++index;
+    const Range next = {index, Least(index + RowBatch::kRows, rows)};
+    NARROWMM_RETURN_IF_ERROR(batch.Read(read, next));
+    const BlockLayout needed = format.code_bits == 4
+                                   ? batch.StoreInto<4>(weights, next)
+                                   : batch.StoreInto<8>(weights, next);
+    if (ParameterBytes(needed) == ParameterBytes(weights.layout) &&
+        weights.panels.rows() == rows) {
+      index = next.end;
       continue;
     }
     weights = {};  // So that two copies are never held.

@@ -33,7 +33,7 @@ struct BlockWeights {
                                                int shift_bytes);
 
   // Stores the scales as fp16 if that changes none of them, and the shifts
-  // likewise. It finds out by trying, and so may read a row up to three times.
+  // likewise. It finds out by trying, and so may read a row up to four times.
   static absl::StatusOr<BlockWeights> FromRows(int64_t rows, int64_t cols,
                                                BlockFormat format,
                                                BlockRowReader read);

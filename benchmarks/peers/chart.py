@@ -36,7 +36,7 @@ def draw(results: Path, picture: Path, title: str) -> None:
         )
     axes.axvline(1, color="#223344", linewidth=1)
     axes.set_xscale("log")
-    ticks = [0.5, 0.7, 1, 1.5, 2, 3]
+    ticks = [0.5, 0.7, 1, 1.5, 2, 3, 5, 8]
     axes.set_xticks(ticks, [f"{tick:g}×" for tick in ticks])
     axes.minorticks_off()
     axes.set_yticks(
