@@ -36,15 +36,13 @@ class Plan {
   Plan(const DenseJob& job, const Context* context)
       : job_(job), tiles_(CeilDiv(job.rows, job.tiling.rows)) {
     const Tiling& tiling = job.tiling;
+    // The extra byte keeps a tile from being empty when K is 0.
     tile_bytes_ = RoundUp(
         Least(job.rows, tiling.rows) * tiling.row_bytes + tiling.tile_bytes + 1,
         kCacheLine);
-    block_tiles_ =
-        tiles_ == 1
-            ? 1
-            : Least(tiles_, Most(kBlockBytes / tile_bytes_,
-                                 CeilDiv(kLeastBlockRows, tiling.rows)));
-    blocks_ = tiles_ == 1 ? 1 : CeilDiv(tiles_, block_tiles_);
+    block_tiles_ = Least(tiles_, Most(kBlockBytes / tile_bytes_,
+                                      CeilDiv(kLeastBlockRows, tiling.rows)));
+    blocks_ = CeilDiv(tiles_, block_tiles_);
 
     // A line of weights costs about a cycle a row, and a few to fetch.
     const int64_t lines = CeilDiv(Size(job.cols), kPanelCols) *

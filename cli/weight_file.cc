@@ -52,8 +52,7 @@ absl::Status Parse(WeightFile& file) {
   } else {
     return Invalid(
         "not a safetensors, GGUF, npy or packed file, nor UTF-8 text that "
-        "starts "
-        "with a %%MatrixMarket banner or smtx's sizes");
+        "starts with a %%MatrixMarket banner or smtx's sizes");
   }
   return absl::OkStatus();
 }

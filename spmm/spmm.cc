@@ -130,7 +130,7 @@ absl::Status MultiplyCsr(const CsrView<Index>& a,
                          Kernel SparseKernels::* kernel,
                          MatrixView<const float> b, MatrixView<float> c,
                          const SparseOptions& options, Context* context) {
-  // Small enough that the part of A stays in cache from one strip to the next.
+  // Rows and entries in a task: few enough for threads to finish together.
   constexpr int64_t kPartWork = 8 << 10;
   NARROWMM_RETURN_IF_ERROR(internal::CheckCsr(a));
   NARROWMM_ASSIGN_OR_RETURN(

@@ -227,11 +227,15 @@ absl::StatusOr<BlockWeights> BlockWeights::View(absl::string_view bytes,
   const auto [block, form, widths] = packed.shape().details;
   const int64_t scale_bytes = widths & 255;
   const int64_t shift_bytes = widths >> 8;
-  const bool has_shifts = form == 2 || (form == 1 && code_bits == 4);
+  const auto is = [stored = form](BlockForm known) {
+    return stored == static_cast<int64_t>(known);
+  };
+  const bool has_shifts =
+      is(BlockForm::kOffset) || (is(BlockForm::kZeroPoint) && code_bits == 4);
   if (!CheckBlock(code_bits, block).ok() ||
       (scale_bytes != 2 && scale_bytes != 4) ||
       (has_shifts ? shift_bytes != 2 && shift_bytes != 4
-                  : form != 0 || shift_bytes != 0)) {
+                  : !is(BlockForm::kCentred) || shift_bytes != 0)) {
     return Damaged("block format");
   }
   BlockWeights weights;
