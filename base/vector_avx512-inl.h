@@ -251,10 +251,11 @@ template <typename Vector>
 Vector AddQuadProducts(Vector sum, Vector a, Vector b);
 #endif
 
-// The int16 sums of adjacent byte products. The bytes of `small` are from 0 to
-// 127, so nothing saturates; those of b are signed.
-NARROWMM_INLINE I32 ShortProducts(I32 small, I32 b) {
-  return Ints(_mm512_maddubs_epi16(Raw(small), Raw(b)));
+// The saturated int16 sums of adjacent byte products. The bytes of a are
+// unsigned, and those of b signed. It is one instruction where kHasShortProducts.
+[[maybe_unused]] constexpr bool kHasShortProducts = true;
+NARROWMM_INLINE I32 ShortProducts(I32 a, I32 b) {
+  return Ints(_mm512_maddubs_epi16(Raw(a), Raw(b)));
 }
 NARROWMM_INLINE I32 AddShorts(I32 a, I32 b) {
   return Ints(_mm512_add_epi16(Raw(a), Raw(b)));

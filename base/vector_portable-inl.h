@@ -253,9 +253,10 @@ NARROWMM_INLINE I32 AddQuadProducts(I32 sum, I32 a, I32 b) {
                                     As<int8_t>(b), sum);
 }
 
-NARROWMM_INLINE I32 ShortProducts(I32 small, I32 b) {
+[[maybe_unused]] constexpr bool kHasShortProducts = HWY_TARGET == HWY_AVX2;
+NARROWMM_INLINE I32 ShortProducts(I32 a, I32 b) {
   return As<int32_t>(hn::SatWidenMulPairwiseAdd(
-      Full<int16_t>(), As<uint8_t>(small), As<int8_t>(b)));
+      Full<int16_t>(), As<uint8_t>(a), As<int8_t>(b)));
 }
 
 NARROWMM_INLINE I32 AddShorts(I32 a, I32 b) {

@@ -42,6 +42,7 @@ narrowmm_kernels(
         "kernels-inl.h",
         "layout.h",
         "rows-inl.h",
+        "split-inl.h",
         "tile-inl.h",
     ],
     avx512 = [

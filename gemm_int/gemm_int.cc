@@ -31,8 +31,7 @@ template <typename Int>
 internal::Tiling ChooseTiling(int64_t cols,
                               const internal::IntKernelSet<Int>& kernels) {
   return {kernels.tile_rows,
-          internal::RoundUp(cols, internal::kIntRun<Int>) *
-              kernels.packed_code_bytes,
+          kernels.row_bytes(cols),
           sizeof(internal::IntTileHeader), cols * int64_t{sizeof(Int)}};
 }
 

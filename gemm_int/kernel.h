@@ -18,6 +18,9 @@
 
 namespace narrowmm::internal {
 
+// A sum of this many products of bytes fits in 32 bits, whatever the zero point.
+constexpr int64_t kLongestByteSum = 65536;
+
 // A packed tile of activations holds this and then, run after run, the codes of
 // each row in the form that the target multiplies.
 struct alignas(kCacheLine) IntTileHeader {
@@ -40,7 +43,8 @@ struct IntArgs {
 template <typename Int>
 struct IntKernelSet {
   int tile_rows;
-  int packed_code_bytes;
+  // The size of a packed row.
+  int64_t (*row_bytes)(int64_t cols);
   // The scale for quantizing these values: 0 if its reciprocal would overflow,
   // NaN if a value is not finite.
   float (*choose_scale)(const float* values, int64_t count);
@@ -53,8 +57,8 @@ struct IntKernelSet {
 struct IntKernels {
   IntKernelSet<int8_t> bytes;
   IntKernelSet<int16_t> shorts;
-  BlockKernels
-      blocks;  // base/blockwise/ has the layout and arithmetic of these.
+  // base/blockwise/ has the layout and arithmetic of these.
+  BlockKernels blocks;
 
   static const IntKernels kBaseline, kAvx2, kAvx512, kAvx512Vnni, kNeonDot;
 };

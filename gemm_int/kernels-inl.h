@@ -6,6 +6,7 @@
 
 #include "narrowmm/base/blockwise/kernels-inl.h"
 #include "narrowmm/gemm_int/rows-inl.h"
+#include "narrowmm/gemm_int/split-inl.h"
 #include "narrowmm/gemm_int/tile-inl.h"
 
 namespace narrowmm::internal {
@@ -13,9 +14,38 @@ namespace NARROWMM_TARGET {
 namespace {
 
 template <typename Int>
-constexpr IntKernelSet<Int> kKernelSet = {
-    IntTile<Int>::kMaxRows, kPackedCodeBytes<Int>, ChooseScale<Int>,
-    PackRow<Int>, MultiplyTile<IntTile<Int>, IntArgs>};
+int64_t RowBytes(int64_t cols) {
+  const int64_t runs = CeilDiv(cols, kIntRun<Int>);
+  if (kCanSplit<Int>) {
+    return runs * PackedRunBytes(Method::kSplit) + SplitListBytes(runs);
+  }
+  return runs * PackedRunBytes(kGeneralMethod<Int>);
+}
+
+template <typename Int>
+void PackRow(const IntArgs& args, const Int* codes, float scale, int row,
+             int rows, std::byte* tile) {
+  reinterpret_cast<IntTileHeader*>(tile)->scales[row] = scale;
+  if constexpr (kCanSplit<Int>) {
+    if (ShouldSplit(args)) return PackSplitRow(args, codes, row, rows, tile);
+  }
+  PackGeneralRow(args, codes, row, rows, tile);
+}
+
+template <typename Int>
+void Multiply(const IntArgs& args, const Tile& tile) {
+  if constexpr (kCanSplit<Int>) {
+    if (ShouldSplit(args)) {
+      return MultiplyTile<IntTile<Int, Method::kSplit>>(args, tile);
+    }
+  }
+  MultiplyTile<IntTile<Int>>(args, tile);
+}
+
+template <typename Int>
+constexpr IntKernelSet<Int> kKernelSet = {IntTile<Int>::kMaxRows, RowBytes<Int>,
+                                          ChooseScale<Int>, PackRow<Int>,
+                                          Multiply<Int>};
 
 constexpr IntKernels kKernels = {kKernelSet<int8_t>, kKernelSet<int16_t>,
                                  kBlockKernels<8>};

@@ -5,14 +5,23 @@
 namespace narrowmm::internal::NARROWMM_TARGET {
 namespace {
 
-// Without a byte dot product, int8 is multiplied as int16: the instruction that
-// multiplies bytes would saturate.
+// How a tile multiplies codes.
+enum class Method {
+  kPairs,    // int16 codes, as they are.
+  kQuads,    // int8 codes, with a dot product of bytes.
+  kWidened,  // int8 codes as int16: the even ones of a run, then the odd.
+  kSplit,    // int8 codes, as split-inl.h describes.
+};
+
+// The method that takes any codes of the type.
 template <typename Int>
-constexpr bool kWidened = sizeof(Int) == 1 && !kHasQuadProducts;
-template <typename Int>
-constexpr int kPackedCodeBytes = kWidened<Int> ? 2 : sizeof(Int);
-template <typename Int>
-constexpr int kPackedRunBytes = kIntRun<Int> * kPackedCodeBytes<Int>;
+constexpr Method kGeneralMethod = sizeof(Int) == 2   ? Method::kPairs
+                                  : kHasQuadProducts ? Method::kQuads
+                                                     : Method::kWidened;
+
+constexpr int PackedRunBytes(Method method) {
+  return (method == Method::kWidened ? 2 : 1) * kRunLines * 4;
+}
 
 // What packing adds to each activation code, to bring it into the range that
 // the target multiplies.
@@ -52,42 +61,52 @@ float ChooseScale(const float* values, int64_t count) {
   return scale > 0x1p-128f ? scale : 0;
 }
 
+// One run of codes, which is the same size at any vector width.
+using RunShorts = int16_t __attribute__((vector_size(16)));
+using RunLongs = uint64_t __attribute__((vector_size(16)));
+
+NARROWMM_INLINE RunShorts EvenCodes(RunShorts run) {
+  return reinterpret_cast<RunShorts>(reinterpret_cast<RunLongs>(run) << 8) >> 8;
+}
+NARROWMM_INLINE RunShorts OddCodes(RunShorts run) { return run >> 8; }
+
+// Calls write(run, to) for each run of a row, with PackingBias added.
+template <Method kMethod, typename Int, typename Write>
+NARROWMM_INLINE void PackIntRuns(const IntArgs& args, const Int* codes, int row,
+                              int rows, std::byte* tile, Write write) {
+  // Adding or subtracting 128 flips a byte's top bit.
+  const uint64_t flip = PackingBias<Int>(args) == 0 ? 0 : 0x8080808080808080;
+  std::byte* to =
+      tile + sizeof(IntTileHeader) + int64_t{row} * PackedRunBytes(kMethod);
+  ForEachRun<kIntRun<Int>>(
+      codes, args.cols, [&](const Int* run) NARROWMM_LAMBDA {
+        write(reinterpret_cast<RunShorts>(LoadUnaligned<RunLongs>(run) ^ flip),
+              to);
+        to += int64_t{rows} * PackedRunBytes(kMethod);
+      });
+}
+
 template <typename Int>
-void PackRow(const IntArgs& args, const Int* codes, float scale, int row,
-             int rows, std::byte* tile) {
-  auto* const header = reinterpret_cast<IntTileHeader*>(tile);
-  header->scales[row] = scale;
+void PackGeneralRow(const IntArgs& args, const Int* codes, int row, int rows,
+                    std::byte* tile) {
   if constexpr (sizeof(Int) == 2) {
     const double squares =
         (1 + 1e-4) *
         SumOfSquares(args.cols, [&](int64_t i, int64_t n) NARROWMM_LAMBDA {
           return IntToFloat(Load(codes + i, n));
         });
-    if (row == 0 || squares > header->squared_norm)
-      header->squared_norm = squares;
+    double& largest = reinterpret_cast<IntTileHeader*>(tile)->squared_norm;
+    if (row == 0 || squares > largest) largest = squares;
   }
-
-  // Adding or subtracting 128 flips a byte's top bit.
-  const uint64_t flip = PackingBias<Int>(args) == 0 ? 0 : 0x8080808080808080;
-  std::byte* to =
-      tile + sizeof(IntTileHeader) + int64_t{row} * kPackedRunBytes<Int>;
-  ForEachRun<kIntRun<Int>>(
-      codes, args.cols, [&](const Int* run) NARROWMM_LAMBDA {
-        using Shorts = int16_t __attribute__((vector_size(16)));
-        using Longs = uint64_t __attribute__((vector_size(16)));
-        const auto packed =
-            reinterpret_cast<Shorts>(LoadUnaligned<Longs>(run) ^ flip);
-        if constexpr (kWidened<Int>) {
-          // The even codes of the run, then the odd ones.
-          const Shorts halves[] = {
-              reinterpret_cast<Shorts>(reinterpret_cast<Longs>(packed) << 8) >>
-                  8,
-              packed >> 8};
+  PackIntRuns<kGeneralMethod<Int>>(
+      args, codes, row, rows, tile,
+      [](RunShorts run, std::byte* to) NARROWMM_LAMBDA {
+        if constexpr (kGeneralMethod<Int> == Method::kWidened) {
+          const RunShorts halves[] = {EvenCodes(run), OddCodes(run)};
           __builtin_memcpy(to, halves, sizeof(halves));
         } else {
-          __builtin_memcpy(to, &packed, sizeof(packed));
+          __builtin_memcpy(to, &run, sizeof(run));
         }
-        to += int64_t{rows} * kPackedRunBytes<Int>;
       });
 }
 

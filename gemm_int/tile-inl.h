@@ -1,7 +1,7 @@
 // The integer tile. Its sums wrap at 32 bits, which is exact whenever the true
 // sum fits; where it might not, K is cut into chunks that do.
 //
-// Included once per target, after rows-inl.h, so it has no guard.
+// Included once per target, after split-inl.h, so it has no guard.
 
 namespace narrowmm::internal::NARROWMM_TARGET {
 namespace {
@@ -24,7 +24,7 @@ template <typename Int>
 NARROWMM_INLINE bool FitsIn32Bits(const IntArgs& args,
                                   const IntTileHeader& tile,
                                   const Patch& patch) {
-  if (sizeof(Int) == 1) return args.cols <= 65536;
+  if (sizeof(Int) == 1) return args.cols <= kLongestByteSum;
   int64_t squared_norm = 0;
   for (int col = 0; col < patch.width; col += kPanelCols) {
     squared_norm =
@@ -94,7 +94,7 @@ template <typename Int>
 [[gnu::noinline]] void MultiplyInChunks(const IntArgs& args,
                                         const IntTileHeader& tile,
                                         const Patch& patch, SumRuns sum_runs) {
-  constexpr int kChunkRuns = (sizeof(Int) == 1 ? 65536 : 256) / kIntRun<Int>;
+  constexpr int kChunkRuns = (sizeof(Int) == 1 ? kLongestByteSum : 256) / kIntRun<Int>;
   const int count = patch.rows * patch.width;
   const int64_t zero = args.zero_point + PackingBias<Int>(args);
   // Unsigned, so that the header of a damaged file cannot cause an overflow.
@@ -110,7 +110,7 @@ template <typename Int>
   }
 
   const int64_t runs = CeilDiv(args.cols, kIntRun<Int>);
-  const int64_t run_bytes = int64_t{patch.rows} * kPackedRunBytes<Int>;
+  const int64_t run_bytes = int64_t{patch.rows} * PackedRunBytes(kGeneralMethod<Int>);
   for (int64_t run = 0; run < runs; run += kChunkRuns) {
     const Range chunk = {run, Least(run + kChunkRuns, runs)};
     const auto add = [&](const void* x, int shift) NARROWMM_LAMBDA {
@@ -126,7 +126,7 @@ template <typename Int>
       add(x, 0);
     } else {
       alignas(kCacheLine)
-          std::byte halves[2][kTallestTile * kChunkRuns * kPackedRunBytes<Int>];
+          std::byte halves[2][kTallestTile * kChunkRuns * PackedRunBytes(kGeneralMethod<Int>)];
       // Tiles are padded to whole cache lines, so the last load stays inside.
       for (int64_t i = 0; i < Size(chunk) * run_bytes; i += 4 * kLanes) {
         StoreWords(halves[0] + i, LoadWords(x + i) & Splat(0x00FF00FF));
@@ -158,11 +158,16 @@ template <typename Int>
   }
 }
 
-template <typename Int>
+template <typename Int, Method kMethod = kGeneralMethod<Int>>
 struct IntTile {
-  static constexpr int kMaxRows = kTallestTile;
+  // Splitting holds two constants in registers.
+  static constexpr int kMaxRows =
+      kCanSplit<Int> && kRegisters == 16 ? 5 : kTallestTile;
   static_assert(kMaxRows * sizeof(float) <= sizeof(IntTileHeader::scales));
-  static constexpr int Vectors(int rows) { return WidestTile(rows, 1); }
+
+  static constexpr int Vectors(int rows) {
+    return WidestTile(rows, kMethod == Method::kSplit ? 3 : 1);
+  }
 
   // Where int8 is widened, part 0 is the even codes of a line and part 1 the
   // odd.
@@ -173,16 +178,19 @@ struct IntTile {
     ForEachProduct<kRows, kVectors>(
         [&](int v) NARROWMM_LAMBDA {
           const I32 words = weights.Words(v, line * kLineBytes);
-          if constexpr (!kWidened<Int>) return words;
+          if (kMethod == Method::kSplit) return UnsignedWeights(words);
+          if (kMethod != Method::kWidened) return words;
           return part == 0 ? EvenBytes(words) : OddBytes(words);
         },
         [&](int r) NARROWMM_LAMBDA {
-          return SplatWord(x + r * kPackedRunBytes<Int> +
+          return SplatWord(x + r * PackedRunBytes(kMethod) +
                            (part * kRunLines + line) * 4);
         },
         [&](int r, int v, auto w, auto a) NARROWMM_LAMBDA {
-          if constexpr (kPackedCodeBytes<Int> == 1) {
+          if constexpr (kMethod == Method::kQuads) {
             sums[r][v] = AddQuadProducts(sums[r][v], a, w);
+          } else if constexpr (kMethod == Method::kSplit) {
+            sums[r][v] = AddSplitProducts(sums[r][v], w, a);
           } else {
             sums[r][v] = AddPairProducts(sums[r][v], a, w);
           }
@@ -196,6 +204,7 @@ struct IntTile {
     constexpr int64_t kRunBytes = int64_t{kRunLines} * kLineBytes;
     WeightCursor<kVectors> weights(panels, patch);
     weights.Skip(int64_t{sizeof(IntPanelHeader)} + runs.begin * kRunBytes);
+    const WeightCursor<kVectors> first_line = weights;
     I32 sums[kRows][kVectors];
     ForEachInTile<kRows, kVectors>(
         [&](int r, int v) NARROWMM_LAMBDA { sums[r][v] = Splat(0); });
@@ -203,10 +212,13 @@ struct IntTile {
       Unrolled<kRunLines>([&](int line) NARROWMM_LAMBDA {
         weights.PrefetchFor(kLineBytes);
         AddLine(weights, x, line, 0, sums);
-        if constexpr (kWidened<Int>) AddLine(weights, x, line, 1, sums);
+        if constexpr (kMethod == Method::kWidened) AddLine(weights, x, line, 1, sums);
       });
       weights.Advance(kRunBytes);
-      x += int64_t{kRows} * kPackedRunBytes<Int>;
+      x += int64_t{kRows} * PackedRunBytes(kMethod);
+    }
+    if constexpr (kMethod == Method::kSplit) {
+      AddSplitLists(first_line, x, Size(runs), sums);
     }
     ForEachInTile<kRows, kVectors>([&](int r, int v) NARROWMM_LAMBDA {
       StoreWords(out + (r * kVectors + v) * kLanes, sums[r][v]);
