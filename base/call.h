@@ -6,7 +6,9 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <new>
 #include <type_traits>
+#include <utility>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
@@ -52,13 +54,21 @@ absl::StatusOr<const Kernels*> ChooseKernels(const Context* context) {
 // How many workers a job deserves that takes one core about `cycles`.
 int CountWorkers(const Context* context, double cycles);
 
-// Part `index` of [0, size) cut into `parts` that differ by at most one.
-inline Range EvenPart(int64_t size, int64_t parts, int64_t index) {
-  const int64_t least = size / parts;
-  const int64_t longer = size % parts;
-  const int64_t begin = index * least + std::min(index, longer);
-  return {begin, begin + least + (index < longer ? 1 : 0)};
-}
+// [0, size) cut into parts that differ by at most one.
+class EvenParts {
+ public:
+  EvenParts(int64_t size, int64_t parts)
+      : least_(size / parts), longer_(size % parts) {}
+
+  Range operator[](int64_t index) const {
+    const int64_t begin = index * least_ + std::min(index, longer_);
+    return {begin, begin + least_ + (index < longer_ ? 1 : 0)};
+  }
+
+ private:
+  int64_t least_;
+  int64_t longer_;
+};
 
 // The size of lent memory that holds `bytes` of aligned scratch.
 inline size_t WithAlignmentSlack(size_t bytes) {
@@ -80,6 +90,37 @@ class Call {
   void Run(int workers, int64_t tasks, Task task) {
     if (workers > 1 && tasks > 1) return RunInParallel(workers, tasks, task);
     for (int64_t i = 0; i < tasks; ++i) task(0, i);
+  }
+
+  // Run, where each worker has `bytes` of scratch, a multiple of a cache line,
+  // and holds something in it that `run_length` consecutive tasks share. Before
+  // task(scratch, run, i), a worker that comes from another run calls
+  // prepare(scratch, run). Fails only for want of scratch, before any call.
+  template <typename Prepare, typename Task>
+  absl::Status RunPrepared(int workers, int64_t bytes, int64_t runs,
+                           int64_t run_length, Prepare prepare, Task task) {
+    const absl::StatusOr<std::byte*> scratch =
+        Scratch(PreparedBytes(workers, bytes));
+    if (!scratch.ok()) return scratch.status();
+    const auto own = [&](int worker) {
+      return *scratch + PreparedBytes(worker, bytes);
+    };
+    for (int worker = 0; worker < workers; ++worker)
+      new (own(worker)) int64_t{-1};
+    Run(workers, runs * run_length, [&](int worker, int64_t i) {
+      int64_t& prepared = *reinterpret_cast<int64_t*>(own(worker));
+      const int64_t run = i / run_length;
+      if (std::exchange(prepared, run) != run) {
+        prepare(own(worker) + kCacheLine, run);
+      }
+      task(own(worker) + kCacheLine, run, i % run_length);
+    });
+    return absl::OkStatus();
+  }
+
+  // The scratch that RunPrepared takes.
+  static size_t PreparedBytes(int workers, int64_t bytes) {
+    return workers * (kCacheLine + bytes);
   }
 
  private:

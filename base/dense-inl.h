@@ -167,16 +167,18 @@ NARROWMM_INLINE void AddFloatRun(const float* x, F32 (&sums)[kRows][kVectors],
         [&](int v) NARROWMM_LAMBDA { return weights(k, v); },
         [&](int r) NARROWMM_LAMBDA { return Splat(x[r * kFloatRun + k]); },
         [&](int r, int v, F32 w, F32 a) NARROWMM_LAMBDA {
-          sums[r][v] = Fma(a, w, sums[r][v]);
+          sums[r][v] = AddProduct(sums[r][v], a, w);
           KeepInRegister(sums[r][v]);
         });
   });
 }
 
-// Applies the epilogue to the tile's products and stores them. Out of line, so
-// that the instances of a tile template share one copy.
-[[maybe_unused, gnu::noinline]] inline void StoreProducts(
-    const Output& output, const Patch& patch, const float* products) {
+// Applies the epilogue to the tile's products and stores them. column(n, count)
+// gives a function from a row of the tile to its products for `count` channels
+// from n on, which lie within one vector of the tile.
+template <typename Column>
+NARROWMM_INLINE void StoreColumns(const Output& output, const Patch& patch,
+                                  Column column) {
   const F32 alpha = Splat(output.alpha);
   const F32 beta = Splat(output.beta);
   const F32 min = Splat(output.min);
@@ -184,22 +186,34 @@ NARROWMM_INLINE void AddFloatRun(const float* x, F32 (&sums)[kRows][kVectors],
   const bool reads_y = output.beta != 0;
   const int64_t stride = output.stride;
   const int64_t rows = patch.rows;
+  const auto store = [&](int64_t n, int64_t count) NARROWMM_LAMBDA {
+    const int64_t col = n - output.first_channel;
+    const F32 bias =
+        output.bias != nullptr ? Load(output.bias + col, count) : Splat(0.0f);
+    const auto products = column(n, count);
+    float* y = output.y + patch.first_row * stride + col;
+    for (int64_t r = 0; r < rows; ++r) {
+      F32 value = Fma(alpha, products(r), bias);
+      if (reads_y) value = Fma(beta, Load(y + r * stride, count), value);
+      Store(y + r * stride, Clamped(value, min, max), count);
+    }
+  };
+  for (int64_t n = patch.cols.begin, end = 0; n < patch.cols.end; n = end) {
+    end = Least((n | (kLanes - 1)) + 1, patch.cols.end);
+    end - n == kLanes ? store(n, kLanes) : store(n, end - n);
+  }
+}
+
+// The same for products in memory. Out of line, so that the instances of a tile
+// template share one copy.
+[[maybe_unused, gnu::noinline]] inline void StoreProducts(
+    const Output& output, const Patch& patch, const float* products) {
   const int64_t width = patch.width;
-  const int64_t first = patch.cols.begin - output.first_channel;
-  float* const corner = output.y + patch.first_row * stride + first;
-  products += patch.cols.begin - patch.first_col;
-  ForEachVector(
-      Size(patch.cols), [&](int64_t col, int64_t count) NARROWMM_LAMBDA {
-        const F32 bias = output.bias != nullptr
-                             ? Load(output.bias + first + col, count)
-                             : Splat(0.0f);
-        for (int64_t r = 0; r < rows; ++r) {
-          float* const y = corner + r * stride + col;
-          F32 value = Fma(alpha, Load(products + r * width + col, count), bias);
-          if (reads_y) value = Fma(beta, Load(y, count), value);
-          Store(y, Clamped(value, min, max), count);
-        }
-      });
+  StoreColumns(output, patch, [&](int64_t n, int64_t count) NARROWMM_LAMBDA {
+    const float* const top = products + (n - patch.first_col);
+    return [=](int64_t r)
+               NARROWMM_LAMBDA { return Load(top + r * width, count); };
+  });
 }
 
 // The same for products in registers, of which the first `skipped` rows are no
@@ -222,17 +236,18 @@ void SweepPanels(const Args& args, const Tile& tile, int64_t col) {
   constexpr int64_t kNearBytes = kCols > kPanelCols ? 1024 : 2048;
   const int64_t stride = args.weights.stride;
   const int64_t padded_end = RoundUp(tile.cols.end, kPanelCols);
-  const int64_t step =
-      tile.turns == 1 ? kCacheLine : CeilDiv(kCacheLine, tile.turns);
+  const int64_t step = CeilDiv(kCacheLine * tile.share, kWholeShare);
   // A tile that reads whole panels by itself looks a little ahead in them.
   // Tiles that share a panel each fetch their part of the next.
   const auto prefetch_from = [&] {
     const int64_t own = col * stride / kPanelCols;
-    if (tile.turns == 1)
+    if (tile.share == kWholeShare) {
       return own + (kCols < kPanelCols ? stride : kNearBytes);
+    }
     const int64_t first = tile.cols.begin / kPanelCols * stride;
     const int64_t next = padded_end / kPanelCols * stride;
-    return next + (tile.turn * (next - first) + own - first) / tile.turns;
+    return next + (tile.turn * (next - first) + own - first) * tile.share /
+                      kWholeShare;
   };
   for (col -= col % Least(kCols, kPanelCols);
        col < tile.cols.end && col + kCols <= padded_end; col += kCols) {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <new>
 #include <optional>
 
 #include "narrowmm/base/call.h"
@@ -16,6 +15,9 @@ namespace {
 constexpr int64_t kBlockBytes = int64_t{384} << 10;
 // But it has enough rows that streaming the weights from DRAM keeps up.
 constexpr int64_t kLeastBlockRows = 64;
+// Weights this small stay in L2 themselves, so a block may as well fit in L1.
+constexpr int64_t kSmallWeightBytes = int64_t{192} << 10;
+constexpr int64_t kSmallBlockBytes = int64_t{24} << 10;
 // The weights that each tile of a block visits before the next tile does.
 constexpr int64_t kGroupBytes = int64_t{16} << 10;
 // Tasks are cut at multiples of the widest tile.
@@ -23,30 +25,31 @@ constexpr int64_t kTaskCols = 4 * kPanelCols;
 // More tasks than workers, so that one slow thread does not hold up the rest.
 constexpr int64_t kTasksPerWorker = 8;
 
-// A worker's share of the scratch starts with this.
-struct alignas(kCacheLine) WorkerState {
-  int64_t packed_block;
-};
-
 // Rows are cut into tiles and tiles into blocks, both evenly. A task is one
 // block against one slice of the columns. Each worker packs the blocks that it
 // needs for itself, which spares a barrier and leaves them in its own cache.
 class Plan {
  public:
   Plan(const DenseJob& job, const Context* context)
-      : job_(job), tiles_(CeilDiv(job.rows, job.tiling.rows)) {
+      : job_(job),
+        tiles_(CeilDiv(job.rows, job.tiling.rows)),
+        tile_rows_(job.rows, tiles_) {
     const Tiling& tiling = job.tiling;
     // The extra byte keeps a tile from being empty when K is 0.
     tile_bytes_ = RoundUp(
         Least(job.rows, tiling.rows) * tiling.row_bytes + tiling.tile_bytes + 1,
         kCacheLine);
-    block_tiles_ = Least(tiles_, Most(kBlockBytes / tile_bytes_,
-                                      CeilDiv(kLeastBlockRows, tiling.rows)));
+    const int64_t stride = job.weights.view().stride;
+    block_tiles_ =
+        Least(tiles_, job.weights.count() * stride <= kSmallWeightBytes
+                          ? Most(kSmallBlockBytes / tile_bytes_, 1)
+                          : Most(kBlockBytes / tile_bytes_,
+                                 CeilDiv(kLeastBlockRows, tiling.rows)));
     blocks_ = CeilDiv(tiles_, block_tiles_);
 
     // A line of weights costs about a cycle a row, and a few to fetch.
-    const int64_t lines = CeilDiv(Size(job.cols), kPanelCols) *
-                          (job.weights.view().stride / kCacheLine);
+    const int64_t lines =
+        CeilDiv(Size(job.cols), kPanelCols) * (stride / kCacheLine);
     workers_ = CountWorkers(context, static_cast<double>(lines) *
                                          static_cast<double>(job.rows + 3));
     if (workers_ == 1) return;
@@ -56,29 +59,28 @@ class Plan {
   }
 
   int workers() const { return workers_; }
-  int64_t tasks() const { return blocks_ * slices_; }
+  int64_t blocks() const { return blocks_; }
+  int64_t slices() const { return slices_; }
 
   int64_t WorkerBytes() const {
-    return TileOffset(block_tiles_) +
+    return block_tiles_ * tile_bytes_ +
            RoundUp(job_.tiling.staging_bytes, kCacheLine);
   }
 
   int64_t SpareBytes() const { return blocks_ == 1 ? 0 : tile_bytes_; }
 
-  void RunTask(int64_t task, std::byte* scratch, PackTile pack,
-               ComputeTile compute) const {
-    const int64_t block = task / slices_;
-    const Range tiles = EvenPart(tiles_, blocks_, block);
-    auto* state = reinterpret_cast<WorkerState*>(scratch);
-    if (state->packed_block != block) {
-      for (int64_t t = 0; t < Size(tiles); ++t) {
-        pack(TileRows(tiles.begin + t), scratch + TileOffset(t),
-             scratch + TileOffset(block_tiles_));
-      }
-      state->packed_block = block;
+  void Pack(int64_t block, std::byte* scratch, PackTile pack) const {
+    const Range tiles = EvenParts(tiles_, blocks_)[block];
+    for (int64_t t = 0; t < Size(tiles); ++t) {
+      pack(tile_rows_[tiles.begin + t], scratch + t * tile_bytes_,
+           scratch + block_tiles_ * tile_bytes_);
     }
+  }
 
-    const Range slice = SliceCols(task % slices_);
+  void Compute(int64_t block, Range slice, const std::byte* scratch,
+               ComputeTile compute) const {
+    const Range tiles = EvenParts(tiles_, blocks_)[block];
+    const auto share = static_cast<int>(kWholeShare / Size(tiles));
     const int64_t group =
         Size(tiles) == 1
             ? Size(slice)
@@ -87,12 +89,18 @@ class Plan {
       const Range cols = {Most(col, job_.cols.begin),
                           Least(col + group, slice.end)};
       for (int64_t t = 0; t < Size(tiles); ++t) {
-        const Range rows = TileRows(tiles.begin + t);
-        compute({scratch + TileOffset(t), rows.begin,
+        const Range rows = tile_rows_[tiles.begin + t];
+        compute({scratch + t * tile_bytes_, rows.begin,
                  static_cast<int>(Size(rows)), cols, static_cast<int>(t),
-                 static_cast<int>(Size(tiles))});
+                 share});
       }
     }
+  }
+
+  Range SliceCols(int64_t slice) const {
+    const Range units = EvenParts(TaskColumns(), slices_)[slice];
+    return {Origin() + units.begin * kTaskCols,
+            Least(Origin() + units.end * kTaskCols, job_.cols.end)};
   }
 
  private:
@@ -103,22 +111,9 @@ class Plan {
     return CeilDiv(job_.cols.end - Origin(), kTaskCols);
   }
 
-  Range SliceCols(int64_t slice) const {
-    const Range units = EvenPart(TaskColumns(), slices_, slice);
-    return {Origin() + units.begin * kTaskCols,
-            Least(Origin() + units.end * kTaskCols, job_.cols.end)};
-  }
-
-  Range TileRows(int64_t tile) const {
-    return EvenPart(job_.rows, tiles_, tile);
-  }
-
-  int64_t TileOffset(int64_t tile) const {
-    return int64_t{sizeof(WorkerState)} + tile * tile_bytes_;
-  }
-
   const DenseJob& job_;
   int64_t tiles_;
+  EvenParts tile_rows_;
   int64_t tile_bytes_;
   int64_t block_tiles_;  // The most in a block.
   int64_t blocks_;
@@ -181,17 +176,14 @@ absl::Status RunDense(const DenseJob& job, Context* context, PackTile pack,
                       ComputeTile compute) {
   if (job.rows == 0 || Size(job.cols) == 0) return absl::OkStatus();
   const Plan plan(job, context);
-  const int64_t share = plan.WorkerBytes();
-  Call call(context);
-  NARROWMM_ASSIGN_OR_RETURN(std::byte* const scratch,
-                            call.Scratch(plan.workers() * share));
-  for (int worker = 0; worker < plan.workers(); ++worker) {
-    new (scratch + worker * share) WorkerState{-1};
-  }
-  call.Run(plan.workers(), plan.tasks(), [&](int worker, int64_t task) {
-    plan.RunTask(task, scratch + worker * share, pack, compute);
-  });
-  return absl::OkStatus();
+  return Call(context).RunPrepared(
+      plan.workers(), plan.WorkerBytes(), plan.blocks(), plan.slices(),
+      [&](std::byte* scratch, int64_t block) {
+        plan.Pack(block, scratch, pack);
+      },
+      [&](const std::byte* scratch, int64_t block, int64_t slice) {
+        plan.Compute(block, plan.SliceCols(slice), scratch, compute);
+      });
 }
 
 absl::StatusOr<size_t> DenseScratchBytes(const PackedPanels& weights,
@@ -202,8 +194,8 @@ absl::StatusOr<size_t> DenseScratchBytes(const PackedPanels& weights,
   const DenseJob job = {weights, rows, {0, weights.rows()}, tiling};
   const Plan plan(job, context);
   // A block is whole tiles, so one of a smaller tiling can be a tile larger.
-  return WithAlignmentSlack(plan.workers() *
-                            (plan.WorkerBytes() + plan.SpareBytes()));
+  return WithAlignmentSlack(Call::PreparedBytes(
+      plan.workers(), plan.WorkerBytes() + plan.SpareBytes()));
 }
 
 absl::Status CheckUnpack(const PackedPanels& weights, int64_t first_row,

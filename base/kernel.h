@@ -51,8 +51,12 @@ struct Tile {
   // Several tiles may take turns with these columns. Each then fetches its part
   // of the weights that come next, so that the traffic from memory is even.
   int turn;
-  int turns;
+  int share;  // Of kWholeShare.
 };
+
+// Shares are fixed-point, because a division costs as much as a small tile's
+// epilogue.
+constexpr int kWholeShare = 1 << 16;
 
 struct Panels {
   const std::byte* data;

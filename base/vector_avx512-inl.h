@@ -173,6 +173,13 @@ NARROWMM_INLINE F32 Fma(F32 a, F32 b, F32 c) {
   return _mm512_fmadd_ps(a, b, c);
 }
 
+// Fma that leaves its result in the register of `sum`. Left to choose, GCC
+// moves a tile's sums from one register to another until some no longer fit.
+NARROWMM_INLINE F32 AddProduct(F32 sum, F32 a, F32 b) {
+  asm("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+  return sum;
+}
+
 // a < b ? yes : no.
 NARROWMM_INLINE F32 IfLess(F32 a, F32 b, F32 yes, F32 no) {
   return _mm512_mask_blend_ps(_mm512_cmp_ps_mask(a, b, _CMP_LT_OQ), no, yes);
@@ -228,11 +235,9 @@ NARROWMM_INLINE int32_t SumOfBytes(const int8_t* from) {
 // lie between kQuadBias - 128 and kQuadBias + 127. Both wrap. The second is for
 // use only where kHasQuadProducts.
 [[maybe_unused]] constexpr int kQuadBias = 128;
+// They are in assembly for the reason that AddProduct is.
 #if defined(NARROWMM_USE_VNNI)
 [[maybe_unused]] constexpr bool kHasQuadProducts = true;
-
-// In assembly because, given the intrinsics, GCC copies each sum to another
-// register and back.
 NARROWMM_INLINE I32 AddPairProducts(I32 sum, I32 a, I32 b) {
   asm("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
   return sum;
@@ -245,14 +250,16 @@ NARROWMM_INLINE I32 AddQuadProducts(I32 sum, I32 a, I32 b) {
 [[maybe_unused]] constexpr bool kHasQuadProducts = false;
 
 NARROWMM_INLINE I32 AddPairProducts(I32 sum, I32 a, I32 b) {
-  return sum + Ints(_mm512_madd_epi16(Raw(a), Raw(b)));
+  asm("vpaddd %1, %0, %0" : "+v"(sum) : "v"(_mm512_madd_epi16(Raw(a), Raw(b))));
+  return sum;
 }
 template <typename Vector>
 Vector AddQuadProducts(Vector sum, Vector a, Vector b);
 #endif
 
 // The saturated int16 sums of adjacent byte products. The bytes of a are
-// unsigned, and those of b signed. It is one instruction where kHasShortProducts.
+// unsigned, and those of b signed. It is one instruction where
+// kHasShortProducts.
 [[maybe_unused]] constexpr bool kHasShortProducts = true;
 NARROWMM_INLINE I32 ShortProducts(I32 a, I32 b) {
   return Ints(_mm512_maddubs_epi16(Raw(a), Raw(b)));

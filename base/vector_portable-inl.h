@@ -190,6 +190,15 @@ NARROWMM_INLINE F32 Fma(F32 a, F32 b, F32 c) {
   return Load(lanes[0]);
 }
 
+NARROWMM_INLINE F32 AddProduct(F32 sum, F32 a, F32 b) {
+#if HWY_TARGET == HWY_AVX2
+  asm("vfmadd231ps %2, %1, %0" : "+x"(sum.raw) : "x"(a.raw), "x"(b.raw));
+  return sum;
+#else
+  return Fma(a, b, sum);
+#endif
+}
+
 NARROWMM_INLINE F32 IfLess(F32 a, F32 b, F32 yes, F32 no) {
   return hn::IfThenElse(a < b, yes, no);
 }
@@ -237,8 +246,14 @@ NARROWMM_INLINE int32_t SumOfBytes(const int8_t* from) {
 }
 
 NARROWMM_INLINE I32 AddPairProducts(I32 sum, I32 a, I32 b) {
-  return sum + hn::WidenMulPairwiseAdd(Full<int32_t>(), As<int16_t>(a),
-                                       As<int16_t>(b));
+  const I32 products =
+      hn::WidenMulPairwiseAdd(Full<int32_t>(), As<int16_t>(a), As<int16_t>(b));
+#if HWY_TARGET == HWY_AVX2
+  asm("vpaddd %1, %0, %0" : "+x"(sum.raw) : "x"(products.raw));
+  return sum;
+#else
+  return sum + products;
+#endif
 }
 
 #if HWY_TARGET == HWY_NEON_BF16
@@ -255,8 +270,8 @@ NARROWMM_INLINE I32 AddQuadProducts(I32 sum, I32 a, I32 b) {
 
 [[maybe_unused]] constexpr bool kHasShortProducts = HWY_TARGET == HWY_AVX2;
 NARROWMM_INLINE I32 ShortProducts(I32 a, I32 b) {
-  return As<int32_t>(hn::SatWidenMulPairwiseAdd(
-      Full<int16_t>(), As<uint8_t>(a), As<int8_t>(b)));
+  return As<int32_t>(hn::SatWidenMulPairwiseAdd(Full<int16_t>(), As<uint8_t>(a),
+                                                As<int8_t>(b)));
 }
 
 NARROWMM_INLINE I32 AddShorts(I32 a, I32 b) {

@@ -30,8 +30,7 @@ struct ScaledRow {
 template <typename Int>
 internal::Tiling ChooseTiling(int64_t cols,
                               const internal::IntKernelSet<Int>& kernels) {
-  return {kernels.tile_rows,
-          kernels.row_bytes(cols),
+  return {kernels.tile_rows, kernels.row_bytes(cols),
           sizeof(internal::IntTileHeader), cols * int64_t{sizeof(Int)}};
 }
 

@@ -18,7 +18,8 @@
 
 namespace narrowmm::internal {
 
-// A sum of this many products of bytes fits in 32 bits, whatever the zero point.
+// A sum of this many products of bytes fits in 32 bits, whatever the zero
+// point.
 constexpr int64_t kLongestByteSum = 65536;
 
 // A packed tile of activations holds this and then, run after run, the codes of

@@ -73,7 +73,7 @@ NARROWMM_INLINE RunShorts OddCodes(RunShorts run) { return run >> 8; }
 // Calls write(run, to) for each run of a row, with PackingBias added.
 template <Method kMethod, typename Int, typename Write>
 NARROWMM_INLINE void PackIntRuns(const IntArgs& args, const Int* codes, int row,
-                              int rows, std::byte* tile, Write write) {
+                                 int rows, std::byte* tile, Write write) {
   // Adding or subtracting 128 flips a byte's top bit.
   const uint64_t flip = PackingBias<Int>(args) == 0 ? 0 : 0x8080808080808080;
   std::byte* to =

@@ -17,8 +17,12 @@ using SumRuns = void (*)(const Panels& weights, const Patch& patch, Range runs,
 NARROWMM_INLINE const IntPanelHeader& HeaderOf(const IntArgs& args,
                                                int64_t col) {
   return *reinterpret_cast<const IntPanelHeader*>(
-      args.weights.data + col / kPanelCols * args.weights.stride);
+      args.weights.data +
+      static_cast<uint64_t>(col) / kPanelCols * args.weights.stride);
 }
+
+// Where a channel lies in its panel.
+NARROWMM_INLINE int64_t LaneOf(int64_t col) { return col & (kPanelCols - 1); }
 
 template <typename Int>
 NARROWMM_INLINE bool FitsIn32Bits(const IntArgs& args,
@@ -35,37 +39,41 @@ NARROWMM_INLINE bool FitsIn32Bits(const IntArgs& args,
          tile.squared_norm * static_cast<double>(squared_norm) < 0x1p62;
 }
 
-template <typename Sum, typename Raw>
-NARROWMM_INLINE void StoreRaw(const Sum* sums, const Patch& patch,
-                              const Output& output, Raw* y) {
-  for (int64_t r = 0; r < patch.rows; ++r) {
-    Raw* const to = y + (patch.first_row + r) * output.stride +
-                    (patch.cols.begin - output.first_channel);
-    const Sum* const from =
-        sums + r * patch.width + (patch.cols.begin - patch.first_col);
-    for (int64_t i = 0; i < Size(patch.cols); ++i)
-      to[i] = static_cast<Raw>(from[i]);
-  }
+NARROWMM_INLINE bool WantsRawSums(const IntArgs& args) {
+  return args.sums32 != nullptr || args.sums64 != nullptr;
 }
 
-// `as_floats(i)` is the vector of sums that starts at sums[i].
-template <typename Sum, typename AsFloats>
-NARROWMM_INLINE void StoreSums(const IntArgs& args, const IntTileHeader& tile,
-                               const Patch& patch, const Sum* sums,
-                               AsFloats as_floats) {
-  if (args.sums32 != nullptr)
-    return StoreRaw(sums, patch, args.output, args.sums32);
-  if (args.sums64 != nullptr)
-    return StoreRaw(sums, patch, args.output, args.sums64);
-  alignas(kCacheLine) float products[kMostSums];
-  for (int col = 0; col < patch.width; col += kLanes) {
-    const int64_t n = patch.first_col + col;
-    const F32 scales = Load(HeaderOf(args, n).scales + n % kPanelCols);
-    for (int r = 0, i = col; r < patch.rows; ++r, i += patch.width) {
-      Store(products + i, as_floats(i) * scales * Splat(tile.scales[r]));
+template <typename Sum>
+NARROWMM_INLINE void StoreRaw(const IntArgs& args, const Patch& patch,
+                              const Sum* sums) {
+  const int64_t count = Size(patch.cols);
+  const auto store = [&](auto* y) NARROWMM_LAMBDA {
+    for (int64_t r = 0; r < patch.rows; ++r) {
+      auto* const to = y + (patch.first_row + r) * args.output.stride +
+                       (patch.cols.begin - args.output.first_channel);
+      const Sum* const from =
+          sums + r * patch.width + (patch.cols.begin - patch.first_col);
+      for (int64_t i = 0; i < count; ++i) to[i] = from[i];
     }
-  }
-  StoreProducts(args.output, patch, products);
+  };
+  args.sums32 != nullptr ? store(args.sums32) : store(args.sums64);
+}
+
+// Scales and stores the tile's sums. column(n, count) gives a function from an
+// index in them to that vector as f32.
+template <typename Column>
+NARROWMM_INLINE void StoreScaled(const IntArgs& args, const IntTileHeader& tile,
+                                 const Patch& patch, Column column) {
+  const int64_t width = patch.width;
+  StoreColumns(
+      args.output, patch, [&](int64_t n, int64_t count) NARROWMM_LAMBDA {
+        return
+            [&tile, width, sums = column(n, count), top = n - patch.first_col,
+             scales = Load(HeaderOf(args, n).scales + LaneOf(n), count)](
+                int64_t r) NARROWMM_LAMBDA {
+              return sums(top + r * width) * scales * Splat(tile.scales[r]);
+            };
+      });
 }
 
 template <typename Int>
@@ -75,17 +83,26 @@ NARROWMM_INLINE void MultiplyAtOnce(const IntArgs& args,
   alignas(kCacheLine) int32_t sums[kMostSums];
   sum_runs(args.weights, patch, {0, CeilDiv(args.cols, kIntRun<Int>)},
            reinterpret_cast<const std::byte*>(&tile + 1), sums);
-  const int32_t zero = args.zero_point + PackingBias<Int>(args);
-  for (int col = 0; col < patch.width && zero != 0; col += kLanes) {
-    const int64_t n = patch.first_col + col;
-    const I32 excess =
-        Splat(zero) * Load(HeaderOf(args, n).low_sums + n % kPanelCols);
+  const I32 zero = Splat(args.zero_point + PackingBias<Int>(args));
+  const auto excess = [&](int64_t n, int64_t count) NARROWMM_LAMBDA {
+    return zero * Load(HeaderOf(args, n).low_sums + LaneOf(n), count);
+  };
+  if (!WantsRawSums(args)) {
+    return StoreScaled(
+        args, tile, patch, [&](int64_t n, int64_t count) NARROWMM_LAMBDA {
+          return [&sums, count, less = excess(n, count)](int64_t i)
+                     NARROWMM_LAMBDA {
+                       return IntToFloat(Load(sums + i, count) - less);
+                     };
+        });
+  }
+  for (int col = 0; col < patch.width; col += kLanes) {
+    const I32 less = excess(patch.first_col + col, kLanes);
     for (int r = 0, i = col; r < patch.rows; ++r, i += patch.width) {
-      Store(sums + i, Load(sums + i) - excess);
+      Store(sums + i, Load(sums + i) - less);
     }
   }
-  StoreSums(args, tile, patch, sums,
-            [&](int i) NARROWMM_LAMBDA { return IntToFloat(Load(sums + i)); });
+  StoreRaw(args, patch, sums);
 }
 
 // An int16 activation is split into its two bytes, whose products with 256
@@ -94,7 +111,8 @@ template <typename Int>
 [[gnu::noinline]] void MultiplyInChunks(const IntArgs& args,
                                         const IntTileHeader& tile,
                                         const Patch& patch, SumRuns sum_runs) {
-  constexpr int kChunkRuns = (sizeof(Int) == 1 ? kLongestByteSum : 256) / kIntRun<Int>;
+  constexpr int kChunkRuns =
+      (sizeof(Int) == 1 ? kLongestByteSum : 256) / kIntRun<Int>;
   const int count = patch.rows * patch.width;
   const int64_t zero = args.zero_point + PackingBias<Int>(args);
   // Unsigned, so that the header of a damaged file cannot cause an overflow.
@@ -103,14 +121,15 @@ template <typename Int>
     const int64_t n = patch.first_col + col;
     const IntPanelHeader& header = HeaderOf(args, n);
     const uint64_t weight_sum =
-        static_cast<uint64_t>(header.high_sums[n % kPanelCols]) << 32 |
-        static_cast<uint32_t>(header.low_sums[n % kPanelCols]);
+        static_cast<uint64_t>(header.high_sums[LaneOf(n)]) << 32 |
+        static_cast<uint32_t>(header.low_sums[LaneOf(n)]);
     for (int i = col; i < count; i += patch.width)
       totals[i] = -zero * weight_sum;
   }
 
   const int64_t runs = CeilDiv(args.cols, kIntRun<Int>);
-  const int64_t run_bytes = int64_t{patch.rows} * PackedRunBytes(kGeneralMethod<Int>);
+  const int64_t run_bytes =
+      int64_t{patch.rows} * PackedRunBytes(kGeneralMethod<Int>);
   for (int64_t run = 0; run < runs; run += kChunkRuns) {
     const Range chunk = {run, Least(run + kChunkRuns, runs)};
     const auto add = [&](const void* x, int shift) NARROWMM_LAMBDA {
@@ -126,7 +145,8 @@ template <typename Int>
       add(x, 0);
     } else {
       alignas(kCacheLine)
-          std::byte halves[2][kTallestTile * kChunkRuns * PackedRunBytes(kGeneralMethod<Int>)];
+          std::byte halves[2][kTallestTile * kChunkRuns *
+                              PackedRunBytes(kGeneralMethod<Int>)];
       // Tiles are padded to whole cache lines, so the last load stays inside.
       for (int64_t i = 0; i < Size(chunk) * run_bytes; i += 4 * kLanes) {
         StoreWords(halves[0] + i, LoadWords(x + i) & Splat(0x00FF00FF));
@@ -138,11 +158,12 @@ template <typename Int>
   }
 
   const auto* const sums = reinterpret_cast<const int64_t*>(totals);
-  StoreSums(args, tile, patch, sums, [&](int first) NARROWMM_LAMBDA {
-    float rounded[kLanes];
-    for (int i = 0; i < kLanes; ++i)
-      rounded[i] = static_cast<float>(sums[first + i]);
-    return Load(rounded);
+  if (WantsRawSums(args)) return StoreRaw(args, patch, sums);
+  alignas(kCacheLine) float rounded[kMostSums];
+  for (int i = 0; i < count; ++i) rounded[i] = static_cast<float>(sums[i]);
+  StoreScaled(args, tile, patch, [&](int64_t /*n*/, int64_t lanes) {
+    return [&rounded, lanes](int64_t i)
+               NARROWMM_LAMBDA { return Load(rounded + i, lanes); };
   });
 }
 
@@ -212,7 +233,8 @@ struct IntTile {
       Unrolled<kRunLines>([&](int line) NARROWMM_LAMBDA {
         weights.PrefetchFor(kLineBytes);
         AddLine(weights, x, line, 0, sums);
-        if constexpr (kMethod == Method::kWidened) AddLine(weights, x, line, 1, sums);
+        if constexpr (kMethod == Method::kWidened)
+          AddLine(weights, x, line, 1, sums);
       });
       weights.Advance(kRunBytes);
       x += int64_t{kRows} * PackedRunBytes(kMethod);

@@ -133,42 +133,71 @@ NARROWMM_INLINE Spread SpreadAroundMiddle(const float* x, int64_t size) {
   return {high + low + 0.0f, high - low};
 }
 
+// Up to kLanes blocks, stage by stage: one block alone is a long chain through
+// a horizontal maximum and two divisions.
 template <bool kAsymmetric>
-NARROWMM_INLINE void QuantizeBlock(const float* x, int64_t size, int8_t* codes,
-                                   float* scale_out, float* offset_out) {
-  const float largest = LargestMagnitude(x, size);
-  const bool finite = largest <= __FLT_MAX__;
-  const Spread spread =
-      kAsymmetric && finite ? SpreadAroundMiddle(x, size) : Spread{0, largest};
-  const float scale = spread.reach / 127;
-  if (kAsymmetric) *offset_out = spread.middle;
+NARROWMM_INLINE void QuantizeGroup(const float* x, int64_t cols, int64_t block,
+                                   int8_t* codes, float* scales,
+                                   float* offsets) {
+  const auto for_each_block = [&](auto body) NARROWMM_LAMBDA {
+    int64_t b = 0;
+    for (; (b + 1) * block <= cols; ++b) body(b, block);
+    if (b * block < cols) body(b, cols - b * block), ++b;
+    return b;
+  };
+  const int64_t count =
+      for_each_block([&](int64_t b, int64_t size) NARROWMM_LAMBDA {
+        Spread spread = {0, LargestMagnitude(x + b * block, size)};
+        if constexpr (kAsymmetric) {
+          if (spread.reach <= __FLT_MAX__) {
+            spread = SpreadAroundMiddle(x + b * block, size);
+          }
+          offsets[b] = spread.middle;
+        }
+        scales[b] = spread.reach;
+      });
+
+  const F32 reach = Load(scales, count);
+  const F32 step = reach / Splat(127.0f);
   // 2^-128 is the largest number whose reciprocal overflows.
-  if (!finite || scale <= 0x1p-128f) {
-    *scale_out = finite ? 0 : __builtin_nanf("");
-    __builtin_memset(codes, 0, size);
-    return;
-  }
-  *scale_out = scale;
-  const F32 multiplier = Splat(1 / scale);
-  EncodeAll(x, codes, size, [&](F32 v) NARROWMM_LAMBDA {
-    if constexpr (!kAsymmetric) return RoundToInt(v * multiplier);
-    // The middle is rounded, which can push a narrow block's ends out of range.
-    return RoundToInt(Clamped((v - Splat(spread.middle)) * multiplier,
-                              Splat(-127.0f), Splat(127.0f)));
+  const F32 scale = IfLess(reach, Splat(__builtin_inff()),
+                           IfLess(Splat(0x1p-128f), step, step, Splat(0.0f)),
+                           Splat(__builtin_nanf("")));
+  Store(scales, scale, count);
+  float multipliers[kLanes];
+  Store(multipliers, Splat(1.0f) / scale);
+
+  for_each_block([&](int64_t b, int64_t size) NARROWMM_LAMBDA {
+    if (!(multipliers[b] <= __FLT_MAX__)) {
+      __builtin_memset(codes + b * block, 0, size);
+      return;
+    }
+    const F32 multiplier = Splat(multipliers[b]);
+    const F32 middle = Splat(kAsymmetric ? offsets[b] : 0.0f);
+    EncodeAll(x + b * block, codes + b * block, size,
+              [&](F32 v) NARROWMM_LAMBDA {
+                if constexpr (!kAsymmetric) return RoundToInt(v * multiplier);
+                // The middle is rounded, which can push a narrow block's ends
+                // out of range.
+                return RoundToInt(Clamped((v - middle) * multiplier,
+                                          Splat(-127.0f), Splat(127.0f)));
+              });
   });
 }
 
 inline void QuantizeBlocks(const float* x, int64_t cols, int64_t block,
                            int8_t* codes, float* scales, float* offsets) {
   constexpr int64_t kCommonBlock = 32;
-  for (int64_t k = 0; k < cols; k += block, ++scales) {
-    const int64_t size = Least(block, cols - k);
+  for (int64_t b = 0, k = 0; k < cols; b += kLanes, k += kLanes * block) {
+    const int64_t size = Least(kLanes * block, cols - k);
     if (offsets != nullptr) {
-      QuantizeBlock<true>(x + k, size, codes + k, scales, offsets++);
-    } else if (size == kCommonBlock) {
-      QuantizeBlock<false>(x + k, kCommonBlock, codes + k, scales, nullptr);
+      QuantizeGroup<true>(x + k, size, block, codes + k, scales + b,
+                          offsets + b);
+    } else if (block == kCommonBlock) {
+      QuantizeGroup<false>(x + k, size, kCommonBlock, codes + k, scales + b,
+                           nullptr);
     } else {
-      QuantizeBlock<false>(x + k, size, codes + k, scales, nullptr);
+      QuantizeGroup<false>(x + k, size, block, codes + k, scales + b, nullptr);
     }
   }
 }

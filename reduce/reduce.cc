@@ -14,7 +14,7 @@ namespace narrowmm {
 namespace {
 
 using internal::CeilDiv;
-using internal::EvenPart;
+using internal::EvenParts;
 using internal::kStripCols;
 using internal::Least;
 using internal::Range;
@@ -144,7 +144,7 @@ class Reduction {
     };
     std::fill_n(totals, plan.fold * cols, 0.0);
     const Range wide_rows =
-        EvenPart(strip.rows() / plan.fold, plan.slabs, slab);
+        EvenParts(strip.rows() / plan.fold, plan.slabs)[slab];
     add(wide_rows.begin * plan.fold, Size(wide_rows), plan.fold);
     const int64_t left_over = strip.rows() % plan.fold;
     if (slab == 0 && left_over != 0)
@@ -162,7 +162,7 @@ class Reduction {
               [&](int /*worker*/, int64_t task) {
                 const int64_t row = task / plan.slabs;
                 const Range cols =
-                    EvenPart(in_.cols(), plan.slabs, task % plan.slabs);
+                    EvenParts(in_.cols(), plan.slabs)[task % plan.slabs];
                 set_.sum_rows(&in_(row, cols.begin), 0, 1, Size(cols),
                               &partial(task % plan.slabs, row));
               });

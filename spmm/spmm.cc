@@ -56,7 +56,7 @@ class Strips {
   int64_t count() const { return CeilDiv(Vectors(), kernels_->strip_vectors); }
 
   Strip operator[](int64_t index) const {
-    const Range vectors = internal::EvenPart(Vectors(), count(), index);
+    const Range vectors = internal::EvenParts(Vectors(), count())[index];
     const int64_t first = vectors.begin * kernels_->lanes;
     const int64_t cols =
         internal::Least(vectors.end * kernels_->lanes, b_.cols()) - first;
@@ -91,19 +91,16 @@ int CountWorkers(int64_t rows, int64_t entries, int64_t cols,
                                     (2 + static_cast<double>(cols) / 12));
 }
 
-// A worker's share of the scratch holds this, the sums of unfinished rows, and
-// perhaps a copy of the strip of B: aligned, and free of the cache conflicts
-// that a stride can cause.
-struct alignas(internal::kCacheLine) WorkerState {
-  int64_t strip_index;
-  Strip strip;
-};
-
+// A worker's scratch holds its Strip, the sums of unfinished rows, and perhaps
+// a copy of the strip of B: aligned, and free of the cache conflicts that a
+// stride can cause.
 struct WorkerScratch {
+  static constexpr int64_t kSumsOffset =
+      internal::RoundUp(sizeof(Strip), internal::kCacheLine);
   explicit WorkerScratch(const SparseArrays& a)
       : copies_b(a.cols * kStripRowBytes <= kCachedBytes &&
                  a.entry_count >= 16 * a.cols),
-        copy_offset(int64_t{sizeof(WorkerState)} +
+        copy_offset(kSumsOffset +
                     internal::Least(a.rows, internal::kBlockRows) *
                         kStripRowBytes),
         bytes(copy_offset + (copies_b ? a.cols * kStripRowBytes : 0)) {}
@@ -163,33 +160,22 @@ absl::Status MatMul(const SparseWeights& a, MatrixView<const float> b,
       const Strips strips,
       Strips::Check(a.rows(), a.cols(), b, c, options, context));
   if (c.empty()) return absl::OkStatus();
-  const int workers = CountWorkers(a.rows(), a.entries(), b.cols(), context);
-  const WorkerScratch share(arrays);
-  internal::Call call(context);
-  NARROWMM_ASSIGN_OR_RETURN(std::byte* const scratch,
-                            call.Scratch(workers * share.bytes));
-  for (int worker = 0; worker < workers; ++worker) {
-    new (scratch + worker * share.bytes) WorkerState{-1, {}};
-  }
-
-  call.Run(workers, strips.count() * arrays.block_count,
-           [&](int worker, int64_t task) {
-             std::byte* const own = scratch + worker * share.bytes;
-             auto* const state = reinterpret_cast<WorkerState*>(own);
-             const int64_t index = task / arrays.block_count;
-             if (state->strip_index != index) {
-               *state = {index, strips[index]};
-               if (share.copies_b) {
-                 strips.kernels().copy_strip(
-                     state->strip, a.cols(),
-                     reinterpret_cast<float*>(own + share.copy_offset));
-               }
-             }
-             strips.kernels().multiply_block(
-                 state->strip, arrays, task % arrays.block_count,
-                 reinterpret_cast<float*>(state + 1));
-           });
-  return absl::OkStatus();
+  const WorkerScratch layout(arrays);
+  return internal::Call(context).RunPrepared(
+      CountWorkers(a.rows(), a.entries(), b.cols(), context), layout.bytes,
+      strips.count(), arrays.block_count,
+      [&](std::byte* scratch, int64_t index) {
+        Strip& strip = *new (scratch) Strip(strips[index]);
+        if (!layout.copies_b) return;
+        strips.kernels().copy_strip(
+            strip, a.cols(),
+            reinterpret_cast<float*>(scratch + layout.copy_offset));
+      },
+      [&](std::byte* scratch, int64_t /*index*/, int64_t block) {
+        strips.kernels().multiply_block(
+            *reinterpret_cast<const Strip*>(scratch), arrays, block,
+            reinterpret_cast<float*>(scratch + WorkerScratch::kSumsOffset));
+      });
 }
 
 absl::Status MatMul(const CsrView<int32_t>& a, MatrixView<const float> b,
@@ -207,9 +193,9 @@ absl::Status MatMul(const CsrView<int64_t>& a, MatrixView<const float> b,
 absl::StatusOr<size_t> ScratchBytes(int64_t cols, const SparseWeights& a,
                                     const Context* context) {
   NARROWMM_RETURN_IF_ERROR(internal::CheckSizes("b", a.cols(), cols));
-  return internal::WithAlignmentSlack(
-      CountWorkers(a.rows(), a.entries(), cols, context) *
-      WorkerScratch(Access::Packed(a).arrays()).bytes);
+  return internal::WithAlignmentSlack(internal::Call::PreparedBytes(
+      CountWorkers(a.rows(), a.entries(), cols, context),
+      WorkerScratch(Access::Packed(a).arrays()).bytes));
 }
 
 }  // namespace narrowmm

@@ -47,7 +47,7 @@ struct Terms {
 struct BlockArgs {
   Panels weights;
   BlockLayout layout;
-  int64_t segment;  // kShortRun, or a multiple of kLongRun.
+  int64_t segment;  // A power of two from kShortRun up.
   bool has_offsets;
   Output output;
 };

@@ -13,31 +13,34 @@ constexpr bool kCentredOnLoad =
     kBits == 8 && kHasQuadProducts && kQuadBias == 0;
 
 template <int kBits, int kRun>
-void PackRuns(const BlockArgs& args, const CodeRow& from, int row, int rows,
+void PackRuns(const BlockArgs& args, const CodeRow& source, int row, int rows,
               std::byte* tile) {
-  const int64_t cols = args.layout.cols;
   const int64_t segment = args.segment;
   const int centre = kCentredOnLoad<kBits> ? 0 : Centre(args.layout);
-  int64_t block = 0;
-  for (int64_t k = 0; k < cols;) {
-    if (k == (block + 1) * from.block) ++block;
-    Terms* const terms = reinterpret_cast<Terms*>(tile) + row;
-    tile += rows * sizeof(Terms);
-    int32_t sum = 0;
-    for (const int64_t end = Least(k + segment, cols); k < end; k += kRun) {
-      auto* const run = reinterpret_cast<int8_t*>(tile) + int64_t{row} * kRun;
-      if (k + kRun <= cols) {
-        __builtin_memcpy(run, from.codes + k, kRun);
-      } else {
-        __builtin_memset(run, 0, kRun);
-        __builtin_memcpy(run, from.codes + k, cols - k);
-      }
-      sum += SumOfBytes<kRun>(run);
-      tile += int64_t{rows} * kRun;
-    }
-    *terms = {from.scales[block], -centre * sum, static_cast<float>(sum),
-              from.offsets != nullptr ? from.offsets[block] : 0};
-  }
+  // A copy, or each byte stored would make the compiler load it again.
+  const CodeRow from = source;
+  int64_t k = 0;
+  int64_t block = -1;
+  int64_t block_end = 0;
+  Terms* terms = nullptr;
+  int32_t sum = 0;
+  ForEachRun<kRun>(
+      from.codes, args.layout.cols, [&](const int8_t* run) NARROWMM_LAMBDA {
+        if ((k & (segment - 1)) == 0) {
+          if (k == block_end) ++block, block_end += from.block;
+          terms = reinterpret_cast<Terms*>(tile) + row;
+          terms->scale = from.scales[block];
+          terms->offset = from.offsets != nullptr ? from.offsets[block] : 0;
+          tile += rows * sizeof(Terms);
+          sum = 0;
+        }
+        sum += SumOfBytes<kRun>(run);
+        terms->start = -centre * sum;
+        terms->sum = static_cast<float>(sum);
+        __builtin_memcpy(tile + int64_t{row} * kRun, run, kRun);
+        tile += int64_t{rows} * kRun;
+        k += kRun;
+      });
 }
 
 template <int kHalf>
@@ -124,6 +127,7 @@ struct BlockTile {
       ForEachQuad<kRows, kVectors, 0>(
           weights, x, [&](int r, int v, int, I32 q, I32 a) NARROWMM_LAMBDA {
             sums[r][v] = AddQuadProducts(sums[r][v], q, a);
+            KeepInRegister(sums[r][v]);
           });
     } else {
       AddNibbles<0>(weights, x, sums);
