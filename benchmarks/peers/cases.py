@@ -277,4 +277,5 @@ def smallest_data(family: str) -> Data:
     """A job whose time is all overhead."""
     if family == "reduce":
         return reduce_data(2, 16)
-    return dense_data(family, (1, 256, 16), False)
+    k = {"int4_b128": 128, "q4_k": 256, "q6_k": 256}.get(family, 32)
+    return dense_data(family, (1, k, 16), False)

@@ -1,13 +1,14 @@
 """Times narrowmm beside other libraries on the same jobs, in interleaved rounds."""
 
 import argparse
+import atexit
 import json
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from statistics import geometric_mean, median, quantiles
@@ -16,7 +17,7 @@ import cases
 from cases import Case, Data
 from workers import OURS, PEERS, ROOT, Peer, Setting, Unavailable, Worker
 
-ROUND_SECONDS = 0.03
+ROUND_SECONDS = 0.015
 
 
 @dataclass
@@ -54,16 +55,21 @@ def written(data: Data) -> Iterator[Path]:
 
 
 @cache
-def overhead(peer: Peer, family: str, setting: Setting) -> float:
-    if family not in peer.overhead_in:
-        return 0
+def idler(peer: Peer, family: str, setting: Setting) -> Worker:
+    """A worker whose job is so small that its time is the peer's overhead."""
     data = cases.smallest_data(family)
-    alone = Setting(1, setting.isa, setting.capped)
-    with (
-        written(data) as folder,
-        closing(Worker(peer, family, data, folder, alone)) as worker,
-    ):
-        return min(worker.seconds(ROUND_SECONDS) for _ in range(3))
+    with written(data) as folder:
+        worker = Worker(peer, family, data, folder, replace(setting, threads=1))
+    atexit.register(worker.close)
+    return worker
+
+
+def net_seconds(worker: Worker, overhead: Worker | None) -> float:
+    seconds = worker.seconds(ROUND_SECONDS)
+    if overhead is None:
+        return seconds
+    # A job that is nearly all overhead would be left with noise.
+    return max(seconds - overhead.seconds(ROUND_SECONDS / 5), seconds / 5)
 
 
 def measure(case: Case, setting: Setting, rounds: int) -> Outcome:
@@ -72,24 +78,24 @@ def measure(case: Case, setting: Setting, rounds: int) -> Outcome:
         ours = stack.enter_context(
             closing(Worker(OURS, case.family, data, folder, setting))
         )
-        workers = {OURS.name: (ours, 0.0)}
+        workers: dict[str, tuple[Worker, Worker | None]] = {OURS.name: (ours, None)}
         absent = {}
         for peer in (peer for peer in PEERS if case.family in peer.families):
             try:
                 worker = stack.enter_context(
                     closing(Worker(peer, case.family, data, folder, setting))
                 )
-                workers[peer.name] = (worker, overhead(peer, case.family, setting))
+                indirect = case.family in peer.overhead_in
+                overhead = idler(peer, case.family, setting) if indirect else None
+                workers[peer.name] = (worker, overhead)
             except Unavailable as reason:
                 absent[peer.name] = str(reason)
 
         outcome = Outcome(case, {name: [] for name in workers}, [], absent)
         for _ in range(rounds):
             at_limit = ours.seconds(0)
-            for name, (worker, cost) in workers.items():
-                seconds = worker.seconds(ROUND_SECONDS)
-                # A job that is nearly all overhead would be left with noise.
-                outcome.times[name].append(max(seconds - cost, seconds / 5))
+            for name, pair in workers.items():
+                outcome.times[name].append(net_seconds(*pair))
             outcome.limit_shares.append(at_limit / outcome.times[OURS.name][-1])
         return outcome
 
@@ -170,7 +176,7 @@ def parse_flags() -> argparse.Namespace:
         metavar="FILE",
         help="the same, for spmm: mtx or smtx",
     )
-    add("--rounds", type=positive, default=9)
+    add("--rounds", type=positive, default=13)
     add("--json", type=Path, metavar="FILE", help="also write the medians there")
     flags = parser.parse_args()
     for path in [*flags.matrix, *([flags.json.parent] if flags.json else [])]:
