@@ -178,14 +178,13 @@ NARROWMM_INLINE void AddFloatRun(const float* x, F32 (&sums)[kRows][kVectors],
 // from n on, which lie within one vector of the tile.
 template <typename Column>
 NARROWMM_INLINE void StoreColumns(const Output& output, const Patch& patch,
-                                  Column column) {
+                                  int64_t rows, Column column) {
   const F32 alpha = Splat(output.alpha);
   const F32 beta = Splat(output.beta);
   const F32 min = Splat(output.min);
   const F32 max = Splat(output.max);
   const bool reads_y = output.beta != 0;
   const int64_t stride = output.stride;
-  const int64_t rows = patch.rows;
   const auto store = [&](int64_t n, int64_t count) NARROWMM_LAMBDA {
     const int64_t col = n - output.first_channel;
     const F32 bias =
@@ -207,33 +206,35 @@ NARROWMM_INLINE void StoreColumns(const Output& output, const Patch& patch,
 // The same for products in memory. Out of line, so that the instances of a tile
 // template share one copy.
 [[maybe_unused, gnu::noinline]] inline void StoreProducts(
-    const Output& output, const Patch& patch, const float* products) {
+    const Output& output, const Patch& patch, int64_t rows,
+    const float* products) {
   const int64_t width = patch.width;
-  StoreColumns(output, patch, [&](int64_t n, int64_t count) NARROWMM_LAMBDA {
-    const float* const top = products + (n - patch.first_col);
-    return [=](int64_t r)
-               NARROWMM_LAMBDA { return Load(top + r * width, count); };
-  });
+  StoreColumns(
+      output, patch, rows, [&](int64_t n, int64_t count) NARROWMM_LAMBDA {
+        const float* const top = products + (n - patch.first_col);
+        return [=](int64_t r)
+                   NARROWMM_LAMBDA { return Load(top + r * width, count); };
+      });
 }
 
 // The same for products in registers, of which the first `skipped` rows are no
 // part of the output.
 template <int kRows, int kVectors>
-NARROWMM_INLINE void StoreProducts(const Output& output, Patch patch,
+NARROWMM_INLINE void StoreProducts(const Output& output, const Patch& patch,
                                    const F32 (&products)[kRows][kVectors],
                                    int skipped = 0) {
   alignas(kCacheLine) float spilled[kRows][kVectors * kLanes];
   ForEachInTile<kRows, kVectors>([&](int r, int v) NARROWMM_LAMBDA {
     Store(&spilled[r][v * kLanes], products[r][v]);
   });
-  patch.rows -= skipped;
-  StoreProducts(output, patch, spilled[skipped]);
+  StoreProducts(output, patch, kRows - skipped, spilled[skipped]);
 }
 
 template <typename Kernel, int kRows, int kVectors, typename Args>
 void SweepPanels(const Args& args, const Tile& tile, int64_t col) {
   constexpr int kCols = kVectors * kLanes;
-  constexpr int64_t kNearBytes = kCols > kPanelCols ? 1024 : 2048;
+  // What it takes to have on the way from DRAM, among all the tile's panels.
+  constexpr int64_t kNearBytes = 8192 / CeilDiv(kCols, kPanelCols);
   const int64_t stride = args.weights.stride;
   const int64_t padded_end = RoundUp(tile.cols.end, kPanelCols);
   const int64_t step = CeilDiv(kCacheLine * tile.share, kWholeShare);

@@ -104,9 +104,16 @@ absl::Status CheckClamp(float min, float max) {
                  " are not in order");
 }
 
-absl::Status CheckDisjointInFull(const Operand& output, const Operand& input) {
-  if (!Overlap(output, input)) return absl::OkStatus();
-  return Invalid(output.name, " shares memory with ", input.name);
+absl::Status CheckOperandsInFull(const Operand& output,
+                                 absl::Span<const Operand> inputs) {
+  NARROWMM_RETURN_IF_ERROR(CheckMatrixInFull(output));
+  for (const Operand& input : inputs) {
+    NARROWMM_RETURN_IF_ERROR(CheckMatrixInFull(input));
+    if (Overlap(output, input)) {
+      return Invalid(output.name, " shares memory with ", input.name);
+    }
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace narrowmm::internal

@@ -3,8 +3,8 @@
 #ifndef NARROWMM_BASE_VALIDATE_H_
 #define NARROWMM_BASE_VALIDATE_H_
 
+#include <cstddef>
 #include <cstdint>
-#include <initializer_list>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -46,16 +46,20 @@ absl::Status CheckSizes(const char* name, int64_t rows, int64_t cols);
 // The checks below in full. They come inline first, for the usual case, because
 // a small call would otherwise spend a third of its time on them.
 absl::Status CheckMatrixInFull(const Operand& matrix);
-absl::Status CheckDisjointInFull(const Operand& output, const Operand& input);
+absl::Status CheckOperandsInFull(const Operand& output,
+                                 absl::Span<const Operand> inputs);
 absl::Status WrongShape(const Operand& matrix, int64_t rows, int64_t cols);
+
+inline bool IsPlain(const Operand& m) {
+  constexpr uint64_t kSurelySmall = uint64_t{1} << 27;
+  return static_cast<uint64_t>(m.rows | m.cols | m.stride) < kSurelySmall &&
+         m.stride >= m.cols && (m.address != 0 || m.cols == 0) &&
+         (m.address & (m.element_bytes - 1)) == 0;
+}
 
 // Checks the sizes, the stride and the pointer.
 inline absl::Status CheckMatrix(const Operand& m) {
-  constexpr uint64_t kSurelySmall = uint64_t{1} << 27;
-  const bool plain =
-      static_cast<uint64_t>(m.rows | m.cols | m.stride) < kSurelySmall &&
-      m.stride >= m.cols && m.address != 0 && m.address % m.element_bytes == 0;
-  return plain ? absl::OkStatus() : CheckMatrixInFull(m);
+  return IsPlain(m) ? absl::OkStatus() : CheckMatrixInFull(m);
 }
 
 // CheckMatrix, and that the sizes are these.
@@ -74,18 +78,18 @@ absl::StatusOr<int64_t> CountBlocks(int64_t cols, int64_t block);
 absl::Status CheckClamp(float min, float max);
 
 // CheckMatrix on each, and that the output shares no element with an input.
-inline absl::Status CheckOperands(const Operand& output,
-                                  std::initializer_list<Operand> inputs) {
+template <size_t kCount>
+[[gnu::always_inline]] inline absl::Status CheckOperands(
+    const Operand& output, const Operand (&inputs)[kCount]) {
   const auto ends_before = [](const Operand& a, const Operand& b) {
     return a.address + a.rows * a.stride * a.element_bytes <= b.address;
   };
-  NARROWMM_RETURN_IF_ERROR(CheckMatrix(output));
+  bool plain = IsPlain(output);
   for (const Operand& input : inputs) {
-    NARROWMM_RETURN_IF_ERROR(CheckMatrix(input));
-    if (ends_before(output, input) || ends_before(input, output)) continue;
-    NARROWMM_RETURN_IF_ERROR(CheckDisjointInFull(output, input));
+    plain = plain && IsPlain(input) &&
+            (ends_before(output, input) || ends_before(input, output));
   }
-  return absl::OkStatus();
+  return plain ? absl::OkStatus() : CheckOperandsInFull(output, inputs);
 }
 
 }  // namespace narrowmm::internal

@@ -22,61 +22,94 @@ using internal::RowKernels;
 using internal::Rule;
 
 template <typename Int>
-struct ScaledRow {
-  const Int* codes;
-  float scale;
-};
-
-template <typename Int>
 internal::Tiling ChooseTiling(int64_t cols,
                               const internal::IntKernelSet<Int>& kernels) {
   return {kernels.tile_rows, kernels.row_bytes(cols),
           sizeof(internal::IntTileHeader), cols * int64_t{sizeof(Int)}};
 }
 
-// Multiplies, with row(kernels, m, staging) giving each row of activations. Of
-// `args`, the caller has set what concerns the activations and the output.
-template <typename Int, typename Row>
-absl::Status Run(const IntWeights<Int>& weights, IntArgs args, int64_t rows,
-                 Range cols, Context* context, Row row) {
+// Multiplies the activations whose row m has rows.Scale(kernels, m) and
+// rows.Codes(kernels, m, scale, staging). Of `args`, the caller has set what
+// concerns the activations and the output.
+template <typename Int, typename Rows>
+absl::Status Run(const IntWeights<Int>& weights, IntArgs& args, int64_t count,
+                 Range cols, Context* context, const Rows& rows) {
   NARROWMM_ASSIGN_OR_RETURN(const auto kernels,
                             RowKernels<Int>::Choose(context));
   const internal::PackedPanels& panels = Access::Packed(weights);
   args.weights = panels.view();
   args.cols = panels.cols();
   return internal::RunDense(
-      {panels, rows, cols, ChooseTiling(args.cols, *kernels.set)}, context,
+      {panels, count, cols, ChooseTiling(args.cols, *kernels.set)}, context,
       [&](Range tile, std::byte* packed, std::byte* staging) {
         const int height = static_cast<int>(Size(tile));
+        // The scales come first: each is a long chain, and these overlap.
+        float* const scales =
+            reinterpret_cast<internal::IntTileHeader*>(packed)->scales;
         for (int r = 0; r < height; ++r) {
-          const ScaledRow<Int> scaled =
-              row(kernels, tile.begin + r, reinterpret_cast<Int*>(staging));
-          kernels.set->pack_row(args, scaled.codes, scaled.scale, r, height,
-                                packed);
+          scales[r] = rows.Scale(kernels, tile.begin + r);
+        }
+        for (int r = 0; r < height; ++r) {
+          const Int* const codes =
+              rows.Codes(kernels, tile.begin + r, scales[r],
+                         reinterpret_cast<Int*>(staging));
+          kernels.set->pack_row(args, codes, r, height, packed);
         }
       },
       [&](const internal::Tile& tile) { kernels.set->multiply(args, tile); });
 }
 
-template <typename X, typename Int, typename Row>
+template <typename X, typename Int, typename Rows>
 absl::Status RunToFloats(MatrixView<const X> x, int32_t zero_point,
                          const IntWeights<Int>& weights, MatrixView<float> y,
-                         const IntOptions& options, Context* context, Row row) {
+                         const IntOptions& options, Context* context,
+                         const Rows& rows) {
   IntArgs args = {};
   args.unsigned_codes = std::is_unsigned_v<X>;
   args.zero_point = zero_point;
   NARROWMM_ASSIGN_OR_RETURN(
       args.output, internal::CheckedOutput({"x", x}, Access::Packed(weights), y,
                                            options.epilogue, options.channels));
-  return Run(weights, args, y.rows(), OutputCols(args.output, y), context, row);
+  return Run(weights, args, y.rows(), OutputCols(args.output, y), context,
+             rows);
 }
 
+// Activations that are quantized already. `scales` has a row for each of
+// theirs, if need be through a stride of 0.
 template <typename Int, typename X>
-auto RowsOfCodes(MatrixView<const X> x, float scale) {
-  return [=](const RowKernels<Int>& /*kernels*/, int64_t m, Int* /*staging*/) {
-    return ScaledRow<Int>{reinterpret_cast<const Int*>(x.row(m)), scale};
-  };
-}
+struct CodeRows {
+  float Scale(const RowKernels<Int>& /*kernels*/, int64_t m) const {
+    return scales.empty() ? 0 : scales(m, 0);
+  }
+  const Int* Codes(const RowKernels<Int>& /*kernels*/, int64_t m,
+                   float /*scale*/, Int* /*staging*/) const {
+    return reinterpret_cast<const Int*>(codes.row(m));
+  }
+
+  MatrixView<const X> codes;
+  MatrixView<const float> scales;
+};
+
+// f32 activations, quantized by `rule` or else by a scale for each row.
+template <typename Int>
+struct ValueRows {
+  float Scale(const RowKernels<Int>& kernels, int64_t m) const {
+    return rule != nullptr ? rule->scale
+                           : kernels.set->choose_scale(x.row(m), x.cols());
+  }
+  const Int* Codes(const RowKernels<Int>& kernels, int64_t m, float scale,
+                   Int* staging) const {
+    if (rule != nullptr) {
+      kernels.quantize(x.row(m), staging, x.cols(), *rule, false);
+    } else {
+      kernels.Quantize(x.row(m), x.cols(), scale, staging);
+    }
+    return staging;
+  }
+
+  const MatrixView<const float>& x;
+  const Rule* rule;
+};
 
 template <typename Int>
 absl::Status MultiplyValues(MatrixView<const float> x,
@@ -89,15 +122,7 @@ absl::Status MultiplyValues(MatrixView<const float> x,
   }
   return RunToFloats(
       x, rule.zero_point, weights, y, options, context,
-      [&](const RowKernels<Int>& kernels, int64_t m, Int* codes) {
-        if (options.activations.has_value()) {
-          kernels.quantize(x.row(m), codes, x.cols(), rule, false);
-          return ScaledRow<Int>{codes, rule.scale};
-        }
-        const float scale = kernels.set->choose_scale(x.row(m), x.cols());
-        kernels.Quantize(x.row(m), x.cols(), scale, codes);
-        return ScaledRow<Int>{codes, scale};
-      });
+      ValueRows<Int>{x, options.activations.has_value() ? &rule : nullptr});
 }
 
 template <typename X, typename Int>
@@ -108,7 +133,7 @@ absl::Status MultiplyCodes(MatrixView<const X> x,
       const Rule rule, internal::CheckedRule<X>(options.activations.value_or(
                            Quantization::FromScale(1))));
   return RunToFloats(x, rule.zero_point, weights, y, options, context,
-                     RowsOfCodes<Int>(x, rule.scale));
+                     CodeRows<Int, X>{x, {&rule.scale, x.rows(), 1, 0}});
 }
 
 // The largest K at which no values of the two types can overflow an int32.
@@ -147,7 +172,7 @@ absl::Status SumCodes(MatrixView<const X> x, const IntWeights<Int>& weights,
   } else {
     args.sums64 = y.data();
   }
-  return Run(weights, args, y.rows(), cols, context, RowsOfCodes<Int>(x, 1));
+  return Run(weights, args, y.rows(), cols, context, CodeRows<Int, X>{x, {}});
 }
 
 }  // namespace
@@ -193,12 +218,7 @@ absl::Status MatMul(const QuantizedActivations& x, const Int8Weights& weights,
   NARROWMM_RETURN_IF_ERROR(
       internal::CheckOperands({"y", y}, {{"x's scales", x.scales()}}));
   return RunToFloats(x.codes(), 0, weights, y, options, context,
-                     [&](const RowKernels<int8_t>& /*kernels*/, int64_t m,
-                         int8_t* /*staging*/) {
-                       return ScaledRow<int8_t>{
-                           x.codes().row(m),
-                           x.cols() == 0 ? 0 : x.scales()(m, 0)};
-                     });
+                     CodeRows<int8_t, int8_t>{x.codes(), x.scales()});
 }
 
 absl::Status MatMul(MatrixView<const int8_t> x, const Int8Weights& weights,

@@ -49,9 +49,10 @@ struct IntKernelSet {
   // The scale for quantizing these values: 0 if its reciprocal would overflow,
   // NaN if a value is not finite.
   float (*choose_scale)(const float* values, int64_t count);
-  // Writes row `row` of a packed tile that has `rows`. Row 0 must come first.
-  void (*pack_row)(const IntArgs& args, const Int* codes, float scale, int row,
-                   int rows, std::byte* tile);
+  // Writes row `row` of a packed tile that has `rows`, but for its scale. Row 0
+  // must come first.
+  void (*pack_row)(const IntArgs& args, const Int* codes, int row, int rows,
+                   std::byte* tile);
   void (*multiply)(const IntArgs& args, const Tile& tile);
 };
 

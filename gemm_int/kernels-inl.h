@@ -23,9 +23,8 @@ int64_t RowBytes(int64_t cols) {
 }
 
 template <typename Int>
-void PackRow(const IntArgs& args, const Int* codes, float scale, int row,
-             int rows, std::byte* tile) {
-  reinterpret_cast<IntTileHeader*>(tile)->scales[row] = scale;
+void PackRow(const IntArgs& args, const Int* codes, int row, int rows,
+             std::byte* tile) {
   if constexpr (kCanSplit<Int>) {
     if (ShouldSplit(args)) return PackSplitRow(args, codes, row, rows, tile);
   }

@@ -65,15 +65,16 @@ template <typename Column>
 NARROWMM_INLINE void StoreScaled(const IntArgs& args, const IntTileHeader& tile,
                                  const Patch& patch, Column column) {
   const int64_t width = patch.width;
-  StoreColumns(
-      args.output, patch, [&](int64_t n, int64_t count) NARROWMM_LAMBDA {
-        return
-            [&tile, width, sums = column(n, count), top = n - patch.first_col,
-             scales = Load(HeaderOf(args, n).scales + LaneOf(n), count)](
-                int64_t r) NARROWMM_LAMBDA {
-              return sums(top + r * width) * scales * Splat(tile.scales[r]);
-            };
-      });
+  StoreColumns(args.output, patch, patch.rows,
+               [&](int64_t n, int64_t count) NARROWMM_LAMBDA {
+                 return [&tile, width, sums = column(n, count),
+                         top = n - patch.first_col,
+                         scales = Load(HeaderOf(args, n).scales + LaneOf(n),
+                                       count)](int64_t r) NARROWMM_LAMBDA {
+                   return sums(top + r * width) * scales *
+                          Splat(tile.scales[r]);
+                 };
+               });
 }
 
 template <typename Int>

@@ -48,15 +48,13 @@ void QuantizeCarefully(const float* from, Int* to, int64_t size,
 }
 
 // Leaves out the clamp and the test for NaN, and so halves the work. Whatever
-// needed them comes out as Int's lowest value. Returns how many leading codes
-// are known to be right.
-template <bool kStream, typename Int>
-int64_t QuantizeHopefully(const float* from, Int* to, int64_t size,
-                          float scalar_multiplier) {
+// needed them comes out as Int's lowest value. Takes and returns how many
+// leading codes are known to be right.
+template <bool kStream, int kStepsPerCheck, typename Int>
+NARROWMM_INLINE int64_t QuantizeHopefully(const float* from, Int* to,
+                                          int64_t done, int64_t size,
+                                          F32 multiplier) {
   constexpr int64_t kStep = kVectorsPerRegister<Int> * kLanes;
-  constexpr int kStepsPerCheck = 8;
-  const F32 multiplier = Splat(scalar_multiplier);
-  int64_t done = 0;
   for (; done + kStepsPerCheck * kStep <= size;
        done += kStepsPerCheck * kStep) {
     I32 lowest = Splat(0);
@@ -81,13 +79,14 @@ void Quantize(const float* from, Int* to, int64_t size, const Rule& rule,
   constexpr int64_t kLeastStreamed = 4096;
   int64_t done = 0;
   if constexpr (static_cast<Int>(-1) < 0) {
+    const F32 multiplier = Splat(rule.multiplier);
     if (rule.zero_point == 0 && stream && size >= kLeastStreamed) {
       done = -reinterpret_cast<uintptr_t>(to) % kCacheLine / sizeof(Int);
       QuantizeCarefully(from, to, done, rule);
-      done += QuantizeHopefully<true>(from + done, to + done, size - done,
-                                      rule.multiplier);
+      done = QuantizeHopefully<true, 1>(from, to, done, size, multiplier);
     } else if (rule.zero_point == 0) {
-      done = QuantizeHopefully<false>(from, to, size, rule.multiplier);
+      done = QuantizeHopefully<false, 8>(from, to, done, size, multiplier);
+      done = QuantizeHopefully<false, 1>(from, to, done, size, multiplier);
     }
   }
   if (done < size) QuantizeCarefully(from + done, to + done, size - done, rule);

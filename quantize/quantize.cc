@@ -18,7 +18,7 @@ using internal::Rule;
 // Runs the kernel that `member` names over the matrix, in pieces of rows.
 template <typename From, typename To>
 absl::Status Transform(
-    MatrixView<const From> from, MatrixView<To> to,
+    const MatrixView<const From>& from, const MatrixView<To>& to,
     internal::Elementwise<From, To> QuantizeKernels::* member,
     const absl::StatusOr<Rule>& rule, Context* context) {
   // An input this large has pushed the output's start out of the cache by the
@@ -40,6 +40,10 @@ absl::Status Transform(
   const bool stream = values >= kLeastStreamedValues;
   const bool gapless = from.stride() == from.cols() && to.stride() == to.cols();
   const auto kernel = kernels->*member;
+  if (gapless && values <= kTaskValues) {
+    kernel(from.data(), to.data(), values, *rule, false);
+    return absl::OkStatus();
+  }
   internal::Call(context).Run(
       internal::CountWorkers(context,
                              static_cast<double>(values) * kCyclesPerValue),
@@ -61,57 +65,60 @@ absl::Status Transform(
 
 }  // namespace
 
-absl::Status Quantize(MatrixView<const float> from, Quantization quantization,
-                      MatrixView<int8_t> to, Context* context) {
+absl::Status Quantize(const MatrixView<const float>& from,
+                      Quantization quantization, const MatrixView<int8_t>& to,
+                      Context* context) {
   return Transform(from, to, &QuantizeKernels::to_int8,
                    internal::CheckedRule<int8_t>(quantization), context);
 }
 
-absl::Status Quantize(MatrixView<const float> from, Quantization quantization,
-                      MatrixView<uint8_t> to, Context* context) {
+absl::Status Quantize(const MatrixView<const float>& from,
+                      Quantization quantization, const MatrixView<uint8_t>& to,
+                      Context* context) {
   return Transform(from, to, &QuantizeKernels::to_uint8,
                    internal::CheckedRule<uint8_t>(quantization), context);
 }
 
-absl::Status Quantize(MatrixView<const float> from, Quantization quantization,
-                      MatrixView<int16_t> to, Context* context) {
+absl::Status Quantize(const MatrixView<const float>& from,
+                      Quantization quantization, const MatrixView<int16_t>& to,
+                      Context* context) {
   return Transform(from, to, &QuantizeKernels::to_int16,
                    internal::CheckedRule<int16_t>(quantization), context);
 }
 
-absl::Status Dequantize(MatrixView<const int8_t> from,
-                        Quantization quantization, MatrixView<float> to,
+absl::Status Dequantize(const MatrixView<const int8_t>& from,
+                        Quantization quantization, const MatrixView<float>& to,
                         Context* context) {
   return Transform(from, to, &QuantizeKernels::from_int8,
                    internal::CheckedRule<int8_t>(quantization), context);
 }
 
-absl::Status Dequantize(MatrixView<const uint8_t> from,
-                        Quantization quantization, MatrixView<float> to,
+absl::Status Dequantize(const MatrixView<const uint8_t>& from,
+                        Quantization quantization, const MatrixView<float>& to,
                         Context* context) {
   return Transform(from, to, &QuantizeKernels::from_uint8,
                    internal::CheckedRule<uint8_t>(quantization), context);
 }
 
-absl::Status Dequantize(MatrixView<const int16_t> from,
-                        Quantization quantization, MatrixView<float> to,
+absl::Status Dequantize(const MatrixView<const int16_t>& from,
+                        Quantization quantization, const MatrixView<float>& to,
                         Context* context) {
   return Transform(from, to, &QuantizeKernels::from_int16,
                    internal::CheckedRule<int16_t>(quantization), context);
 }
 
-absl::Status Convert(MatrixView<const float> from, MatrixView<Float16> to,
-                     Context* context) {
+absl::Status Convert(const MatrixView<const float>& from,
+                     const MatrixView<Float16>& to, Context* context) {
   return Transform(from, to, &QuantizeKernels::to_float16, Rule{}, context);
 }
 
-absl::Status Convert(MatrixView<const Float16> from, MatrixView<float> to,
-                     Context* context) {
+absl::Status Convert(const MatrixView<const Float16>& from,
+                     const MatrixView<float>& to, Context* context) {
   return Transform(from, to, &QuantizeKernels::from_float16, Rule{}, context);
 }
 
-absl::Status Convert(MatrixView<const BFloat16> from, MatrixView<float> to,
-                     Context* context) {
+absl::Status Convert(const MatrixView<const BFloat16>& from,
+                     const MatrixView<float>& to, Context* context) {
   return Transform(from, to, &QuantizeKernels::from_bfloat16, Rule{}, context);
 }
 

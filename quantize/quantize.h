@@ -1,7 +1,8 @@
 // Conversions between f32 and narrower types, element by element.
 //
 // In each function, `from` and `to` have the same shape and share no element.
-// An error leaves `to` untouched. No function here needs scratch.
+// An error leaves `to` untouched. No function here needs scratch. The views go
+// by reference, since copying them would take a quarter of a short call.
 
 #ifndef NARROWMM_QUANTIZE_QUANTIZE_H_
 #define NARROWMM_QUANTIZE_QUANTIZE_H_
@@ -42,35 +43,37 @@ class Quantization {
   int32_t zero_point_;
 };
 
-// code = round(value * multiplier) + zero point, with ties to even, saturated
-// to
-// [-127, 127] for int8 and to the whole range of the other types. Infinities
-// saturate too, and NaN becomes the zero point.
-absl::Status Quantize(MatrixView<const float> from, Quantization quantization,
-                      MatrixView<int8_t> to, Context* context = nullptr);
-absl::Status Quantize(MatrixView<const float> from, Quantization quantization,
-                      MatrixView<uint8_t> to, Context* context = nullptr);
-absl::Status Quantize(MatrixView<const float> from, Quantization quantization,
-                      MatrixView<int16_t> to, Context* context = nullptr);
+// code = round(value * multiplier) + zero point, with ties to even. It
+// saturates at -127 and 127 for int8, and at the ends of the other types.
+// Infinities saturate too, and NaN becomes the zero point.
+absl::Status Quantize(const MatrixView<const float>& from,
+                      Quantization quantization, const MatrixView<int8_t>& to,
+                      Context* context = nullptr);
+absl::Status Quantize(const MatrixView<const float>& from,
+                      Quantization quantization, const MatrixView<uint8_t>& to,
+                      Context* context = nullptr);
+absl::Status Quantize(const MatrixView<const float>& from,
+                      Quantization quantization, const MatrixView<int16_t>& to,
+                      Context* context = nullptr);
 
 // value = (code - zero point) * scale.
-absl::Status Dequantize(MatrixView<const int8_t> from,
-                        Quantization quantization, MatrixView<float> to,
+absl::Status Dequantize(const MatrixView<const int8_t>& from,
+                        Quantization quantization, const MatrixView<float>& to,
                         Context* context = nullptr);
-absl::Status Dequantize(MatrixView<const uint8_t> from,
-                        Quantization quantization, MatrixView<float> to,
+absl::Status Dequantize(const MatrixView<const uint8_t>& from,
+                        Quantization quantization, const MatrixView<float>& to,
                         Context* context = nullptr);
-absl::Status Dequantize(MatrixView<const int16_t> from,
-                        Quantization quantization, MatrixView<float> to,
+absl::Status Dequantize(const MatrixView<const int16_t>& from,
+                        Quantization quantization, const MatrixView<float>& to,
                         Context* context = nullptr);
 
 // ToFloat16 or ToFloat of each element.
-absl::Status Convert(MatrixView<const float> from, MatrixView<Float16> to,
-                     Context* context = nullptr);
-absl::Status Convert(MatrixView<const Float16> from, MatrixView<float> to,
-                     Context* context = nullptr);
-absl::Status Convert(MatrixView<const BFloat16> from, MatrixView<float> to,
-                     Context* context = nullptr);
+absl::Status Convert(const MatrixView<const float>& from,
+                     const MatrixView<Float16>& to, Context* context = nullptr);
+absl::Status Convert(const MatrixView<const Float16>& from,
+                     const MatrixView<float>& to, Context* context = nullptr);
+absl::Status Convert(const MatrixView<const BFloat16>& from,
+                     const MatrixView<float>& to, Context* context = nullptr);
 
 }  // namespace narrowmm
 

@@ -127,7 +127,7 @@ void MultiplyFloats(const BlockArgs& args, const Tile& tile) {
                           Least(n + kPanelCols, tile.cols.end)};
     StoreProducts(args.output,
                   {tile.first_row, n, tile.rows, kPanelCols, wanted, 0, 0},
-                  products[0]);
+                  tile.rows, products[0]);
   }
 }
 
