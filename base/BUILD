@@ -14,7 +14,7 @@ narrowmm_library(
         "access.h",
         "buffer.h",
         "context.h",
-        "epilogue.h",
+        "dense_options.h",
         "executor.h",
         "isa.h",
         "matrix.h",

@@ -12,7 +12,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "narrowmm/base/context.h"
-#include "narrowmm/base/epilogue.h"
+#include "narrowmm/base/dense_options.h"
 #include "narrowmm/base/kernel.h"
 #include "narrowmm/base/matrix.h"
 #include "narrowmm/base/panels.h"

@@ -12,7 +12,7 @@
 #include "absl/strings/string_view.h"
 #include "narrowmm/base/access.h"
 #include "narrowmm/base/context.h"
-#include "narrowmm/base/epilogue.h"
+#include "narrowmm/base/dense_options.h"
 #include "narrowmm/base/float16.h"
 #include "narrowmm/base/matrix.h"
 #include "narrowmm/base/panels.h"

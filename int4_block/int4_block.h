@@ -15,7 +15,7 @@
 #include "narrowmm/base/access.h"
 #include "narrowmm/base/blockwise/weights.h"
 #include "narrowmm/base/context.h"
-#include "narrowmm/base/epilogue.h"
+#include "narrowmm/base/dense_options.h"
 #include "narrowmm/base/float16.h"
 #include "narrowmm/base/matrix.h"
 #include "narrowmm/quantize/activations.h"

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "narrowmm/base/epilogue.h"
+#include "narrowmm/base/dense_options.h"
 #include "narrowmm/quantize/activations.h"
 
 namespace narrowmm {

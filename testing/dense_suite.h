@@ -16,7 +16,7 @@
 #include "absl/status/statusor.h"
 #include "gtest/gtest.h"
 #include "narrowmm/base/context.h"
-#include "narrowmm/base/epilogue.h"
+#include "narrowmm/base/dense_options.h"
 #include "narrowmm/base/matrix.h"
 #include "narrowmm/testing/isa_test.h"
 

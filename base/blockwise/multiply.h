@@ -12,7 +12,7 @@
 #include "narrowmm/base/blockwise/kernel.h"
 #include "narrowmm/base/blockwise/weights.h"
 #include "narrowmm/base/context.h"
-#include "narrowmm/base/epilogue.h"
+#include "narrowmm/base/dense_options.h"
 #include "narrowmm/base/matrix.h"
 
 namespace narrowmm::internal {

@@ -1,5 +1,5 @@
-#ifndef NARROWMM_BASE_EPILOGUE_H_
-#define NARROWMM_BASE_EPILOGUE_H_
+#ifndef NARROWMM_BASE_DENSE_OPTIONS_H_
+#define NARROWMM_BASE_DENSE_OPTIONS_H_
 
 #include <cstdint>
 #include <limits>
@@ -41,4 +41,4 @@ struct DenseOptions {
 
 }  // namespace narrowmm
 
-#endif  // NARROWMM_BASE_EPILOGUE_H_
+#endif  // NARROWMM_BASE_DENSE_OPTIONS_H_
