@@ -1,3 +1,4 @@
+load("@rules_cc//cc:cc_test.bzl", "cc_test")
 load("//bazel:defs.bzl", "narrowmm_library", "narrowmm_test")
 
 package(
@@ -95,4 +96,37 @@ narrowmm_test(
 narrowmm_test(
     name = "guarded_test",
     deps = [":testing"],
+)
+
+narrowmm_library(
+    name = "jobs",
+    srcs = ["jobs.cc"],
+    hdrs = ["jobs.h"],
+    implementation_deps = ["//:narrowmm"],
+    deps = [":data"],
+)
+
+cc_test(
+    name = "same_bits",
+    srcs = ["same_bits.cc"],
+    args = ["$(rootpath golden/hashes.txt)"],
+    data = ["golden/hashes.txt"],
+    deps = [":jobs"],
+)
+
+narrowmm_test(
+    name = "placement_test",
+    deps = [
+        ":jobs",
+        ":testing",
+    ],
+)
+
+narrowmm_test(
+    name = "threads_test",
+    deps = [
+        ":jobs",
+        ":testing",
+        "//base:thread_pool",
+    ],
 )

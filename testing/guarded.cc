@@ -23,6 +23,8 @@ std::shared_ptr<std::byte> MapGuarded(size_t bytes, Edge edge) {
     std::perror("cannot map a guarded buffer");
     std::abort();
   }
+  // Rows that lie far apart would each take a huge page.
+  if (bytes >> 30 != 0) madvise(first, usable, MADV_NOHUGEPAGE);
   return {edge == Edge::kStart ? first : first + usable - bytes,
           [mapping, total](std::byte*) { munmap(mapping, total); }};
 }

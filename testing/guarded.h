@@ -4,6 +4,7 @@
 #ifndef NARROWMM_TESTING_GUARDED_H_
 #define NARROWMM_TESTING_GUARDED_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -44,14 +45,17 @@ struct Placement {
 template <typename T>
 class Matrix {
  public:
-  // Every byte starts as 0xFF, which in any floating-point type is NaN.
+  // Every byte starts as 0xFF, which in any floating-point type is NaN. So do
+  // the gaps, but of a long one only the start, so that it takes no memory.
   Matrix(int64_t rows, int64_t cols, Placement placement = {}) {
     const int64_t stride = cols + placement.gap;
     const size_t bytes =
         rows == 0 || cols == 0 ? 0 : ((rows - 1) * stride + cols) * sizeof(T);
     memory_ = MapGuarded(bytes, placement.edge);
-    std::memset(memory_.get(), 0xFF, bytes);
     view_ = {reinterpret_cast<T*>(memory_.get()), rows, cols, stride};
+    for (int64_t r = 0; r < rows && cols > 0; ++r) {
+      std::memset(static_cast<void*>(view_.row(r)), 0xFF, cols * sizeof(T) + MarkedBytesAfter(r));
+    }
   }
 
   // With element(r, c) at each position.
@@ -103,16 +107,21 @@ class Matrix {
   }
 
   bool GapsAreUntouched() const {
-    for (int64_t r = 1; r < rows() && cols() > 0; ++r) {
-      const auto* byte = reinterpret_cast<const uint8_t*>(span(r - 1).end());
-      for (; byte < reinterpret_cast<const uint8_t*>(view_.row(r)); ++byte) {
-        if (*byte != 0xFF) return false;
+    for (int64_t r = 0; r < rows() && cols() > 0; ++r) {
+      const auto* gap = reinterpret_cast<const uint8_t*>(span(r).end());
+      for (size_t i = 0; i < MarkedBytesAfter(r); ++i) {
+        if (gap[i] != 0xFF) return false;
       }
     }
     return true;
   }
 
  private:
+  size_t MarkedBytesAfter(int64_t row) const {
+    if (row == rows() - 1) return 0;
+    return std::min<int64_t>(view_.stride() - cols(), 256) * sizeof(T);
+  }
+
   std::shared_ptr<std::byte> memory_;
   MatrixView<T> view_;
 };

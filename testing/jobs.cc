@@ -1,0 +1,350 @@
+// Each random draw has a statement of its own, or a place in a braced list:
+// compilers evaluate the arguments of a function in different orders.
+
+#include "narrowmm/testing/jobs.h"
+
+#include <cmath>
+#include <cstring>
+#include <limits>
+#include <memory>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "narrowmm/narrowmm.h"
+#include "narrowmm/testing/random.h"
+
+namespace narrowmm::test {
+namespace {
+
+template <typename T>
+uint64_t Hash(MatrixView<T> matrix, uint64_t hash = 0) {
+  for (int64_t r = 0; r < matrix.rows(); ++r) {
+    for (int64_t c = 0; c < matrix.cols(); ++c) {
+      const auto value = matrix(r, c);
+      uint64_t word = 0;
+      std::memcpy(&word, &value, sizeof(value));
+      if constexpr (std::is_same_v<decltype(value), const float>) {
+        if (std::isnan(value)) word = 0x7FC00000;
+      } else if constexpr (std::is_same_v<decltype(value), const Float16>) {
+        if ((word & 0x7FFF) > 0x7C00) word = 0x7E00;
+      }
+      hash = Mix(hash, word);
+    }
+  }
+  return hash;
+}
+
+// Calls use(T{}) for one of the types.
+template <typename... Types, typename Use>
+Job WithAnyType(Random& random, const Use& use) {
+  int64_t index = random.Int(0, sizeof...(Types) - 1);
+  Job job;
+  ((index-- == 0 ? void(job = use(Types{})) : void()), ...);
+  return job;
+}
+
+// The makings of one job.
+class Draw : public Random {
+ public:
+  explicit Draw(const JobSpec& spec)
+      : Random(spec.seed), spec_(spec), special_(Int(0, 2) == 0) {}
+
+  bool Flag() { return Int(0, 1) == 1; }
+
+  int64_t Extent(int64_t small, int64_t large) {
+    return spec_.large ? Int(large / 2, large) : Size(small);
+  }
+
+  // Rare enough in long rows that not every sum is NaN.
+  template <typename T>
+  Matrix<T> Input(int64_t rows, int64_t cols) {
+    if constexpr (std::is_integral_v<T>) {
+      return Integers<T>(rows, cols, spec_.placement);
+    } else {
+      const auto element = [&](int64_t, int64_t) {
+        const bool special = special_ && Int(0, cols + rows) == 0;
+        return Narrow<T>(special ? SpecialValue() : Gaussian());
+      };
+      return Matrix<T>::Of(rows, cols, element, spec_.placement);
+    }
+  }
+
+  Matrix<float> Finite(int64_t rows, int64_t cols) {
+    return Gaussians(rows, cols, spec_.placement);
+  }
+
+  // A job whose call writes to a fresh copy of a random rows x cols matrix.
+  template <typename T, typename Call>
+  Job Into(int64_t rows, int64_t cols, Call call) {
+    return [before = Input<T>(rows, cols), placement = spec_.placement,
+            call](Context* context) -> absl::StatusOr<uint64_t> {
+      const Matrix<T> out = Matrix<T>::Copy(before, placement);
+      if (absl::Status status = call(out, context); !status.ok()) return status;
+      if (!out.GapsAreUntouched()) {
+        return absl::InternalError("it wrote between the rows");
+      }
+      return Hash(out.view());
+    };
+  }
+
+ private:
+  float SpecialValue() {
+    using Limits = std::numeric_limits<float>;
+    const float magnitude =
+        OneOf({Limits::quiet_NaN(), Limits::infinity(), Limits::max(), 0.0f,
+               Limits::denorm_min(), Limits::min(), 1e-7f, 65520.0f, 2.5f});
+    return Flag() ? magnitude : -magnitude;
+  }
+
+  template <typename T>
+  static T Narrow(float value) {
+    if constexpr (std::is_same_v<T, Float16>) {
+      return ToFloat16(value);
+    } else if constexpr (std::is_same_v<T, BFloat16>) {
+      uint32_t bits = 0;
+      std::memcpy(&bits, &value, sizeof(bits));
+      return {static_cast<uint16_t>(bits >> 16)};
+    } else {
+      return value;
+    }
+  }
+
+  JobSpec spec_;
+  bool special_;
+};
+
+template <typename Weights>
+std::shared_ptr<const Weights> Share(absl::StatusOr<Weights> weights) {
+  return std::make_shared<const Weights>(std::move(weights).value());
+}
+
+Job WithBytes(absl::string_view bytes, Job job) {
+  const uint64_t packed = Hash(MatrixView(bytes.data(), 1, bytes.size()));
+  return [packed, job = std::move(job)](Context* context) {
+    absl::StatusOr<uint64_t> hash = job(context);
+    if (hash.ok()) *hash = Mix(*hash, packed);
+    return hash;
+  };
+}
+
+struct Shape {
+  explicit Shape(Draw& draw)
+      : m(draw.Int(0, 3) == 0 ? 1 : draw.Extent(40, 40)),
+        k(draw.Extent(300, 4500)),
+        n(draw.Extent(100, 260)) {}
+
+  int64_t m, k, n;
+};
+
+template <typename X, typename Y, typename Weights, typename Options>
+Job DenseJob(Draw& draw, const Shape& shape, absl::StatusOr<Weights> packed,
+             Options options) {
+  const auto weights = Share(std::move(packed));
+  const Matrix<X> x = draw.Input<X>(shape.m, shape.k);
+  int64_t n = shape.n;
+  if (draw.Int(0, 3) == 0) {
+    const int64_t first = draw.Int(0, n / 2);
+    n = draw.Int(0, n - first);
+    options.channels = {first, n};
+  }
+  const Matrix<float> bias = draw.Finite(1, n);
+  if constexpr (std::is_same_v<Y, float>) {
+    if (draw.Flag()) {
+      options.epilogue = {draw.Gaussian(), draw.OneOf({0.0f, 1.0f, -0.3f}),
+                          bias.span(), draw.OneOf({0.0f, -1e9f}), 1e9f};
+    }
+  }
+  const auto call = [=, keep = bias](const Matrix<Y>& y, Context* context) {
+    return MatMul(x.view(), *weights, y.view(), options, context);
+  };
+  return WithBytes(weights->bytes(), draw.Into<Y>(shape.m, n, call));
+}
+
+BlockOptions AnyBlockOptions(Draw& draw) {
+  BlockOptions options;
+  if (draw.Int(0, 4) == 0) {
+    options.f32_activations = true;
+  } else if (draw.Flag()) {
+    options.activations = {draw.OneOf<int64_t>({16, 32, 128, kWholeRow}),
+                           draw.Flag()};
+  }
+  return options;
+}
+
+Job Int4Job(const JobSpec& spec, Context* context) {
+  Draw draw(spec);
+  const Shape shape(draw);
+  const Int4Format format = {
+      draw.OneOf<int64_t>({16, 32, 64, 128, 512, kWholeRow}),
+      draw.OneOf(
+          {Int4Form::kSymmetric, Int4Form::kZeroPoint, Int4Form::kOffset})};
+  auto weights =
+      Int4Weights::Quantize(draw.Finite(shape.n, shape.k), format, context);
+  return DenseJob<float, float>(draw, shape, std::move(weights),
+                                AnyBlockOptions(draw));
+}
+
+Job BlockInt8Job(Draw& draw, const Shape& shape) {
+  const BlockInt8Format format = {draw.OneOf<int64_t>({16, 32}), draw.Flag()};
+  const int64_t blocks = (shape.k + format.block - 1) / format.block;
+  const Matrix<int8_t> codes = draw.Input<int8_t>(shape.n, shape.k);
+  const Matrix<float> scales = draw.Finite(shape.n, blocks);
+  const Matrix<float> offsets = draw.Finite(shape.n, blocks);
+  auto weights = BlockInt8Weights::FromCodes(
+      codes, format, scales,
+      format.has_offsets ? offsets.view() : MatrixView<float>());
+  return DenseJob<float, float>(draw, shape, std::move(weights),
+                                AnyBlockOptions(draw));
+}
+
+Job IntJob(const JobSpec& spec, Context* context) {
+  Draw draw(spec);
+  const Shape shape(draw);
+  if (draw.Int(0, 3) == 0) return BlockInt8Job(draw, shape);
+  return WithAnyType<int8_t, uint8_t, int16_t>(draw, [&](auto code) {
+    using Code = decltype(code);
+    using Int = std::make_signed_t<Code>;
+    if (draw.Flag()) {
+      auto weights = IntWeights<Int>::Quantize(draw.Finite(shape.n, shape.k),
+                                               Scaling::kPerChannel, context);
+      return DenseJob<float, float>(draw, shape, std::move(weights),
+                                    IntOptions{});
+    }
+    auto weights =
+        IntWeights<Int>::FromCodes(draw.Input<Int>(shape.n, shape.k), {0.3f});
+    RawSumOptions raw;
+    raw.zero_point = draw.Int(0, 127);
+    if (draw.Flag()) {
+      return DenseJob<Code, int64_t>(draw, shape, std::move(weights), raw);
+    }
+    IntOptions options;
+    options.activations = Quantization::FromScale(0.01f, raw.zero_point);
+    return DenseJob<Code, float>(draw, shape, std::move(weights), options);
+  });
+}
+
+Job Fp16Job(const JobSpec& spec, Context* context) {
+  Draw draw(spec);
+  const Shape shape(draw);
+  auto weights = draw.Flag() ? Fp16Weights::Pack(draw.Finite(shape.n, shape.k),
+                                                 WeightOrder::kNByK, context)
+                             : Fp16Weights::Pack(draw.Finite(shape.k, shape.n),
+                                                 WeightOrder::kKByN, context);
+  return DenseJob<float, float>(draw, shape, std::move(weights),
+                                DenseOptions{});
+}
+
+Job SparseJob(const JobSpec& spec, Context* /*context*/) {
+  Draw draw(spec);
+  const int64_t m = draw.Extent(60, 400);
+  const int64_t k = 1 + draw.Extent(150, 1200);
+  const int64_t n = draw.Int(0, 3) == 0 ? draw.Int(1, 4) : draw.Extent(150, 200);
+  const int64_t longest = k / draw.OneOf({1, 4, 30});
+  std::vector<int32_t> offsets = {0};
+  std::vector<int32_t> columns;
+  for (int64_t r = 0; r < m; ++r) {
+    for (int64_t left = draw.Int(0, longest); left > 0; --left) {
+      columns.push_back(draw.Int(0, k - 1));
+    }
+    offsets.push_back(columns.size());
+  }
+  const Matrix<float> values = draw.Input<float>(1, columns.size());
+  const Matrix<float> b = draw.Input<float>(k, n);
+  const Matrix<float> bias = draw.Finite(1, m);
+  const auto weights = Share(SparseWeights::FromCsr(
+      CsrView<int32_t>{m, k, offsets, columns, values.span()}));
+  const bool packed = draw.Int(0, 3) != 0;
+  const bool accumulate = draw.Flag();
+  const bool plain = draw.Flag();
+  const auto call = [=](const Matrix<float>& c, Context* context) {
+    const SparseOptions options =
+        plain ? SparseOptions{accumulate}
+              : SparseOptions{accumulate, bias.span(), 0.0f, 9.0f};
+    const CsrView<int32_t> csr = {m, k, offsets, columns, values.span()};
+    return packed ? MatMul(*weights, b, c.view(), options, context)
+                  : MatMul(csr, b, c.view(), options, context);
+  };
+  return WithBytes(weights->bytes(), draw.Into<float>(m, n, call));
+}
+
+Job ReduceJob(const JobSpec& spec, Context* /*context*/) {
+  Draw draw(spec);
+  const int64_t cols =
+      draw.Int(0, 2) == 0 ? draw.Extent(20, 40) : draw.Extent(200, 2500);
+  const int64_t rows = draw.Extent(300, 3000000 / (cols + 1));
+  const ReduceOptions options = {draw.OneOf({1.0f, 0.1f}), draw.Flag()};
+  const bool by_column = draw.Flag();
+  return WithAnyType<Float16, BFloat16, float>(draw, [&](auto element) {
+    const auto in = draw.Input<decltype(element)>(rows, cols);
+    const auto call = [=](const Matrix<float>& out, Context* context) {
+      return by_column ? SumColumns(in, out.span(), options, context)
+                       : SumRows(in, out.span(), options, context);
+    };
+    return draw.Into<float>(1, by_column ? cols : rows, call);
+  });
+}
+
+template <typename In, typename Out, typename Function>
+Job ElementwiseJob(Draw& draw, Function function) {
+  const int64_t rows = draw.Extent(20, 700);
+  const int64_t cols = draw.Extent(300, 2000);
+  const Matrix<In> in = draw.Input<In>(rows, cols);
+  return draw.Into<Out>(rows, cols,
+                        [=](const Matrix<Out>& out, Context* context) {
+                          return function(in.view(), out.view(), context);
+                        });
+}
+
+Job QuantizeJob(const JobSpec& spec, Context* /*context*/) {
+  Draw draw(spec);
+  const auto convert = [](auto in, auto out, Context* context) {
+    return Convert(in, out, context);
+  };
+  switch (draw.Int(0, 7)) {
+    case 0:
+      return ElementwiseJob<float, Float16>(draw, convert);
+    case 1:
+      return WithAnyType<Float16, BFloat16>(draw, [&](auto element) {
+        return ElementwiseJob<decltype(element), float>(draw, convert);
+      });
+    case 2:
+    case 3: {
+      const ActivationFormat format = {
+          draw.OneOf<int64_t>({7, 32, 128, kWholeRow}), draw.Flag()};
+      return ElementwiseJob<float, float>(
+          draw, [=](auto in, auto out, Context* context) {
+            const auto x = QuantizedActivations::Quantize(in, format, context);
+            return x.ok() ? Dequantize(*x, out, context) : x.status();
+          });
+    }
+    default:
+      return WithAnyType<int8_t, uint8_t, int16_t>(draw, [&](auto code) {
+        const float multiplier = draw.OneOf({1.0f, 50.3f, 1e4f});
+        const auto rule =
+            Quantization::FromMultiplier(multiplier, draw.Int(0, 100));
+        if (draw.Int(0, 2) == 0) {
+          return ElementwiseJob<decltype(code), float>(
+              draw, [=](auto in, auto out, Context* context) {
+                return Dequantize(in, rule, out, context);
+              });
+        }
+        return ElementwiseJob<float, decltype(code)>(
+            draw, [=](auto in, auto out, Context* context) {
+              return Quantize(in, rule, out, context);
+            });
+      });
+  }
+}
+
+}  // namespace
+
+absl::Span<const Family> AllFamilies() {
+  static constexpr Family kFamilies[] = {
+      {"quantize", QuantizeJob}, {"gemm_int", IntJob},  {"gemm_fp16", Fp16Job},
+      {"spmm", SparseJob},       {"reduce", ReduceJob}, {"int4_block", Int4Job},
+  };
+  return kFamilies;
+}
+
+}  // namespace narrowmm::test
