@@ -16,6 +16,7 @@ narrowmm_library(
         "context.h",
         "dense_options.h",
         "executor.h",
+        "float16.h",
         "isa.h",
         "matrix.h",
     ],

@@ -39,7 +39,18 @@ template <typename... Pieces>
 
 // Text from a user, made safe for a one-line message.
 inline std::string Quoted(absl::string_view text) {
-  return absl::StrCat("\"", absl::Utf8SafeCEscape(text), "\"");
+  std::string quoted = "\"";
+  // Abseil keeps all that is past ASCII, but U+0080 to U+009F are controls too.
+  for (const char c : absl::Utf8SafeCEscape(text)) {
+    const auto byte = static_cast<unsigned char>(c);
+    if (quoted.back() == '\xC2' && byte >= 0x80 && byte < 0xA0) {
+      quoted.pop_back();
+      absl::StrAppend(&quoted, "\\u00", absl::Hex(byte));
+    } else {
+      quoted += c;
+    }
+  }
+  return quoted + "\"";
 }
 
 }  // namespace narrowmm::internal

@@ -3,3 +3,11 @@ config_setting(
     values = {"compilation_mode": "dbg"},
     visibility = ["//:__subpackages__"],
 )
+
+platform(
+    name = "linux_aarch64",
+    constraint_values = [
+        "@platforms//cpu:aarch64",
+        "@platforms//os:linux",
+    ],
+)

@@ -140,6 +140,7 @@ def narrowmm_kernels(name, hdrs, deps = [], avx512 = ["avx512"], visibility = No
         size = "small",
         data = [":symbols"],
         env = {"SYMBOLS": "$(rootpath :symbols)"},
+        tags = ["unsanitized"],
         target_compatible_with = x86_only,
         deps = [Label("//testing:symbols_test_main")],
     )

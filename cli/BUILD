@@ -4,10 +4,12 @@ load("//bazel:defs.bzl", "narrowmm_library", "narrowmm_test")
 cc_binary(
     name = "narrowmm",
     srcs = ["narrowmm.cc"],
+    copts = ["-fexceptions"],
     visibility = ["//visibility:public"],
     deps = [
         ":commands",
         "//base:thread_pool",
+        "//formats:out_of_memory",
         "@abseil-cpp//absl/flags:flag",
         "@abseil-cpp//absl/flags:parse",
         "@abseil-cpp//absl/flags:usage",

@@ -22,6 +22,7 @@
 #include "narrowmm/base/status.h"
 #include "narrowmm/base/thread_pool.h"
 #include "narrowmm/cli/commands.h"
+#include "narrowmm/formats/out_of_memory.h"
 
 ABSL_FLAG(std::string, tensor, "",
           "The tensor to use, if the file has several.");
@@ -157,8 +158,8 @@ absl::Status Run(const std::vector<char*>& words) {
 
 int main(int argc, char** argv) {
   absl::SetProgramUsageMessage(narrowmm::cli::kUsage);
-  const absl::Status status =
-      narrowmm::cli::Run(absl::ParseCommandLine(argc, argv));
+  const absl::Status status = narrowmm::internal::CatchOutOfMemory(
+      [&] { return narrowmm::cli::Run(absl::ParseCommandLine(argc, argv)); });
   if (status.ok()) return 0;
   std::cerr << "narrowmm: " << status.message() << "\n";
   return 1;

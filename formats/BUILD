@@ -1,12 +1,33 @@
 load("//bazel:defs.bzl", "narrowmm_benchmark", "narrowmm_library", "narrowmm_test")
 
-package(default_visibility = ["//visibility:public"])
+narrowmm_library(
+    name = "out_of_memory",
+    hdrs = ["out_of_memory.h"],
+    visibility = ["//:__subpackages__"],
+    deps = ["@abseil-cpp//absl/status"],
+)
+
+narrowmm_library(
+    name = "tensor_size",
+    hdrs = ["tensor_size.h"],
+    deps = [
+        "//base",
+        "//base:status",
+    ],
+)
+
+narrowmm_library(
+    name = "gguf_types",
+    hdrs = ["gguf_types.h"],
+    deps = ["@abseil-cpp//absl/strings"],
+)
 
 narrowmm_library(
     name = "file",
     srcs = ["file.cc"],
     hdrs = ["file.h"],
     implementation_deps = ["//base:status"],
+    visibility = ["//visibility:public"],
     deps = [
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
@@ -19,7 +40,11 @@ narrowmm_library(
     name = "tensor",
     srcs = ["tensor.cc"],
     hdrs = ["tensor.h"],
-    implementation_deps = ["//base:call"],
+    implementation_deps = [
+        ":tensor_size",
+        "//base:call",
+    ],
+    visibility = ["//visibility:public"],
     deps = ["//base"],
 )
 
@@ -27,7 +52,8 @@ narrowmm_library(
     name = "npy",
     srcs = ["npy.cc"],
     hdrs = ["npy.h"],
-    implementation_deps = ["//base:status"],
+    implementation_deps = [":tensor_size"],
+    visibility = ["//visibility:public"],
     deps = [":tensor"],
 )
 
@@ -35,10 +61,13 @@ narrowmm_library(
     name = "safetensors",
     srcs = ["safetensors.cc"],
     hdrs = ["safetensors.h"],
+    copts = ["-fexceptions"],
     implementation_deps = [
-        "//base:status",
+        ":out_of_memory",
+        ":tensor_size",
         "@nlohmann_json//:json",
     ],
+    visibility = ["//visibility:public"],
     deps = [":tensor"],
 )
 
@@ -69,7 +98,6 @@ narrowmm_test(
 narrowmm_library(
     name = "lines",
     hdrs = ["lines.h"],
-    visibility = ["//visibility:private"],
     deps = ["//base:status"],
 )
 
@@ -78,6 +106,7 @@ narrowmm_library(
     srcs = ["sparse.cc"],
     hdrs = ["sparse.h"],
     implementation_deps = [":lines"],
+    visibility = ["//visibility:public"],
     deps = ["//spmm"],
 )
 
@@ -93,14 +122,19 @@ narrowmm_library(
     name = "gguf",
     srcs = ["gguf.cc"],
     hdrs = ["gguf.h"],
-    implementation_deps = ["//base:status"],
+    copts = ["-fexceptions"],
+    implementation_deps = [
+        ":gguf_types",
+        ":out_of_memory",
+        ":tensor_size",
+    ],
+    visibility = ["//visibility:public"],
     deps = [":tensor"],
 )
 
 narrowmm_library(
     name = "gguf_blocks",
     hdrs = ["gguf_blocks.h"],
-    visibility = ["//visibility:private"],
     deps = ["//base:dense"],
 )
 
@@ -109,10 +143,12 @@ narrowmm_library(
     srcs = ["dense_weights.cc"],
     hdrs = ["dense_weights.h"],
     implementation_deps = [
-        ":gguf",
         ":gguf_blocks",
+        ":gguf_types",
+        ":tensor_size",
         "//base:call",
     ],
+    visibility = ["//visibility:public"],
     deps = [
         ":tensor",
         "//gemm_fp16",
@@ -126,6 +162,7 @@ narrowmm_library(
     srcs = ["matmul_nbits.cc"],
     hdrs = ["matmul_nbits.h"],
     implementation_deps = ["//base:call"],
+    visibility = ["//visibility:public"],
     deps = ["//int4_block"],
 )
 
@@ -152,10 +189,25 @@ narrowmm_test(
     ],
 )
 
+narrowmm_test(
+    name = "limits_test",
+    # A sanitizer's shadow memory is far past the cap.
+    tags = ["unsanitized"],
+    deps = [
+        ":gguf",
+        ":npy",
+        ":safetensors",
+        ":sparse",
+        "//:narrowmm",
+        "//testing",
+        "//testing:gguf_writer",
+    ],
+)
+
 narrowmm_benchmark(
     name = "formats_benchmark",
     deps = [
         ":dense_weights",
-        ":gguf",
+        ":gguf_types",
     ],
 )

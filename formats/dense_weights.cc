@@ -6,8 +6,9 @@
 
 #include "narrowmm/base/owned_matrix.h"
 #include "narrowmm/base/status.h"
-#include "narrowmm/formats/gguf.h"
 #include "narrowmm/formats/gguf_blocks.h"
+#include "narrowmm/formats/gguf_types.h"
+#include "narrowmm/formats/tensor_size.h"
 
 namespace narrowmm {
 namespace {
@@ -95,7 +96,7 @@ absl::StatusOr<DenseWeights> DenseWeights::Import(const Tensor& tensor,
                              " has the type ", internal::Quoted(tensor.type),
                              ", which cannot be imported");
   }
-  NARROWMM_RETURN_IF_ERROR(internal::CheckTensorShape(tensor));
+  NARROWMM_RETURN_IF_ERROR(internal::CheckTensorShape(tensor.shape));
   const auto [values, bytes] = internal::GgufBlockOf(tensor.type);
   if (tensor.cols() % values != 0 ||
       static_cast<int64_t>(tensor.data.size()) !=

@@ -6,7 +6,7 @@
 
 #include "narrowmm/benchmarks/harness.h"
 #include "narrowmm/formats/dense_weights.h"
-#include "narrowmm/formats/gguf.h"
+#include "narrowmm/formats/gguf_types.h"
 
 namespace narrowmm::bench {
 namespace {

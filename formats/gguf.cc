@@ -10,6 +10,9 @@
 #include "absl/strings/match.h"
 #include "narrowmm/base/kernel.h"
 #include "narrowmm/base/status.h"
+#include "narrowmm/formats/gguf_types.h"
+#include "narrowmm/formats/out_of_memory.h"
+#include "narrowmm/formats/tensor_size.h"
 
 namespace narrowmm {
 namespace {
@@ -17,51 +20,7 @@ namespace {
 using internal::Invalid;
 using internal::Quoted;
 
-constexpr uint64_t kMaxCount = 1 << 20;
 constexpr size_t kMaxNameBytes = 65535;
-
-struct TensorType {
-  uint32_t id;
-  const char* name;
-  internal::GgufBlock block = {};
-};
-
-constexpr TensorType kTensorTypes[] = {
-    {0, "F32", {1, 4}},
-    {1, "F16", {1, 2}},
-    {2, "Q4_0", {32, 18}},
-    {3, "Q4_1", {32, 20}},
-    {6, "Q5_0", {32, 22}},
-    {7, "Q5_1", {32, 24}},
-    {8, "Q8_0", {32, 34}},
-    {9, "Q8_1"},
-    {10, "Q2_K"},
-    {11, "Q3_K"},
-    {12, "Q4_K", {256, 144}},
-    {13, "Q5_K", {256, 176}},
-    {14, "Q6_K", {256, 210}},
-    {15, "Q8_K"},
-    {16, "IQ2_XXS"},
-    {17, "IQ2_XS"},
-    {18, "IQ3_XXS"},
-    {19, "IQ1_S"},
-    {20, "IQ4_NL"},
-    {21, "IQ3_S"},
-    {22, "IQ2_S"},
-    {23, "IQ4_XS"},
-    {24, "I8"},
-    {25, "I16"},
-    {26, "I32"},
-    {27, "I64"},
-    {28, "F64", {1, 8}},
-    {29, "IQ1_M"},
-    {30, "BF16", {1, 2}},
-    {34, "TQ1_0"},
-    {35, "TQ2_0"},
-    {39, "MXFP4"},
-    {40, "NVFP4"},
-    {41, "Q1_0"},
-};
 
 enum ValueType : uint32_t {
   kU8,
@@ -156,12 +115,12 @@ absl::StatusOr<uint64_t> ReadTensor(Cursor& cursor, Tensor& tensor) {
                 [&] { return cursor.Read<int64_t>(); });
   const auto id = cursor.Read<uint32_t>();
   tensor.type = absl::StrCat("GGUF type ", id);
-  for (const TensorType& type : kTensorTypes) {
+  for (const internal::GgufType& type : internal::kGgufTypes) {
     if (type.id == id) tensor.type = type.name;
   }
   const auto offset = cursor.Read<uint64_t>();
   NARROWMM_RETURN_IF_ERROR(cursor.status());
-  NARROWMM_RETURN_IF_ERROR(internal::CheckTensorShape(tensor));
+  NARROWMM_RETURN_IF_ERROR(internal::CheckTensorShape(tensor.shape));
   return offset;
 }
 
@@ -194,18 +153,15 @@ absl::StatusOr<uint64_t> Alignment(const Gguf& gguf) {
 
 }  // namespace
 
-internal::GgufBlock internal::GgufBlockOf(absl::string_view type) {
-  for (const TensorType& known : kTensorTypes) {
-    if (type == known.name) return known.block;
-  }
-  return {};
-}
-
 bool LooksLikeGguf(absl::string_view bytes) {
   return absl::StartsWith(bytes, "GGUF");
 }
 
 absl::StatusOr<Gguf> Gguf::Parse(absl::string_view bytes) {
+  return internal::CatchOutOfMemory([&] { return ParseOrThrow(bytes); });
+}
+
+absl::StatusOr<Gguf> Gguf::ParseOrThrow(absl::string_view bytes) {
   if (!LooksLikeGguf(bytes)) return Invalid("not a GGUF file");
   Cursor cursor(bytes.substr(4));
   const auto version = cursor.Read<uint32_t>();
@@ -216,9 +172,10 @@ absl::StatusOr<Gguf> Gguf::Parse(absl::string_view bytes) {
     return Invalid("the GGUF file is big-endian");
   if (version != 2 && version != 3)
     return Invalid("GGUF version ", version, " is not read, only 2 and 3");
-  if (std::max(tensor_count, key_count) > kMaxCount) {
+  if (std::max(tensor_count, key_count) > internal::kMaxNames) {
     return Invalid("the GGUF file claims ", tensor_count, " tensors and ",
-                   key_count, " keys; the limit for each is ", kMaxCount);
+                   key_count, " keys; the limit for each is ",
+                   internal::kMaxNames);
   }
 
   Gguf gguf;
@@ -312,10 +269,12 @@ absl::StatusOr<std::vector<absl::string_view>> Gguf::Strings(
   const auto count = cursor.Read<uint64_t>();
   if (count > kMaxStrings)
     return Invalid("the GGUF key ", Quoted(key), " has more than 2^24 strings");
-  std::vector<absl::string_view> strings(count);
-  std::generate(strings.begin(), strings.end(),
-                [&] { return cursor.String(); });
-  return strings;
+  return internal::CatchOutOfMemory([&] {
+    std::vector<absl::string_view> strings(count);
+    std::generate(strings.begin(), strings.end(),
+                  [&] { return cursor.String(); });
+    return absl::StatusOr<decltype(strings)>(std::move(strings));
+  });
 }
 
 }  // namespace narrowmm

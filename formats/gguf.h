@@ -19,7 +19,7 @@ bool LooksLikeGguf(absl::string_view bytes);
 // The header of a GGUF file. It refers to the bytes that it was parsed from.
 class Gguf {
  public:
-  // A file may have up to 2^20 keys, and as many tensors.
+  // A file may have up to 2^18 keys, and as many tensors.
   static absl::StatusOr<Gguf> Parse(absl::string_view bytes);
 
   // A tensor's type is GGUF's name for it, such as "Q4_K". If DenseWeights
@@ -35,6 +35,7 @@ class Gguf {
       absl::string_view key) const;
 
  private:
+  static absl::StatusOr<Gguf> ParseOrThrow(absl::string_view bytes);
   absl::StatusOr<absl::string_view> Value(absl::string_view key) const;
 
   // Each value as it is stored, with its type before it.
@@ -42,17 +43,6 @@ class Gguf {
   std::vector<Tensor> tensors_;
 };
 
-namespace internal {
-
-// How many values a block of a GGUF type has, and how many bytes; zeros for a
-// type that cannot be imported.
-struct GgufBlock {
-  int values;
-  int bytes;
-};
-GgufBlock GgufBlockOf(absl::string_view type);
-
-}  // namespace internal
 }  // namespace narrowmm
 
 #endif  // NARROWMM_FORMATS_GGUF_H_

@@ -1,5 +1,6 @@
 // Decoders from one block of each quantized GGUF type to codes and parameters.
-// docs/formats.md says which weights each becomes.
+// `offsets` is null for the types that have none. docs/formats.md says which
+// weights each becomes.
 
 #ifndef NARROWMM_FORMATS_GGUF_BLOCKS_H_
 #define NARROWMM_FORMATS_GGUF_BLOCKS_H_
@@ -12,11 +13,6 @@
 #include "narrowmm/base/source_weights.h"
 
 namespace narrowmm::internal::gguf {
-
-// `offsets` is null for the types that have none.
-template <typename Code>
-using Decoder = void (*)(const uint8_t* __restrict block,
-                         Code* __restrict codes, float* scales, float* offsets);
 
 inline float Half(const uint8_t* bytes) {
   return Widened(LoadUnaligned<Float16>(bytes));
@@ -49,8 +45,7 @@ void DecodeQ5(const uint8_t* block, int8_t* codes, float* scales,
   const uint8_t* const fifth_bits = block + (kOffset ? 4 : 2);
   SplitNibbles<16>(fifth_bits + 4, codes);
   for (int i = 0; i < 4; ++i) {
-    // Each bit moves to a byte of its own. Without an offset, a clear bit is
-    // -16.
+    // Each bit moves to its own byte. With no offset, a clear one is -16.
     constexpr uint64_t kEachByte = 0x0101010101010101;
     const uint8_t bits = kOffset ? fifth_bits[i] : ~fifth_bits[i];
     const uint64_t spread =

@@ -22,7 +22,7 @@ class Lines {
   // Moves to the next line that is not blank. Returns false at the end.
   bool Next() {
     while (!rest_.empty()) {
-      line_ = Take(rest_, [](char c) { return c != '\n' && c != '\r'; });
+      line_ = Take(rest_, [](char c) { return !IsLineEnd(c); });
       absl::ConsumePrefix(&rest_, "\r");
       absl::ConsumePrefix(&rest_, "\n");
       ++number_;
@@ -40,9 +40,17 @@ class Lines {
     return word;
   }
 
-  // What is left of the line, and how much of the text after it.
+  // What is left of the line.
   absl::string_view line() const { return line_; }
-  int64_t bytes_left() const { return static_cast<int64_t>(rest_.size()); }
+
+  // How many lines that are not empty, or how many words, follow this line.
+  // Counting is many times faster than reading them.
+  int64_t LinesLeft() const {
+    return CountRuns([](char c) { return IsLineEnd(c); });
+  }
+  int64_t WordsLeft() const {
+    return CountRuns([](char c) { return IsLineEnd(c) || IsSpace(c); });
+  }
 
   template <typename... Pieces>
   absl::Status Error(const Pieces&... pieces) const {
@@ -50,7 +58,19 @@ class Lines {
   }
 
  private:
+  static bool IsLineEnd(char c) { return c == '\n' || c == '\r'; }
   static bool IsSpace(char c) { return c == ' ' || c == '\t'; }
+
+  template <typename IsSeparator>
+  int64_t CountRuns(IsSeparator separates) const {
+    if (rest_.empty()) return 0;
+    int64_t runs = separates(rest_[0]) ? 0 : 1;
+    // No branch, so that the loop is vectorized.
+    for (size_t i = 1; i < rest_.size(); ++i) {
+      runs += int{separates(rest_[i - 1])} & int{!separates(rest_[i])};
+    }
+    return runs;
+  }
 
   template <typename Keep>
   static absl::string_view Take(absl::string_view& text, Keep keep) {

@@ -14,6 +14,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "narrowmm/base/status.h"
+#include "narrowmm/formats/tensor_size.h"
 
 namespace narrowmm {
 namespace {
@@ -66,7 +67,7 @@ absl::StatusOr<Tensor> ParseHeader(absl::string_view text) {
       return Invalid("the npy header has the dimension ", Quoted(size));
     }
   }
-  NARROWMM_RETURN_IF_ERROR(internal::CheckTensorShape(tensor));
+  NARROWMM_RETURN_IF_ERROR(internal::CheckTensorShape(tensor.shape));
   return tensor;
 }
 

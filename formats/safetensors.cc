@@ -9,6 +9,8 @@
 
 #include "narrowmm/base/kernel.h"
 #include "narrowmm/base/status.h"
+#include "narrowmm/formats/out_of_memory.h"
+#include "narrowmm/formats/tensor_size.h"
 #include "nlohmann/json.hpp"
 
 namespace narrowmm {
@@ -102,6 +104,10 @@ class HeaderReader final : public nlohmann::json::json_sax_t {
   }
 
   absl::Status FinishTensor() {
+    if (tensors_.size() == internal::kMaxNames) {
+      return Invalid("the safetensors file has more than the limit of ",
+                     internal::kMaxNames, " tensors");
+    }
     const std::string name = Quoted(tensor_.name);
     if (tensor_.type.empty() || !has_shape_ || offsets_.size() != 2 ||
         offsets_[0] < 0 || offsets_[0] > offsets_[1]) {
@@ -110,7 +116,7 @@ class HeaderReader final : public nlohmann::json::json_sax_t {
     }
     if (!names_.insert(tensor_.name).second)
       return Invalid("tensor ", name, " is listed twice");
-    NARROWMM_RETURN_IF_ERROR(internal::CheckTensorShape(tensor_));
+    NARROWMM_RETURN_IF_ERROR(internal::CheckTensorShape(tensor_.shape));
     if (static_cast<size_t>(offsets_[1]) > data_.size()) {
       return Invalid("the safetensors file is cut short: tensor ", name,
                      " ends at byte ", offsets_[1], " of ", data_.size());
@@ -154,9 +160,11 @@ absl::StatusOr<std::vector<Tensor>> ParseSafetensors(absl::string_view bytes) {
   }
   if (length > bytes.size())
     return Invalid("the safetensors file is cut short in its header");
-  HeaderReader reader(bytes.substr(length));
-  nlohmann::json::sax_parse(bytes.begin(), bytes.begin() + length, &reader);
-  return std::move(reader).Result();
+  return internal::CatchOutOfMemory([&] {
+    HeaderReader reader(bytes.substr(length));
+    nlohmann::json::sax_parse(bytes.begin(), bytes.begin() + length, &reader);
+    return std::move(reader).Result();
+  });
 }
 
 }  // namespace narrowmm

@@ -15,7 +15,7 @@ namespace narrowmm {
 bool LooksLikeSafetensors(absl::string_view bytes);
 
 // Lists every tensor, of whatever type, in the header's order. Only the header
-// is read, and it may have up to 100 MB.
+// is read, and it may have up to 100 MB and 2^18 tensors.
 absl::StatusOr<std::vector<Tensor>> ParseSafetensors(absl::string_view bytes);
 
 }  // namespace narrowmm

@@ -1,5 +1,6 @@
 #include "narrowmm/formats/sparse.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <string>
@@ -38,7 +39,7 @@ std::vector<absl::string_view> SmtxSizes(absl::string_view line) {
 
 }  // namespace
 
-class SparseParser {
+class internal::SparseParser {
  public:
   explicit SparseParser(absl::string_view text) : lines_(text) {}
 
@@ -110,9 +111,9 @@ class SparseParser {
     const absl::string_view sizes[] = {lines_.Word(), lines_.Word(),
                                        lines_.Word()};
     NARROWMM_RETURN_IF_ERROR(EndLine());
-    // The shortest entry is "1 1" and a line end.
-    NARROWMM_ASSIGN_OR_RETURN(const int64_t count,
-                              Start(sizes, 4, banner.mirror == 0 ? 1 : 2));
+    NARROWMM_ASSIGN_OR_RETURN(const int64_t count, ReadSizes(sizes));
+    NARROWMM_RETURN_IF_ERROR(
+        MakeRoom(count, lines_.LinesLeft(), banner.mirror == 0 ? 1 : 2));
     if (banner.mirror != 0 && file_.rows_ != file_.cols_) {
       return lines_.Error("a symmetric matrix must be square, not ",
                           file_.rows_, "x", file_.cols_);
@@ -160,8 +161,10 @@ class SparseParser {
           "the file starts with neither a %%MatrixMarket banner nor "
           "smtx's \"rows, columns, entries\"");
     }
-    // The shortest entry is a digit and a space.
-    NARROWMM_ASSIGN_OR_RETURN(const int64_t count, Start(sizes.data(), 2, 1));
+    NARROWMM_ASSIGN_OR_RETURN(const int64_t count, ReadSizes(sizes.data()));
+    const int64_t columns =
+        std::max<int64_t>(lines_.WordsLeft() - (file_.rows_ + 1), 0);
+    NARROWMM_RETURN_IF_ERROR(MakeRoom(count, columns, 1));
     if (!lines_.Next()) return lines_.Error("the file ends before its offsets");
     NARROWMM_RETURN_IF_ERROR(
         Integer("first offset", lines_.Word(), 0, 0).status());
@@ -189,26 +192,24 @@ class SparseParser {
                          : absl::OkStatus();
   }
 
-  // Reads rows, columns and entries from `sizes`, and makes room for the last.
-  absl::StatusOr<int64_t> Start(const absl::string_view* sizes,
-                                int64_t least_entry_bytes,
-                                int64_t triples_per_entry) {
+  // Keeps the numbers of rows and columns, and returns that of the entries.
+  absl::StatusOr<int64_t> ReadSizes(const absl::string_view* sizes) {
     NARROWMM_ASSIGN_OR_RETURN(file_.rows_, Integer("number of rows", sizes[0],
                                                    0, kMaxSparseFileDimension));
     NARROWMM_ASSIGN_OR_RETURN(
         file_.cols_,
         Integer("number of columns", sizes[1], 0, kMaxSparseFileDimension));
-    NARROWMM_ASSIGN_OR_RETURN(
-        const int64_t count,
-        Integer("number of entries", sizes[2], 0, INT64_MAX));
-    if (count > (lines_.bytes_left() + 1) / least_entry_bytes) {
-      return lines_.Error("the file is cut short or wrong: it claims ", count,
-                          " entries in the ", lines_.bytes_left(),
-                          " bytes that follow");
+    return Integer("number of entries", sizes[2], 0, INT64_MAX);
+  }
+
+  absl::Status MakeRoom(int64_t claimed, int64_t most, int triples_per_entry) {
+    // A small file is read as far as it goes, for an error that names the line.
+    constexpr int64_t kAlwaysTried = 4096;
+    if (claimed > std::max(most, kAlwaysTried)) {
+      return lines_.Error("the file is cut short or wrong: it claims ", claimed,
+                          " entries, but holds at most ", most);
     }
-    NARROWMM_RETURN_IF_ERROR(
-        file_.buffer_.Reserve(count * triples_per_entry * sizeof(Triple)));
-    return count;
+    return file_.buffer_.Reserve(claimed * triples_per_entry * sizeof(Triple));
   }
 
   absl::StatusOr<int64_t> Integer(const char* name, absl::string_view word,
@@ -245,7 +246,7 @@ bool LooksLikeSparse(absl::string_view text) {
 }
 
 absl::StatusOr<SparseFile> ParseSparse(absl::string_view text) {
-  return SparseParser(text).Parse();
+  return internal::SparseParser(text).Parse();
 }
 
 }  // namespace narrowmm

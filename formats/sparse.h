@@ -15,6 +15,10 @@
 
 namespace narrowmm {
 
+namespace internal {
+class SparseParser;
+}  // namespace internal
+
 // The most rows or columns that a file may claim. Unlike entries, they cost
 // memory without taking room in the file.
 inline constexpr int64_t kMaxSparseFileDimension = int64_t{1} << 28;
@@ -29,7 +33,7 @@ class SparseFile {
   }
 
  private:
-  friend class SparseParser;
+  friend class internal::SparseParser;
 
   int64_t rows_ = 0;
   int64_t cols_ = 0;

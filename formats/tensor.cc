@@ -1,17 +1,16 @@
 #include "narrowmm/formats/tensor.h"
 
-#include <algorithm>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
 #include <vector>
 
-#include "absl/strings/str_join.h"
 #include "narrowmm/base/float16.h"
 #include "narrowmm/base/kernel.h"
 #include "narrowmm/base/status.h"
 #include "narrowmm/base/validate.h"
+#include "narrowmm/formats/tensor_size.h"
 
 namespace narrowmm {
 namespace {
@@ -73,7 +72,7 @@ absl::Status ToFloats(const Tensor& tensor, MatrixView<float> out) {
     return Invalid("tensor ", Quoted(tensor.name), " has the type ",
                    Quoted(tensor.type), ", not F64, F32, F16 or BF16");
   }
-  NARROWMM_RETURN_IF_ERROR(internal::CheckTensorShape(tensor));
+  NARROWMM_RETURN_IF_ERROR(internal::CheckTensorShape(tensor.shape));
   NARROWMM_RETURN_IF_ERROR(
       internal::CheckShape({"out", out}, tensor.rows(), tensor.cols()));
   const size_t bytes =
@@ -89,30 +88,4 @@ absl::Status ToFloats(const Tensor& tensor, MatrixView<float> out) {
   return Decode<BFloat16>(tensor, out);
 }
 
-namespace internal {
-
-absl::Status CheckTensorShape(const Tensor& tensor) {
-  constexpr size_t kMaxRank = 64;
-  if (tensor.shape.size() > kMaxRank) {
-    return Invalid("a tensor has more than ", kMaxRank, " dimensions");
-  }
-  int64_t product = 1;
-  for (const int64_t size : tensor.shape) {
-    if (size < 0 ||
-        __builtin_mul_overflow(product, std::max<int64_t>(size, 1), &product) ||
-        product > kMaxDimension) {
-      return Invalid("the shape ", absl::StrJoin(tensor.shape, "x"),
-                     " is negative or has more than 2^40 elements");
-    }
-  }
-  return absl::OkStatus();
-}
-
-int FloatBytes(absl::string_view type) {
-  if (type == "F64") return 8;
-  if (type == "F32") return 4;
-  return type == "F16" || type == "BF16" ? 2 : 0;
-}
-
-}  // namespace internal
 }  // namespace narrowmm

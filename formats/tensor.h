@@ -36,15 +36,6 @@ bool IsFloatingPoint(const Tensor& tensor);
 // rounded, and a finite value that f32 cannot hold is an error.
 absl::Status ToFloats(const Tensor& tensor, MatrixView<float> out);
 
-namespace internal {
-
-// Checks the shape, so that rows() and cols() cannot overflow.
-absl::Status CheckTensorShape(const Tensor& tensor);
-
-// The size of an element of a floating-point type, and otherwise 0.
-int FloatBytes(absl::string_view type);
-
-}  // namespace internal
 }  // namespace narrowmm
 
 #endif  // NARROWMM_FORMATS_TENSOR_H_

@@ -210,9 +210,9 @@ absl::Status MatMul(MatrixView<const int16_t> x, const Int16Weights& weights,
 absl::Status MatMul(const QuantizedActivations& x, const Int8Weights& weights,
                     MatrixView<float> y, const IntOptions& options,
                     Context* context) {
-  if (x.format().asymmetric || x.scales().cols() > 1) {
+  if (x.format().has_offsets || x.scales().cols() > 1) {
     return internal::Invalid("x has ",
-                             x.format().asymmetric ? "offsets" : "blocks",
+                             x.format().has_offsets ? "offsets" : "blocks",
                              ", but these weights need one scale for each row");
   }
   NARROWMM_RETURN_IF_ERROR(

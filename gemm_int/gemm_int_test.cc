@@ -129,6 +129,25 @@ TEST_P(IntTest, ByteSumsNeitherSaturateNorWrap) {
   }
 }
 
+// x86's byte multiply saturates unless the magnitudes of two neighbouring codes
+// of one sign add up to at most 128, and it is used only near a zero point of
+// 0.
+TEST_P(IntTest, EveryPairOfCodesIsExactAgainstExtremeWeights) {
+  const Bytes x = Bytes::Of(256, 512, [](int64_t m, int64_t k) {
+    return (k % 2 == 0 ? m : k / 2) - 128;
+  });
+  const Bytes w = Bytes::Of(4, 512, [](int64_t n, int64_t k) {
+    return (n >> k % 2 & 1) != 0 ? 127 : -128;
+  });
+  for (const int32_t zero_point : {-25, -24, 0, 24, 25}) {
+    const auto centred = Matrix<int32_t>::Of(
+        256, 512, [&](int64_t m, int64_t k) { return x(m, k) - zero_point; });
+    Matrix<int64_t> y(256, 4);
+    ASSERT_OK(MatMul(x, Unscaled(w), y, {{}, zero_point}, &context_));
+    EXPECT_TRUE(SameBits(y, test::Product<int64_t>(centred, w))) << zero_point;
+  }
+}
+
 TEST_P(IntTest, ShortSumsNeitherSaturateNorWrap) {
   const auto square = [&](int64_t k, int16_t value) {
     return Dot(Shorts::Filled(1, k, value), Shorts::Filled(1, k, value),

@@ -151,9 +151,9 @@ TEST_P(Int4Test, ABlockSumPastFloat16StaysFinite) {
   const Floats one = Floats::Row({1});
   const auto weights = Must(Int4Weights::FromCodes(
       Codes::Filled(1, 32, 0), {32, Int4Form::kOffset}, one, one));
-  for (const bool asymmetric : {false, true}) {
+  for (const bool has_offsets : {false, true}) {
     BlockOptions options;
-    options.activations = {32, asymmetric};
+    options.activations = {32, has_offsets};
     EXPECT_FLOAT_EQ(Multiply(Floats::Filled(1, 32, 3000), weights, &context_,
                              options)(0, 0),
                     96000);

@@ -17,18 +17,24 @@ narrowmm_library(
         "//base:call",
     ],
     visibility = ["//visibility:public"],
-    deps = ["//base"],
+    deps = [
+        ":quantization",
+        "//base",
+    ],
+)
+
+narrowmm_library(
+    name = "quantization",
+    hdrs = ["quantization.h"],
 )
 
 narrowmm_library(
     name = "rule",
-    hdrs = [
-        "quantize.h",
-        "rule.h",
-    ],
+    hdrs = ["rule.h"],
     visibility = ["//gemm_int:__pkg__"],
     deps = [
         ":kernel",
+        ":quantization",
         "//base:call",
     ],
 )

@@ -46,13 +46,13 @@ absl::StatusOr<QuantizedActivations> QuantizedActivations::View(
                             internal::CountBlocks(codes.cols(), block));
   NARROWMM_RETURN_IF_ERROR(
       internal::CheckShape({"scales", scales}, codes.rows(), blocks));
-  const bool asymmetric = offsets.rows() != 0 || offsets.cols() != 0;
-  if (asymmetric) {
+  const bool has_offsets = offsets.rows() != 0 || offsets.cols() != 0;
+  if (has_offsets) {
     NARROWMM_RETURN_IF_ERROR(
         internal::CheckShape({"offsets", offsets}, codes.rows(), blocks));
   }
   QuantizedActivations result;
-  result.contents_ = {{block, asymmetric}, codes, scales, offsets};
+  result.contents_ = {{block, has_offsets}, codes, scales, offsets};
   return result;
 }
 
@@ -74,7 +74,7 @@ absl::Status QuantizedActivations::Assign(MatrixView<const float> x,
   const int64_t rows = x.rows();
   const int64_t code_bytes =
       internal::RoundUp(rows * x.cols(), internal::kCacheLine);
-  const int64_t parameters = rows * blocks * (format.asymmetric ? 2 : 1);
+  const int64_t parameters = rows * blocks * (format.has_offsets ? 2 : 1);
   NARROWMM_RETURN_IF_ERROR(
       buffer_.Reserve(code_bytes + parameters * sizeof(float)));
 
@@ -82,7 +82,7 @@ absl::Status QuantizedActivations::Assign(MatrixView<const float> x,
   const MatrixView<float> scales(
       reinterpret_cast<float*>(buffer_.data() + code_bytes), rows, blocks);
   MatrixView<float> offsets;
-  if (format.asymmetric) offsets = {scales.row(rows), rows, blocks};
+  if (format.has_offsets) offsets = {scales.row(rows), rows, blocks};
   ForEachRow(rows, x.cols(), context, [&](int64_t row) {
     // Stays so for the empty block of an empty row.
     if (blocks > 0) scales(row, 0) = 0;
@@ -94,22 +94,22 @@ absl::Status QuantizedActivations::Assign(MatrixView<const float> x,
   return absl::OkStatus();
 }
 
-absl::Status Dequantize(const QuantizedActivations& from, MatrixView<float> to,
+absl::Status Dequantize(const QuantizedActivations& in, MatrixView<float> out,
                         Context* context) {
   NARROWMM_RETURN_IF_ERROR(
-      internal::CheckShape({"to", to}, from.rows(), from.cols()));
+      internal::CheckShape({"out", out}, in.rows(), in.cols()));
   NARROWMM_RETURN_IF_ERROR(
-      internal::CheckOperands({"to", to}, {{"codes", from.codes()},
-                                           {"scales", from.scales()},
-                                           {"offsets", from.offsets()}}));
+      internal::CheckOperands({"out", out}, {{"codes", in.codes()},
+                                             {"scales", in.scales()},
+                                             {"offsets", in.offsets()}}));
   NARROWMM_ASSIGN_OR_RETURN(const QuantizeKernels* kernels,
                             internal::ChooseKernels<QuantizeKernels>(context));
-  if (to.empty()) return absl::OkStatus();
-  ForEachRow(to.rows(), to.cols(), context, [&](int64_t row) {
+  if (out.empty()) return absl::OkStatus();
+  ForEachRow(out.rows(), out.cols(), context, [&](int64_t row) {
     kernels->dequantize_blocks(
-        from.codes().row(row), from.scales().row(row),
-        from.format().asymmetric ? from.offsets().row(row) : nullptr, to.cols(),
-        from.format().block, to.row(row));
+        in.codes().row(row), in.scales().row(row),
+        in.format().has_offsets ? in.offsets().row(row) : nullptr, out.cols(),
+        in.format().block, out.row(row));
   });
   return absl::OkStatus();
 }

@@ -20,7 +20,7 @@ struct ActivationFormat {
   int64_t block = 32;
   // Whether each block has an offset too, which suits data that is not centred
   // on zero.
-  bool asymmetric = false;
+  bool has_offsets = false;
 };
 
 // An M x K matrix whose value (m, k) is, with b = k / block,
@@ -62,7 +62,7 @@ class QuantizedActivations {
   ActivationFormat format() const { return contents_.format; }
   MatrixView<const int8_t> codes() const { return contents_.codes; }
   MatrixView<const float> scales() const { return contents_.scales; }
-  // Empty unless the format is asymmetric.
+  // Empty unless the format has offsets.
   MatrixView<const float> offsets() const { return contents_.offsets; }
 
  private:
@@ -77,8 +77,8 @@ class QuantizedActivations {
   internal::Buffer buffer_;
 };
 
-// Writes the values that `from` stands for, each rounded once.
-absl::Status Dequantize(const QuantizedActivations& from, MatrixView<float> to,
+// Writes the values that `in` stands for, each rounded once.
+absl::Status Dequantize(const QuantizedActivations& in, MatrixView<float> out,
                         Context* context = nullptr);
 
 }  // namespace narrowmm

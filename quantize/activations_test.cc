@@ -53,7 +53,7 @@ TEST_P(ActivationsTest, EachValueIsWithinHalfAStepOfItsBlock) {
       const auto block = x.span(r).subspan(c - c % format.block, format.block);
       const auto [min, max] = std::minmax_element(block.begin(), block.end());
       const double step =
-          (format.asymmetric ? (*max - *min) / 2 : std::max(*max, -*min)) /
+          (format.has_offsets ? (*max - *min) / 2 : std::max(*max, -*min)) /
           127.0;
       ASSERT_NEAR(quantized.scales()(r, c / format.block), step, 1e-6 * step);
       ASSERT_NEAR(back(r, c), x(r, c), step / 2 + 1e-6);
@@ -84,11 +84,11 @@ TEST_P(ActivationsTest, ExtremeBlocksStayFiniteAndTheSameEverywhere) {
   const Floats x = Floats::Row({FLT_MAX, -FLT_MAX, 4e-37f, -1e-37f, 1,
                                 std::nextafter(1.0f, 2.0f), 0.0f, -0.0f, -0.0f,
                                 0.0f, -0.0f, -0.0f, 5, 5});
-  for (const bool asymmetric : {false, true}) {
+  for (const bool has_offsets : {false, true}) {
     const auto quantized =
-        Must(QuantizedActivations::Quantize(x, {2, asymmetric}, &context_));
+        Must(QuantizedActivations::Quantize(x, {2, has_offsets}, &context_));
     ExpectSame(quantized, Must(QuantizedActivations::Quantize(
-                              x, {2, asymmetric}, &baseline_)));
+                              x, {2, has_offsets}, &baseline_)));
     EXPECT_THAT(Matrix<int8_t>::Copy(quantized.codes()).values(),
                 Each(::testing::Ge(-127)));
     EXPECT_THAT(Floats::Copy(quantized.scales()).values(),
@@ -98,11 +98,11 @@ TEST_P(ActivationsTest, ExtremeBlocksStayFiniteAndTheSameEverywhere) {
 
 TEST_P(ActivationsTest, NanAndInfinityMarkTheirOwnBlock) {
   for (const float bad : {NAN, INFINITY, -INFINITY}) {
-    for (const bool asymmetric : {false, true}) {
+    for (const bool has_offsets : {false, true}) {
       const Floats x = Random(1).Gaussians(1, 70);
       x(0, 40) = bad;
       const auto quantized =
-          Must(QuantizedActivations::Quantize(x, {32, asymmetric}, &context_));
+          Must(QuantizedActivations::Quantize(x, {32, has_offsets}, &context_));
       EXPECT_THAT(
           Floats::Copy(quantized.scales()).values(),
           ElementsAre(::testing::Gt(0), ::testing::IsNan(), ::testing::Gt(0)));

@@ -24,7 +24,7 @@ absl::Status BlockMatMul(MatrixView<const float> x, const BlockWeights& weights,
       options.activations.value_or(ActivationFormat{weights.layout.block});
   BlockSource source;
   source.block = format.block;
-  source.has_offsets = format.asymmetric;
+  source.has_offsets = format.has_offsets;
   source.values = x;
   source.quantize = quantize->quantize_blocks;
   return MultiplyBlockwise(source, weights, y, options.epilogue,
@@ -37,7 +37,7 @@ absl::Status BlockMatMul(const QuantizedActivations& x,
                          const BlockKernels& kernels, Context* context) {
   BlockSource source;
   source.block = x.format().block;
-  source.has_offsets = x.format().asymmetric;
+  source.has_offsets = x.format().has_offsets;
   source.codes = x.codes();
   source.scales = x.scales();
   source.offsets = x.offsets();

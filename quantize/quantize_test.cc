@@ -162,10 +162,10 @@ TEST(QuantizeArgumentsTest, BadOnesAreNamedAndLeaveTheOutput) {
   EXPECT_THAT(Quantize(x, Quantization::FromScale(1, 256), codes),
               FailsWith("zero point of 256"));
   EXPECT_THAT(Quantize(Matrix<float>(3, 2), Quantization::FromScale(1), codes),
-              FailsWith("to is 2x3 but must be 3x2"));
+              FailsWith("out is 2x3 but must be 3x2"));
   EXPECT_THAT(Convert(x, MatrixView<Float16>(
                              reinterpret_cast<Float16*>(&x(0, 0)), 2, 3)),
-              FailsWith("to shares memory with from"));
+              FailsWith("out shares memory with in"));
   EXPECT_THAT(codes.values(), Each(9));
   EXPECT_EQ(test::CountAllocations([&] {
               EXPECT_OK(Quantize(x, Quantization::FromScale(1), codes));

@@ -10,7 +10,7 @@
 #include "absl/status/statusor.h"
 #include "narrowmm/base/status.h"
 #include "narrowmm/quantize/kernel.h"
-#include "narrowmm/quantize/quantize.h"
+#include "narrowmm/quantize/quantization.h"
 
 namespace narrowmm::internal {
 

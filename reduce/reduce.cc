@@ -238,7 +238,9 @@ absl::Status SumRows(MatrixView<const float> in, absl::Span<float> out,
   return Sum(Axis::kRows, &ReduceKernels::floats, in, out, options, context);
 }
 
-absl::StatusOr<size_t> ReduceScratchBytes(int64_t rows, int64_t cols) {
+absl::StatusOr<size_t> ScratchBytes(int64_t rows, int64_t cols,
+                                    const ReduceOptions& /*options*/,
+                                    const Context* /*context*/) {
   NARROWMM_RETURN_IF_ERROR(internal::CheckSizes("in", rows, cols));
   return internal::WithAlignmentSlack(
       std::max(ColumnPlan(rows, cols).ScratchBytes(),

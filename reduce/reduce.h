@@ -48,8 +48,10 @@ absl::Status SumRows(MatrixView<const float> in, absl::Span<float> out,
                      const ReduceOptions& options = {},
                      Context* context = nullptr);
 
-// How much memory to lend a context for either sum of a matrix of this shape.
-absl::StatusOr<size_t> ReduceScratchBytes(int64_t rows, int64_t cols);
+// How much memory to lend `context` for either sum of a matrix of this shape.
+absl::StatusOr<size_t> ScratchBytes(int64_t rows, int64_t cols,
+                                    const ReduceOptions& options,
+                                    const Context* context = nullptr);
 
 }  // namespace narrowmm
 

@@ -125,7 +125,7 @@ TEST_P(ReduceTest, ThreadsStridesAndLentScratchChangeNothing) {
        {std::pair{50'003, 24}, {1030, 2100}, {2, 600'001}}) {
     const Floats in = random.Gaussians(rows, cols);
     const Floats strided = Floats::Copy(in, {3});
-    const size_t bytes = test::Must(ReduceScratchBytes(rows, cols));
+    const size_t bytes = test::Must(ScratchBytes(rows, cols, ReduceOptions{}));
     const auto memory = test::MapGuarded(bytes, test::Edge::kEnd);
     context_.set_scratch(absl::MakeSpan(memory.get(), bytes));
     for (const bool along_rows : {false, true}) {

@@ -22,10 +22,11 @@ narrowmm_library(
     name = "storage",
     srcs = [
         "arrange.cc",
-        "csr.cc",
+        "check_csr.cc",
         "storage.cc",
     ],
     hdrs = [
+        "check_csr.h",
         "csr.h",
         "storage.h",
     ],

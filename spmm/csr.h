@@ -3,7 +3,6 @@
 
 #include <cstdint>
 
-#include "absl/status/status.h"
 #include "absl/types/span.h"
 
 namespace narrowmm {
@@ -21,13 +20,6 @@ struct CsrView {
   absl::Span<const float> values;
 };
 
-namespace internal {
-
-// Checks every offset and column.
-template <typename Index>
-absl::Status CheckCsr(const CsrView<Index>& csr);
-
-}  // namespace internal
 }  // namespace narrowmm
 
 #endif  // NARROWMM_SPMM_CSR_H_

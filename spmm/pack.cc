@@ -8,6 +8,7 @@
 
 #include "narrowmm/base/status.h"
 #include "narrowmm/base/validate.h"
+#include "narrowmm/spmm/check_csr.h"
 #include "narrowmm/spmm/spmm.h"
 
 namespace narrowmm {

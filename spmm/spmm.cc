@@ -7,6 +7,7 @@
 #include "narrowmm/base/call.h"
 #include "narrowmm/base/status.h"
 #include "narrowmm/base/validate.h"
+#include "narrowmm/spmm/check_csr.h"
 #include "narrowmm/spmm/kernel.h"
 
 namespace narrowmm {

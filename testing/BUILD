@@ -12,12 +12,12 @@ narrowmm_library(
     srcs = ["allocations.cc"],
     hdrs = [
         "allocations.h",
-        "bytes.h",
         "executors.h",
         "isa_test.h",
         "matchers.h",
     ],
     deps = [
+        ":bytes",
         ":data",
         "//base",
         "@googletest//:gtest",
@@ -51,11 +51,14 @@ narrowmm_library(
 )
 
 narrowmm_library(
+    name = "bytes",
+    hdrs = ["bytes.h"],
+)
+
+narrowmm_library(
     name = "gguf_writer",
-    hdrs = [
-        "bytes.h",
-        "gguf_writer.h",
-    ],
+    hdrs = ["gguf_writer.h"],
+    deps = [":bytes"],
 )
 
 narrowmm_library(

@@ -17,7 +17,7 @@ void* operator new(size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
 
 void* operator new(size_t bytes) {
   void* const memory = operator new(bytes, std::nothrow);
-  if (memory == nullptr) std::abort();
+  if (memory == nullptr) throw std::bad_alloc();
   return memory;
 }
 

@@ -54,7 +54,8 @@ class Matrix {
     memory_ = MapGuarded(bytes, placement.edge);
     view_ = {reinterpret_cast<T*>(memory_.get()), rows, cols, stride};
     for (int64_t r = 0; r < rows && cols > 0; ++r) {
-      std::memset(static_cast<void*>(view_.row(r)), 0xFF, cols * sizeof(T) + MarkedBytesAfter(r));
+      std::memset(static_cast<void*>(view_.row(r)), 0xFF,
+                  cols * sizeof(T) + MarkedBytesAfter(r));
     }
   }
 

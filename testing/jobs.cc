@@ -59,7 +59,9 @@ class Draw : public Random {
   // Rare enough in long rows that not every sum is NaN.
   template <typename T>
   Matrix<T> Input(int64_t rows, int64_t cols) {
-    if constexpr (std::is_integral_v<T>) {
+    if constexpr (std::is_same_v<T, int64_t>) {
+      return Integers<T>(rows, cols, spec_.placement, INT32_MIN, INT32_MAX);
+    } else if constexpr (std::is_integral_v<T>) {
       return Integers<T>(rows, cols, spec_.placement);
     } else {
       const auto element = [&](int64_t, int64_t) {
@@ -239,7 +241,8 @@ Job SparseJob(const JobSpec& spec, Context* /*context*/) {
   Draw draw(spec);
   const int64_t m = draw.Extent(60, 400);
   const int64_t k = 1 + draw.Extent(150, 1200);
-  const int64_t n = draw.Int(0, 3) == 0 ? draw.Int(1, 4) : draw.Extent(150, 200);
+  const int64_t n =
+      draw.Int(0, 3) == 0 ? draw.Int(1, 4) : draw.Extent(150, 200);
   const int64_t longest = k / draw.OneOf({1, 4, 30});
   std::vector<int32_t> offsets = {0};
   std::vector<int32_t> columns;

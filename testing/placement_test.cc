@@ -13,7 +13,8 @@ namespace {
 
 NARROWMM_ISA_SUITE(PlacementTest);
 
-void ExpectSameResults(JobSpec spec, std::initializer_list<Placement> placements,
+void ExpectSameResults(JobSpec spec,
+                       std::initializer_list<Placement> placements,
                        Context* context, Context* baseline) {
   for (const Family& family : AllFamilies()) {
     spec.placement = {};
@@ -31,9 +32,9 @@ void ExpectSameResults(JobSpec spec, std::initializer_list<Placement> placements
 TEST_P(PlacementTest, AnyStrideAndAlignment) {
   for (uint64_t seed = 1000; seed < 1200; ++seed) {
     const int64_t gap = 1 + seed % 37;
-    ExpectSameResults({seed},
-                      {{0, Edge::kStart}, {gap, Edge::kStart}, {gap, Edge::kEnd}},
-                      &context_, &baseline_);
+    ExpectSameResults(
+        {seed}, {{0, Edge::kStart}, {gap, Edge::kStart}, {gap, Edge::kEnd}},
+        &context_, &baseline_);
   }
 }
 
@@ -49,7 +50,8 @@ TEST_P(PlacementTest, LargeJobs) {
 TEST_P(PlacementTest, OffsetsPast32Bits) {
   constexpr int64_t kTwoTo31 = int64_t{1} << 31;
   for (uint64_t seed = 3000; seed < 3040; ++seed) {
-    ExpectSameResults({seed}, {{kTwoTo31 / 4 + 1}, {kTwoTo31}, {2 * kTwoTo31 + 5}},
+    ExpectSameResults({seed},
+                      {{kTwoTo31 / 4 + 1}, {kTwoTo31}, {2 * kTwoTo31 + 5}},
                       &context_, &baseline_);
   }
 }

@@ -1,5 +1,4 @@
-// The kernels of blockwise/kernel.h, for any vector width and either code
-// width.
+// The kernels of blockwise/kernel.h, for any width of vectors and of codes.
 //
 // Included once per target, after dense-inl.h, so it has no guard.
 

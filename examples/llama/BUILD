@@ -9,6 +9,7 @@ cc_binary(
         "//base:thread_pool",
         "//formats:file",
         "//formats:npy",
+        "//formats:out_of_memory",
         "@abseil-cpp//absl/flags:flag",
         "@abseil-cpp//absl/flags:parse",
         "@abseil-cpp//absl/flags:usage",

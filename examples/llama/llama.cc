@@ -18,6 +18,7 @@
 #include "narrowmm/examples/llama/vocabulary.h"
 #include "narrowmm/formats/file.h"
 #include "narrowmm/formats/npy.h"
+#include "narrowmm/formats/out_of_memory.h"
 
 ABSL_FLAG(
     std::vector<std::string>, tokens, {},
@@ -109,8 +110,8 @@ absl::Status Run(const std::vector<char*>& words) {
 int main(int argc, char** argv) {
   absl::SetProgramUsageMessage(
       "llama MODEL.gguf [--tokens 1,2,3] [--steps N] [--threads N]");
-  const absl::Status status =
-      narrowmm::llama::Run(absl::ParseCommandLine(argc, argv));
+  const absl::Status status = narrowmm::internal::CatchOutOfMemory(
+      [&] { return narrowmm::llama::Run(absl::ParseCommandLine(argc, argv)); });
   if (status.ok()) return 0;
   std::cerr << "llama: " << status.message() << "\n";
   return 1;

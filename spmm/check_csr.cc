@@ -1,4 +1,4 @@
-#include "narrowmm/spmm/csr.h"
+#include "narrowmm/spmm/check_csr.h"
 
 #include <algorithm>
 #include <cstddef>

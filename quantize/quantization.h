@@ -1,0 +1,37 @@
+#ifndef NARROWMM_QUANTIZE_QUANTIZATION_H_
+#define NARROWMM_QUANTIZE_QUANTIZATION_H_
+
+#include <cstdint>
+
+namespace narrowmm {
+
+// A fixed mapping between values and integer codes. The scale and the
+// multiplier are each other's f32 reciprocals; where they are used, both must
+// be positive and finite, and the zero point must be a code of the type.
+class Quantization {
+ public:
+  static constexpr Quantization FromScale(float scale, int32_t zero_point = 0) {
+    return {scale, Reciprocal(scale), zero_point};
+  }
+  static constexpr Quantization FromMultiplier(float multiplier,
+                                               int32_t zero_point = 0) {
+    return {Reciprocal(multiplier), multiplier, zero_point};
+  }
+
+  constexpr float scale() const { return scale_; }
+  constexpr float multiplier() const { return multiplier_; }
+  constexpr int32_t zero_point() const { return zero_point_; }
+
+ private:
+  constexpr Quantization(float scale, float multiplier, int32_t zero_point)
+      : scale_(scale), multiplier_(multiplier), zero_point_(zero_point) {}
+  static constexpr float Reciprocal(float x) { return x == 0 ? 0 : 1 / x; }
+
+  float scale_;
+  float multiplier_;
+  int32_t zero_point_;
+};
+
+}  // namespace narrowmm
+
+#endif  // NARROWMM_QUANTIZE_QUANTIZATION_H_

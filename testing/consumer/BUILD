@@ -1,0 +1,30 @@
+# Bazel 7's built-in rules keep narrowmm the only dependency.
+
+[
+    # buildifier: disable=native-cc-test
+    cc_test(
+        name = family,
+        srcs = [family + ".cc"],
+        linkstatic = True,
+        deps = [
+            ":own_headers",
+            "@narrowmm//" + family,
+        ],
+    )
+    for family in [
+        "gemm_fp16",
+        "gemm_int",
+        "int4_block",
+        "quantize",
+        "reduce",
+        "spmm",
+    ]
+]
+
+# These have the paths of narrowmm's own, less its prefix, and come first in the
+# search for every file of the build.
+# buildifier: disable=native-cc-library
+cc_library(
+    name = "own_headers",
+    hdrs = glob(["*/*.h"]),
+)

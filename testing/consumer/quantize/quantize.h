@@ -1,0 +1,1 @@
+#error "narrowmm included the consumer's quantize/quantize.h"

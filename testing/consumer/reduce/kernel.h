@@ -1,0 +1,1 @@
+#error "narrowmm included the consumer's reduce/kernel.h"

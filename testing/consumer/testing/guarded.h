@@ -1,0 +1,1 @@
+#error "narrowmm included the consumer's testing/guarded.h"

@@ -1,0 +1,152 @@
+#include "narrowmm/testing/fuzz/targets.h"
+
+#include <cstdint>
+#include <cstdlib>
+#include <iostream>
+
+#include "absl/strings/match.h"
+#include "narrowmm/base/status.h"
+#include "narrowmm/formats/dense_weights.h"
+#include "narrowmm/formats/gguf.h"
+#include "narrowmm/formats/npy.h"
+#include "narrowmm/formats/safetensors.h"
+#include "narrowmm/formats/sparse.h"
+#include "narrowmm/testing/guarded.h"
+
+namespace narrowmm::test {
+namespace {
+
+using Floats = Matrix<float>;
+
+void Require(bool holds, absl::string_view what) {
+  if (holds) return;
+  std::cerr << "Broken contract: " << what << "\n";
+  std::abort();
+}
+
+void Require(const absl::Status& status) {
+  Require(status.ok(), status.message());
+}
+
+// A few bytes can describe a vast matrix that is empty or sparse.
+bool IsSmall(int64_t rows, int64_t cols) {
+  return rows <= 4096 && cols <= 4096 && rows * cols <= 1 << 18;
+}
+
+template <typename Multiply>
+void OnEveryIsa(const Multiply& multiply) {
+  for (const Isa isa : SupportedIsas()) {
+    Context context;
+    context.set_isa(isa);
+    Require(multiply(&context));
+  }
+}
+
+void Use(const DenseWeights& weights) {
+  if (!IsSmall(weights.rows(), weights.cols())) return;
+  Require(weights.Unpack(Floats(weights.rows(), weights.cols()).view()));
+  for (const int64_t m : {1, 9}) {
+    const Floats x = Floats::Filled(m, weights.cols(), 0.5f);
+    const Floats y(m, weights.rows());
+    OnEveryIsa([&](Context* context) {
+      return MatMul(x, weights, y.view(), {}, context);
+    });
+  }
+}
+
+void Use(const SparseWeights& weights) {
+  if (!IsSmall(weights.rows(), weights.cols())) return;
+  for (const int64_t n : {1, 7, 70}) {
+    const Floats b = Floats::Filled(weights.cols(), n, 0.5f);
+    const Floats c(weights.rows(), n);
+    OnEveryIsa([&](Context* context) {
+      return MatMul(weights, b, c.view(), {}, context);
+    });
+  }
+}
+
+void Use(const Tensor& tensor, absl::string_view file) {
+  Require(tensor.data.empty() || (tensor.data.begin() >= file.begin() &&
+                                  tensor.data.end() <= file.end()),
+          "a tensor lies outside its file");
+  if (!IsSmall(tensor.rows(), tensor.cols())) return;
+  // Either may refuse the type or a value.
+  ToFloats(tensor, Floats(tensor.rows(), tensor.cols()).view()).IgnoreError();
+  if (const auto weights = DenseWeights::Import(tensor); weights.ok()) {
+    Require(DenseWeights::View(weights->bytes()).status());
+    Use(*weights);
+  }
+}
+
+absl::Status FuzzGguf(absl::string_view bytes) {
+  NARROWMM_ASSIGN_OR_RETURN(const Gguf gguf, Gguf::Parse(bytes));
+  for (const char* key : {"number", "string", "strings"}) {
+    const int types = int{gguf.Number(key).ok()} + int{gguf.String(key).ok()} +
+                      int{gguf.Strings(key).ok()};
+    Require(types <= 1, "a key has two types");
+  }
+  for (const Tensor& tensor : gguf.tensors()) {
+    Require(gguf.Find(tensor.name).value_or(nullptr) == &tensor,
+            "a tensor is not found by its name");
+    Use(tensor, bytes);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status FuzzSafetensors(absl::string_view bytes) {
+  NARROWMM_ASSIGN_OR_RETURN(const auto tensors, ParseSafetensors(bytes));
+  for (const Tensor& tensor : tensors) Use(tensor, bytes);
+  return absl::OkStatus();
+}
+
+absl::Status FuzzNpy(absl::string_view bytes) {
+  NARROWMM_ASSIGN_OR_RETURN(const Tensor tensor, ParseNpy(bytes));
+  Use(tensor, bytes);
+  return absl::OkStatus();
+}
+
+// One function reads both formats, so each target keeps to its own.
+template <bool kMatrixMarket>
+absl::Status FuzzSparse(absl::string_view text) {
+  if (absl::StrContainsIgnoreCase(text, "%MatrixMarket") != kMatrixMarket) {
+    return absl::InvalidArgumentError("not this target's format");
+  }
+  NARROWMM_ASSIGN_OR_RETURN(const SparseFile file, ParseSparse(text));
+  if (!IsSmall(file.rows(), file.cols())) return absl::OkStatus();
+  const auto weights =
+      SparseWeights::FromTriples(file.rows(), file.cols(), file.triples());
+  Require(weights.status());
+  Require(SparseWeights::View(weights->bytes()).status());
+  Use(*weights);
+  return absl::OkStatus();
+}
+
+absl::Status FuzzPacked(absl::string_view input) {
+  // In whole lines, the copy both starts aligned and ends at its guard page.
+  const ReadOnlyBytes copy(input.substr(0, input.size() / 64 * 64));
+  NARROWMM_ASSIGN_OR_RETURN(const PackedType type, PackedTypeOf(copy.bytes()));
+  if (type == PackedType::kSparse) {
+    NARROWMM_ASSIGN_OR_RETURN(const auto a, SparseWeights::View(copy.bytes()));
+    Use(a);
+  } else {
+    NARROWMM_ASSIGN_OR_RETURN(const auto w, DenseWeights::View(copy.bytes()));
+    Use(w);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Span<const FuzzTarget> FuzzTargets() {
+  static constexpr FuzzTarget kTargets[] = {
+      {"gguf", FuzzGguf},
+      {"safetensors", FuzzSafetensors},
+      {"npy", FuzzNpy},
+      {"mtx", FuzzSparse<true>},
+      {"smtx", FuzzSparse<false>},
+      {"packed", FuzzPacked},
+  };
+  return kTargets;
+}
+
+}  // namespace narrowmm::test
