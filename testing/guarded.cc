@@ -12,7 +12,8 @@ namespace narrowmm::test {
 
 std::shared_ptr<std::byte> MapGuarded(size_t bytes, Edge edge) {
   const size_t page = sysconf(_SC_PAGESIZE);
-  const size_t usable = (bytes + page - 1) / page * page;
+  const size_t slack = edge == Edge::kStart ? 16 : 0;
+  const size_t usable = (bytes + slack + page - 1) / page * page;
   const size_t total = usable + 2 * page;
   void* const mapping =
       mmap(nullptr, total, PROT_NONE,

@@ -18,7 +18,8 @@
 
 namespace narrowmm::test {
 
-// The end of a buffer that touches an unmapped page.
+// The end of a buffer that touches an unmapped page. With kStart, at least 16
+// bytes after the buffer are mapped.
 enum class Edge { kEnd, kStart };
 
 // Zeros that take memory only once touched, between two unmapped pages.

@@ -19,6 +19,8 @@ namespace {
 
 constexpr uint64_t kSmallJobs = 150;
 constexpr uint64_t kLargeJobs = 6;
+// qemu 7.2 reads 16 bytes for the 4-byte operand of a scalar FMA.
+constexpr Placement kPlacement = {0, Edge::kStart};
 
 std::string Hashes(Isa isa) {
   Context context;
@@ -27,7 +29,7 @@ std::string Hashes(Isa isa) {
   for (const Family& family : AllFamilies()) {
     uint64_t hash = 0;
     for (uint64_t seed = 0; seed < kSmallJobs + kLargeJobs; ++seed) {
-      const Job job = family.make_job({seed, seed >= kSmallJobs}, &context);
+      const Job job = family.make_job({seed, seed >= kSmallJobs, kPlacement}, &context);
       hash = Mix(hash, job(&context).value());
     }
     absl::StrAppend(&lines, absl::Hex(hash, absl::kZeroPad16), " ", family.name,
