@@ -105,8 +105,9 @@ class Call {
     const auto own = [&](int worker) {
       return *scratch + PreparedBytes(worker, bytes);
     };
-    for (int worker = 0; worker < workers; ++worker)
+    for (int worker = 0; worker < workers; ++worker) {
       new (own(worker)) int64_t{-1};
+    }
     Run(workers, runs * run_length, [&](int worker, int64_t i) {
       int64_t& prepared = *reinterpret_cast<int64_t*>(own(worker));
       const int64_t run = i / run_length;

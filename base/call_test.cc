@@ -18,8 +18,9 @@ using test::FailsWith;
 using ::testing::Each;
 
 TEST(IsaTest, NamesGoBothWays) {
-  for (const Isa isa : AllIsas())
+  for (const Isa isa : AllIsas()) {
     EXPECT_EQ(test::Must(IsaFromName(IsaName(isa))), isa);
+  }
   EXPECT_THAT(IsaFromName("mmx\n"), FailsWith("\"mmx\\n\"; the names are"));
 }
 

@@ -99,8 +99,9 @@ NARROWMM_INLINE double SumInFixedOrder(int64_t size, Loader load) {
     for (; i < end; i += kPartials) {
       Unrolled<kPartials / kLanes>([&](int v) NARROWMM_LAMBDA {
         const int64_t left = end - i - v * kLanes;
-        if (left > 0)
+        if (left > 0) {
           rest[v] = rest[v] + load(i + v * kLanes, Least(left, kLanes));
+        }
       });
     }
     using Quad = float __attribute__((vector_size(16)));

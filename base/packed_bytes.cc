@@ -40,8 +40,9 @@ absl::StatusOr<Header> ReadHeader(absl::string_view bytes) {
   if (!LooksLikePacked(bytes) && !absl::StartsWith(kMagic, bytes)) {
     return Invalid("the bytes are not narrowmm's packed weights");
   }
-  if (bytes.size() < sizeof(Header))
+  if (bytes.size() < sizeof(Header)) {
     return Invalid("the packed weights are cut short in their header");
+  }
   const auto header = internal::LoadUnaligned<Header>(bytes.data());
   if (header.version > kVersion) {
     return Invalid(
@@ -53,8 +54,9 @@ absl::StatusOr<Header> ReadHeader(absl::string_view bytes) {
                    static_cast<uint32_t>(header.type),
                    ", which is damaged or from a later version");
   }
-  if (header.version == 0 || header.type < PackedType::kInt4)
+  if (header.version == 0 || header.type < PackedType::kInt4) {
     return internal::Damaged("version or type");
+  }
   if (header.total_bytes > bytes.size()) {
     return Invalid("the packed weights are cut short: there are ", bytes.size(),
                    " of ", header.total_bytes, " bytes");
@@ -137,8 +139,9 @@ PackedBytes& PackedBytes::operator=(PackedBytes&& other) noexcept {
 }
 
 absl::Status PackedBytes::CheckPayloadBytes(int64_t expected) const {
-  if (static_cast<int64_t>(bytes_.size()) == TotalBytes(expected))
+  if (static_cast<int64_t>(bytes_.size()) == TotalBytes(expected)) {
     return absl::OkStatus();
+  }
   return Damaged("size, which does not fit their shape");
 }
 

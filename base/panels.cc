@@ -41,8 +41,9 @@ absl::StatusOr<PackedPanels> PackedPanels::View(
     int64_t (*panel_bytes)(int64_t cols)) {
   NARROWMM_ASSIGN_OR_RETURN(PackedBytes packed, PackedBytes::View(bytes, type));
   const PackedShape shape = packed.shape();
-  if ((shape.details[0] | shape.details[1] | shape.details[2]) != 0)
+  if ((shape.details[0] | shape.details[1] | shape.details[2]) != 0) {
     return Damaged("header");
+  }
   return Adopt(std::move(packed), panel_bytes(shape.cols));
 }
 

@@ -65,8 +65,9 @@ void Measure(benchmark::State& state, const Job& job) {
     times.push_back(seconds);
     state.SetIterationTime(seconds);
   }
-  if (job.operations != 0)
+  if (job.operations != 0) {
     state.counters["GOP/s"] = job.operations / Median(times) / 1e9;
+  }
   if (job.bytes != 0) state.counters["GB/s"] = work / Median(times) / 1e9;
   state.counters["share"] = Median(shares);
   if (threads > 1) state.counters["speedup"] = Median(speedups);
@@ -95,8 +96,9 @@ std::vector<std::vector<int64_t>> ChosenShapes() {
   for (const std::string& text : absl::GetFlag(FLAGS_shapes)) {
     std::vector<int64_t>& shape = shapes.emplace_back();
     for (const absl::string_view size : absl::StrSplit(text, 'x')) {
-      if (!absl::SimpleAtoi(size, &shape.emplace_back()) || shape.back() < 1)
+      if (!absl::SimpleAtoi(size, &shape.emplace_back()) || shape.back() < 1) {
         shape.clear();
+      }
     }
     if (shape.size() != 3) Fail(text + " is not a shape such as 8x256x256");
   }

@@ -17,11 +17,13 @@ double SecondsPerCall(Body body, double budget) {
   const Clock::time_point start = Clock::now();
   // The batches grow, so that reading the clock does not weigh on a short call.
   for (int64_t calls = 0;;) {
-    for (const int64_t end = calls + calls / 4 + 1; calls < end; ++calls)
+    for (const int64_t end = calls + calls / 4 + 1; calls < end; ++calls) {
       body();
+    }
     const std::chrono::duration<double> elapsed = Clock::now() - start;
-    if (elapsed.count() >= budget)
+    if (elapsed.count() >= budget) {
       return elapsed.count() / static_cast<double>(calls);
+    }
   }
 }
 

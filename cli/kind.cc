@@ -27,10 +27,12 @@ std::string NameOf(const Fp16Weights& /*weights*/) { return "fp16"; }
 absl::Status CheckKind(const Kind& kind) {
   const std::string& name = kind.name;
   if (name == "int4") return absl::OkStatus();
-  if (kind.block.has_value())
+  if (kind.block.has_value()) {
     return internal::Invalid("--block goes with --as int4 alone");
-  if (name.empty() || name == "int8" || name == "int16" || name == "fp16")
+  }
+  if (name.empty() || name == "int8" || name == "int16" || name == "fp16") {
     return absl::OkStatus();
+  }
   return internal::Invalid("--as is ", internal::Quoted(name),
                            "; the kinds are int4, int8, int16 and fp16");
 }
@@ -42,12 +44,14 @@ absl::StatusOr<DenseWeights> PackAs(const Kind& kind,
     return DenseWeights::From(Int4Weights::Quantize(
         weights, {kind.block.value_or(Int4Format().block)}, &context));
   }
-  if (kind.name == "int8")
+  if (kind.name == "int8") {
     return DenseWeights::From(
         Int8Weights::Quantize(weights, Scaling::kPerChannel, &context));
-  if (kind.name == "int16")
+  }
+  if (kind.name == "int16") {
     return DenseWeights::From(
         Int16Weights::Quantize(weights, Scaling::kPerChannel, &context));
+  }
   return DenseWeights::From(
       Fp16Weights::Pack(weights, WeightOrder::kNByK, &context));
 }

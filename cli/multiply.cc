@@ -86,8 +86,9 @@ absl::Status Multiply(const Request& request, const WeightFile& file,
 
 absl::Status Pack(const Request& request, const WeightFile& file,
                   Context& context) {
-  if (file.sparse.has_value())
+  if (file.sparse.has_value()) {
     return WriteFile(request.output, {file.sparse->bytes()});
+  }
   NARROWMM_ASSIGN_OR_RETURN(const DenseWeights weights,
                             file.Load(request.tensor, request.kind, context));
   return WriteFile(request.output, {weights.bytes()});

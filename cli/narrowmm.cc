@@ -87,8 +87,9 @@ absl::StatusOr<Request> ReadRequest() {
     return Invalid("--block is ", Quoted(block), ", not a number or \"row\"");
   }
   NARROWMM_RETURN_IF_ERROR(CheckKind(request.kind));
-  if (request.batch.value_or(1) < 1)
+  if (request.batch.value_or(1) < 1) {
     return Invalid("--batch must be at least 1");
+  }
   return request;
 }
 
@@ -127,11 +128,13 @@ absl::Status Run(const std::vector<char*>& words) {
   if (words.size() < 2) return Invalid("no command given; --help lists them");
   // `bazel run` starts programs in a folder of its own.
   const char* const folder = std::getenv("BUILD_WORKING_DIRECTORY");
-  if (folder != nullptr && chdir(folder) != 0)
+  if (folder != nullptr && chdir(folder) != 0) {
     return absl::ErrnoToStatus(errno, folder);
+  }
 
-  if (words.size() > 3)
+  if (words.size() > 3) {
     return Invalid("unexpected argument ", Quoted(words[3]));
+  }
   const int threads = absl::GetFlag(FLAGS_threads);
   if (threads < 1 || threads > kMostThreads) {
     return Invalid("--threads is ", threads, " but must be from 1 to ",

@@ -41,8 +41,9 @@ void PrintSpeed(absl::FunctionRef<void()> call, double operations) {
   constexpr int kRounds = 5;
   constexpr double kRoundSeconds = 0.01;
   std::vector<double> rounds(kRounds);
-  for (double& round : rounds)
+  for (double& round : rounds) {
     round = bench::SecondsPerCall(call, kRoundSeconds);
+  }
   const double seconds = bench::Median(rounds);
   absl::PrintF(" %11.1f us %8.1f\n", seconds * 1e6, operations / seconds / 1e9);
   std::fflush(stdout);
@@ -116,8 +117,10 @@ absl::Status ReportDense(const std::string& title,
   if (weights.empty()) return Invalid(title, " has no values");
   std::vector<Kind> kinds = {
       {"int4", 32}, {"int4", 128}, {"int8", {}}, {"int16", {}}, {"fp16", {}}};
-  if (!request.kind.name.empty() || (tensor != nullptr && IsQuantized(*tensor)))
+  if (!request.kind.name.empty() ||
+      (tensor != nullptr && IsQuantized(*tensor))) {
     kinds = {request.kind};
+  }
   std::vector<int64_t> batches = {1, 32};
   if (request.batch.has_value()) batches = {*request.batch};
   NARROWMM_ASSIGN_OR_RETURN(Trial trial, Trial::Make(weights, batches));
@@ -135,8 +138,9 @@ absl::Status ReportDense(const std::string& title,
       NARROWMM_RETURN_IF_ERROR(trial.Print(*layer, context));
     } else {
       refusal = layer.status();
-      if (++refused < kinds.size())
+      if (++refused < kinds.size()) {
         absl::PrintF("  %-22s %s\n", kind.name, refusal.message());
+      }
     }
   }
   return refused == kinds.size() ? refusal : absl::OkStatus();
@@ -178,9 +182,10 @@ absl::StatusOr<std::vector<const Tensor*>> ChooseTensors(
       chosen.push_back(tensor);
     }
   }
-  if (chosen.empty())
+  if (chosen.empty()) {
     return InFile(file.path,
                   Invalid("there is no matrix of a type that can be read"));
+  }
   return chosen;
 }
 

@@ -107,18 +107,24 @@ absl::StatusOr<DenseWeights> DenseWeights::Import(const Tensor& tensor,
   }
 
   const absl::string_view type = tensor.type;
-  if (type == "Q4_0")
+  if (type == "Q4_0") {
     return ImportInt4<gguf::DecodeQ4<false>>(tensor, Int4Form::kSymmetric);
-  if (type == "Q4_1")
+  }
+  if (type == "Q4_1") {
     return ImportInt4<gguf::DecodeQ4<true>>(tensor, Int4Form::kOffset);
-  if (type == "Q4_K")
+  }
+  if (type == "Q4_K") {
     return ImportInt4<gguf::DecodeK<uint8_t>>(tensor, Int4Form::kOffset);
-  if (type == "Q5_0")
+  }
+  if (type == "Q5_0") {
     return ImportInt8<gguf::DecodeQ5<false>>(tensor, {32, false});
-  if (type == "Q5_1")
+  }
+  if (type == "Q5_1") {
     return ImportInt8<gguf::DecodeQ5<true>>(tensor, {32, true});
-  if (type == "Q5_K")
+  }
+  if (type == "Q5_K") {
     return ImportInt8<gguf::DecodeK<int8_t>>(tensor, {32, true});
+  }
   if (type == "Q6_K") return ImportInt8<gguf::DecodeQ6K>(tensor, {16, false});
   if (type == "Q8_0") return ImportInt8<gguf::DecodeQ8>(tensor, {32, false});
   return ImportFloats(tensor, context);

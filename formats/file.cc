@@ -60,8 +60,9 @@ absl::StatusOr<MappedFile> MappedFile::Open(const std::string& path) {
   // Without O_NONBLOCK, opening a pipe would wait for its writer.
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   struct stat info = {};
-  if (!file.is_open() || fstat(file.number(), &info) != 0)
+  if (!file.is_open() || fstat(file.number(), &info) != 0) {
     return Cannot("open", path);
+  }
   if (!S_ISREG(info.st_mode)) {
     return internal::Invalid(Quoted(path), " is not a regular file");
   }

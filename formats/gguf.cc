@@ -62,11 +62,13 @@ class Cursor {
   absl::Status Skip(uint32_t type, uint64_t count, int depth = 0) {
     constexpr int kDeepest = 8;
     constexpr size_t kLeastBytes[] = {1, 1, 2, 2, 4, 4, 4, 1, 8, 12, 8, 8, 8};
-    if (type > kF64)
+    if (type > kF64) {
       return Invalid("the GGUF header has a value of unknown type ", type);
-    if (depth > kDeepest)
+    }
+    if (depth > kDeepest) {
       return Invalid("the GGUF header nests arrays more than ", kDeepest,
                      " deep");
+    }
     if ((type != kString && type != kArray) ||
         count > rest_.size() / kLeastBytes[type]) {
       Take(count, kLeastBytes[type]);
@@ -107,9 +109,10 @@ absl::StatusOr<uint64_t> ReadTensor(Cursor& cursor, Tensor& tensor) {
   constexpr uint32_t kMaxRank = 4;
   NARROWMM_ASSIGN_OR_RETURN(tensor.name, ReadName(cursor));
   const auto rank = cursor.Read<uint32_t>();
-  if (rank > kMaxRank)
+  if (rank > kMaxRank) {
     return Invalid("tensor ", Quoted(tensor.name), " has ", rank,
                    " dimensions");
+  }
   tensor.shape.resize(rank);
   std::generate(tensor.shape.rbegin(), tensor.shape.rend(),
                 [&] { return cursor.Read<int64_t>(); });
@@ -168,10 +171,12 @@ absl::StatusOr<Gguf> Gguf::ParseOrThrow(absl::string_view bytes) {
   const auto tensor_count = cursor.Read<uint64_t>();
   const auto key_count = cursor.Read<uint64_t>();
   NARROWMM_RETURN_IF_ERROR(cursor.status());
-  if (__builtin_bswap32(version) == 3)
+  if (__builtin_bswap32(version) == 3) {
     return Invalid("the GGUF file is big-endian");
-  if (version != 2 && version != 3)
+  }
+  if (version != 2 && version != 3) {
     return Invalid("GGUF version ", version, " is not read, only 2 and 3");
+  }
   if (std::max(tensor_count, key_count) > internal::kMaxNames) {
     return Invalid("the GGUF file claims ", tensor_count, " tensors and ",
                    key_count, " keys; the limit for each is ",
@@ -193,8 +198,9 @@ absl::StatusOr<Gguf> Gguf::ParseOrThrow(absl::string_view bytes) {
     Tensor& tensor = gguf.tensors_.emplace_back();
     NARROWMM_ASSIGN_OR_RETURN(offsets.emplace_back(),
                               ReadTensor(cursor, tensor));
-    if (!names.insert(tensor.name).second)
+    if (!names.insert(tensor.name).second) {
       return Invalid("tensor ", Quoted(tensor.name), " is listed twice");
+    }
   }
 
   NARROWMM_ASSIGN_OR_RETURN(const uint64_t alignment, Alignment(gguf));
@@ -267,8 +273,9 @@ absl::StatusOr<std::vector<absl::string_view>> Gguf::Strings(
   }
   constexpr uint64_t kMaxStrings = 1 << 24;
   const auto count = cursor.Read<uint64_t>();
-  if (count > kMaxStrings)
+  if (count > kMaxStrings) {
     return Invalid("the GGUF key ", Quoted(key), " has more than 2^24 strings");
+  }
   return internal::CatchOutOfMemory([&] {
     std::vector<absl::string_view> strings(count);
     std::generate(strings.begin(), strings.end(),

@@ -80,23 +80,26 @@ void DecodeK(const uint8_t* __restrict block, Code* __restrict codes,
   }
   for (int j = 0; j < 8 && kFiveBits; ++j) {
     const uint8_t bit = 1 << j;
-    for (int i = 0; i < 32; ++i)
+    for (int i = 0; i < 32; ++i) {
       codes[32 * j + i] |= (block[16 + i] & bit) != 0 ? 16 : 0;
+    }
   }
 }
 
 inline void DecodeQ6K(const uint8_t* __restrict block, int8_t* __restrict codes,
                       float* scales, float* /*offsets*/) {
   const float scale_unit = Half(block + 208);
-  for (int j = 0; j < 16; ++j)
+  for (int j = 0; j < 16; ++j) {
     scales[j] = scale_unit * static_cast<int8_t>(block[192 + j]);
+  }
   for (int half = 0; half < 2; ++half, codes += 128) {
     SplitNibbles<64>(block + 64 * half, codes);
     NARROWMM_UNROLL
     for (int j = 0; j < 4; ++j) {
-      for (int i = 0; i < 32; ++i)
+      for (int i = 0; i < 32; ++i) {
         codes[32 * j + i] +=
             (block[128 + 32 * half + i] >> 2 * j & 3) * 16 - 32;
+      }
     }
   }
 }

@@ -41,8 +41,9 @@ absl::StatusOr<Int4Weights> ImportMatMulNBits(const MatMulNBits& node) {
   const int64_t row_bytes = blocks * block / 2;
   const bool packed_zeros = !node.packed_zero_points.empty();
   const bool float_zeros = !node.float_zero_points.empty();
-  if (packed_zeros && float_zeros)
+  if (packed_zeros && float_zeros) {
     return Invalid("both kinds of zero point are given");
+  }
   NARROWMM_RETURN_IF_ERROR(CheckLength("b", node.b.size(), node.n, row_bytes));
   NARROWMM_RETURN_IF_ERROR(
       CheckLength("scales", node.scales.size(), node.n, blocks));
@@ -72,9 +73,10 @@ absl::StatusOr<Int4Weights> ImportMatMulNBits(const MatMulNBits& node) {
         for (size_t i = 0; i < scales.size(); ++i) {
           const int64_t b = i >> repeat_bits;
           scales[i] = node.scales[row * blocks + b];
-          if (packed_zeros)
+          if (packed_zeros) {
             zeros[i] =
                 Nibble(&node.packed_zero_points[row * CeilDiv(blocks, 2)], b);
+          }
           if (float_zeros) zeros[i] = node.float_zero_points[row * blocks + b];
         }
       });

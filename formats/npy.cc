@@ -79,17 +79,20 @@ bool LooksLikeNpy(absl::string_view bytes) {
 
 absl::StatusOr<Tensor> ParseNpy(absl::string_view bytes) {
   if (!absl::ConsumePrefix(&bytes, kMagic)) return Invalid("not an npy file");
-  if (bytes.size() < 6)
+  if (bytes.size() < 6) {
     return Invalid("the npy file is cut short in its header");
+  }
   const int version = static_cast<uint8_t>(bytes[0]);
-  if (version < 1 || version > 3)
+  if (version < 1 || version > 3) {
     return Invalid("npy version ", version, " is not known");
+  }
   const size_t length_bytes = version == 1 ? 2 : 4;
   uint32_t length = 0;
   std::memcpy(&length, bytes.data() + 2, length_bytes);
   bytes.remove_prefix(2 + length_bytes);
-  if (length > bytes.size())
+  if (length > bytes.size()) {
     return Invalid("the npy file is cut short in its header");
+  }
   if (length > kMaxHeaderBytes) {
     return Invalid("the npy header has ", length, " bytes; the limit is ",
                    kMaxHeaderBytes);

@@ -114,8 +114,9 @@ class HeaderReader final : public nlohmann::json::json_sax_t {
       return Invalid("tensor ", name,
                      " lacks a valid dtype, shape or data_offsets");
     }
-    if (!names_.insert(tensor_.name).second)
+    if (!names_.insert(tensor_.name).second) {
       return Invalid("tensor ", name, " is listed twice");
+    }
     NARROWMM_RETURN_IF_ERROR(internal::CheckTensorShape(tensor_.shape));
     if (static_cast<size_t>(offsets_[1]) > data_.size()) {
       return Invalid("the safetensors file is cut short: tensor ", name,
@@ -158,8 +159,9 @@ absl::StatusOr<std::vector<Tensor>> ParseSafetensors(absl::string_view bytes) {
     return Invalid("the safetensors header claims ", length,
                    " bytes; the limit is ", kMaxHeaderBytes);
   }
-  if (length > bytes.size())
+  if (length > bytes.size()) {
     return Invalid("the safetensors file is cut short in its header");
+  }
   return internal::CatchOutOfMemory([&] {
     HeaderReader reader(bytes.substr(length));
     nlohmann::json::sax_parse(bytes.begin(), bytes.begin() + length, &reader);

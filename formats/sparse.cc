@@ -69,14 +69,17 @@ class internal::SparseParser {
     const std::string form = word();
     const std::string field = word();
     const std::string symmetry = word();
-    if (object != "matrix")
+    if (object != "matrix") {
       return lines_.Error("the object is ", Shown(object), ", not a matrix");
-    if (form == "array")
+    }
+    if (form == "array") {
       return lines_.Error(
           "this is a dense (array) file; only sparse (coordinate) ones are "
           "read");
-    if (form != "coordinate")
+    }
+    if (form != "coordinate") {
       return lines_.Error("the format is ", Shown(form), ", not coordinate");
+    }
     if (field == "complex" || symmetry == "hermitian") {
       return lines_.Error(
           "this is a complex matrix; only real, integer and pattern ones are "
@@ -106,8 +109,9 @@ class internal::SparseParser {
 
   absl::Status ReadMatrixMarket() {
     NARROWMM_ASSIGN_OR_RETURN(const Banner banner, ReadBanner());
-    if (!NextDataLine())
+    if (!NextDataLine()) {
       return lines_.Error("the file ends before its line of sizes");
+    }
     const absl::string_view sizes[] = {lines_.Word(), lines_.Word(),
                                        lines_.Word()};
     NARROWMM_RETURN_IF_ERROR(EndLine());
@@ -119,14 +123,16 @@ class internal::SparseParser {
                           file_.rows_, "x", file_.cols_);
     }
     for (int64_t i = 0; i < count; ++i) {
-      if (!NextDataLine())
+      if (!NextDataLine()) {
         return lines_.Error("the file ends after ", i, " of its ", count,
                             " entries");
+      }
       NARROWMM_RETURN_IF_ERROR(ReadEntry(banner));
     }
-    if (NextDataLine())
+    if (NextDataLine()) {
       return lines_.Error("there are more entries than the ", count,
                           " declared");
+    }
     return absl::OkStatus();
   }
 
@@ -138,8 +144,9 @@ class internal::SparseParser {
     float value = 1;
     if (banner.has_values) {
       const absl::string_view word = lines_.Word();
-      if (!absl::SimpleAtof(word, &value))
+      if (!absl::SimpleAtof(word, &value)) {
         return lines_.Error("the value is ", Shown(word), ", not a number");
+      }
       if (std::isinf(value) && !absl::StrContainsIgnoreCase(word, "inf")) {
         return lines_.Error("the value ", Shown(word), " is too large for f32");
       }
@@ -149,8 +156,9 @@ class internal::SparseParser {
           "a skew-symmetric matrix has only zeros on its diagonal");
     }
     Add({row - 1, col - 1, value});
-    if (banner.mirror != 0 && row != col)
+    if (banner.mirror != 0 && row != col) {
       Add({col - 1, row - 1, banner.mirror == 1 ? value : -value});
+    }
     return EndLine();
   }
 
@@ -180,8 +188,9 @@ class internal::SparseParser {
       return lines_.Error("the offsets end at ", file_.count_, ", not at the ",
                           count, " entries");
     }
-    if (!lines_.Next() && count > 0)
+    if (!lines_.Next() && count > 0) {
       return lines_.Error("the file ends before its columns");
+    }
     for (int64_t i = 0; i < count; ++i) {
       NARROWMM_ASSIGN_OR_RETURN(
           file_.buffer_.As<Triple>()[i].col,
@@ -215,15 +224,17 @@ class internal::SparseParser {
   absl::StatusOr<int64_t> Integer(const char* name, absl::string_view word,
                                   int64_t min, int64_t max) const {
     int64_t value = 0;
-    if (absl::SimpleAtoi(word, &value) && value >= min && value <= max)
+    if (absl::SimpleAtoi(word, &value) && value >= min && value <= max) {
       return value;
+    }
     return lines_.Error("the ", name, " is ", Shown(word),
                         ", but must be a whole number from ", min, " to ", max);
   }
 
   absl::Status EndLine() const {
-    if (lines_.line().empty() || lines_.line()[0] == '%')
+    if (lines_.line().empty() || lines_.line()[0] == '%') {
       return absl::OkStatus();
+    }
     return lines_.Error("unexpected ", Shown(lines_.line()), " at the end");
   }
 

@@ -16,8 +16,9 @@ std::vector<float> Dense(const std::string& text) {
   EXPECT_TRUE(LooksLikeSparse(text));
   const SparseFile file = test::Must(ParseSparse(text));
   std::vector<float> dense(file.rows() * file.cols());
-  for (const Triple& triple : file.triples())
+  for (const Triple& triple : file.triples()) {
     dense[triple.row * file.cols() + triple.col] += triple.value;
+  }
   return dense;
 }
 

@@ -33,8 +33,9 @@ void PackPanel(const T* first, int64_t n_stride, int64_t k_stride,
   for (int64_t k = 0; k < cols; k += kLines) {
     const int64_t count = Least(kLines, cols - k);
     for (int64_t n = 0; n < channels; ++n) {
-      for (int64_t i = 0; i < count; ++i)
+      for (int64_t i = 0; i < count; ++i) {
         lines[i][n] = first[n * n_stride + (k + i) * k_stride];
+      }
     }
     Float16* const to = panel + k * kPanelCols;
     if constexpr (std::is_same_v<T, float>) {

@@ -171,8 +171,9 @@ absl::StatusOr<IntWeights<Int>> IntWeights<Int>::FromCodes(
                             AllocatePanels<Int>(codes.rows(), codes.cols()));
   for (int64_t row = 0; row < codes.rows(); ++row) {
     const float scale = scales[scales.size() == 1 ? 0 : row];
-    if (!std::isfinite(scale))
+    if (!std::isfinite(scale)) {
       return internal::Invalid("the scale of row ", row, " is ", scale);
+    }
     StoreRow(codes.row(row), scale, row, panels);
   }
   return IntWeights(std::move(panels));

@@ -124,8 +124,9 @@ template <typename Int>
     const uint64_t weight_sum =
         static_cast<uint64_t>(header.high_sums[LaneOf(n)]) << 32 |
         static_cast<uint32_t>(header.low_sums[LaneOf(n)]);
-    for (int i = col; i < count; i += patch.width)
+    for (int i = col; i < count; i += patch.width) {
       totals[i] = -zero * weight_sum;
+    }
   }
 
   const int64_t runs = CeilDiv(args.cols, kIntRun<Int>);
@@ -137,8 +138,9 @@ template <typename Int>
       alignas(kCacheLine) int32_t sums[kMostSums];
       sum_runs(args.weights, patch, chunk, static_cast<const std::byte*>(x),
                sums);
-      for (int i = 0; i < count; ++i)
+      for (int i = 0; i < count; ++i) {
         totals[i] += static_cast<uint64_t>(sums[i]) << shift;
+      }
     };
     const std::byte* const x =
         reinterpret_cast<const std::byte*>(&tile + 1) + run * run_bytes;
@@ -234,8 +236,9 @@ struct IntTile {
       Unrolled<kRunLines>([&](int line) NARROWMM_LAMBDA {
         weights.PrefetchFor(kLineBytes);
         AddLine(weights, x, line, 0, sums);
-        if constexpr (kMethod == Method::kWidened)
+        if constexpr (kMethod == Method::kWidened) {
           AddLine(weights, x, line, 1, sums);
+        }
       });
       weights.Advance(kRunBytes);
       x += int64_t{kRows} * PackedRunBytes(kMethod);

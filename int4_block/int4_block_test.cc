@@ -77,8 +77,9 @@ TEST_P(Int4Test, EveryPairOfFormatsIsExact) {
                              : parameters(n, format.block, 0, 15);
     const Floats w = Floats::Of(n, k, [&](int64_t r, int64_t c) {
       const int64_t b = c / format.block;
-      if (format.form == Int4Form::kOffset)
+      if (format.form == Int4Form::kOffset) {
         return s(r, b) * q(r, c) + shift(r, b);
+      }
       return s(r, b) *
              (q(r, c) -
               (format.form == Int4Form::kSymmetric ? 8 : shift(r, b)));
@@ -189,8 +190,9 @@ TEST_P(Int4Test, F32ActivationsAreOneChainWithTheUnpackedWeights) {
         SameBits(Multiply(x, weights, &context_, {{}, {}, {}, true}),
                  Floats::Of(x.rows(), w.rows(), [&](int64_t m, int64_t n) {
                    float sum = 0;
-                   for (int64_t k = 0; k < x.cols(); ++k)
+                   for (int64_t k = 0; k < x.cols(); ++k) {
                      sum = std::fma(x(m, k), w(n, k), sum);
+                   }
                    return sum;
                  })));
   }

@@ -147,10 +147,12 @@ class Reduction {
         EvenParts(strip.rows() / plan.fold, plan.slabs)[slab];
     add(wide_rows.begin * plan.fold, Size(wide_rows), plan.fold);
     const int64_t left_over = strip.rows() % plan.fold;
-    if (slab == 0 && left_over != 0)
+    if (slab == 0 && left_over != 0) {
       add(strip.rows() - left_over, 1, left_over);
-    for (int64_t i = 1; i < plan.fold; ++i)
+    }
+    for (int64_t i = 1; i < plan.fold; ++i) {
       AddTo(totals, totals + i * cols, cols);
+    }
   }
 
   absl::Status SumLongRows(const RowPlan& plan) {
@@ -166,8 +168,9 @@ class Reduction {
                 set_.sum_rows(&in_(row, cols.begin), 0, 1, Size(cols),
                               &partial(task % plan.slabs, row));
               });
-    for (int64_t slab = 1; slab < plan.slabs; ++slab)
+    for (int64_t slab = 1; slab < plan.slabs; ++slab) {
       AddTo(partial.row(0), partial.row(slab), plan.rows);
+    }
     Finish(partial.row(0), {0, plan.rows});
     return absl::OkStatus();
   }

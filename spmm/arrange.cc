@@ -44,8 +44,9 @@ class Arranger {
     for (int64_t row = 0; row < rows_; ++row) {
       Entry* const begin = entries_ + offsets_[row];
       Entry* const end = entries_ + offsets_[row + 1];
-      if (!std::is_sorted(begin, end, by_column))
+      if (!std::is_sorted(begin, end, by_column)) {
         std::stable_sort(begin, end, by_column);
+      }
     }
   }
 
@@ -54,8 +55,9 @@ class Arranger {
   void ForEachBlock(Visit visit) const {
     for (int64_t begin = 0, end = 0; begin < rows_; begin = end) {
       const int64_t limit = Least(begin + kBlockRows, rows_);
-      while (end < limit && offsets_[end] - offsets_[begin] < block_entries_)
+      while (end < limit && offsets_[end] - offsets_[begin] < block_entries_) {
         ++end;
+      }
       visit(Range{begin, end});
     }
   }

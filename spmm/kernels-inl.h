@@ -94,8 +94,9 @@ struct StripKernel {
 
   static void Run(Strip& strip, int64_t rows, float* copy) {
     const Math math(strip);
-    for (int64_t row = 0; row < rows; ++row)
+    for (int64_t row = 0; row < rows; ++row) {
       math.CopyRow(row, copy + row * kVectors * kLanes);
+    }
     strip.b = copy;
     strip.b_stride = kVectors * kLanes;
     strip.b_is_copied = true;
@@ -123,8 +124,9 @@ struct StripKernel {
       });
     }
     for (const Entry* const end = entry + length; entry < end; ++entry) {
-      if (kPrefetch)
+      if (kPrefetch) {
         math.PrefetchRow(entry[Least(kLookAhead, last - entry)].col);
+      }
       Unrolled<kWays>([&](int way) NARROWMM_LAMBDA {
         math.Add(entry[way * length].col, entry[way * length].value, sums[way]);
       });
@@ -150,13 +152,15 @@ struct StripKernel {
     const Entry* entry = a.entries + start.entry;
     if (strip.b_is_large) {
       const Entry* const last = a.entries + Most(a.entry_count - 1, 0);
-      for (; piece < end; ++piece)
+      for (; piece < end; ++piece) {
         entry = AddPieces<1, true>(math, piece, entry, last, start.row, aside);
+      }
     }
     while (piece < end) {
       Piece twins = end - piece >= kMostWays ? kTwin : 0;
-      for (int way = 1; way < kMostWays && twins != 0; ++way)
+      for (int way = 1; way < kMostWays && twins != 0; ++way) {
         twins &= piece[way];
+      }
       if (kMostWays > 1 && twins != 0) {
         entry = AddPieces<kMostWays, false>(math, piece, entry, nullptr,
                                             start.row, aside);

@@ -96,8 +96,9 @@ absl::StatusOr<SparseWeights> SparseWeights::FromTriples(
     }
   }
   return Gather(rows, cols, [&](auto visit) {
-    for (const Triple& triple : triples)
+    for (const Triple& triple : triples) {
       visit(triple.row, triple.col, triple.value);
+    }
   });
 }
 

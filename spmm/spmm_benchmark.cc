@@ -32,8 +32,9 @@ Job SparseJob(const OwnedCsr& source, int64_t n, Mode mode) {
   const auto c = SharedMatrix<float>(a->rows(), n);
   return {
       [=](Context* context) {
-        if (mode == Mode::kBuild)
+        if (mode == Mode::kBuild) {
           return SparseWeights::FromCsr(csr->view()).status();
+        }
         return mode == Mode::kCsr
                    ? MatMul(csr->view(), b->view(), c->view(), {}, context)
                    : MatMul(*a, b->view(), c->view(), {}, context);

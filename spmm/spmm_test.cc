@@ -142,8 +142,9 @@ TEST_P(SpmmTest, EverySourceGivesTheSameMatrix) {
   EXPECT_EQ(from_dense.entries(), triples.size());
   const Floats expected = Floats::Of(40, 20, [&](int64_t row, int64_t col) {
     float sum = 0;
-    for (int64_t k = 0; k < 300; ++k)
+    for (int64_t k = 0; k < 300; ++k) {
       sum = std::fma(dense(row, k), b(k, col), sum);
+    }
     return sum;
   });
   EXPECT_TRUE(SameBits(Product(from_dense, 40, b, &context_), expected));

@@ -26,8 +26,9 @@ bool IsSoundBlock(const SparseArrays& a, BlockStart start, BlockStart end) {
     if ((piece & kTwin) != 0) {
       const Piece before = i == start.piece ? ~piece : a.pieces[i - 1];
       if (((piece ^ before) & ~kTwin) >= kBlockRows ||
-          RowOf(before) >= RowOf(piece))
+          RowOf(before) >= RowOf(piece)) {
         return false;
+      }
     }
     state = (piece & kLastOfRow) != 0 ? Row::kFinished : Row::kBegun;
   }
@@ -42,8 +43,9 @@ bool IsSound(const SparseArrays& a) {
   };
   const BlockStart total = {a.rows, a.piece_count, a.entry_count};
   if (!within({}, a.blocks[0]) || !within(a.blocks[0], {}) ||
-      !within(total, a.blocks[a.block_count]))
+      !within(total, a.blocks[a.block_count])) {
     return false;
+  }
   for (const BlockStart* block = a.blocks; block < a.blocks + a.block_count;
        ++block) {
     if (!within(block[0], block[1]) || !within(block[1], total) ||
@@ -65,8 +67,9 @@ absl::StatusOr<SparseStorage> SparseStorage::View(absl::string_view bytes) {
   for (const int64_t count : shape.details) {
     if (static_cast<uint64_t>(count) > bytes.size()) return Damaged("counts");
   }
-  if (std::max(shape.rows, shape.cols) > kMaxSparseDimension)
+  if (std::max(shape.rows, shape.cols) > kMaxSparseDimension) {
     return Damaged("shape");
+  }
   NARROWMM_RETURN_IF_ERROR(
       storage.packed_.CheckPayloadBytes(PayloadBytes(shape)));
   if (!IsSound(storage.arrays())) return Damaged("indices");

@@ -262,8 +262,9 @@ TEST_P(DenseSuite, OffsetsMayPassFourBillion) {
       MapGuarded((2 * kStride + 75) * sizeof(float), Edge::kEnd);
   const MatrixView<float> both(reinterpret_cast<float*>(memory.get()), 3, 75,
                                kStride);
-  for (int64_t r = 0; r < 3; ++r)
+  for (int64_t r = 0; r < 3; ++r) {
     std::copy_n(&problem.x(r, 0), 40, both.row(r));
+  }
   ASSERT_OK(
       problem.layer->Multiply(both.Cols(0, 40), both.Cols(40, 35), &context_));
   EXPECT_TRUE(SameBits(both.Cols(40, 35), problem.y.view()));

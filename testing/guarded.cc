@@ -35,8 +35,9 @@ ReadOnlyBytes::ReadOnlyBytes(absl::string_view from)
   from.copy(reinterpret_cast<char*>(memory_.get()), size_);
   const size_t before =
       reinterpret_cast<uintptr_t>(memory_.get()) % sysconf(_SC_PAGESIZE);
-  if (mprotect(memory_.get() - before, before + size_, PROT_READ) != 0)
+  if (mprotect(memory_.get() - before, before + size_, PROT_READ) != 0) {
     std::abort();
+  }
 }
 
 }  // namespace narrowmm::test

@@ -95,8 +95,9 @@ absl::StatusOr<Floats> ReadBack(absl::string_view bytes, Context* context) {
   if (type.ok() && *type == PackedType::kSparse) {
     const auto a = SparseWeights::View(bytes);
     if (!a.ok()) return a.status();
-    if (a->cols() > 1000)
+    if (a->cols() > 1000) {
       return absl::OutOfRangeError("too wide for this test");
+    }
     Floats c(a->rows(), a->cols());
     EXPECT_OK(MatMul(*a, identity(a->cols()), c, {}, context));
     return c;

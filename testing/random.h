@@ -28,8 +28,9 @@ class Random {
   float Gaussian() {
     uint64_t bits = engine_();
     double sum = static_cast<double>(bits * 0x9E3779B97F4A7C15 >> 40) * 0x1p-24;
-    for (int i = 0; i < 8; ++i, bits >>= 8)
+    for (int i = 0; i < 8; ++i, bits >>= 8) {
       sum += static_cast<double>(bits & 255);
+    }
     return static_cast<float>((sum - 1020.5) / 209.0);
   }
 

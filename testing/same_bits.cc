@@ -29,7 +29,8 @@ std::string Hashes(Isa isa) {
   for (const Family& family : AllFamilies()) {
     uint64_t hash = 0;
     for (uint64_t seed = 0; seed < kSmallJobs + kLargeJobs; ++seed) {
-      const Job job = family.make_job({seed, seed >= kSmallJobs, kPlacement}, &context);
+      const Job job =
+          family.make_job({seed, seed >= kSmallJobs, kPlacement}, &context);
       hash = Mix(hash, job(&context).value());
     }
     absl::StrAppend(&lines, absl::Hex(hash, absl::kZeroPad16), " ", family.name,

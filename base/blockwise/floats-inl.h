@@ -83,8 +83,9 @@ template <int kRows = kTallestTile>
 void AddChunk(int rows, const float* activations, const UnpackedChunk& weights,
               int64_t cols, float (*products)[kPanelCols]) {
   if constexpr (kRows > 1) {
-    if (rows < kRows)
+    if (rows < kRows) {
       return AddChunk<kRows - 1>(rows, activations, weights, cols, products);
+    }
   }
   constexpr int kVectors = Least(WidestTile(kRows, 0), kPanelVectors);
   for (int lane = 0; lane < kPanelCols; lane += kVectors * kLanes) {

@@ -79,8 +79,9 @@ struct BlockTile {
     Unrolled<kRun / 4>([&](int quad) NARROWMM_LAMBDA {
       // A few at a time: a burst of prefetches would hold up the loads behind
       // it.
-      if (kHalf == 0 && quad % kQuadsPerLine == 0)
+      if (kHalf == 0 && quad % kQuadsPerLine == 0) {
         weights.PrefetchFor(kLineBytes);
+      }
       ForEachProduct<kRows, kVectors>(
           [&](int v) NARROWMM_LAMBDA {
             const I32 words =
@@ -201,8 +202,9 @@ struct BlockTile {
         weights.PrefetchAndSkip(ParameterBytes(layout));
       }
       // Where both do not fit in the registers, it is these that can wait.
-      if (kSegment == 0 && 2 * kRows * kVectors >= kRegisters)
+      if (kSegment == 0 && 2 * kRows * kVectors >= kRegisters) {
         asm("" : "+m"(products));
+      }
       const auto* const terms = reinterpret_cast<const Terms*>(x);
       x += kRows * sizeof(Terms);
       I32 sums[kRows][kVectors];

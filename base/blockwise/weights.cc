@@ -132,8 +132,9 @@ class RowBatch {
       NARROWMM_RETURN_IF_ERROR(CheckFinite("scale", scales, index));
       NARROWMM_RETURN_IF_ERROR(
           CheckFinite(ShiftName(format_.form), shifts, index));
-      if (format_.code_bits == 4)
+      if (format_.code_bits == 4) {
         NARROWMM_RETURN_IF_ERROR(CheckNibbles(codes.data(), index));
+      }
     }
     return absl::OkStatus();
   }
@@ -160,8 +161,9 @@ class RowBatch {
         needed.shift_bytes = sizeof(float);
       }
       const int64_t count = Least(layout.block, layout.cols - k);
-      for (int64_t r = 0; r < Size(rows); ++r)
+      for (int64_t r = 0; r < Size(rows); ++r) {
         StoreCodes<kBits>(&codes(r, k), count, block + at.words + 4 * r);
+      }
     }
     return needed;
   }
@@ -181,8 +183,9 @@ class RowBatch {
 
   absl::Status CheckNibbles(const uint8_t* codes, int64_t index) const {
     uint64_t seen = 0;
-    for (int64_t k = 0; k < cols_; k += 8)
+    for (int64_t k = 0; k < cols_; k += 8) {
       seen |= LoadUnaligned<uint64_t>(codes + k);
+    }
     if ((seen & 0xF0F0F0F0F0F0F0F0) == 0) return absl::OkStatus();
     const uint8_t* const bad = std::find_if(
         codes, codes + cols_, [](uint8_t code) { return code > 15; });

@@ -69,8 +69,9 @@ ggml_tensor* NewWeights(const Job& job, ggml_backend_t backend) {
                                                   {"q6_k", GGML_TYPE_Q6_K},
                                                   {"q8_0", GGML_TYPE_Q8_0}};
   const ggml_type type = types.at(job.family);
-  if (job.k % ggml_blck_size(type) != 0)
+  if (job.k % ggml_blck_size(type) != 0) {
     Decline("K is not a whole number of its blocks");
+  }
   const auto allocate = [&](ggml_backend_buffer_type_t buffer) {
     ggml_context* const context = NewContext();
     ggml_tensor* const tensor = ggml_new_tensor_2d(context, type, job.k, job.n);
@@ -78,8 +79,9 @@ ggml_tensor* NewWeights(const Job& job, ggml_backend_t backend) {
     return tensor;
   };
   ggml_tensor* weights = allocate(Repacking(job));
-  if (weights->extra == nullptr)
+  if (weights->extra == nullptr) {
     weights = allocate(ggml_backend_get_default_buffer_type(backend));
+  }
   ggml_backend_tensor_set(weights, job.Bytes("blocks").data(), 0,
                           ggml_nbytes(weights));
   return weights;

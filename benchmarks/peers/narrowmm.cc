@@ -32,8 +32,9 @@ Context* TheContext(const Job& job) {
   // OpenMP, which most peers use, also spins between calls.
   static ThreadPool pool(job.threads, ThreadPool::Idle::kSpin);
   static Context context(&pool);
-  if (job.isa != IsaName(BestIsa()))
+  if (job.isa != IsaName(BestIsa())) {
     context.set_isa(*Shared(IsaFromName(job.isa)));
+  }
   return &context;
 }
 

@@ -47,8 +47,9 @@ Node Decompressed(const Job& job, element::Type type, const void* codes,
 
 Node Weights(const Job& job) {
   if (job.is_int4()) {
-    if (job.k % job.int4_block() != 0)
+    if (job.k % job.int4_block() != 0) {
       Decline("K is not a whole number of blocks");
+    }
     return Decompressed(job, element::u4, job.Bytes("nibbles").data(), 8,
                         job.int4_block());
   }

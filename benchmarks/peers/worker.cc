@@ -49,8 +49,9 @@ namespace {
 
 void Serve(const Job& job) {
   std::vector<Runner> runners;
-  for (int64_t i = 0; i < job.copies; ++i)
+  for (int64_t i = 0; i < job.copies; ++i) {
     runners.emplace_back(Prepare(job)).run();
+  }
   const std::vector<float> result = runners.back().result();
   std::ofstream(job.folder + "/result", std::ios::binary)
       .write(reinterpret_cast<const char*>(result.data()),

@@ -60,10 +60,12 @@ absl::StatusOr<std::vector<int>> ReadPrompt(const Vocabulary& vocabulary) {
 
 absl::Status Run(const std::vector<char*>& words) {
   const int threads = absl::GetFlag(FLAGS_threads);
-  if (words.size() != 2)
+  if (words.size() != 2) {
     return absl::InvalidArgumentError("give one GGUF file");
-  if (threads < 1 || threads > 1024)
+  }
+  if (threads < 1 || threads > 1024) {
     return absl::InvalidArgumentError("--threads must be from 1 to 1024");
+  }
   NARROWMM_ASSIGN_OR_RETURN(const MappedFile file,
                             MappedFile::Open(FromUsersFolder(words[1])));
   NARROWMM_ASSIGN_OR_RETURN(const Gguf gguf, Gguf::Parse(file.bytes()));
@@ -87,8 +89,9 @@ absl::Status Run(const std::vector<char*>& words) {
   for (int token = -1;
        steps < absl::GetFlag(FLAGS_steps) && token != vocabulary.end();
        ++steps) {
-    if (!logits_path.empty())
+    if (!logits_path.empty()) {
       history.insert(history.end(), logits.begin(), logits.end());
+    }
     token = Greedy(logits);
     std::cout << vocabulary.Text(token) << std::flush;
     NARROWMM_ASSIGN_OR_RETURN(logits, model.Feed({token}, &context));

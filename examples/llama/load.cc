@@ -21,8 +21,9 @@ class Reader {
   double Number(const std::string& key,
                 std::optional<double> otherwise = std::nullopt) {
     const absl::StatusOr<double> value = gguf_.Number("llama." + key);
-    if (otherwise.has_value() && absl::IsNotFound(value.status()))
+    if (otherwise.has_value() && absl::IsNotFound(value.status())) {
       return *otherwise;
+    }
     return Keep(value);
   }
 
@@ -131,8 +132,9 @@ absl::StatusOr<Model> Model::Load(const Gguf& gguf) {
                                       key_heads * model.head_size_));
   }
   model.output_norm_ = read.Vector("output_norm", width);
-  if (read.Has("output"))
+  if (read.Has("output")) {
     model.output_ = read.Matrix("output", model.embedding_.rows(), width);
+  }
   NARROWMM_RETURN_IF_ERROR(read.status());
 
   const double base = read.Number("rope.freq_base", 10000);

@@ -50,8 +50,9 @@ class Model::Rows {
 
 absl::StatusOr<std::vector<float>> Model::Feed(absl::Span<const int> tokens,
                                                Context* context) {
-  if (tokens.empty())
+  if (tokens.empty()) {
     return absl::InvalidArgumentError("there is no token to feed");
+  }
   const auto count = static_cast<int64_t>(tokens.size());
   Rows state(count, embedding_.cols());
   for (int64_t i = 0; i < count; ++i) {

@@ -69,8 +69,9 @@ TEST_P(LlamaTest, APromptGivesTheSameBitsAtOnceAndTokenByToken) {
   const std::vector<float> at_once = Must(Load(file).Feed(prompt, &context_));
   Model model = Load(file);
   std::vector<float> one_by_one;
-  for (const int token : prompt)
+  for (const int token : prompt) {
     one_by_one = Must(model.Feed({token}, &baseline_));
+  }
   EXPECT_EQ(at_once, one_by_one);
 
   std::vector<int> reordered = prompt;

@@ -30,8 +30,9 @@ std::string FromByteLevel(absl::string_view piece) {
   std::string bytes;
   for (size_t i = 0; i < piece.size(); ++i) {
     int code = static_cast<uint8_t>(piece[i]);
-    if (code >= 0xC2 && code <= 0xC5 && i + 1 < piece.size())
+    if (code >= 0xC2 && code <= 0xC5 && i + 1 < piece.size()) {
       code = (code & 0x1F) << 6 | (piece[++i] & 0x3F);
+    }
     if (code >= 0x100) {
       code -= 0x100;
       code = code <= ' ' ? code : code < 0x43 ? code - 0x21 + 0x7F : 0xAD;
@@ -65,8 +66,9 @@ absl::StatusOr<Vocabulary> Vocabulary::Load(const Gguf& gguf) {
 
 std::string Vocabulary::Text(int token) const {
   if (token == start_ || token == end_ ||
-      static_cast<size_t>(token) >= texts_.size())
+      static_cast<size_t>(token) >= texts_.size()) {
     return "";
+  }
   std::string text;
   for (const char c : texts_[token]) {
     const bool hidden = absl::ascii_iscntrl(c) && c != '\n' && c != '\t';
