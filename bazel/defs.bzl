@@ -101,6 +101,9 @@ def narrowmm_kernels(name, hdrs, deps = [], avx512 = ["avx512"], visibility = No
     narrowmm_library(
         name = "portable",
         srcs = ["kernel_portable.cc"],
+        # Highway includes the source again, by its path from the execution
+        # root, which Bazel searches only for the main repository.
+        copts = ["-iquote."],
         implementation_deps = [":kernel", Label("//base:vector_portable")],
     )
     for isa in avx512:

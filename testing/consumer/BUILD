@@ -21,8 +21,8 @@
     ]
 ]
 
-# These have the paths of narrowmm's own, less its prefix, and come first in the
-# search for every file of the build.
+# These have the paths of narrowmm's own, less its prefix, and stop the build if
+# one of its headers picks them up.
 # buildifier: disable=native-cc-library
 cc_library(
     name = "own_headers",
