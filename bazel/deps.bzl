@@ -1,4 +1,4 @@
-"""Dependencies for WORKSPACE projects. MODULE.bazel has the same versions."""
+"""Dependencies for WORKSPACE projects on Bazel 7."""
 
 load("@bazel_tools//tools/build_defs/repo:http.bzl", "http_archive")
 load("@bazel_tools//tools/build_defs/repo:utils.bzl", "maybe")
@@ -31,11 +31,13 @@ def narrowmm_deps():
         "bazelbuild/platforms/releases/download/1.0.0/platforms-1.0.0.tar.gz",
         integrity = "sha256-M4TrHDB2JwT7445EAgThFBVAhsj8iowuPihEECjAGag=",
     )
+
+    # Older than in MODULE.bazel: from 0.2 on, it needs set-up calls of its own.
     _archive(
         "rules_cc",
-        "bazelbuild/rules_cc/releases/download/0.2.17/rules_cc-0.2.17.tar.gz",
-        integrity = "sha256-KD+hzarxcjN4mHSc9Lmx716iadpZVAlU5R+6DnuPJ3o=",
-        strip_prefix = "rules_cc-0.2.17",
+        "bazelbuild/rules_cc/releases/download/0.1.5/rules_cc-0.1.5.tar.gz",
+        sha256 = "b8b918a85f9144c01f6cfe0f45e4f2838c7413961a8ff23bc0c6cdf8bb07a3b6",
+        strip_prefix = "rules_cc-0.1.5",
     )
 
 def narrowmm_dev_deps():
