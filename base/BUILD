@@ -150,3 +150,8 @@ narrowmm_test(
         "//testing",
     ],
 )
+
+narrowmm_test(
+    name = "status_test",
+    deps = [":status"],
+)
