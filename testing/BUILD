@@ -16,6 +16,8 @@ narrowmm_library(
         "isa_test.h",
         "matchers.h",
     ],
+    # Or a sanitizer's operator new would come before the one here.
+    linkstatic = True,
     deps = [
         ":bytes",
         ":data",
