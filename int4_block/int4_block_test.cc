@@ -198,6 +198,15 @@ TEST_P(Int4Test, F32ActivationsAreOneChainWithTheUnpackedWeights) {
   }
 }
 
+// Here the code that pads a row would stand for minus infinity.
+TEST_P(Int4Test, PaddingAddsNothingToF32Activations) {
+  const auto weights = Must(Int4Weights::FromCodes(Codes::Filled(1, 5, 9), {},
+                                                   Floats::Row({0x1p126f})));
+  EXPECT_EQ(Multiply(Floats::Filled(1, 5, 0x1p-126f), weights, &context_,
+                     {{}, {}, {}, true})(0, 0),
+            5);
+}
+
 TEST_P(Int4Test, InfinityMakesItsRowNan) {
   const Floats x = Floats::Filled(1, 40, 1);
   const auto weights = Must(Int4Weights::Quantize(x));

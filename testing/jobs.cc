@@ -78,7 +78,7 @@ class Draw : public Random {
 
   // A job whose call writes to a fresh copy of a random rows x cols matrix.
   template <typename T, typename Call>
-  Job Into(int64_t rows, int64_t cols, Call call) {
+  Job Into(int64_t rows, int64_t cols, const Call& call) {
     return [before = Input<T>(rows, cols), placement = spec_.placement,
             call](Context* context) -> absl::StatusOr<uint64_t> {
       const Matrix<T> out = Matrix<T>::Copy(before, placement);
