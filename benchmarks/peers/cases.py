@@ -1,7 +1,7 @@
 """The jobs that are compared: their inputs, and the fp64 result that each must give."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -278,4 +278,5 @@ def smallest_data(family: str) -> Data:
     if family == "reduce":
         return reduce_data(2, 16)
     k = {"int4_b128": 128, "q4_k": 256, "q6_k": 256}.get(family, 32)
-    return dense_data(family, (1, k, 16), False)
+    # Over so few values, one saturated product would rule a peer out.
+    return replace(dense_data(family, (1, k, 16), False), tolerance=1)

@@ -248,8 +248,10 @@ def main() -> None:
             }
             for outcome in outcomes
         ]
-    if flags.json:
-        flags.json.write_text("[\n" + ",\n".join(map(json.dumps, records)) + "\n]\n")
+        # After each family, so that a run which is cut short keeps what it has.
+        if flags.json:
+            lines = ",\n".join(map(json.dumps, records))
+            flags.json.write_text(f"[\n{lines}\n]\n")
 
 
 if __name__ == "__main__":
