@@ -12,6 +12,7 @@ struct LimitKernels {
   // Each returns how many operations it did; a multiply-add is two.
   int64_t (*multiply_floats)();
   int64_t (*multiply_bytes)();
+  int64_t (*multiply_bytes_exactly)();
   int64_t (*multiply_shorts)();
   // Returns how many bytes of fp16 it widened.
   int64_t (*widen_halves)();

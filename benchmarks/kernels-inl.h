@@ -49,6 +49,14 @@ inline int64_t MultiplyShorts() {
          });
 }
 
+inline int64_t MultiplyBytesExactly() {
+  if (kHasQuadProducts) return MultiplyBytes();
+  if (!kHasShortProducts) return MultiplyShorts();
+  return 8 * Repeat(Splat(1), [](I32 sum, I32 x) NARROWMM_LAMBDA {
+           return AddPairProducts(sum, ShortProducts(x, x), x);
+         });
+}
+
 inline int64_t WidenHalves() {
   alignas(kCacheLine) Float16 halves[kChains * kLanes] = {};
   for (int64_t round = 0; round < kRounds; ++round) {
@@ -80,8 +88,9 @@ inline void ReadStreams(const std::byte* data, int64_t bytes, int streams) {
   streams == 1 ? Read(data, bytes, 1) : Read(data, bytes, streams);
 }
 
-constexpr LimitKernels kKernels = {MultiplyFloats, MultiplyBytes,
-                                   MultiplyShorts, WidenHalves, ReadStreams};
+constexpr LimitKernels kKernels = {MultiplyFloats,       MultiplyBytes,
+                                   MultiplyBytesExactly, MultiplyShorts,
+                                   WidenHalves,          ReadStreams};
 
 }  // namespace
 }  // namespace NARROWMM_TARGET

@@ -36,7 +36,6 @@ LimitMeter::LimitMeter(Limit limit, int64_t bytes, Isa isa)
 
 double LimitMeter::Measure() const {
   const internal::LimitKernels& kernels = KernelsFor(isa_);
-  const bool has_dot = isa_ == Isa::kAvx512Vnni || isa_ == Isa::kNeonDot;
   switch (limit_) {
     case Limit::kFma:
       return Rate(kernels.multiply_floats);
@@ -45,7 +44,7 @@ double LimitMeter::Measure() const {
     case Limit::kShortProducts:
       return Rate(kernels.multiply_shorts);
     case Limit::kExactByteProducts:
-      return Rate(has_dot ? kernels.multiply_bytes : kernels.multiply_shorts);
+      return Rate(kernels.multiply_bytes_exactly);
     case Limit::kReadHalves:
       return std::min(ReadRate(), Rate(kernels.widen_halves));
     default:

@@ -15,8 +15,7 @@ enum class Limit {
   kFma,
   kByteProducts,       // vpdpbusd; without VNNI, vpmaddubsw and an add.
   kShortProducts,      // vpdpwssd; without VNNI, vpmaddwd and an add.
-  kExactByteProducts,  // The first with VNNI, else the second: vpmaddubsw
-                       // saturates.
+  kExactByteProducts,  // vpdpbusd; without VNNI, both of those and an add.
   // Bytes a second.
   kRead,
   kReadHalves,  // The lower of kRead and the rate of widening fp16.

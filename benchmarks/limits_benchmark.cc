@@ -24,6 +24,7 @@ void AddLimit(const std::string& name, Limit limit, int64_t bytes = 0) {
 void AddJobs() {
   AddLimit("fma", Limit::kFma);
   AddLimit("byte_products", Limit::kByteProducts);
+  AddLimit("exact_byte_products", Limit::kExactByteProducts);
   AddLimit("short_products", Limit::kShortProducts);
   AddLimit("widen_fp16", Limit::kReadHalves, 16 << 10);
   for (const int64_t kib : {16, 256, 2 << 10, 8 << 10, 32 << 10, 320 << 10}) {
