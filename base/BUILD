@@ -108,7 +108,9 @@ narrowmm_library(
 narrowmm_library(
     name = "kernel",
     hdrs = [
+        "amx-inl.h",
         "dense-inl.h",
+        "dense_amx-inl.h",
         "float16.h",
         "kernel.h",
         "loops-inl.h",
@@ -139,6 +141,14 @@ narrowmm_test(
     deps = [
         ":call",
         ":thread_pool",
+        "//testing",
+    ],
+)
+
+narrowmm_test(
+    name = "isa_test",
+    deps = [
+        ":base",
         "//testing",
     ],
 )

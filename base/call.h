@@ -28,6 +28,12 @@ template <typename Kernels>
 inline constexpr bool
     kHasVnniTable<Kernels, std::void_t<decltype(Kernels::kAvx512Vnni)>> = true;
 
+template <typename Kernels, typename = void>
+inline constexpr bool kHasAmxTable = false;
+template <typename Kernels>
+inline constexpr bool
+    kHasAmxTable<Kernels, std::void_t<decltype(Kernels::kAmx)>> = true;
+
 // Picks among the tables that a family's `Kernels` has as static members.
 template <typename Kernels>
 absl::StatusOr<const Kernels*> ChooseKernels(const Context* context) {
@@ -35,6 +41,9 @@ absl::StatusOr<const Kernels*> ChooseKernels(const Context* context) {
   if (!isa.ok()) return isa.status();
   switch (*isa) {
 #if defined(__x86_64__)
+    case Isa::kAmx:
+      if constexpr (kHasAmxTable<Kernels>) return &Kernels::kAmx;
+      [[fallthrough]];
     case Isa::kAvx512Vnni:
       if constexpr (kHasVnniTable<Kernels>) return &Kernels::kAvx512Vnni;
       [[fallthrough]];

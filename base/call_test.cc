@@ -14,29 +14,7 @@
 namespace narrowmm::internal {
 namespace {
 
-using test::FailsWith;
 using ::testing::Each;
-
-TEST(IsaTest, NamesGoBothWays) {
-  for (const Isa isa : AllIsas()) {
-    EXPECT_EQ(test::Must(IsaFromName(IsaName(isa))), isa);
-  }
-  EXPECT_THAT(IsaFromName("mmx\n"), FailsWith("\"mmx\\n\"; the names are"));
-}
-
-TEST(IsaTest, TheListRunsFromTheBestToTheBaseline) {
-  EXPECT_EQ(SupportedIsas().front(), BestIsa());
-  EXPECT_EQ(SupportedIsas().back(), Isa::kBaseline);
-}
-
-#if defined(__x86_64__)
-TEST(IsaTest, DetectionAgreesWithTheCompilers) {
-  EXPECT_EQ(IsSupported(Isa::kAvx2), __builtin_cpu_supports("avx2") != 0);
-  EXPECT_EQ(IsSupported(Isa::kAvx512), __builtin_cpu_supports("avx512bw") != 0);
-  EXPECT_EQ(IsSupported(Isa::kAvx512Vnni),
-            __builtin_cpu_supports("avx512vnni") != 0);
-}
-#endif
 
 TEST(CallTest, SmallJobsStayOnOneThread) {
   test::FakeExecutor executor(8, test::FakeExecutor::Order::kSerial);

@@ -230,8 +230,11 @@ NARROWMM_INLINE void StoreProducts(const Output& output, const Patch& patch,
   StoreProducts(output, patch, kRows - skipped, spilled[skipped]);
 }
 
-template <typename Kernel, int kRows, int kVectors, typename Args>
-void SweepPanels(const Args& args, const Tile& tile, int64_t col) {
+// Runs Kernel on each patch of `tile` from `col` on, passing `more` along.
+template <typename Kernel, int kRows, int kVectors, typename Args,
+          typename... More>
+void SweepPanels(const Args& args, const Tile& tile, int64_t col,
+                 const More&... more) {
   constexpr int kCols = kVectors * kLanes;
   // What it takes to have on the way from DRAM, among all the tile's panels.
   constexpr int64_t kNearBytes = 8192 / CeilDiv(kCols, kPanelCols);
@@ -256,10 +259,11 @@ void SweepPanels(const Args& args, const Tile& tile, int64_t col) {
                         Least(col + kCols, tile.cols.end)};
     Kernel::template Multiply<kRows, kVectors>(
         args, tile.activations,
-        {tile.first_row, col, kRows, kCols, cols, prefetch_from(), step});
+        {tile.first_row, col, tile.rows, kCols, cols, prefetch_from(), step},
+        more...);
   }
   if constexpr (kVectors > kPanelVectors) {
-    SweepPanels<Kernel, kRows, kPanelVectors>(args, tile, col);
+    SweepPanels<Kernel, kRows, kPanelVectors>(args, tile, col, more...);
   }
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 #include <optional>
 
 #include "narrowmm/base/call.h"
@@ -20,6 +21,10 @@ constexpr int64_t kSmallWeightBytes = int64_t{192} << 10;
 constexpr int64_t kSmallBlockBytes = int64_t{24} << 10;
 // The weights that each tile of a block visits before the next tile does.
 constexpr int64_t kGroupBytes = int64_t{16} << 10;
+// The matrix unit takes weights faster than L3 gives them, and is slow to set
+// up for a tile. Every CPU that has one has 2 MiB of L2.
+constexpr int64_t kAmxBlockBytes = int64_t{1100} << 10;
+constexpr int64_t kAmxGroupBytes = int64_t{128} << 10;
 // Tasks are cut at multiples of the widest tile.
 constexpr int64_t kTaskCols = 4 * kPanelCols;
 // More tasks than workers, so that one slow thread does not hold up the rest.
@@ -40,10 +45,11 @@ class Plan {
         Least(job.rows, tiling.rows) * tiling.row_bytes + tiling.tile_bytes + 1,
         kCacheLine);
     const int64_t stride = job.weights.view().stride;
+    const int64_t block_bytes = tiling.on_amx ? kAmxBlockBytes : kBlockBytes;
     block_tiles_ =
         Least(tiles_, job.weights.count() * stride <= kSmallWeightBytes
                           ? Most(kSmallBlockBytes / tile_bytes_, 1)
-                          : Most(kBlockBytes / tile_bytes_,
+                          : Most(block_bytes / tile_bytes_,
                                  CeilDiv(kLeastBlockRows, tiling.rows)));
     blocks_ = CeilDiv(tiles_, block_tiles_);
 
@@ -81,10 +87,12 @@ class Plan {
                ComputeTile compute) const {
     const Range tiles = EvenParts(tiles_, blocks_)[block];
     const auto share = static_cast<int>(kWholeShare / Size(tiles));
+    const int64_t group_bytes =
+        job_.tiling.on_amx ? kAmxGroupBytes : kGroupBytes;
     const int64_t group =
         Size(tiles) == 1
             ? Size(slice)
-            : CeilDiv(kGroupBytes, job_.weights.view().stride) * kPanelCols;
+            : CeilDiv(group_bytes, job_.weights.view().stride) * kPanelCols;
     for (int64_t col = slice.begin; col < slice.end; col += group) {
       const Range cols = {Most(col, job_.cols.begin),
                           Least(col + group, slice.end)};
@@ -187,15 +195,21 @@ absl::Status RunDense(const DenseJob& job, Context* context, PackTile pack,
 }
 
 absl::StatusOr<size_t> DenseScratchBytes(const PackedPanels& weights,
-                                         int64_t rows, const Tiling& tiling,
+                                         int64_t rows,
+                                         std::initializer_list<Tiling> tilings,
                                          const Context* context) {
   NARROWMM_RETURN_IF_ERROR(CheckSizes("x", rows, weights.cols()));
   if (rows == 0 || weights.rows() == 0) return 0;
-  const DenseJob job = {weights, rows, {0, weights.rows()}, tiling};
-  const Plan plan(job, context);
-  // A block is whole tiles, so one of a smaller tiling can be a tile larger.
-  return WithAlignmentSlack(Call::PreparedBytes(
-      plan.workers(), plan.WorkerBytes() + plan.SpareBytes()));
+  size_t most = 0;
+  for (const Tiling& tiling : tilings) {
+    const DenseJob job = {weights, rows, {0, weights.rows()}, tiling};
+    const Plan plan(job, context);
+    // A block is whole tiles, so one of a smaller tiling can be a tile larger.
+    most = std::max(
+        most, Call::PreparedBytes(plan.workers(),
+                                  plan.WorkerBytes() + plan.SpareBytes()));
+  }
+  return WithAlignmentSlack(most);
 }
 
 absl::Status CheckUnpack(const PackedPanels& weights, int64_t first_row,

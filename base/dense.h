@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 #include <optional>
 
 #include "absl/functional/function_ref.h"
@@ -44,6 +45,7 @@ struct Tiling {
   int64_t row_bytes;      // The size of one packed row.
   int64_t tile_bytes;     // What a packed tile takes besides its rows.
   int64_t staging_bytes;  // Working memory for packing.
+  bool on_amx = false;
 };
 
 // For kernels that take f32 activations as they are.
@@ -69,9 +71,11 @@ using ComputeTile = absl::FunctionRef<void(const Tile& tile)>;
 absl::Status RunDense(const DenseJob& job, Context* context, PackTile pack,
                       ComputeTile compute);
 
-// Lent scratch that is enough for any job of up to `rows` rows.
+// Lent scratch that is enough for any job of up to `rows` rows, with any of the
+// tilings.
 absl::StatusOr<size_t> DenseScratchBytes(const PackedPanels& weights,
-                                         int64_t rows, const Tiling& tiling,
+                                         int64_t rows,
+                                         std::initializer_list<Tiling> tilings,
                                          const Context* context);
 
 // Checks that `out` can take the rows of `weights` from `first_row` on.

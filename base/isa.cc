@@ -9,6 +9,10 @@
 
 #if defined(__x86_64__)
 #include <cpuid.h>
+#if defined(__linux__)
+#include <sys/syscall.h>
+#include <unistd.h>
+#endif
 #elif NARROWMM_HAS_NEON_DOT
 #include <asm/hwcap.h>
 #include <sys/auxv.h>
@@ -17,8 +21,8 @@
 namespace narrowmm {
 namespace {
 
-constexpr Isa kBestFirst[] = {Isa::kAvx512Vnni, Isa::kAvx512, Isa::kAvx2,
-                              Isa::kNeonDot, Isa::kBaseline};
+constexpr Isa kBestFirst[] = {Isa::kAmx,  Isa::kAvx512Vnni, Isa::kAvx512,
+                              Isa::kAvx2, Isa::kNeonDot,    Isa::kBaseline};
 
 [[maybe_unused]] bool HasAll(uint64_t bits, uint64_t wanted) {
   return (bits & wanted) == wanted;
@@ -70,18 +74,44 @@ Isa DetectBest() { return Isa::kBaseline; }
 
 #endif
 
+// The best but for AMX, whose detection has a side effect.
+Isa BestVectorIsa() {
+  static const Isa kBest = DetectBest();
+  return kBest;
+}
+
+bool RequestAmx() {
+#if defined(__x86_64__) && defined(__linux__)
+  // Older headers lack these names.
+  constexpr uint32_t kTileAndInt8 = 3u << 24;
+  constexpr int kRequestPermission = 0x1023;  // ARCH_REQ_XCOMP_PERM
+  constexpr int kTileData = 18;               // XFEATURE_XTILEDATA
+  uint32_t unused = 0;
+  uint32_t edx = 0;
+  __get_cpuid_count(7, 0, &unused, &unused, &unused, &edx);
+  return HasAll(edx, kTileAndInt8) &&
+         syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
+#else
+  return false;
+#endif
+}
+
 }  // namespace
 
 absl::Span<const Isa> AllIsas() { return kBestFirst; }
 
 Isa BestIsa() {
-  static const Isa kBest = DetectBest();
+  static const Isa kBest = BestVectorIsa() == Isa::kAvx512Vnni && RequestAmx()
+                               ? Isa::kAmx
+                               : BestVectorIsa();
   return kBest;
 }
 
 bool IsSupported(Isa isa) {
-  const Isa best = BestIsa();
+  const Isa best = BestVectorIsa();
   switch (isa) {
+    case Isa::kAmx:
+      return BestIsa() == isa;
     case Isa::kBaseline:
       return true;
     case Isa::kAvx2:
@@ -111,6 +141,8 @@ absl::string_view IsaName(Isa isa) {
       return "avx512";
     case Isa::kAvx512Vnni:
       return "avx512_vnni";
+    case Isa::kAmx:
+      return "amx";
     case Isa::kNeonDot:
       return "neon_dot";
   }

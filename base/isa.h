@@ -18,8 +18,14 @@ enum class Isa {
   kAvx2,        // With FMA, F16C, BMI1 and BMI2.
   kAvx512,      // F, BW, DQ and VL.
   kAvx512Vnni,  // The same with VNNI.
+  kAmx,         // The same with AMX-INT8, on Linux. See below.
   kNeonDot,     // With the dot product, FP16, BF16 and AES extensions.
 };
+
+// Linux lets a process use AMX only once it has asked, and from then on refuses
+// it a sigaltstack of under about 12 KiB. On a CPU with AMX, the library asks
+// when it first needs BestIsa() or IsSupported(kAmx), and does without if that
+// fails. Calls whose context forces another instruction set never ask.
 
 // Every instruction set, usable here or not, best first.
 absl::Span<const Isa> AllIsas();
@@ -33,7 +39,7 @@ std::vector<Isa> SupportedIsas();
 // The one that calls use unless their context forces another.
 Isa BestIsa();
 
-// "baseline", "avx2", "avx512", "avx512_vnni" or "neon_dot", and back.
+// "baseline", "avx2", "avx512", "avx512_vnni", "amx" or "neon_dot", and back.
 absl::string_view IsaName(Isa isa);
 absl::StatusOr<Isa> IsaFromName(absl::string_view name);
 

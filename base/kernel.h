@@ -35,6 +35,17 @@ constexpr int kFloatRun = 4;
 // Integer weights are packed in lines of one 32-bit word for each channel.
 constexpr int kLineBytes = 4 * kPanelCols;
 
+// On Intel's matrix unit, AMX: the tallest tile, and the codes in a run.
+constexpr int kAmxRows = 32;
+constexpr int kAmxRun = 64;
+
+// A set of vector kernels that hands its tall jobs to those on the matrix unit.
+template <typename Kernels>
+static constexpr Kernels WithAmx(Kernels kernels, const Kernels* amx) {
+  kernels.amx = amx;
+  return kernels;
+}
+
 // The indices from `begin` up to, but not including, `end`.
 struct Range {
   int64_t begin;

@@ -19,7 +19,8 @@ struct LimitKernels {
   // `bytes` is a multiple of 1024.
   void (*read)(const std::byte* data, int64_t bytes, int streams);
 
-  static const LimitKernels kBaseline, kAvx2, kAvx512, kAvx512Vnni, kNeonDot;
+  static const LimitKernels kBaseline, kAvx2, kAvx512, kAvx512Vnni, kAmx,
+      kNeonDot;
 };
 
 }  // namespace narrowmm::internal

@@ -11,7 +11,7 @@
 namespace narrowmm::bench {
 
 enum class Limit {
-  // Operations a second.
+  // Operations a second. With AMX, both kinds of byte product are its own.
   kFma,
   kByteProducts,       // vpdpbusd; without VNNI, vpmaddubsw and an add.
   kShortProducts,      // vpdpwssd; without VNNI, vpmaddwd and an add.

@@ -47,7 +47,7 @@ absl::StatusOr<size_t> ScratchBytes(int64_t rows, const Fp16Weights& weights,
                             internal::ChooseKernels<Fp16Kernels>(context));
   return internal::DenseScratchBytes(
       Access::Packed(weights), rows,
-      FloatTiling(kernels->tile_rows, weights.cols()), context);
+      {FloatTiling(kernels->tile_rows, weights.cols())}, context);
 }
 
 }  // namespace narrowmm

@@ -39,6 +39,7 @@ narrowmm_library(
 narrowmm_kernels(
     name = "kernels",
     hdrs = [
+        "amx-inl.h",
         "kernels-inl.h",
         "layout.h",
         "rows-inl.h",

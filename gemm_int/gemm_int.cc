@@ -25,7 +25,19 @@ template <typename Int>
 internal::Tiling ChooseTiling(int64_t cols,
                               const internal::IntKernelSet<Int>& kernels) {
   return {kernels.tile_rows, kernels.row_bytes(cols),
-          sizeof(internal::IntTileHeader), cols * int64_t{sizeof(Int)}};
+          sizeof(internal::IntTileHeader), cols * int64_t{sizeof(Int)},
+          kernels.on_amx};
+}
+
+// Rows that fit one vector tile wait on the weights, not on the products.
+template <typename Int>
+const internal::IntKernelSet<Int>& ChooseUnit(
+    const internal::IntKernelSet<Int>& kernels, int64_t rows, int64_t cols) {
+  const bool fits =
+      cols >= internal::kAmxRun && cols <= internal::kLongestByteSum;
+  return kernels.amx != nullptr && fits && rows > kernels.tile_rows
+             ? *kernels.amx
+             : kernels;
 }
 
 // Multiplies the activations whose row m has rows.Scale(kernels, m) and
@@ -39,8 +51,9 @@ absl::Status Run(const IntWeights<Int>& weights, IntArgs& args, int64_t count,
   const internal::PackedPanels& panels = Access::Packed(weights);
   args.weights = panels.view();
   args.cols = panels.cols();
+  const auto& unit = ChooseUnit(*kernels.set, count, args.cols);
   return internal::RunDense(
-      {panels, count, cols, ChooseTiling(args.cols, *kernels.set)}, context,
+      {panels, count, cols, ChooseTiling(args.cols, unit)}, context,
       [&](Range tile, std::byte* packed, std::byte* staging) {
         const int height = static_cast<int>(Size(tile));
         // The scales come first: each is a long chain, and these overlap.
@@ -53,10 +66,10 @@ absl::Status Run(const IntWeights<Int>& weights, IntArgs& args, int64_t count,
           const Int* const codes =
               rows.Codes(kernels, tile.begin + r, scales[r],
                          reinterpret_cast<Int*>(staging));
-          kernels.set->pack_row(args, codes, r, height, packed);
+          unit.pack_row(args, codes, r, height, packed);
         }
       },
-      [&](const internal::Tile& tile) { kernels.set->multiply(args, tile); });
+      [&](const internal::Tile& tile) { unit.multiply(args, tile); });
 }
 
 template <typename X, typename Int, typename Rows>
@@ -263,9 +276,12 @@ absl::StatusOr<size_t> ScratchBytes(int64_t rows,
                                     const Context* context) {
   NARROWMM_ASSIGN_OR_RETURN(const auto kernels,
                             RowKernels<Int>::Choose(context));
-  return internal::DenseScratchBytes(Access::Packed(weights), rows,
-                                     ChooseTiling(weights.cols(), *kernels.set),
-                                     context);
+  const int64_t cols = weights.cols();
+  return internal::DenseScratchBytes(
+      Access::Packed(weights), rows,
+      {ChooseTiling(cols, *kernels.set),
+       ChooseTiling(cols, ChooseUnit(*kernels.set, rows, cols))},
+      context);
 }
 
 template absl::StatusOr<size_t> ScratchBytes(int64_t, const Int8Weights&,

@@ -46,8 +46,14 @@ IntWeights<Int> Unscaled(const Matrix<Int>& codes) {
 template <typename X, typename Int>
 int64_t Dot(const Matrix<X>& x, const Matrix<Int>& w, Context* context,
             int32_t zero_point = 0) {
+  // Alone and in a batch, which may take another kernel.
   Matrix<int64_t> y(1, 1);
   EXPECT_OK(MatMul(x, Unscaled(w), y, {{}, zero_point}, context));
+  const auto batch =
+      Matrix<X>::Of(17, x.cols(), [&](int64_t, int64_t k) { return x(0, k); });
+  Matrix<int64_t> ys(17, 1);
+  EXPECT_OK(MatMul(batch, Unscaled(w), ys, {{}, zero_point}, context));
+  EXPECT_TRUE(SameBits(ys, Matrix<int64_t>::Filled(17, 1, y(0, 0))));
   return y(0, 0);
 }
 
@@ -56,7 +62,7 @@ void CheckRandomShapes(Context* context) {
   for (int seed = 0; seed < 50; ++seed) {
     SCOPED_TRACE(seed);
     Random random(seed);
-    const int64_t m = random.Size(27);
+    const int64_t m = random.Size(40);
     const int64_t k = random.Size(seed % 4 == 0 ? 1100 : 100);
     const int64_t n = random.Size(150);
     // Small int16 codes take the path that sums in 32 bits.

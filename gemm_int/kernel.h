@@ -25,7 +25,7 @@ constexpr int64_t kLongestByteSum = 65536;
 // A packed tile of activations holds this and then, run after run, the codes of
 // each row in the form that the target multiplies.
 struct alignas(kCacheLine) IntTileHeader {
-  float scales[12];
+  float scales[kAmxRows];
   // For int16: at least the largest sum of squared codes among the rows.
   double squared_norm;
 };
@@ -54,6 +54,11 @@ struct IntKernelSet {
   void (*pack_row)(const IntArgs& args, const Int* codes, int row, int rows,
                    std::byte* tile);
   void (*multiply)(const IntArgs& args, const Tile& tile);
+
+  // Null, or kernels on the matrix unit. They take tiles of two rows or more,
+  // and K from kAmxRun to kLongestByteSum.
+  const IntKernelSet* amx;
+  bool on_amx;  // Whether these are such kernels.
 };
 
 struct IntKernels {
@@ -62,7 +67,8 @@ struct IntKernels {
   // base/blockwise/ has the layout and arithmetic of these.
   BlockKernels blocks;
 
-  static const IntKernels kBaseline, kAvx2, kAvx512, kAvx512Vnni, kNeonDot;
+  static const IntKernels kBaseline, kAvx2, kAvx512, kAvx512Vnni, kAmx,
+      kNeonDot;
 };
 
 }  // namespace narrowmm::internal

@@ -42,9 +42,13 @@ void Multiply(const IntArgs& args, const Tile& tile) {
 }
 
 template <typename Int>
-constexpr IntKernelSet<Int> kKernelSet = {IntTile<Int>::kMaxRows, RowBytes<Int>,
-                                          ChooseScale<Int>, PackRow<Int>,
-                                          Multiply<Int>};
+constexpr IntKernelSet<Int> kKernelSet = {IntTile<Int>::kMaxRows,
+                                          RowBytes<Int>,
+                                          ChooseScale<Int>,
+                                          PackRow<Int>,
+                                          Multiply<Int>,
+                                          nullptr,
+                                          false};
 
 constexpr IntKernels kKernels = {kKernelSet<int8_t>, kKernelSet<int16_t>,
                                  kBlockKernels<8>};

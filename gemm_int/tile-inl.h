@@ -77,13 +77,10 @@ NARROWMM_INLINE void StoreScaled(const IntArgs& args, const IntTileHeader& tile,
                });
 }
 
+// Removes the zero point from sums that fit in 32 bits, and stores the result.
 template <typename Int>
-NARROWMM_INLINE void MultiplyAtOnce(const IntArgs& args,
-                                    const IntTileHeader& tile,
-                                    const Patch& patch, SumRuns sum_runs) {
-  alignas(kCacheLine) int32_t sums[kMostSums];
-  sum_runs(args.weights, patch, {0, CeilDiv(args.cols, kIntRun<Int>)},
-           reinterpret_cast<const std::byte*>(&tile + 1), sums);
+NARROWMM_INLINE void FinishSums(const IntArgs& args, const IntTileHeader& tile,
+                                const Patch& patch, int32_t* sums) {
   const I32 zero = Splat(args.zero_point + PackingBias<Int>(args));
   const auto excess = [&](int64_t n, int64_t count) NARROWMM_LAMBDA {
     return zero * Load(HeaderOf(args, n).low_sums + LaneOf(n), count);
@@ -91,7 +88,7 @@ NARROWMM_INLINE void MultiplyAtOnce(const IntArgs& args,
   if (!WantsRawSums(args)) {
     return StoreScaled(
         args, tile, patch, [&](int64_t n, int64_t count) NARROWMM_LAMBDA {
-          return [&sums, count, less = excess(n, count)](int64_t i)
+          return [sums, count, less = excess(n, count)](int64_t i)
                      NARROWMM_LAMBDA {
                        return IntToFloat(Load(sums + i, count) - less);
                      };
@@ -176,7 +173,10 @@ template <typename Int>
                                      const Patch& patch, SumRuns sum_runs) {
   const auto& tile = *reinterpret_cast<const IntTileHeader*>(x);
   if (FitsIn32Bits<Int>(args, tile, patch)) {
-    MultiplyAtOnce<Int>(args, tile, patch, sum_runs);
+    alignas(kCacheLine) int32_t sums[kMostSums];
+    sum_runs(args.weights, patch, {0, CeilDiv(args.cols, kIntRun<Int>)},
+             x + sizeof(tile), sums);
+    FinishSums<Int>(args, tile, patch, sums);
   } else {
     MultiplyInChunks<Int>(args, tile, patch, sum_runs);
   }

@@ -22,6 +22,7 @@ narrowmm_library(
 narrowmm_kernels(
     name = "kernels",
     hdrs = [
+        "amx-inl.h",
         "fit-inl.h",
         "kernels-inl.h",
     ],

@@ -55,7 +55,7 @@ TEST_P(Int4Test, EveryPairOfFormatsIsExact) {
   for (int seed = 0; seed < 250; ++seed) {
     SCOPED_TRACE(seed);
     Random random(seed);
-    const int64_t m = random.Size(18);
+    const int64_t m = random.Size(40);
     const int64_t k = random.Size(seed % 4 == 0 ? 1100 : 200);
     const int64_t n = random.Size(100);
     const Int4Format format = {

@@ -18,7 +18,8 @@ struct Int4Kernels {
   void (*quantize_block)(const float* weights, int64_t size,
                          const BlockLayout& layout, std::byte* block);
 
-  static const Int4Kernels kBaseline, kAvx2, kAvx512, kAvx512Vnni, kNeonDot;
+  static const Int4Kernels kBaseline, kAvx2, kAvx512, kAvx512Vnni, kAmx,
+      kNeonDot;
 };
 
 }  // namespace narrowmm::internal

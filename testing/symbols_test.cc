@@ -27,7 +27,7 @@ TEST(SymbolsTest, Avx512ObjectsExportOnlyTheirTables) {
   EXPECT_THAT(symbols,
               testing::Each(testing::MatchesRegex(
                   "[0-9a-f]+ [DR] narrowmm::internal::[A-Za-z0-9]+Kernels::"
-                  "kAvx512(Vnni)?")));
+                  "k(Avx512|Avx512Vnni|Amx)")));
 }
 
 }  // namespace

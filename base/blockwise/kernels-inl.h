@@ -10,9 +10,13 @@ namespace narrowmm::internal::NARROWMM_TARGET {
 namespace {
 
 template <int kBits>
-constexpr BlockKernels kBlockKernels = {
-    BlockTile<kBits, kLongRun>::kMaxRows, PackCodeRow<kBits>,
-    MultiplyBlocks<kBits>, PackTallTile, MultiplyFloats<kBits>};
+constexpr BlockKernels kBlockKernels = {BlockTile<kBits, kLongRun>::kMaxRows,
+                                        PackCodeRow<kBits>,
+                                        MultiplyBlocks<kBits>,
+                                        PackTallTile,
+                                        MultiplyFloats<kBits>,
+                                        nullptr,
+                                        false};
 
 }  // namespace
 }  // namespace narrowmm::internal::NARROWMM_TARGET

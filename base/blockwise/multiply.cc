@@ -1,6 +1,5 @@
 #include "narrowmm/base/blockwise/multiply.h"
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -48,13 +47,23 @@ struct Staging {
   float* offsets;
 };
 
+// On short segments and few rows, moving sums out of the matrix unit and
+// weights into it costs more than it saves.
+const BlockKernels& ChooseUnit(const BlockKernels& kernels, int64_t rows,
+                               int64_t segment) {
+  constexpr int64_t kLeastAmxRows = 16;
+  return kernels.amx != nullptr && rows >= kLeastAmxRows && segment >= kAmxRun
+             ? *kernels.amx
+             : kernels;
+}
+
 Tiling ChooseTiling(int64_t cols, int64_t segment, bool has_offsets,
                     const BlockKernels& kernels) {
-  const int64_t row_bytes =
-      RoundUp(cols, kLongRun) + CeilDiv(cols, segment) * int64_t{sizeof(Terms)};
+  const int64_t row_bytes = RoundUp(cols, kernels.on_amx ? kAmxRun : kLongRun) +
+                            CeilDiv(cols, segment) * int64_t{sizeof(Terms)};
   const int ones = has_offsets ? 1 : 0;
   return {kernels.tile_rows - ones, row_bytes, ones * row_bytes,
-          Staging::Bytes(cols)};
+          Staging::Bytes(cols), kernels.on_amx};
 }
 
 CodeRow RowOfOnes(int64_t cols, const Staging& staging) {
@@ -100,9 +109,10 @@ absl::Status MultiplyBlockwise(const BlockSource& x,
   const int ones = x.has_offsets ? 1 : 0;
   const BlockArgs args = {weights.panels.view(), weights.layout, segment,
                           x.has_offsets, output};
+  const BlockKernels& unit = ChooseUnit(kernels, y.rows(), segment);
   return RunDense(
       {weights.panels, y.rows(), OutputCols(output, y),
-       ChooseTiling(cols, segment, x.has_offsets, kernels)},
+       ChooseTiling(cols, segment, x.has_offsets, unit)},
       context,
       [&](Range rows, std::byte* packed, std::byte* memory) {
         const Staging staging(memory, cols);
@@ -111,12 +121,12 @@ absl::Status MultiplyBlockwise(const BlockSource& x,
           const CodeRow row =
               r < ones ? RowOfOnes(cols, staging)
                        : QuantizedRow(x, rows.begin + r - ones, staging);
-          kernels.pack_row(args, row, r, height, packed);
+          unit.pack_row(args, row, r, height, packed);
         }
       },
       [&](Tile tile) {
         tile.rows += ones;
-        kernels.multiply(args, tile);
+        unit.multiply(args, tile);
       });
 }
 
@@ -146,15 +156,14 @@ absl::StatusOr<size_t> BlockwiseScratchBytes(const BlockWeights& weights,
                                              const Context* context) {
   const int64_t cols = weights.panels.cols();
   // Offsets and short segments make for the largest tiles of codes.
-  NARROWMM_ASSIGN_OR_RETURN(
-      const size_t for_codes,
-      DenseScratchBytes(weights.panels, rows,
-                        ChooseTiling(cols, kShortRun, true, kernels), context));
-  NARROWMM_ASSIGN_OR_RETURN(
-      const size_t for_floats,
-      DenseScratchBytes(weights.panels, rows, FloatTiling(kTallTileRows, cols),
-                        context));
-  return std::max(for_codes, for_floats);
+  const auto for_codes = [&](int64_t segment) {
+    return ChooseTiling(cols, segment, true,
+                        ChooseUnit(kernels, rows, segment));
+  };
+  return DenseScratchBytes(weights.panels, rows,
+                           {for_codes(kShortRun), for_codes(kAmxRun),
+                            FloatTiling(kTallTileRows, cols)},
+                           context);
 }
 
 }  // namespace narrowmm::internal

@@ -55,6 +55,22 @@ NARROWMM_INLINE F32 LoadParameters(const WeightCursor<kVectors>& block, int v,
                     : Load(block.template Vector<float>(v, offset));
 }
 
+// Calls use(has_shifts, weigh), where weigh(S, T, scale, shift) is u.
+template <typename Use>
+NARROWMM_INLINE void WithForm(BlockForm form, Use use) {
+  if (form == BlockForm::kCentred) {
+    use(false,
+        [](F32 s, F32, F32 scale, F32) NARROWMM_LAMBDA { return s * scale; });
+  } else if (form == BlockForm::kZeroPoint) {
+    use(true, [](F32 s, F32 t, F32 scale, F32 shift) NARROWMM_LAMBDA {
+      return Fma(Negated(shift), t, s) * scale;
+    });
+  } else {
+    use(true, [](F32 s, F32 t, F32 scale, F32 shift)
+                  NARROWMM_LAMBDA { return Fma(s, scale, shift * t); });
+  }
+}
+
 // kSegment is the length of a segment if that is one run, and otherwise 0.
 template <int kBits, int kSegment>
 struct BlockTile {
@@ -143,7 +159,7 @@ struct BlockTile {
                                          const Terms* terms,
                                          const I32 (&sums)[kRows][kVectors],
                                          F32 (&products)[kRows][kVectors]) {
-    const auto add = [&](bool has_shifts, auto weigh) NARROWMM_LAMBDA {
+    WithForm(layout.form, [&](bool has_shifts, auto weigh) NARROWMM_LAMBDA {
       Unrolled<kVectors>([&](int v) NARROWMM_LAMBDA {
         const F32 scale = LoadParameters(block, v, 0, layout.scale_bytes);
         const F32 shift =
@@ -157,18 +173,7 @@ struct BlockTile {
           products[r][v] = Fma(u, Splat(terms[r].scale), products[r][v]);
         });
       });
-    };
-    if (layout.form == BlockForm::kCentred) {
-      add(false,
-          [](F32 s, F32, F32 scale, F32) NARROWMM_LAMBDA { return s * scale; });
-    } else if (layout.form == BlockForm::kZeroPoint) {
-      add(true, [](F32 s, F32 t, F32 scale, F32 shift) NARROWMM_LAMBDA {
-        return Fma(Negated(shift), t, s) * scale;
-      });
-    } else {
-      add(true, [](F32 s, F32 t, F32 scale, F32 shift)
-                    NARROWMM_LAMBDA { return Fma(s, scale, shift * t); });
-    }
+    });
   }
 
   // The row of ones has just left the segment's sum of weights in products[0].

@@ -21,7 +21,8 @@ namespace narrowmm::peers {
 namespace {
 
 void* Library(const Job& job) {
-  const std::map<std::string, std::string> builds = {{"avx512_vnni", "icelake"},
+  const std::map<std::string, std::string> builds = {{"amx", "icelake"},
+                                                     {"avx512_vnni", "icelake"},
                                                      {"avx512", "skylakex"},
                                                      {"avx2", "haswell"},
                                                      {"baseline", "x64"}};

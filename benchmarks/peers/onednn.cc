@@ -79,7 +79,7 @@ Runner PrepareFp16(const Job& job, const Array<float>& y) {
 // The activations' scale is found beforehand, which favours oneDNN.
 Runner PrepareInt8(const Job& job, const Array<float>& y) {
   // Without VNNI its sums saturate, unless the activations keep to seven bits.
-  const int zero = job.isa == "avx512_vnni" ? 128 : 64;
+  const int zero = job.has_vnni() ? 128 : 64;
   const auto x = job.Input<float>("x");
   const auto [min, max] = std::minmax_element(x.begin(), x.end());
   const Array<float> scale(1);

@@ -73,7 +73,7 @@ Runner PrepareLinear(const Job& job) {
   torch::jit::Stack arguments = {TensorOf<float>(job, "x", {job.m, job.k}),
                                  packed[0]};
   // Without VNNI its sums saturate, unless the activations keep to seven bits.
-  if (int8) arguments.emplace_back(job.isa != "avx512_vnni");
+  if (int8) arguments.emplace_back(!job.has_vnni());
   const auto linear = Operator(int8 ? "quantized::linear_dynamic"
                                     : "quantized::linear_dynamic_fp16");
   const auto y = std::make_shared<at::Tensor>();

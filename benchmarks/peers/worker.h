@@ -46,6 +46,7 @@ struct Job {
   }
   std::string Bytes(const std::string& name) const;
 
+  bool has_vnni() const { return isa == "amx" || isa == "avx512_vnni"; }
   bool is_int4() const { return family.rfind("int4", 0) == 0; }
   int64_t int4_block() const { return family == "int4_b32" ? 32 : 128; }
 

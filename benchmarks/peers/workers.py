@@ -75,6 +75,7 @@ CAP_VARIABLES = (
     "ATEN_CPU_CAPABILITY",
 )
 CAPS = {
+    "avx512_vnni": ("AVX512_CORE_FP16", "AVX512_E1", "avx512"),
     "avx512": ("AVX512_CORE", "AVX512", "avx512"),
     "avx2": ("AVX2", "AVX2", "avx2"),
 }
