@@ -8,10 +8,16 @@
 namespace narrowmm::internal {
 namespace {
 
-// An odd number of lines keeps panels that are read side by side out of each
-// other's cache sets.
+// Panels are read side by side. An odd number of lines keeps them out of each
+// other's cache sets. Near a multiple of 128 KiB apart, a Xeon reads them from
+// memory up to a quarter slower.
 int64_t Stride(int64_t panel_bytes) {
-  return (CeilDiv(panel_bytes, kCacheLine) | 1) * kCacheLine;
+  constexpr int64_t kPeriod = (128 << 10) / kCacheLine;
+  constexpr int64_t kClearance = 21;
+  const int64_t lines = CeilDiv(panel_bytes, kCacheLine) | 1;
+  const int64_t multiple = (lines + kClearance) / kPeriod * kPeriod;
+  return (multiple == 0 ? lines : Most(lines, multiple + kClearance)) *
+         kCacheLine;
 }
 
 }  // namespace

@@ -114,6 +114,22 @@ TEST(Fp16WeightsTest, OverflowIsRefusedWithItsPosition) {
               FailsWith("is 65536"));
 }
 
+// Stored weights depend on these distances, and are too large for golden files.
+TEST(Fp16WeightsTest, PanelsKeepClearOfMultiplesOf128KiB) {
+  const auto panel_lines = [](int64_t k) {
+    const auto size = [&](int64_t n) {
+      return Must(Fp16Weights::Pack(Floats::Filled(n, k, 1))).bytes().size();
+    };
+    return (size(64) - size(32)) / 64;
+  };
+  EXPECT_EQ(panel_lines(4), 5);
+  EXPECT_EQ(panel_lines(2024), 2025);
+  EXPECT_EQ(panel_lines(2028), 2069);
+  EXPECT_EQ(panel_lines(2048), 2069);
+  EXPECT_EQ(panel_lines(2072), 2073);
+  EXPECT_EQ(panel_lines(4096), 4117);
+}
+
 TEST(Fp16WeightsTest, TakeSixteenBitsEachWhateverTheExecutor) {
   const Floats source = Random(1).Integers<float>(128, 1024, {}, -2000, 2000);
   test::FakeExecutor executor(2, test::FakeExecutor::Order::kThreads);
