@@ -28,8 +28,7 @@ class Lookahead {
   NARROWMM_INLINE void Pass(uint64_t bytes) {
     for (due_ += bytes / kCacheLine * step_; next_ < due_;
          next_ += kCacheLine) {
-      // NOLINTNEXTLINE(performance-no-int-to-ptr)
-      __builtin_prefetch(reinterpret_cast<const void*>(next_), 0, 2);
+      PrefetchToL2(next_);
     }
   }
 

@@ -34,6 +34,11 @@ NARROWMM_INLINE void Prefetch(uintptr_t address) {
   __builtin_prefetch(reinterpret_cast<const void*>(address));
 }
 
+NARROWMM_INLINE void PrefetchToL2(uintptr_t address) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
+}
+
 // The bits of |v|, which order as integers, with NaN above infinity.
 NARROWMM_INLINE I32 MagnitudeBits(F32 v) {
   return BitsOf(v) & Splat(0x7FFFFFFF);

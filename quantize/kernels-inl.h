@@ -47,6 +47,15 @@ void QuantizeCarefully(const float* from, Int* to, int64_t size,
   });
 }
 
+// Left to its own prefetchers, a Xeon reads one stream a quarter slower.
+template <int kValues>
+NARROWMM_INLINE void PrefetchFromMemory(const float* from) {
+  constexpr uintptr_t kLead = 8192;
+  Unrolled<kValues * sizeof(float) / kCacheLine>([&](int line) NARROWMM_LAMBDA {
+    PrefetchToL2(reinterpret_cast<uintptr_t>(from) + kLead + line * kCacheLine);
+  });
+}
+
 // Leaves out the clamp and the test for NaN, and so halves the work. Whatever
 // needed them comes out as Int's lowest value. Takes and returns how many
 // leading codes are known to be right.
@@ -60,6 +69,7 @@ NARROWMM_INLINE int64_t QuantizeHopefully(const float* from, Int* to,
     I32 lowest = Splat(0);
     Unrolled<kStepsPerCheck>([&](int step) NARROWMM_LAMBDA {
       const int64_t i = done + step * kStep;
+      if (kStream) PrefetchFromMemory<kStep>(from + i);
       const I32 codes = EncodeRegister<Int>(
           from + i,
           [&](F32 x) NARROWMM_LAMBDA { return RoundToInt(x * multiplier); });
