@@ -10,14 +10,14 @@
 namespace narrowmm::internal::NARROWMM_TARGET {
 namespace {
 
-// The sums of 2 to kAmxRows rows against one panel, in four registers: two
-// halves of the rows by two halves of the panel. It holds the unit while it
+// The sums of up to kAmxRows rows against one panel, in four registers: the top
+// 16 rows and the rest, by the halves of the panel. It holds the unit while it
 // lives.
 class MatrixUnit {
  public:
-  explicit NARROWMM_INLINE MatrixUnit(int rows) : top_rows_((rows + 1) / 2) {
-    const auto top = static_cast<uint8_t>(top_rows_);
-    const auto bottom = static_cast<uint8_t>(rows - top_rows_);
+  explicit NARROWMM_INLINE MatrixUnit(int rows) : has_bottom_(rows > kTopRows) {
+    const auto top = static_cast<uint8_t>(Least(rows, kTopRows));
+    const auto bottom = static_cast<uint8_t>(Most(rows - kTopRows, 1));
     // Registers 0 to 3 hold the sums, 4 and 5 the codes, 6 and 7 the weights.
     const struct alignas(kCacheLine) {
       uint8_t palette[16];
@@ -48,21 +48,25 @@ class MatrixUnit {
     Multiply<Code, 0, 4, 6>();
     LoadLines<7>(lines + kCacheLine);
     Multiply<Code, 1, 4, 7>();
-    LoadCodes<5>(x + top_rows_ * kAmxRun);
+    if (!has_bottom_) return;
+    LoadCodes<5>(x + kTopRows * kAmxRun);
     Multiply<Code, 2, 5, 6>();
     Multiply<Code, 3, 5, 7>();
   }
 
   // Writes kPanelCols sums for each row.
   NARROWMM_INLINE void StoreSums(int32_t* sums) const {
-    int32_t* const bottom = sums + top_rows_ * kPanelCols;
     StoreRegister<0>(sums);
     StoreRegister<1>(sums + kLanes);
+    if (!has_bottom_) return;
+    int32_t* const bottom = sums + kTopRows * kPanelCols;
     StoreRegister<2>(bottom);
     StoreRegister<3>(bottom + kLanes);
   }
 
  private:
+  static constexpr int64_t kTopRows = 16;
+
   // With the hint that they pass once, which leaves L1 to the weights.
   template <int kRegister>
   static NARROWMM_INLINE void LoadCodes(const std::byte* from) {
@@ -98,7 +102,7 @@ class MatrixUnit {
     }
   }
 
-  int64_t top_rows_;
+  bool has_bottom_;
 };
 
 }  // namespace

@@ -55,8 +55,8 @@ struct IntKernelSet {
                    std::byte* tile);
   void (*multiply)(const IntArgs& args, const Tile& tile);
 
-  // Null, or kernels on the matrix unit. They take tiles of two rows or more,
-  // and K from kAmxRun to kLongestByteSum.
+  // Null, or kernels on the matrix unit. They take K from kAmxRun to
+  // kLongestByteSum.
   const IntKernelSet* amx;
   bool on_amx;  // Whether these are such kernels.
 };

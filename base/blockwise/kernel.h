@@ -75,8 +75,8 @@ struct BlockKernels {
                       int64_t cols, std::byte* tile);
   void (*multiply_floats)(const BlockArgs& args, const Tile& tile);
 
-  // Null, or kernels on the matrix unit. They take codes alone, in tiles of two
-  // rows or more and segments of kAmxRun or more.
+  // Null, or kernels on the matrix unit. They take codes alone, in segments of
+  // kAmxRun or more.
   const BlockKernels* amx;
   bool on_amx;  // Whether these are such kernels.
 };
