@@ -9,7 +9,8 @@ namespace NARROWMM_TARGET {
 namespace {
 
 struct Fp16Tile {
-  static constexpr int kMaxRows = kTallestTile;
+  // Widening takes Intel's FMA ports, so it serves as many rows as will fit.
+  static constexpr int kMaxRows = kLanes == 16 ? 14 : kTallestTile;
   static constexpr int Vectors(int rows) { return WidestTile(rows, 0); }
 
   template <int kRows, int kVectors>

@@ -242,7 +242,8 @@ TEST_P(DenseSuite, LentScratchOfTheStatedSizeIsEnough) {
   FakeExecutor executor(3, FakeExecutor::Order::kReversed);
   Context context = ContextFor(isa(), &executor);
   const size_t bytes = Must(problem.layer->Scratch(20, &context));
-  EXPECT_LT(bytes, 3 * 2 * 20 * 700 * sizeof(float));
+  // For each thread, the rows in whole tiles and a spare tile.
+  EXPECT_LT(bytes, 3 * 48 * 700 * sizeof(float));
   const auto memory = MapGuarded(bytes, Edge::kEnd);
   context.set_scratch(absl::MakeSpan(memory.get(), bytes));
   for (int64_t m = 1; m <= 20; ++m) {
