@@ -17,7 +17,8 @@ struct LimitKernels {
   // Returns how many bytes of fp16 it widened.
   int64_t (*widen_halves)();
   // `bytes` is a multiple of 1024.
-  void (*read)(const std::byte* data, int64_t bytes, int streams);
+  void (*read)(const std::byte* data, int64_t bytes, int streams,
+               bool prefetch);
 
   static const LimitKernels kBaseline, kAvx2, kAvx512, kAvx512Vnni, kAmx,
       kNeonDot;

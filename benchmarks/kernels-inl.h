@@ -69,6 +69,7 @@ inline int64_t WidenHalves() {
   return kRounds * sizeof(halves);
 }
 
+template <bool kPrefetch>
 inline void Read(const std::byte* data, int64_t bytes, int streams) {
   constexpr int kStep = 256;
   constexpr int kVectorBytes = 4 * kLanes;
@@ -77,6 +78,10 @@ inline void Read(const std::byte* data, int64_t bytes, int streams) {
     for (const std::byte* from = data + i; from < data + bytes;
          from += length) {
       Unrolled<kStep / kVectorBytes>([&](int v) NARROWMM_LAMBDA {
+        if (kPrefetch && v * kVectorBytes % kCacheLine == 0) {
+          PrefetchToL2(reinterpret_cast<uintptr_t>(from + v * kVectorBytes) +
+                       8192);
+        }
         I32 words = LoadWords(from + v * kVectorBytes);
         KeepInRegister(words);
       });
@@ -84,8 +89,11 @@ inline void Read(const std::byte* data, int64_t bytes, int streams) {
   }
 }
 
-inline void ReadStreams(const std::byte* data, int64_t bytes, int streams) {
-  streams == 1 ? Read(data, bytes, 1) : Read(data, bytes, streams);
+inline void ReadStreams(const std::byte* data, int64_t bytes, int streams,
+                        bool prefetch) {
+  if (prefetch) return Read<true>(data, bytes, streams);
+  streams == 1 ? Read<false>(data, bytes, 1)
+               : Read<false>(data, bytes, streams);
 }
 
 constexpr LimitKernels kKernels = {MultiplyFloats,       MultiplyBytes,

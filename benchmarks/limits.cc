@@ -52,14 +52,20 @@ double LimitMeter::Measure() const {
   }
 }
 
-// Which number of streams is fastest depends on the CPU and on the cache level.
+// Which way of reading is fastest depends on the CPU and on the cache level.
 double LimitMeter::ReadRate() const {
   const auto read = KernelsFor(isa_).read;
   const auto bytes = static_cast<int64_t>(buffer_.size());
   double best = 0;
-  for (const int streams : {1, 2, 4}) {
-    const double seconds =
-        SecondsPerCall([&] { read(buffer_.data(), bytes, streams); }, kSeconds);
+  struct Way {
+    int streams;
+    bool prefetch;
+  };
+  for (const Way way :
+       {Way{1, false}, Way{2, false}, Way{4, false}, Way{2, true}}) {
+    const double seconds = SecondsPerCall(
+        [&] { read(buffer_.data(), bytes, way.streams, way.prefetch); },
+        kSeconds);
     best = std::max(best, static_cast<double>(bytes) / seconds);
   }
   return best;

@@ -8,6 +8,7 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <exception>
 #include <fstream>
@@ -41,7 +42,10 @@ std::string Job::Bytes(const std::string& name) const {
 }
 
 void Decline(const std::string& reason) {
-  std::cout << reason << "\n" << std::flush;
+  // An answer is one line.
+  std::string line = reason;
+  std::replace(line.begin(), line.end(), '\n', ' ');
+  std::cout << line << "\n" << std::flush;
   std::_Exit(1);
 }
 

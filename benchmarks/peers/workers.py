@@ -30,7 +30,8 @@ class Peer:
     # The families in which each call passes through a graph or a dispatcher.
     # What that costs on the smallest job is taken off the peer's times.
     overhead_in: tuple[str, ...] = ()
-    can_be_capped: bool = True
+    # The families in which it ignores a cap on the instruction set.
+    uncapped_in: tuple[str, ...] = ()
 
 
 OURS = Peer("narrowmm", "narrowmm", FAMILIES)
@@ -44,10 +45,16 @@ PEERS = (
         "onnxruntime",
         (*INT4, "int8"),
         DENSE_FAMILIES,
-        can_be_capped=False,
+        uncapped_in=FAMILIES,
     ),
-    Peer("OpenVINO", "openvino", (*INT4, "int8", "fp16"), DENSE_FAMILIES),
-    Peer("XNNPACK", "xnnpack", ("quantize",), can_be_capped=False),
+    Peer(
+        "OpenVINO",
+        "openvino",
+        (*INT4, "int8", "fp16"),
+        DENSE_FAMILIES,
+        uncapped_in=("fp16",),
+    ),
+    Peer("XNNPACK", "xnnpack", ("quantize",), uncapped_in=FAMILIES),
 )
 
 # For each source: where its headers are, where its libraries are, and their names.
@@ -145,7 +152,7 @@ class Worker:
     ) -> None:
         environment = os.environ | {"OMP_NUM_THREADS": str(setting.threads)}
         if setting.capped and peer is not OURS:
-            if not peer.can_be_capped or setting.isa not in CAPS:
+            if family in peer.uncapped_in or setting.isa not in CAPS:
                 raise Unavailable(f"it cannot be capped to {setting.isa}")
             environment |= dict(zip(CAP_VARIABLES, CAPS[setting.isa], strict=True))
         job = (folder, family, setting.isa, setting.threads, *data.shape, data.copies)
