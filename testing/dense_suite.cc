@@ -217,13 +217,15 @@ TEST_P(DenseSuite, UnpacksChosenRows) {
 
 TEST_P(DenseSuite, ReadOnlyBytesServeWithNoCopy) {
   Context baseline = ContextFor(Isa::kBaseline);
-  const Problem problem(dense_case(), 7, 75, 70, &baseline);
+  const Problem problem(dense_case(), 17, 75, 70, &baseline);
   const ReadOnlyBytes stored(problem.layer->bytes());
   const auto viewed = Must(problem.layer->View(stored.bytes()));
   EXPECT_EQ(viewed->bytes().data(), stored.bytes().data());
-  Floats y(7, 70);
-  ASSERT_OK(viewed->Multiply(problem.x, y, &context_));
-  EXPECT_TRUE(SameBits(y, problem.y));
+  for (const int64_t m : {7, 17}) {
+    Floats y(m, 70);
+    ASSERT_OK(viewed->Multiply(problem.x.view().Rows(0, m), y, &context_));
+    EXPECT_TRUE(SameBits(y.view(), problem.y.view().Rows(0, m)));
+  }
 }
 
 TEST_P(DenseSuite, AWarmContextAllocatesNothing) {
@@ -258,6 +260,18 @@ TEST_P(DenseSuite, LentScratchOfTheStatedSizeIsEnough) {
   context.set_scratch(absl::MakeSpan(memory.get(), 100));
   EXPECT_THAT(problem.layer->Multiply(problem.x, problem.y.view(), &context),
               FailsWith("scratch has 100 bytes"));
+}
+
+TEST_P(DenseSuite, LentScratchIsEnoughForManyShortRows) {
+  const Problem problem(dense_case(), 1, 700, 900, &context_);
+  const size_t bytes = Must(problem.layer->Scratch(1500, &context_));
+  const auto memory = MapGuarded(bytes, Edge::kEnd);
+  context_.set_scratch(absl::MakeSpan(memory.get(), bytes));
+  const Floats x = Floats::Of(
+      1500, 700, [&](int64_t, int64_t k) { return problem.x(0, k); });
+  Floats y(1500, 1);
+  ASSERT_OK(problem.layer->Multiply(x, y, &context_, {}, ChannelRange{0, 1}));
+  EXPECT_TRUE(SameBits(y, Floats::Filled(1500, 1, problem.y(0, 0))));
 }
 
 TEST_P(DenseSuite, OffsetsMayPassFourBillion) {
