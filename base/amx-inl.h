@@ -91,6 +91,7 @@ class MatrixUnit {
   }
   template <typename Code, int kSums, int kCodes, int kLines>
   static NARROWMM_INLINE void Multiply() {
+    // NOLINTNEXTLINE(bugprone-branch-clone): the instructions differ.
     if constexpr (static_cast<Code>(-1) < 0) {
       asm volatile("tdpbssd %%tmm%c0, %%tmm%c1, %%tmm%c2"
                    :

@@ -31,7 +31,7 @@ internal::Tiling ChooseTiling(int64_t cols,
 
 // Rows that fit one vector tile wait on the weights, not on the products.
 template <typename Int>
-const internal::IntKernelSet<Int>& ChooseUnit(
+internal::IntKernelSet<Int> ChooseUnit(
     const internal::IntKernelSet<Int>& kernels, int64_t rows, int64_t cols) {
   const bool fits =
       cols >= internal::kAmxRun && cols <= internal::kLongestByteSum;
@@ -51,7 +51,7 @@ absl::Status Run(const IntWeights<Int>& weights, IntArgs& args, int64_t count,
   const internal::PackedPanels& panels = Access::Packed(weights);
   args.weights = panels.view();
   args.cols = panels.cols();
-  const auto& unit = ChooseUnit(*kernels.set, count, args.cols);
+  const auto unit = ChooseUnit(*kernels.set, count, args.cols);
   return internal::RunDense(
       {panels, count, cols, ChooseTiling(args.cols, unit)}, context,
       [&](Range tile, std::byte* packed, std::byte* staging) {

@@ -49,8 +49,8 @@ struct Staging {
 
 // On short segments and few rows, moving sums out of the matrix unit and
 // weights into it costs more than it saves.
-const BlockKernels& ChooseUnit(const BlockKernels& kernels, int64_t rows,
-                               int64_t segment) {
+BlockKernels ChooseUnit(const BlockKernels& kernels, int64_t rows,
+                        int64_t segment) {
   constexpr int64_t kLeastAmxRows = 16;
   return kernels.amx != nullptr && rows >= kLeastAmxRows && segment >= kAmxRun
              ? *kernels.amx
@@ -109,7 +109,7 @@ absl::Status MultiplyBlockwise(const BlockSource& x,
   const int ones = x.has_offsets ? 1 : 0;
   const BlockArgs args = {weights.panels.view(), weights.layout, segment,
                           x.has_offsets, output};
-  const BlockKernels& unit = ChooseUnit(kernels, y.rows(), segment);
+  const BlockKernels unit = ChooseUnit(kernels, y.rows(), segment);
   return RunDense(
       {weights.panels, y.rows(), OutputCols(output, y),
        ChooseTiling(cols, segment, x.has_offsets, unit)},
