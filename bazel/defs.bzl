@@ -15,9 +15,16 @@ _AVX512 = [
     "-mfma",
 ]
 
+# Under AddressSanitizer, GCC moves locals to a stack that it aligns to 32 bytes
+# and stores to as if it had 64. The second flag keeps clang quiet about the first.
+_REAL_STACK = [
+    "--param=asan-use-after-return=0",
+    "-Wno-unused-command-line-argument",
+]
+
 _ISA_COPTS = {
-    "avx512": _AVX512,
-    "avx512_vnni": _AVX512 + ["-mavx512vnni", "-DNARROWMM_USE_VNNI"],
+    "avx512": _AVX512 + _REAL_STACK,
+    "avx512_vnni": _AVX512 + _REAL_STACK + ["-mavx512vnni", "-DNARROWMM_USE_VNNI"],
 }
 
 # A contracted or reordered expression would round differently on each CPU.
