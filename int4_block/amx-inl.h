@@ -97,16 +97,12 @@ NARROWMM_INLINE void AddSegments(const BlockLayout& layout,
                    shifts[s][v]);
     };
     ForEachInTile<kCount, kPanelVectors>([&](int s, int64_t v) NARROWMM_LAMBDA {
-      const auto load = [&](int64_t offset, int bytes) NARROWMM_LAMBDA {
-        const std::byte* const from =
-            segments[s].block + offset + v * kLanes * bytes;
-        return bytes == 2 ? Load(reinterpret_cast<const Float16*>(from))
-                          : Load(reinterpret_cast<const float*>(from));
-      };
+      const std::byte* const block = segments[s].block;
       terms[s] = segments[s].terms;
-      scales[s][v] = load(0, layout.scale_bytes);
+      scales[s][v] = LoadParameters(block, v * kLanes, layout.scale_bytes);
       shifts[s][v] =
-          has_shifts ? load(kPanelCols * layout.scale_bytes, layout.shift_bytes)
+          has_shifts ? LoadParameters(block + kPanelCols * layout.scale_bytes,
+                                      v * kLanes, layout.shift_bytes)
                      : scales[s][v];
       if (kHasOffsets) weight_sums[s][v] = weighed(s, 0, v) + Splat(0.0f);
     });

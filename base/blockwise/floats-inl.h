@@ -35,16 +35,13 @@ NARROWMM_INLINE void UnpackRun(const BlockLayout& layout,
   constexpr int kPerWord = 32 / kBits;
   const std::byte* const lines =
       block + ParameterBytes(layout) + k / kPerWord * kLineBytes;
-  const auto parameters = [&](const std::byte* line, int lane,
-                              int bytes) NARROWMM_LAMBDA {
-    if (bytes == 0) return Splat(0.0f);
-    return bytes == 2 ? Load(reinterpret_cast<const Float16*>(line) + lane)
-                      : Load(reinterpret_cast<const float*>(line) + lane);
-  };
   for (int lane = 0; lane < kPanelCols; lane += kLanes) {
-    const F32 scale = parameters(block, lane, layout.scale_bytes);
-    const F32 shift = parameters(block + kPanelCols * layout.scale_bytes, lane,
-                                 layout.shift_bytes);
+    const F32 scale = LoadParameters(block, lane, layout.scale_bytes);
+    const F32 shift =
+        layout.shift_bytes == 0
+            ? Splat(0.0f)
+            : LoadParameters(block + kPanelCols * layout.scale_bytes, lane,
+                             layout.shift_bytes);
     // A form with a zero point has a centre of 0, so this sum is exact.
     const F32 zero = Splat(static_cast<float>(Centre(layout))) +
                      (kHasOffset ? Splat(0.0f) : shift);

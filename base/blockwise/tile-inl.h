@@ -47,7 +47,14 @@ NARROWMM_INLINE I32 Nibbles(I32 words) {
   return (kHalf == 0 ? words : ShiftedRight<4>(words)) & Splat(0x0F0F0F0F);
 }
 
-// The scales or shifts that lie `offset` bytes ahead.
+// A vector from `lane` on of a line of scales or shifts, each of `bytes`.
+NARROWMM_INLINE F32 LoadParameters(const std::byte* line, int64_t lane,
+                                   int bytes) {
+  return bytes == 2 ? Load(reinterpret_cast<const Float16*>(line) + lane)
+                    : Load(reinterpret_cast<const float*>(line) + lane);
+}
+
+// The same for vector v of a tile, from the line `offset` bytes ahead.
 template <int kVectors>
 NARROWMM_INLINE F32 LoadParameters(const WeightCursor<kVectors>& block, int v,
                                    int64_t offset, int bytes) {
