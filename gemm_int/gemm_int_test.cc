@@ -292,6 +292,7 @@ TEST(IntWeightsTest, TakeTheirBitsAndLittleMore) {
   EXPECT_LT(Unscaled(Shorts(64, 3072)).bytes().size(), 64 * (6144 + 16));
   // Here panels are padded to keep clear of 128 KiB.
   EXPECT_LT(Unscaled(Bytes(64, 4096)).bytes().size(), 64 * (4096 + 44));
+  EXPECT_LT(Unscaled(Shorts(64, 4096)).bytes().size(), 64 * (8192 + 44));
 }
 
 TEST(IntWeightsTest, BadArgumentsAreNamed) {

@@ -48,6 +48,16 @@ struct Problem {
   std::unique_ptr<Layer> layer;
 };
 
+void ExpectTheSameAlone(const Problem& problem, absl::Span<const int64_t> rows,
+                        Context* context) {
+  for (const int64_t row : rows) {
+    Floats y(1, problem.y.cols());
+    ASSERT_OK(
+        problem.layer->Multiply(problem.x.view().Rows(row, 1), y, context));
+    EXPECT_TRUE(SameBits(y.view(), problem.y.view().Rows(row, 1)));
+  }
+}
+
 TEST_P(DenseSuite, RandomShapesMatchTheOracleAndTheBaseline) {
   Context baseline = ContextFor(Isa::kBaseline);
   for (int seed = 0; seed < 40; ++seed) {
@@ -163,18 +173,18 @@ TEST_P(DenseSuite, TheExecutorChangesNothing) {
   }
 }
 
+TEST_P(DenseSuite, ABatchTooLargeForOneBlockIsCompleteOnSmallWeights) {
+  const Problem problem(dense_case(), 400, 2100, 3, &context_);
+  ExpectTheSameAlone(problem, {0, 133, 200, 399}, &context_);
+}
+
 TEST_P(DenseSuite, ABatchTooLargeForOneBlockIsCompleteInLentScratch) {
   const Problem problem(dense_case(), 300, 4100, 65, &context_);
   const size_t bytes = Must(problem.layer->Scratch(300, &context_));
   const auto memory = MapGuarded(bytes, Edge::kEnd);
   context_.set_scratch(absl::MakeSpan(memory.get(), bytes));
   ASSERT_OK(problem.layer->Multiply(problem.x, problem.y.view(), &context_));
-  for (const int64_t row : {0, 133, 200, 299}) {
-    Floats y(1, 65);
-    ASSERT_OK(
-        problem.layer->Multiply(problem.x.view().Rows(row, 1), y, &context_));
-    EXPECT_TRUE(SameBits(y.view(), problem.y.view().Rows(row, 1)));
-  }
+  ExpectTheSameAlone(problem, {0, 133, 200, 299}, &context_);
 }
 
 TEST_P(DenseSuite, ThreadsShareWeightsAndComputeAnyRangeOfChannels) {
