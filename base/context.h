@@ -1,9 +1,11 @@
 #ifndef NARROWMM_BASE_CONTEXT_H_
 #define NARROWMM_BASE_CONTEXT_H_
 
+#include <atomic>
 #include <cstddef>
 #include <optional>
 
+#include "absl/base/attributes.h"
 #include "absl/types/span.h"
 #include "narrowmm/base/buffer.h"
 #include "narrowmm/base/executor.h"
@@ -12,16 +14,36 @@
 namespace narrowmm {
 namespace internal {
 class Call;
+class Probe;
+
+// Says that a call is running. A move does not carry that along.
+class InUse {
+ public:
+  InUse() = default;
+  InUse(InUse&& /*other*/) noexcept {}
+  InUse& operator=(InUse&& /*other*/) noexcept { return *this; }
+
+  // Returns false if it was claimed already.
+  bool Claim() { return !claimed_.exchange(true, std::memory_order_acquire); }
+  void Release() { claimed_.store(false, std::memory_order_release); }
+
+ private:
+  std::atomic<bool> claimed_ = false;
+};
+
 }  // namespace internal
 
 // What a call may use besides its arguments: scratch memory, threads and an
-// instruction set. A context serves one call at a time. Its scratch only grows,
-// so repeating a call allocates nothing. A call given no context runs on the
-// calling thread and allocates its own scratch.
+// instruction set. A call given no context runs on the calling thread and
+// allocates its own scratch.
+//
+// Scratch only grows, so repeating a call allocates nothing. It serves one call
+// at a time: another that needs it meanwhile fails with kFailedPrecondition.
 class Context {
  public:
   Context() = default;
-  explicit Context(Executor* executor) : executor_(executor) {}
+  explicit Context(Executor* executor ABSL_ATTRIBUTE_LIFETIME_BOUND)
+      : executor_(executor) {}
 
   // Null keeps calls on the calling thread. The executor must outlive its use.
   void set_executor(Executor* executor) { executor_ = executor; }
@@ -33,18 +55,22 @@ class Context {
 
   // Lends memory of any alignment to use as scratch. The context then never
   // allocates, and a call that needs more fails; each family's ScratchBytes
-  // tells how much is enough. std::nullopt takes the memory back.
+  // tells how much is enough. So does a call that has an operand in this
+  // memory. std::nullopt takes the memory back.
   void set_scratch(std::optional<absl::Span<std::byte>> scratch) {
     lent_scratch_ = scratch;
   }
 
  private:
   friend class internal::Call;
+  friend class internal::Probe;
 
   Executor* executor_ = nullptr;
   std::optional<Isa> isa_;
   std::optional<absl::Span<std::byte>> lent_scratch_;
   internal::Buffer own_scratch_;
+  internal::InUse scratch_in_use_;
+  internal::Probe* probe_ = nullptr;
 };
 
 }  // namespace narrowmm

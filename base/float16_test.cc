@@ -5,7 +5,7 @@
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "narrowmm/base/source_weights.h"
+#include "narrowmm/internal/dense/source_weights.h"
 #include "narrowmm/testing/oracle.h"
 
 namespace narrowmm {

@@ -9,17 +9,20 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
+#include "narrowmm/base/platform.h"
 
 namespace narrowmm {
 
 // Later releases may add values.
 enum class Isa {
-  kBaseline,    // Runs anywhere: SSE2 on x86-64, NEON on AArch64.
-  kAvx2,        // With FMA, F16C, BMI1 and BMI2.
-  kAvx512,      // F, BW, DQ and VL.
-  kAvx512Vnni,  // The same with VNNI.
-  kAmx,         // The same with AMX-INT8, on Linux. See below.
-  kNeonDot,     // With the dot product, FP16, BF16 and AES extensions.
+  kBaseline,     // Runs anywhere: SSE2 on x86-64, NEON on AArch64.
+  kAvx2,         // With FMA, F16C, BMI1 and BMI2.
+  kAvx512,       // F, BW, DQ and VL.
+  kAvx512Vnni,   // The same with VNNI.
+  kAmx,          // The same with AMX-INT8, on Linux. See below.
+  kNeonDot,      // With the dot product, FP16, BF16 and AES extensions.
+  kAvxVnni,      // kAvx2 with AVX-VNNI, the 256-bit dot product.
+  kNeonDotprod,  // With the dot product alone.
 };
 
 // Linux lets a process use AMX only once it has asked, and from then on refuses
@@ -39,7 +42,7 @@ std::vector<Isa> SupportedIsas();
 // The one that calls use unless their context forces another.
 Isa BestIsa();
 
-// "baseline", "avx2", "avx512", "avx512_vnni", "amx" or "neon_dot", and back.
+// The value's name as in "avx512_vnni" for kAvx512Vnni, and back.
 absl::string_view IsaName(Isa isa);
 absl::StatusOr<Isa> IsaFromName(absl::string_view name);
 

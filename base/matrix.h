@@ -4,6 +4,9 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "absl/base/attributes.h"
+#include "narrowmm/base/platform.h"
+
 namespace narrowmm {
 
 // The largest number of rows or columns that any function accepts.
@@ -16,12 +19,14 @@ inline constexpr int64_t kWholeRow = kMaxDimension;
 // data[r * stride + c]. `data` needs only the alignment of T, and may be null
 // if the matrix is empty. The gaps between rows are never read or written.
 template <typename T>
-class MatrixView {
+class ABSL_ATTRIBUTE_VIEW MatrixView {
  public:
   constexpr MatrixView() = default;
-  constexpr MatrixView(T* data, int64_t rows, int64_t cols)
+  constexpr MatrixView(T* data ABSL_ATTRIBUTE_LIFETIME_BOUND, int64_t rows,
+                       int64_t cols)
       : MatrixView(data, rows, cols, cols) {}
-  constexpr MatrixView(T* data, int64_t rows, int64_t cols, int64_t stride)
+  constexpr MatrixView(T* data ABSL_ATTRIBUTE_LIFETIME_BOUND, int64_t rows,
+                       int64_t cols, int64_t stride)
       : data_(data), rows_(rows), cols_(cols), stride_(stride) {}
 
   // A view of mutable elements converts to a view of constant ones.

@@ -30,6 +30,7 @@ enum class PackedType : uint32_t {
   kInt16 = 4,
   kFp16 = 5,
   kSparse = 6,
+  kBf16 = 7,
 };
 
 // Whether `bytes` begins as packed weights do, of any version.

@@ -1,52 +1,8 @@
+// For programs that include this path. All that it offers is in packed.h.
+
 #ifndef NARROWMM_BASE_PANELS_H_
 #define NARROWMM_BASE_PANELS_H_
 
-#include <cstddef>
-#include <cstdint>
-
-#include "absl/status/statusor.h"
-#include "absl/strings/string_view.h"
-#include "narrowmm/base/kernel.h"
-#include "narrowmm/base/packed_bytes.h"
-
-namespace narrowmm::internal {
-
-// The memory of packed dense weights: one panel for every kPanelCols rows of
-// the N x K matrix. What a panel holds is each family's business.
-class PackedPanels {
- public:
-  static absl::StatusOr<PackedPanels> Allocate(PackedType type,
-                                               const PackedShape& shape,
-                                               int64_t panel_bytes);
-
-  // Checks that `packed` is what Allocate would make.
-  static absl::StatusOr<PackedPanels> Adopt(PackedBytes packed,
-                                            int64_t panel_bytes);
-
-  // The same, for a type whose panels depend on K alone.
-  static absl::StatusOr<PackedPanels> View(
-      absl::string_view bytes, PackedType type,
-      int64_t (*panel_bytes)(int64_t cols));
-
-  int64_t rows() const { return packed_.shape().rows; }
-  int64_t cols() const { return packed_.shape().cols; }
-  int64_t count() const { return CeilDiv(rows(), kPanelCols); }
-  absl::string_view bytes() const { return packed_.bytes(); }
-  Panels view() const { return {packed_.payload(), stride_}; }
-
-  // The panel that holds `row`.
-  const std::byte* PanelOf(int64_t row) const {
-    return packed_.payload() + row / kPanelCols * stride_;
-  }
-  std::byte* MutablePanelOf(int64_t row) {
-    return packed_.mutable_payload() + row / kPanelCols * stride_;
-  }
-
- private:
-  PackedBytes packed_;
-  int64_t stride_ = 0;
-};
-
-}  // namespace narrowmm::internal
+#include "narrowmm/base/packed.h"  // IWYU pragma: export
 
 #endif  // NARROWMM_BASE_PANELS_H_

@@ -4,6 +4,12 @@ config_setting(
     visibility = ["//:__subpackages__"],
 )
 
+config_setting(
+    name = "evex",
+    define_values = {"narrowmm_evex": "1"},
+    visibility = ["//:__subpackages__"],
+)
+
 platform(
     name = "linux_aarch64",
     constraint_values = [

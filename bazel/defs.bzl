@@ -4,16 +4,23 @@ load("@rules_cc//cc:cc_binary.bzl", "cc_binary")
 load("@rules_cc//cc:cc_library.bzl", "cc_library")
 load("@rules_cc//cc:cc_test.bzl", "cc_test")
 
-# base/isa.cc must detect exactly these features.
-_AVX512 = [
-    "-mavx512f",
-    "-mavx512bw",
-    "-mavx512dq",
-    "-mavx512vl",
-    "-mbmi2",
-    "-mf16c",
-    "-mfma",
-]
+# The instruction sets that have kernels, each with the CPUs that it is for.
+# internal/simd/sets/ has a file of the same name for each.
+_KERNEL_SETS = {
+    "amx": ["x86_64"],
+    "avx2": ["x86_64"],
+    "avx512": ["x86_64"],
+    "avx512_vnni": ["x86_64"],
+    "avx_vnni": ["x86_64"],
+    "baseline": ["x86_64", "aarch64"],
+    "neon_dotprod": ["aarch64"],
+}
+
+# Those that every family gains from.
+VECTOR_SETS = ["baseline", "avx2", "avx512"]
+
+# Those that only products of integers gain from.
+DOT_PRODUCT_SETS = ["avx512_vnni", "avx_vnni", "neon_dotprod"]
 
 # Under AddressSanitizer, GCC moves locals to a stack that it aligns to 32 bytes
 # and stores to as if it had 64. The second flag keeps clang quiet about the first.
@@ -21,11 +28,6 @@ _REAL_STACK = [
     "--param=asan-use-after-return=0",
     "-Wno-unused-command-line-argument",
 ]
-
-_ISA_COPTS = {
-    "avx512": _AVX512 + _REAL_STACK,
-    "avx512_vnni": _AVX512 + _REAL_STACK + ["-mavx512vnni", "-DNARROWMM_USE_VNNI"],
-}
 
 # A contracted or reordered expression would round differently on each CPU.
 _EXACT_COPTS = [
@@ -39,34 +41,52 @@ _OPTIMIZE_COPTS = select({
     "//conditions:default": ["-O3"],
 })
 
+# With --define=narrowmm_evex=1, avx_vnni is AVX-512's encoding of the same kernels.
+EVEX_STANDS_IN = select({
+    Label("//bazel:evex"): ["NARROWMM_EVEX_STANDS_IN"],
+    "//conditions:default": [],
+})
+
+_LAYERS = ["base", "internal"]
+
 # The other packages that the library's own may depend on. Visibility hides each
-# family's insides, but cannot keep one from another's public target.
+# layer's and each family's insides, but cannot keep one from a public target.
 _MAY_DEPEND_ON = {
-    "base": [],
-    "formats": ["base", "gemm_fp16", "gemm_int", "int4_block", "spmm"],
-    "gemm_fp16": ["base"],
-    "gemm_int": ["base", "quantize"],
-    "int4_block": ["base", "quantize"],
-    "quantize": ["base"],
-    "reduce": ["base"],
-    "spmm": ["base"],
+    "base": ["internal"],
+    "formats": _LAYERS + ["gemm_fp16", "gemm_int", "int4_block", "spmm"],
+    "gemm_fp16": _LAYERS,
+    "gemm_int": _LAYERS + ["quantize"],
+    "int4_block": _LAYERS + ["quantize"],
+    "internal": ["base"],
+    "internal/blockwise": _LAYERS + ["quantize"],
+    "quantize": _LAYERS,
+    "reduce": _LAYERS,
+    "spmm": _LAYERS,
 }
 
 def _check_direction(name, deps):
     own = native.package_name().split("/")[0]
-    if own not in _MAY_DEPEND_ON or type(deps) != "list":
+    allowed = _MAY_DEPEND_ON.get(native.package_name(), _MAY_DEPEND_ON.get(own))
+    if allowed == None or type(deps) != "list":
         return
     for dep in deps:
         if type(dep) == "string" and dep.startswith("//"):
             package = dep[2:].split(":")[0].split("/")[0]
-            if package not in [own] + _MAY_DEPEND_ON[own]:
+            if package not in [own] + allowed:
                 fail("//%s:%s may not depend on %s" % (native.package_name(), name, dep))
 
-def _on_x86(values):
-    return select({
-        Label("@platforms//cpu:x86_64"): values,
-        "//conditions:default": [],
-    })
+def _by_cpu(sets, describe):
+    """Selects describe(those of `sets` that are for the target's CPU)."""
+    return select(
+        {
+            Label("@platforms//cpu:" + cpu): describe([s for s in sets if cpu in _KERNEL_SETS[s]])
+            for cpu in _KERNEL_SETS["baseline"]
+        },
+        no_match_error = "narrowmm supports only x86-64 and AArch64.",
+    )
+
+def _enumerator(kernel_set):
+    return "Isa::k" + "".join([word.capitalize() for word in kernel_set.split("_")])
 
 def narrowmm_library(name, copts = [], **kwargs):
     """A cc_library whose headers are included as "narrowmm/<package>/<file>".
@@ -85,73 +105,61 @@ def narrowmm_library(name, copts = [], **kwargs):
         **kwargs
     )
 
-def narrowmm_kernels(name, hdrs, deps = [], avx512 = ["avx512"], visibility = None):
-    """One library per instruction set, and `name`, which joins them.
+def narrowmm_kernels(name, table, deps, sets = VECTOR_SETS, visibility = None):
+    """Compiles `name`.cc once for each instruction set, and indexes the results.
 
-    `:portable` is built from kernel_portable.cc and `:avx512` from
-    kernel_avx512.cc, and so on. `:symbols_test` checks that the AVX-512 objects
-    define nothing that the linker could hand to a caller on another CPU.
+    `name`_avx512 is the library for that set, and so on. `name`_symbols_test
+    checks that they define nothing that the linker could hand to a caller on
+    another CPU.
 
     Args:
-      name: The name of the library that holds every kernel for the platform.
-      hdrs: The -inl.h files. With kernel.h, they become `:kernel`.
-      deps: What those include besides //base:kernel.
-      avx512: The AVX-512 variants that the package has.
-      visibility: Of `name` and `:kernel`.
+      name: The name of the library that holds every set's table.
+      table: The struct of kernels that the source exports.
+      deps: What the source includes, besides //internal/simd.
+      sets: The instruction sets that it gains from.
+      visibility: Of `name`.
     """
-    narrowmm_library(
-        name = "kernel",
-        hdrs = ["kernel.h"] + hdrs,
-        visibility = visibility,
-        deps = deps + [Label("//base:kernel")],
-    )
-    narrowmm_library(
-        name = "portable",
-        srcs = ["kernel_portable.cc"],
-        # Highway includes the source again, by its path from the execution
-        # root, which Bazel searches only for the main repository.
-        copts = ["-iquote."],
-        implementation_deps = [":kernel", Label("//base:vector_portable")],
-    )
-    for isa in avx512:
-        common = dict(
-            srcs = _on_x86(["kernel_%s.cc" % isa]),
-            implementation_deps = [":kernel", Label("//base:vector_avx512")],
-            tags = ["avx512"],
-        )
-        narrowmm_library(name = isa, copts = _on_x86(_ISA_COPTS[isa]), **common)
-
-        # Unoptimized, nothing is inlined away, so every possible leak shows.
+    for kernel_set in sets:
         narrowmm_library(
-            name = isa + "_unoptimized",
-            testonly = True,
-            copts = _on_x86(_ISA_COPTS[isa]) + ["-O0", "-U_FORTIFY_SOURCE"],
+            name = "%s_%s" % (name, kernel_set),
+            srcs = _by_cpu([kernel_set], lambda found: [name + ".cc"] if found else []),
+            copts = _REAL_STACK,
+            local_defines = [
+                "NARROWMM_SET=" + kernel_set,
+                "NARROWMM_SET_HEADER='<narrowmm/internal/simd/sets/%s.h>'" % kernel_set,
+            ] + (EVEX_STANDS_IN if kernel_set == "avx_vnni" else []),
+            implementation_deps = deps + [Label("//internal/simd")],
             linkstatic = True,
-            **common
+            visibility = ["//visibility:private"],
         )
+    libraries = ["%s_%s" % (name, kernel_set) for kernel_set in sets]
     narrowmm_library(
         name = name,
+        srcs = [Label("//internal/runtime:kernel_index.cc")],
+        local_defines = ["NARROWMM_KERNELS=" + table] + _by_cpu(
+            sets,
+            lambda found: ["NARROWMM_BUILT_SETS=" + ",".join([_enumerator(s) for s in found])],
+        ),
+        implementation_deps = libraries + [Label("//internal/runtime:kernel_table")],
+        linkstatic = True,
         visibility = visibility,
-        deps = [":kernel", ":portable"] + _on_x86(avx512),
     )
 
-    x86_only = [Label("@platforms//cpu:x86_64")]
     native.genrule(
-        name = "symbols",
+        name = name + "_symbols",
         testonly = True,
-        srcs = [isa + "_unoptimized" for isa in avx512],
-        outs = ["symbols.txt"],
+        srcs = libraries,
+        outs = [name + "_symbols.txt"],
         cmd = "$(NM) --demangle --extern-only --defined-only $(SRCS) > $@",
-        target_compatible_with = x86_only,
+        target_compatible_with = [Label("@platforms//cpu:x86_64")],
         toolchains = ["@bazel_tools//tools/cpp:current_cc_toolchain"],
     )
     cc_test(
-        name = "symbols_test",
+        name = name + "_symbols_test",
         size = "small",
-        data = [":symbols"],
-        env = {"SYMBOLS": "$(rootpath :symbols)"},
+        data = [name + "_symbols"],
+        env = {"SYMBOLS": "$(rootpath :%s_symbols)" % name},
         tags = ["unsanitized"],
-        target_compatible_with = x86_only,
         deps = [Label("//testing:symbols_test_main")],
     )
 

@@ -1,35 +1,32 @@
-load("//bazel:defs.bzl", "narrowmm_benchmark", "narrowmm_kernels", "narrowmm_library")
+load("//bazel:defs.bzl", "DOT_PRODUCT_SETS", "VECTOR_SETS", "narrowmm_benchmark", "narrowmm_kernels", "narrowmm_library")
 
 package(default_visibility = ["//:__subpackages__"])
 
 narrowmm_library(
-    name = "timing",
-    srcs = ["timing.cc"],
-    hdrs = ["timing.h"],
-    deps = [
-        "@abseil-cpp//absl/strings",
-    ],
+    name = "limits",
+    srcs = ["limits.cc"],
+    hdrs = ["limits.h"],
+    deps = [":amx_kernels", ":kernel", ":kernels", "//base", "//internal/runtime", "//internal/runtime:timing"],
+    testonly = True,
 )
 
 narrowmm_library(
-    name = "limits",
-    testonly = True,
-    srcs = ["limits.cc"],
-    hdrs = ["limits.h"],
-    deps = [
-        ":kernels",
-        ":timing",
-        "//base:call",
-    ],
+    name = "kernel",
+    hdrs = ["kernel.h"],
 )
 
 narrowmm_kernels(
     name = "kernels",
-    hdrs = ["kernels-inl.h"],
-    avx512 = [
-        "avx512",
-        "avx512_vnni",
-    ],
+    deps = [":kernel"],
+    table = "LimitKernels",
+    sets = VECTOR_SETS + DOT_PRODUCT_SETS,
+)
+
+narrowmm_kernels(
+    name = "amx_kernels",
+    deps = [":kernel"],
+    table = "AmxLimitKernels",
+    sets = ["amx"],
 )
 
 # The main function of every benchmark.

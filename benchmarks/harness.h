@@ -13,9 +13,9 @@
 
 #include "absl/status/status.h"
 #include "narrowmm/base/context.h"
-#include "narrowmm/base/owned_matrix.h"
 #include "narrowmm/benchmarks/limits.h"
-#include "narrowmm/benchmarks/timing.h"
+#include "narrowmm/internal/runtime/owned_matrix.h"
+#include "narrowmm/internal/runtime/timing.h"
 #include "narrowmm/testing/random.h"
 
 namespace narrowmm::bench {

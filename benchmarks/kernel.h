@@ -19,9 +19,10 @@ struct LimitKernels {
   // `bytes` is a multiple of 1024.
   void (*read)(const std::byte* data, int64_t bytes, int streams,
                bool prefetch);
+};
 
-  static const LimitKernels kBaseline, kAvx2, kAvx512, kAvx512Vnni, kAmx,
-      kNeonDot;
+struct AmxLimitKernels {
+  int64_t (*multiply_bytes)();
 };
 
 }  // namespace narrowmm::internal

@@ -4,19 +4,20 @@
 #include <cstdint>
 #include <cstring>
 
-#include "narrowmm/base/call.h"
 #include "narrowmm/benchmarks/kernel.h"
-#include "narrowmm/benchmarks/timing.h"
+#include "narrowmm/internal/runtime/call.h"
+#include "narrowmm/internal/runtime/timing.h"
 
 namespace narrowmm::bench {
 namespace {
 
 constexpr double kSeconds = 0.004;
 
-const internal::LimitKernels& KernelsFor(Isa isa) {
+template <typename Kernels = internal::LimitKernels>
+const Kernels* KernelsFor(Isa isa) {
   Context context;
   context.set_isa(isa);
-  return *internal::ChooseKernels<internal::LimitKernels>(&context).value();
+  return internal::KernelsFor<Kernels>(&context).value();
 }
 
 double Rate(int64_t (*loop)()) {
@@ -35,16 +36,19 @@ LimitMeter::LimitMeter(Limit limit, int64_t bytes, Isa isa)
 }
 
 double LimitMeter::Measure() const {
-  const internal::LimitKernels& kernels = KernelsFor(isa_);
+  const internal::LimitKernels& kernels = *KernelsFor(isa_);
+  const auto* const amx = KernelsFor<internal::AmxLimitKernels>(isa_);
   switch (limit_) {
     case Limit::kFma:
       return Rate(kernels.multiply_floats);
     case Limit::kByteProducts:
-      return Rate(kernels.multiply_bytes);
+      return Rate(amx != nullptr ? amx->multiply_bytes
+                                 : kernels.multiply_bytes);
     case Limit::kShortProducts:
       return Rate(kernels.multiply_shorts);
     case Limit::kExactByteProducts:
-      return Rate(kernels.multiply_bytes_exactly);
+      return Rate(amx != nullptr ? amx->multiply_bytes
+                                 : kernels.multiply_bytes_exactly);
     case Limit::kReadHalves:
       return std::min(ReadRate(), Rate(kernels.widen_halves));
     default:
@@ -54,7 +58,7 @@ double LimitMeter::Measure() const {
 
 // Which way of reading is fastest depends on the CPU and on the cache level.
 double LimitMeter::ReadRate() const {
-  const auto read = KernelsFor(isa_).read;
+  const auto read = KernelsFor(isa_)->read;
   const auto bytes = static_cast<int64_t>(buffer_.size());
   double best = 0;
   struct Way {

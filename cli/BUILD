@@ -30,8 +30,8 @@ narrowmm_library(
         "weight_file.h",
     ],
     deps = [
-        "//base:call",
-        "//benchmarks:timing",
+        "//internal/runtime",
+        "//internal/runtime:timing",
         "//formats:dense_weights",
         "//formats:file",
         "//formats:gguf",

@@ -5,7 +5,7 @@
 #include <variant>
 
 #include "absl/strings/str_cat.h"
-#include "narrowmm/base/status.h"
+#include "narrowmm/internal/runtime/status.h"
 
 namespace narrowmm::cli {
 namespace {
@@ -21,6 +21,7 @@ std::string NameOf(const BlockInt8Weights& weights) {
 std::string NameOf(const Int8Weights& /*weights*/) { return "int8"; }
 std::string NameOf(const Int16Weights& /*weights*/) { return "int16"; }
 std::string NameOf(const Fp16Weights& /*weights*/) { return "fp16"; }
+std::string NameOf(const Bf16Weights& /*weights*/) { return "bf16"; }
 
 }  // namespace
 
@@ -30,11 +31,12 @@ absl::Status CheckKind(const Kind& kind) {
   if (kind.block.has_value()) {
     return internal::Invalid("--block goes with --as int4 alone");
   }
-  if (name.empty() || name == "int8" || name == "int16" || name == "fp16") {
+  if (name.empty() || name == "int8" || name == "int16" || name == "fp16" ||
+      name == "bf16") {
     return absl::OkStatus();
   }
   return internal::Invalid("--as is ", internal::Quoted(name),
-                           "; the kinds are int4, int8, int16 and fp16");
+                           "; the kinds are int4, int8, int16, fp16 and bf16");
 }
 
 absl::StatusOr<DenseWeights> PackAs(const Kind& kind,
@@ -51,6 +53,10 @@ absl::StatusOr<DenseWeights> PackAs(const Kind& kind,
   if (kind.name == "int16") {
     return DenseWeights::From(
         Int16Weights::Quantize(weights, Scaling::kPerChannel, &context));
+  }
+  if (kind.name == "bf16") {
+    return DenseWeights::From(
+        Bf16Weights::Pack(weights, WeightOrder::kNByK, &context));
   }
   return DenseWeights::From(
       Fp16Weights::Pack(weights, WeightOrder::kNByK, &context));

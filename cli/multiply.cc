@@ -4,9 +4,9 @@
 #include <string>
 #include <utility>
 
-#include "narrowmm/base/status.h"
 #include "narrowmm/cli/commands.h"
 #include "narrowmm/formats/npy.h"
+#include "narrowmm/internal/runtime/status.h"
 
 namespace narrowmm::cli {
 namespace {

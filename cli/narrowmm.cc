@@ -17,12 +17,12 @@
 #include "absl/flags/parse.h"
 #include "absl/flags/usage.h"
 #include "absl/strings/numbers.h"
-#include "narrowmm/base/call.h"
 #include "narrowmm/base/matrix.h"
-#include "narrowmm/base/status.h"
 #include "narrowmm/base/thread_pool.h"
 #include "narrowmm/cli/commands.h"
 #include "narrowmm/formats/out_of_memory.h"
+#include "narrowmm/internal/runtime/call.h"
+#include "narrowmm/internal/runtime/status.h"
 
 ABSL_FLAG(std::string, tensor, "",
           "The tensor to use, if the file has several.");

@@ -11,11 +11,11 @@
 #include <vector>
 
 #include "absl/strings/str_format.h"
-#include "narrowmm/base/status.h"
-#include "narrowmm/benchmarks/timing.h"
 #include "narrowmm/cli/commands.h"
 #include "narrowmm/cli/kind.h"
 #include "narrowmm/cli/weight_file.h"
+#include "narrowmm/internal/runtime/status.h"
+#include "narrowmm/internal/runtime/timing.h"
 
 namespace narrowmm::cli {
 namespace {

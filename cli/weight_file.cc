@@ -5,11 +5,11 @@
 #include <utility>
 #include <vector>
 
-#include "narrowmm/base/status.h"
 #include "narrowmm/formats/gguf.h"
 #include "narrowmm/formats/npy.h"
 #include "narrowmm/formats/safetensors.h"
 #include "narrowmm/formats/sparse.h"
+#include "narrowmm/internal/runtime/status.h"
 
 namespace narrowmm::cli {
 namespace {

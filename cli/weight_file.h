@@ -8,11 +8,11 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "narrowmm/base/owned_matrix.h"
 #include "narrowmm/cli/kind.h"
 #include "narrowmm/formats/dense_weights.h"
 #include "narrowmm/formats/file.h"
 #include "narrowmm/formats/tensor.h"
+#include "narrowmm/internal/runtime/owned_matrix.h"
 #include "narrowmm/spmm/spmm.h"
 
 namespace narrowmm::cli {

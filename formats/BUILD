@@ -12,21 +12,15 @@ narrowmm_library(
     hdrs = ["tensor_size.h"],
     deps = [
         "//base",
-        "//base:status",
+        "//internal/runtime:status",
     ],
-)
-
-narrowmm_library(
-    name = "gguf_types",
-    hdrs = ["gguf_types.h"],
-    deps = ["@abseil-cpp//absl/strings"],
 )
 
 narrowmm_library(
     name = "file",
     srcs = ["file.cc"],
     hdrs = ["file.h"],
-    implementation_deps = ["//base:status"],
+    implementation_deps = ["//internal/runtime:status"],
     visibility = ["//visibility:public"],
     deps = [
         "@abseil-cpp//absl/status",
@@ -38,13 +32,17 @@ narrowmm_library(
 
 narrowmm_library(
     name = "tensor",
-    srcs = ["tensor.cc"],
+    srcs = ["tensor.cc", "tensor_types.cc"],
     hdrs = ["tensor.h"],
-    implementation_deps = [
-        ":tensor_size",
-        "//base:call",
-    ],
+    implementation_deps = [":tensor_size", ":tensor_types", "//internal/runtime"],
     visibility = ["//visibility:public"],
+    deps = ["//base"],
+)
+
+# :tensor defines it.
+narrowmm_library(
+    name = "tensor_types",
+    hdrs = ["tensor.h", "tensor_types.h"],
     deps = ["//base"],
 )
 
@@ -52,7 +50,7 @@ narrowmm_library(
     name = "npy",
     srcs = ["npy.cc"],
     hdrs = ["npy.h"],
-    implementation_deps = [":tensor_size"],
+    implementation_deps = [":tensor_size", ":tensor_types"],
     visibility = ["//visibility:public"],
     deps = [":tensor"],
 )
@@ -65,6 +63,7 @@ narrowmm_library(
     implementation_deps = [
         ":out_of_memory",
         ":tensor_size",
+":tensor_types",
         "@nlohmann_json//:json",
     ],
     visibility = ["//visibility:public"],
@@ -98,7 +97,7 @@ narrowmm_test(
 narrowmm_library(
     name = "lines",
     hdrs = ["lines.h"],
-    deps = ["//base:status"],
+    deps = ["//internal/runtime:status"],
 )
 
 narrowmm_library(
@@ -124,7 +123,7 @@ narrowmm_library(
     hdrs = ["gguf.h"],
     copts = ["-fexceptions"],
     implementation_deps = [
-        ":gguf_types",
+        ":tensor_types",
         ":out_of_memory",
         ":tensor_size",
     ],
@@ -133,35 +132,19 @@ narrowmm_library(
 )
 
 narrowmm_library(
-    name = "gguf_blocks",
-    hdrs = ["gguf_blocks.h"],
-    deps = ["//base:dense"],
-)
-
-narrowmm_library(
     name = "dense_weights",
-    srcs = ["dense_weights.cc"],
-    hdrs = ["dense_weights.h"],
-    implementation_deps = [
-        ":gguf_blocks",
-        ":gguf_types",
-        ":tensor_size",
-        "//base:call",
-    ],
+    srcs = ["dense_weights.cc", "importer.cc"],
+    hdrs = ["dense_weights.h", "importer.h"],
+    implementation_deps = [":tensor_size", ":tensor_types", "//gemm_fp16:import", "//gemm_int:import", "//int4_block:import", "//internal/runtime"],
     visibility = ["//visibility:public"],
-    deps = [
-        ":tensor",
-        "//gemm_fp16",
-        "//gemm_int",
-        "//int4_block",
-    ],
+    deps = [":tensor", "//gemm_fp16", "//gemm_int", "//int4_block"],
 )
 
 narrowmm_library(
     name = "matmul_nbits",
     srcs = ["matmul_nbits.cc"],
     hdrs = ["matmul_nbits.h"],
-    implementation_deps = ["//base:call"],
+    implementation_deps = ["//internal/runtime"],
     visibility = ["//visibility:public"],
     deps = ["//int4_block"],
 )
@@ -208,6 +191,6 @@ narrowmm_benchmark(
     name = "formats_benchmark",
     deps = [
         ":dense_weights",
-        ":gguf_types",
+        ":tensor_types",
     ],
 )

@@ -2,70 +2,41 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 #include <variant>
 
-#include "narrowmm/base/owned_matrix.h"
-#include "narrowmm/base/status.h"
-#include "narrowmm/formats/gguf_blocks.h"
-#include "narrowmm/formats/gguf_types.h"
 #include "narrowmm/formats/tensor_size.h"
+#include "narrowmm/formats/tensor_types.h"
+#include "narrowmm/internal/runtime/owned_matrix.h"
+#include "narrowmm/internal/runtime/status.h"
 
 namespace narrowmm {
 namespace {
 
-namespace gguf = internal::gguf;
-
-template <typename Weights, auto kDecode, typename Format>
-absl::StatusOr<DenseWeights> ImportBlocks(const Tensor& tensor, Format format) {
-  const internal::GgufBlock stored = internal::GgufBlockOf(tensor.type);
-  const int64_t blocks = tensor.cols() / stored.values;
-  const int64_t parameters = stored.values / format.block;
-  return DenseWeights::From(Weights::FromRows(
-      tensor.rows(), tensor.cols(), format,
-      [&](int64_t row, auto codes, auto scales, auto offsets) {
-        const auto* block =
-            reinterpret_cast<const uint8_t*>(tensor.data.data()) +
-            row * blocks * stored.bytes;
-        for (int64_t b = 0; b < blocks; ++b, block += stored.bytes) {
-          kDecode(block, &codes[b * stored.values], &scales[b * parameters],
-                  offsets.empty() ? nullptr : &offsets[b * parameters]);
-        }
-      }));
+// Before anything is allocated for a shape that the data does not bear out.
+absl::Status CheckDataSize(const Tensor& tensor,
+                           const internal::TensorType& type) {
+  const size_t needed = type.BytesOf(tensor.rows() * tensor.cols());
+  if (tensor.data.size() == needed) return absl::OkStatus();
+  return internal::Invalid("the data of tensor ", internal::Quoted(tensor.name),
+                           " does not fit its shape: it has ",
+                           tensor.data.size(), " bytes and needs ", needed);
 }
 
-template <auto kDecode>
-absl::StatusOr<DenseWeights> ImportInt4(const Tensor& tensor, Int4Form form) {
-  return ImportBlocks<Int4Weights, kDecode>(tensor, Int4Format{32, form});
-}
-
-template <auto kDecode>
-absl::StatusOr<DenseWeights> ImportInt8(const Tensor& tensor,
-                                        BlockInt8Format format) {
-  return ImportBlocks<BlockInt8Weights, kDecode>(tensor, format);
-}
-
-template <typename T>
-absl::StatusOr<DenseWeights> PackInPlace(const Tensor& tensor,
-                                         Context* context) {
-  const MatrixView<const T> values(
-      reinterpret_cast<const T*>(tensor.data.data()), tensor.rows(),
-      tensor.cols());
-  return DenseWeights::From(
-      Fp16Weights::Pack(values, WeightOrder::kNByK, context));
-}
-
-absl::StatusOr<DenseWeights> ImportFloats(const Tensor& tensor,
-                                          Context* context) {
-  const auto address = reinterpret_cast<uintptr_t>(tensor.data.data());
-  if (!tensor.column_major &&
-      address % internal::FloatBytes(tensor.type) == 0) {
-    if (tensor.type == "F16") return PackInPlace<Float16>(tensor, context);
-    if (tensor.type == "BF16") return PackInPlace<BFloat16>(tensor, context);
-    if (tensor.type == "F32") return PackInPlace<float>(tensor, context);
-  }
+// Through f32, which holds a bf16 exactly.
+absl::StatusOr<DenseWeights> ImportDecoded(const Tensor& tensor,
+                                           const ImportOptions& options,
+                                           Context* context) {
+  NARROWMM_RETURN_IF_ERROR(internal::CheckTensorShape(tensor.shape));
+  const internal::TensorType& type = internal::TypeNamed(tensor.type);
+  NARROWMM_RETURN_IF_ERROR(CheckDataSize(tensor, type));
   NARROWMM_ASSIGN_OR_RETURN(auto values, internal::OwnedMatrix<float>::Allocate(
                                              tensor.rows(), tensor.cols()));
   NARROWMM_RETURN_IF_ERROR(ToFloats(tensor, values.view()));
+  if (options.exact_bf16 && type.route == internal::Route::kFromBf16) {
+    return DenseWeights::From(
+        Bf16Weights::Pack(values.view(), WeightOrder::kNByK, context));
+  }
   return DenseWeights::From(
       Fp16Weights::Pack(values.view(), WeightOrder::kNByK, context));
 }
@@ -86,48 +57,34 @@ struct AnyOptions {
 }  // namespace
 
 bool DenseWeights::CanImport(const Tensor& tensor) {
-  return internal::GgufBlockOf(tensor.type).values != 0;
+  return internal::TypeNamed(tensor.type).route != internal::Route::kNone;
 }
 
 absl::StatusOr<DenseWeights> DenseWeights::Import(const Tensor& tensor,
                                                   Context* context) {
-  if (!CanImport(tensor)) {
-    return internal::Invalid("tensor ", internal::Quoted(tensor.name),
-                             " has the type ", internal::Quoted(tensor.type),
-                             ", which cannot be imported");
-  }
-  NARROWMM_RETURN_IF_ERROR(internal::CheckTensorShape(tensor.shape));
-  const auto [values, bytes] = internal::GgufBlockOf(tensor.type);
-  if (tensor.cols() % values != 0 ||
-      static_cast<int64_t>(tensor.data.size()) !=
-          tensor.rows() * tensor.cols() / values * bytes) {
-    return internal::Invalid("the data of tensor ",
-                             internal::Quoted(tensor.name),
-                             " does not fit its shape");
-  }
+  return ImportWith(tensor, {}, context);
+}
 
-  const absl::string_view type = tensor.type;
-  if (type == "Q4_0") {
-    return ImportInt4<gguf::DecodeQ4<false>>(tensor, Int4Form::kSymmetric);
-  }
-  if (type == "Q4_1") {
-    return ImportInt4<gguf::DecodeQ4<true>>(tensor, Int4Form::kOffset);
-  }
-  if (type == "Q4_K") {
-    return ImportInt4<gguf::DecodeK<uint8_t>>(tensor, Int4Form::kOffset);
-  }
-  if (type == "Q5_0") {
-    return ImportInt8<gguf::DecodeQ5<false>>(tensor, {32, false});
-  }
-  if (type == "Q5_1") {
-    return ImportInt8<gguf::DecodeQ5<true>>(tensor, {32, true});
-  }
-  if (type == "Q5_K") {
-    return ImportInt8<gguf::DecodeK<int8_t>>(tensor, {32, true});
-  }
-  if (type == "Q6_K") return ImportInt8<gguf::DecodeQ6K>(tensor, {16, false});
-  if (type == "Q8_0") return ImportInt8<gguf::DecodeQ8>(tensor, {32, false});
-  return ImportFloats(tensor, context);
+absl::StatusOr<DenseWeights> DenseWeights::ImportWith(
+    const Tensor& tensor, const ImportOptions& options, Context* context) {
+  if (internal::NeedsDecoding(tensor))
+    return ImportDecoded(tensor, options, context);
+  NARROWMM_ASSIGN_OR_RETURN(const Importer importer,
+                            Importer::For(tensor, options));
+  NARROWMM_RETURN_IF_ERROR(
+      CheckDataSize(tensor, internal::TypeNamed(tensor.type)));
+  NARROWMM_ASSIGN_OR_RETURN(
+      internal::Buffer buffer,
+      internal::Buffer::Allocate(importer.packed_bytes()));
+  NARROWMM_RETURN_IF_ERROR(importer.Pack(tensor.data, {0, importer.rows()},
+                                         {buffer.As<char>(), buffer.size()},
+                                         context));
+  NARROWMM_ASSIGN_OR_RETURN(DenseWeights dense,
+                            View({buffer.As<char>(), buffer.size()}));
+  std::visit(
+      [&](auto& weights) { internal::Access::Own(weights, std::move(buffer)); },
+      dense.variant_);
+  return dense;
 }
 
 absl::StatusOr<DenseWeights> DenseWeights::View(absl::string_view bytes) {
@@ -143,6 +100,8 @@ absl::StatusOr<DenseWeights> DenseWeights::View(absl::string_view bytes) {
       return From(Int16Weights::View(bytes));
     case PackedType::kFp16:
       return From(Fp16Weights::View(bytes));
+    case PackedType::kBf16:
+      return From(Bf16Weights::View(bytes));
     default:
       return internal::Invalid("the packed weights are sparse, not dense");
   }

@@ -12,6 +12,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "narrowmm/formats/importer.h"
 #include "narrowmm/formats/tensor.h"
 #include "narrowmm/gemm_fp16/gemm_fp16.h"
 #include "narrowmm/gemm_int/block_int8.h"
@@ -24,21 +25,28 @@ class DenseWeights {
  public:
   // Later releases may add alternatives.
   using Variant = std::variant<Int4Weights, BlockInt8Weights, Int8Weights,
-                               Int16Weights, Fp16Weights>;
+                               Int16Weights, Fp16Weights, Bf16Weights>;
 
   // Whether Import takes the tensor's type.
   static bool CanImport(const Tensor& tensor);
 
   // Loses nothing for these types:
   //
-  //   Q4_0, Q4_1, Q4_K               Int4Weights
-  //   Q5_0, Q5_1, Q5_K, Q6_K, Q8_0   BlockInt8Weights
-  //   F16                            Fp16Weights
+  //   Q4_0, Q4_1, Q4_K                    Int4Weights
+  //   Q5_0, Q5_1, Q8_0, Q2_K, Q3_K, Q5_K,
+  //   Q6_K, IQ4_NL, IQ4_XS, MXFP4, NVFP4  BlockInt8Weights
+  //   F16                                 Fp16Weights
   //
   // BF16, F32 and F64 become Fp16Weights too, which is a conversion: it rounds.
   // Any other type is refused by name. The result does not refer to the tensor.
+  // A GGUF file keeps an NVFP4 tensor's overall factor in another tensor: pass
+  // it as the epilogue's alpha.
   static absl::StatusOr<DenseWeights> Import(const Tensor& tensor,
                                              Context* context = nullptr);
+  // The same with options, one of which keeps BF16 exact.
+  static absl::StatusOr<DenseWeights> ImportWith(const Tensor& tensor,
+                                                 const ImportOptions& options,
+                                                 Context* context = nullptr);
 
   // The View of whichever class the bytes are from.
   static absl::StatusOr<DenseWeights> View(absl::string_view bytes);

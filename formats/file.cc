@@ -13,7 +13,7 @@
 #include <system_error>
 
 #include "absl/strings/str_cat.h"
-#include "narrowmm/base/status.h"
+#include "narrowmm/internal/runtime/status.h"
 
 namespace narrowmm {
 namespace {

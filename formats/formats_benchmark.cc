@@ -6,16 +6,16 @@
 
 #include "narrowmm/benchmarks/harness.h"
 #include "narrowmm/formats/dense_weights.h"
-#include "narrowmm/formats/gguf_types.h"
+#include "narrowmm/formats/tensor_types.h"
 
 namespace narrowmm::bench {
 namespace {
 
 Job ImportJob(const std::string& type) {
   constexpr int64_t kSize = 4096;
-  const internal::GgufBlock block = internal::GgufBlockOf(type);
+
   const auto data = std::make_shared<std::string>(
-      kSize * kSize / block.values * block.bytes, 0);
+      internal::TypeNamed(type).BytesOf(kSize * kSize), 0);
   // Any two of these make a modest number, as fp16 or as bf16.
   test::Random random(1);
   for (char& byte : *data) byte = static_cast<char>(random.Int(0x20, 0x3F));
@@ -30,8 +30,9 @@ Job ImportJob(const std::string& type) {
 }  // namespace
 
 void AddJobs() {
-  for (const std::string type : {"Q4_0", "Q4_1", "Q4_K", "Q5_0", "Q5_1", "Q5_K",
-                                 "Q6_K", "Q8_0", "F16", "BF16"}) {
+  for (const std::string type :
+       {"Q4_0", "Q4_1", "Q4_K", "Q5_0", "Q5_1", "Q5_K", "Q6_K", "Q8_0", "Q2_K",
+        "Q3_K", "IQ4_NL", "IQ4_XS", "MXFP4", "NVFP4", "F16", "BF16"}) {
     AddJob("import/" + type, [=] { return ImportJob(type); });
   }
 }

@@ -8,11 +8,11 @@
 #include <vector>
 
 #include "absl/strings/match.h"
-#include "narrowmm/base/kernel.h"
-#include "narrowmm/base/status.h"
-#include "narrowmm/formats/gguf_types.h"
 #include "narrowmm/formats/out_of_memory.h"
 #include "narrowmm/formats/tensor_size.h"
+#include "narrowmm/formats/tensor_types.h"
+#include "narrowmm/internal/runtime/sizes.h"
+#include "narrowmm/internal/runtime/status.h"
 
 namespace narrowmm {
 namespace {
@@ -117,10 +117,8 @@ absl::StatusOr<uint64_t> ReadTensor(Cursor& cursor, Tensor& tensor) {
   std::generate(tensor.shape.rbegin(), tensor.shape.rend(),
                 [&] { return cursor.Read<int64_t>(); });
   const auto id = cursor.Read<uint32_t>();
-  tensor.type = absl::StrCat("GGUF type ", id);
-  for (const internal::GgufType& type : internal::kGgufTypes) {
-    if (type.id == id) tensor.type = type.name;
-  }
+  const char* const name = internal::TypeWithId(id).name;
+  tensor.type = name != nullptr ? name : absl::StrCat("GGUF type ", id);
   const auto offset = cursor.Read<uint64_t>();
   NARROWMM_RETURN_IF_ERROR(cursor.status());
   NARROWMM_RETURN_IF_ERROR(internal::CheckTensorShape(tensor.shape));
@@ -129,13 +127,14 @@ absl::StatusOr<uint64_t> ReadTensor(Cursor& cursor, Tensor& tensor) {
 
 absl::Status AttachData(Tensor& tensor, uint64_t offset,
                         absl::string_view data) {
-  const auto [values, bytes] = internal::GgufBlockOf(tensor.type);
+  const internal::TensorType& type = internal::TypeNamed(tensor.type);
+  const int values = type.block_values;
   if (values == 0) return absl::OkStatus();
   if ((tensor.shape.empty() ? 1 : tensor.shape.back()) % values != 0) {
     return Invalid("the rows of tensor ", Quoted(tensor.name),
                    " are not whole ", tensor.type, " blocks");
   }
-  const uint64_t size = tensor.rows() * tensor.cols() / values * bytes;
+  const uint64_t size = type.BytesOf(tensor.rows() * tensor.cols());
   if (offset > data.size() || size > data.size() - offset) {
     return Invalid("the GGUF file is cut short in tensor ",
                    Quoted(tensor.name));

@@ -4,9 +4,9 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "narrowmm/base/kernel.h"
-#include "narrowmm/base/status.h"
-#include "narrowmm/base/validate.h"
+#include "narrowmm/internal/runtime/sizes.h"
+#include "narrowmm/internal/runtime/status.h"
+#include "narrowmm/internal/runtime/validate.h"
 
 namespace narrowmm {
 namespace {

@@ -13,8 +13,9 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "narrowmm/base/status.h"
 #include "narrowmm/formats/tensor_size.h"
+#include "narrowmm/formats/tensor_types.h"
+#include "narrowmm/internal/runtime/status.h"
 
 namespace narrowmm {
 namespace {
@@ -102,7 +103,7 @@ absl::StatusOr<Tensor> ParseNpy(absl::string_view bytes) {
                             ParseHeader(bytes.substr(0, length)));
   tensor.data = bytes.substr(length);
   const size_t needed =
-      tensor.rows() * tensor.cols() * internal::FloatBytes(tensor.type);
+      internal::TypeNamed(tensor.type).BytesOf(tensor.rows() * tensor.cols());
   if (tensor.data.size() < needed) {
     return Invalid("the npy file is cut short: it has ", tensor.data.size(),
                    " of ", needed, " bytes of data");

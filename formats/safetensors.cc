@@ -7,10 +7,11 @@
 #include <utility>
 #include <vector>
 
-#include "narrowmm/base/kernel.h"
-#include "narrowmm/base/status.h"
 #include "narrowmm/formats/out_of_memory.h"
 #include "narrowmm/formats/tensor_size.h"
+#include "narrowmm/formats/tensor_types.h"
+#include "narrowmm/internal/runtime/sizes.h"
+#include "narrowmm/internal/runtime/status.h"
 #include "nlohmann/json.hpp"
 
 namespace narrowmm {
@@ -123,8 +124,8 @@ class HeaderReader final : public nlohmann::json::json_sax_t {
                      " ends at byte ", offsets_[1], " of ", data_.size());
     }
     tensor_.data = data_.substr(offsets_[0], offsets_[1] - offsets_[0]);
-    const size_t needed =
-        tensor_.rows() * tensor_.cols() * internal::FloatBytes(tensor_.type);
+    const size_t needed = internal::TypeNamed(tensor_.type)
+                              .BytesOf(tensor_.rows() * tensor_.cols());
     if (IsFloatingPoint(tensor_) && tensor_.data.size() != needed) {
       return Invalid("tensor ", name, " has ", tensor_.data.size(),
                      " bytes but its shape needs ", needed);

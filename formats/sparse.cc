@@ -11,8 +11,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
-#include "narrowmm/base/status.h"
 #include "narrowmm/formats/lines.h"
+#include "narrowmm/internal/runtime/status.h"
 
 namespace narrowmm {
 namespace {

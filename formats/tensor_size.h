@@ -12,7 +12,7 @@
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
 #include "narrowmm/base/matrix.h"
-#include "narrowmm/base/status.h"
+#include "narrowmm/internal/runtime/status.h"
 
 namespace narrowmm::internal {
 
@@ -35,13 +35,6 @@ inline absl::Status CheckTensorShape(absl::Span<const int64_t> shape) {
     }
   }
   return absl::OkStatus();
-}
-
-// The size of an element of a floating-point type, and otherwise 0.
-inline int FloatBytes(absl::string_view type) {
-  if (type == "F64") return 8;
-  if (type == "F32") return 4;
-  return type == "F16" || type == "BF16" ? 2 : 0;
 }
 
 }  // namespace narrowmm::internal

@@ -2,28 +2,31 @@ load("//bazel:defs.bzl", "narrowmm_benchmark", "narrowmm_kernels", "narrowmm_lib
 
 narrowmm_library(
     name = "gemm_fp16",
-    srcs = [
-        "gemm_fp16.cc",
-        "pack.cc",
-    ],
+    srcs = ["gemm_fp16.cc", "pack.cc"],
     hdrs = ["gemm_fp16.h"],
-    implementation_deps = [
-        ":kernels",
-        "//base:dense",
-    ],
+    implementation_deps = [":import", ":kernel", ":kernels"],
     visibility = ["//visibility:public"],
-    deps = [
-        "//base",
-        "//base:packed",
-    ],
+    deps = ["//base", "//base:packed", "//internal/dense"],
+)
+
+# pack.cc defines it.
+narrowmm_library(
+    name = "import",
+    hdrs = ["import.h"],
+    visibility = ["//formats:__pkg__"],
+    deps = ["//internal/dense"],
+)
+
+narrowmm_library(
+    name = "kernel",
+    hdrs = ["kernel.h", "layout.h"],
+    deps = ["//base", "//internal/dense:tile"],
 )
 
 narrowmm_kernels(
     name = "kernels",
-    hdrs = [
-        "kernels-inl.h",
-        "layout.h",
-    ],
+    deps = [":kernel", "//internal/dense:kernel"],
+    table = "HalfKernels",
 )
 
 narrowmm_test(

@@ -3,51 +3,80 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "narrowmm/base/call.h"
-#include "narrowmm/base/dense.h"
-#include "narrowmm/base/status.h"
 #include "narrowmm/gemm_fp16/kernel.h"
-#include "narrowmm/gemm_fp16/layout.h"
+#include "narrowmm/internal/dense/checks.h"
+#include "narrowmm/internal/dense/driver.h"
+#include "narrowmm/internal/runtime/call.h"
+#include "narrowmm/internal/runtime/status.h"
 
 namespace narrowmm {
+
 namespace {
 
 using internal::Access;
-using internal::Fp16Kernels;
-
 using internal::FloatTiling;
+using internal::HalfKernels;
+using internal::PackedPanels;
+
+using Kind = internal::HalfProduct HalfKernels::*;
+
+absl::Status Multiply(Kind kind, MatrixView<const float> x,
+                      const PackedPanels& panels, MatrixView<float> y,
+                      const DenseOptions& options, Context* context) {
+  internal::Call call(context);
+  NARROWMM_ASSIGN_OR_RETURN(const HalfKernels* kernels,
+                            call.Choose<HalfKernels>());
+  NARROWMM_ASSIGN_OR_RETURN(
+      const internal::Output output,
+      internal::CheckedOutput(call, {"x", x}, panels, y, options.epilogue,
+                              options.channels));
+  const internal::HalfProduct product = kernels->*kind;
+  const internal::HalfArgs args = {panels.view(), x.cols(), output};
+  return internal::RunDense(
+      call,
+      {panels, x.rows(), OutputCols(output, y),
+       FloatTiling(product.tile_rows, x.cols())},
+      [&](internal::Range rows, std::byte* packed, std::byte* /*staging*/) {
+        kernels->pack_tile(x.row(rows.begin), x.stride(), Size(rows), x.cols(),
+                           packed);
+      },
+      [&](const internal::Tile& tile) { product.multiply(args, tile); });
+}
+
+absl::StatusOr<size_t> Scratch(Kind kind, int64_t rows,
+                               const PackedPanels& panels,
+                               const Context* context) {
+  NARROWMM_ASSIGN_OR_RETURN(const HalfKernels* kernels,
+                            internal::KernelsFor<HalfKernels>(context));
+  return internal::DenseScratchBytes(
+      panels, rows, {FloatTiling((kernels->*kind).tile_rows, panels.cols())},
+      context);
+}
 
 }  // namespace
 
 absl::Status MatMul(MatrixView<const float> x, const Fp16Weights& weights,
                     MatrixView<float> y, const DenseOptions& options,
                     Context* context) {
-  const internal::PackedPanels& panels = Access::Packed(weights);
-  NARROWMM_ASSIGN_OR_RETURN(const Fp16Kernels* kernels,
-                            internal::ChooseKernels<Fp16Kernels>(context));
-  NARROWMM_ASSIGN_OR_RETURN(
-      const internal::Output output,
-      internal::CheckedOutput({"x", x}, panels, y, options.epilogue,
-                              options.channels));
-  const internal::Fp16Args args = {panels.view(), x.cols(), output};
-  return internal::RunDense(
-      {panels, x.rows(), OutputCols(output, y),
-       FloatTiling(kernels->tile_rows, x.cols())},
-      context,
-      [&](internal::Range rows, std::byte* packed, std::byte* /*staging*/) {
-        kernels->pack_tile(x.row(rows.begin), x.stride(), Size(rows), x.cols(),
-                           packed);
-      },
-      [&](const internal::Tile& tile) { kernels->multiply(args, tile); });
+  return Multiply(&HalfKernels::fp16, x, Access::Packed(weights), y, options,
+                  context);
+}
+
+absl::Status MatMul(MatrixView<const float> x, const Bf16Weights& weights,
+                    MatrixView<float> y, const DenseOptions& options,
+                    Context* context) {
+  return Multiply(&HalfKernels::bf16, x, Access::Packed(weights), y, options,
+                  context);
 }
 
 absl::StatusOr<size_t> ScratchBytes(int64_t rows, const Fp16Weights& weights,
                                     const Context* context) {
-  NARROWMM_ASSIGN_OR_RETURN(const Fp16Kernels* kernels,
-                            internal::ChooseKernels<Fp16Kernels>(context));
-  return internal::DenseScratchBytes(
-      Access::Packed(weights), rows,
-      {FloatTiling(kernels->tile_rows, weights.cols())}, context);
+  return Scratch(&HalfKernels::fp16, rows, Access::Packed(weights), context);
+}
+
+absl::StatusOr<size_t> ScratchBytes(int64_t rows, const Bf16Weights& weights,
+                                    const Context* context) {
+  return Scratch(&HalfKernels::bf16, rows, Access::Packed(weights), context);
 }
 
 }  // namespace narrowmm

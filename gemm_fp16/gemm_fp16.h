@@ -1,4 +1,5 @@
-// y = x * W^T for fp16 weights. Activations and sums are f32 throughout.
+// y = x * W^T for fp16 or bf16 weights. Activations and sums are f32
+// throughout.
 
 #ifndef NARROWMM_GEMM_FP16_GEMM_FP16_H_
 #define NARROWMM_GEMM_FP16_GEMM_FP16_H_
@@ -15,7 +16,7 @@
 #include "narrowmm/base/dense_options.h"
 #include "narrowmm/base/float16.h"
 #include "narrowmm/base/matrix.h"
-#include "narrowmm/base/panels.h"
+#include "narrowmm/internal/dense/panels.h"
 
 namespace narrowmm {
 
@@ -62,14 +63,49 @@ class Fp16Weights {
   internal::PackedPanels packed_;
 };
 
+// The same for bf16, which has the range of f32.
+class Bf16Weights {
+ public:
+  // bf16 is kept as it is. From f32 this is a conversion, which rounds to
+  // nearest even. A NaN, an infinity or a value that would round to one is an
+  // error that gives its position in `weights`.
+  static absl::StatusOr<Bf16Weights> Pack(
+      MatrixView<const BFloat16> weights,
+      WeightOrder order = WeightOrder::kNByK, Context* context = nullptr);
+  static absl::StatusOr<Bf16Weights> Pack(
+      MatrixView<const float> weights, WeightOrder order = WeightOrder::kNByK,
+      Context* context = nullptr);
+  static absl::StatusOr<Bf16Weights> View(absl::string_view bytes);
+
+  Bf16Weights() = default;
+
+  int64_t rows() const { return packed_.rows(); }
+  int64_t cols() const { return packed_.cols(); }
+  absl::string_view bytes() const { return packed_.bytes(); }
+
+  absl::Status Unpack(MatrixView<float> out, int64_t first_row = 0) const;
+
+ private:
+  friend struct internal::Access;
+  explicit Bf16Weights(internal::PackedPanels packed)
+      : packed_(std::move(packed)) {}
+
+  internal::PackedPanels packed_;
+};
+
 // y = epilogue(x * W^T), where x is M x K and y is M x N. Each output is one
 // chain of fused multiply-adds in ascending k. An error leaves y untouched.
 absl::Status MatMul(MatrixView<const float> x, const Fp16Weights& weights,
                     MatrixView<float> y, const DenseOptions& options = {},
                     Context* context = nullptr);
+absl::Status MatMul(MatrixView<const float> x, const Bf16Weights& weights,
+                    MatrixView<float> y, const DenseOptions& options = {},
+                    Context* context = nullptr);
 
 // How much memory to lend `context` for any MatMul with up to `rows` rows.
 absl::StatusOr<size_t> ScratchBytes(int64_t rows, const Fp16Weights& weights,
+                                    const Context* context = nullptr);
+absl::StatusOr<size_t> ScratchBytes(int64_t rows, const Bf16Weights& weights,
                                     const Context* context = nullptr);
 
 }  // namespace narrowmm

@@ -1,4 +1,4 @@
-// The fp16 kernels. From p = 0, for each k in turn, padding included:
+// The fp16 and bf16 kernels. From p = 0, for each k in turn, padding included:
 //
 //   p = fma(x[k], w[k], p)
 //
@@ -11,29 +11,33 @@
 #include <cstdint>
 
 #include "narrowmm/base/float16.h"
-#include "narrowmm/base/kernel.h"
 #include "narrowmm/gemm_fp16/layout.h"
+#include "narrowmm/internal/dense/tile.h"
 
 namespace narrowmm::internal {
 
-struct Fp16Args {
+struct HalfArgs {
   Panels weights;
   int64_t cols;
   Output output;
 };
 
-struct Fp16Kernels {
+struct HalfProduct {
   int tile_rows;
+  void (*multiply)(const HalfArgs& args, const Tile& tile);
+};
 
+struct HalfKernels {
+  HalfProduct fp16;
+  HalfProduct bf16;
   void (*pack_tile)(const float* x, int64_t stride, int64_t rows, int64_t cols,
                     std::byte* tile);
-  void (*multiply)(const Fp16Args& args, const Tile& tile);
 
-  // For packing weights. `count` is a multiple of kPanelCols.
-  void (*narrow_floats)(const float* from, Float16* to, int64_t count);
-  void (*narrow_bfloats)(const BFloat16* from, Float16* to, int64_t count);
-
-  static const Fp16Kernels kBaseline, kAvx2, kAvx512, kNeonDot;
+  // For packing weights, which are finite. Each rounds to nearest even. `count`
+  // is a multiple of kPanelCols.
+  void (*floats_to_fp16)(const float* from, Float16* to, int64_t count);
+  void (*bf16_to_fp16)(const BFloat16* from, Float16* to, int64_t count);
+  void (*floats_to_bf16)(const float* from, BFloat16* to, int64_t count);
 };
 
 }  // namespace narrowmm::internal

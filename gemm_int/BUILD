@@ -1,56 +1,66 @@
-load("//bazel:defs.bzl", "narrowmm_benchmark", "narrowmm_kernels", "narrowmm_library", "narrowmm_test")
+load("//bazel:defs.bzl", "DOT_PRODUCT_SETS", "VECTOR_SETS", "narrowmm_benchmark", "narrowmm_kernels", "narrowmm_library", "narrowmm_test")
 
 narrowmm_library(
     name = "gemm_int",
-    srcs = [
-        "block_int8.cc",
-        "gemm_int.cc",
-        "pack.cc",
-    ],
-    hdrs = [
-        "block_int8.h",
-        "gemm_int.h",
-    ],
-    implementation_deps = [
-        ":rows",
-        "//base:dense",
-        "//quantize:block_matmul",
-        "//quantize:rule",
-    ],
+    srcs = ["block_int8.cc", "gemm_int.cc", "pack.cc"],
+    hdrs = ["block_int8.h", "gemm_int.h"],
+    implementation_deps = [":amx_kernels", ":block_kernel", ":block_kernels", ":rows", "//quantize:rule"],
     visibility = ["//visibility:public"],
-    deps = [
-        "//base",
-        "//base:packed",
-        "//base/blockwise",
-        "//quantize",
-    ],
+    deps = ["//base", "//base:packed", "//quantize", "//internal/dense", "//internal/blockwise"],
+)
+
+narrowmm_library(
+    name = "import",
+    srcs = ["import.cc"],
+    hdrs = ["import.h"],
+    implementation_deps = [":block_kernel", ":block_kernels", "//internal/blockwise"],
+    visibility = ["//formats:__pkg__"],
+    deps = ["//internal/dense"],
 )
 
 narrowmm_library(
     name = "rows",
     hdrs = ["rows.h"],
-    deps = [
-        ":kernels",
-        "//base:call",
-        "//quantize:kernels",
-    ],
+    deps = [":kernel", ":kernels", "//quantize:kernel", "//quantize:kernels", "//internal/runtime"],
+)
+
+narrowmm_library(
+    name = "kernel",
+    hdrs = ["kernel.h", "layout.h"],
+    deps = ["//internal/dense:tile", "//internal/simd:amx"],
+)
+
+narrowmm_library(
+    name = "tile",
+    hdrs = glob(["*-inl.h"]),
+    deps = [":kernel", "//internal/dense:kernel"],
 )
 
 narrowmm_kernels(
     name = "kernels",
-    hdrs = [
-        "amx-inl.h",
-        "kernels-inl.h",
-        "layout.h",
-        "rows-inl.h",
-        "split-inl.h",
-        "tile-inl.h",
-    ],
-    avx512 = [
-        "avx512",
-        "avx512_vnni",
-    ],
-    deps = ["//base/blockwise:kernel"],
+    deps = [":tile"],
+    table = "IntKernels",
+    sets = VECTOR_SETS + DOT_PRODUCT_SETS,
+)
+
+narrowmm_kernels(
+    name = "amx_kernels",
+    deps = [":tile"],
+    table = "AmxIntKernels",
+    sets = ["amx"],
+)
+
+narrowmm_library(
+    name = "block_kernel",
+    hdrs = ["block_kernel.h"],
+    deps = ["//internal/blockwise:tables"],
+)
+
+narrowmm_kernels(
+    name = "block_kernels",
+    deps = [":block_kernel", "//internal/blockwise:kernel"],
+    table = "BlockInt8Kernels",
+    sets = VECTOR_SETS + DOT_PRODUCT_SETS,
 )
 
 narrowmm_test(

@@ -3,24 +3,35 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "narrowmm/base/blockwise/multiply.h"
-#include "narrowmm/base/call.h"
-#include "narrowmm/base/status.h"
-#include "narrowmm/gemm_int/kernel.h"
-#include "narrowmm/quantize/block_matmul.h"
+#include "narrowmm/gemm_int/block_kernel.h"
+#include "narrowmm/internal/blockwise/multiply.h"
+#include "narrowmm/internal/runtime/call.h"
+#include "narrowmm/internal/runtime/status.h"
 
 namespace narrowmm {
+
 namespace {
 
 using internal::Access;
 using internal::BlockForm;
+using internal::BlockInt8Kernels;
 using internal::BlockWeights;
-using internal::ChooseKernels;
-using internal::IntKernels;
+using internal::VectorKernels;
 
 internal::BlockFormat ToBlockFormat(BlockInt8Format format) {
   return {8, format.has_offsets ? BlockForm::kOffset : BlockForm::kCentred,
           format.block};
+}
+
+template <typename X>
+absl::Status Multiply(const X& x, const BlockInt8Weights& weights,
+                      MatrixView<float> y, const BlockOptions& options,
+                      Context* context) {
+  internal::Call call(context);
+  NARROWMM_ASSIGN_OR_RETURN(const auto* kernels,
+                            call.Choose<BlockInt8Kernels>());
+  return MultiplyBlockwise(call, {&kernels->blocks, nullptr}, x,
+                           Access::Packed(weights), y, options);
 }
 
 }  // namespace
@@ -45,38 +56,39 @@ absl::StatusOr<BlockInt8Weights> BlockInt8Weights::FromRows(
 
 absl::StatusOr<BlockInt8Weights> BlockInt8Weights::View(
     absl::string_view bytes) {
-  return Access::Wrap<BlockInt8Weights>(BlockWeights::View(bytes, 8));
+  return Access::Wrap<BlockInt8Weights>(
+      BlockWeights::View(bytes, 8, VectorKernels<BlockInt8Kernels>().blocks));
 }
 
 BlockInt8Format BlockInt8Weights::format() const {
   return {packed_.layout.block, packed_.layout.form == BlockForm::kOffset};
 }
 
+absl::Status BlockInt8Weights::Unpack(MatrixView<float> out,
+                                      int64_t first_row) const {
+  return packed_.Unpack(VectorKernels<BlockInt8Kernels>().blocks, out,
+                        first_row);
+}
+
 absl::Status MatMul(MatrixView<const float> x, const BlockInt8Weights& weights,
                     MatrixView<float> y, const BlockOptions& options,
                     Context* context) {
-  NARROWMM_ASSIGN_OR_RETURN(const auto* kernels,
-                            ChooseKernels<IntKernels>(context));
-  return BlockMatMul(x, Access::Packed(weights), y, options, kernels->blocks,
-                     context);
+  return Multiply(x, weights, y, options, context);
 }
 
 absl::Status MatMul(const QuantizedActivations& x,
                     const BlockInt8Weights& weights, MatrixView<float> y,
                     const BlockOptions& options, Context* context) {
-  NARROWMM_ASSIGN_OR_RETURN(const auto* kernels,
-                            ChooseKernels<IntKernels>(context));
-  return BlockMatMul(x, Access::Packed(weights), y, options, kernels->blocks,
-                     context);
+  return Multiply(x, weights, y, options, context);
 }
 
 absl::StatusOr<size_t> ScratchBytes(int64_t rows,
                                     const BlockInt8Weights& weights,
                                     const Context* context) {
   NARROWMM_ASSIGN_OR_RETURN(const auto* kernels,
-                            ChooseKernels<IntKernels>(context));
-  return BlockwiseScratchBytes(Access::Packed(weights), rows, kernels->blocks,
-                               context);
+                            internal::KernelsFor<BlockInt8Kernels>(context));
+  return BlockwiseScratchBytes({&kernels->blocks, nullptr},
+                               Access::Packed(weights), rows, context);
 }
 
 }  // namespace narrowmm

@@ -1,5 +1,6 @@
-// y = x * W^T for int8 weights with parameters per block along K. They hold the
-// 5-, 6- and 8-bit types of quantized models without loss.
+// y = x * W^T for int8 weights with parameters per block along K. They also
+// hold, without loss and at about their own size, the types of quantized models
+// that Int4Weights cannot: see formats/dense_weights.h.
 
 #ifndef NARROWMM_GEMM_INT_BLOCK_INT8_H_
 #define NARROWMM_GEMM_INT_BLOCK_INT8_H_
@@ -14,9 +15,9 @@
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
 #include "narrowmm/base/access.h"
-#include "narrowmm/base/blockwise/weights.h"
 #include "narrowmm/base/context.h"
 #include "narrowmm/base/matrix.h"
+#include "narrowmm/internal/blockwise/weights.h"
 #include "narrowmm/quantize/activations.h"
 #include "narrowmm/quantize/block_options.h"
 
@@ -52,9 +53,7 @@ class BlockInt8Weights {
   int64_t cols() const { return packed_.panels.cols(); }
   absl::string_view bytes() const { return packed_.panels.bytes(); }
 
-  absl::Status Unpack(MatrixView<float> out, int64_t first_row = 0) const {
-    return packed_.Unpack(out, first_row);
-  }
+  absl::Status Unpack(MatrixView<float> out, int64_t first_row = 0) const;
 
  private:
   friend struct internal::Access;

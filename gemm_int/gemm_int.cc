@@ -6,16 +6,20 @@
 #include <limits>
 #include <type_traits>
 
-#include "narrowmm/base/dense.h"
-#include "narrowmm/base/status.h"
 #include "narrowmm/gemm_int/kernel.h"
 #include "narrowmm/gemm_int/rows.h"
+#include "narrowmm/internal/dense/checks.h"
+#include "narrowmm/internal/dense/driver.h"
+#include "narrowmm/internal/runtime/call.h"
+#include "narrowmm/internal/runtime/status.h"
 #include "narrowmm/quantize/rule.h"
 
 namespace narrowmm {
 namespace {
 
 using internal::Access;
+using internal::AmxIntKernels;
+using internal::Call;
 using internal::IntArgs;
 using internal::Range;
 using internal::RowKernels;
@@ -31,29 +35,31 @@ internal::Tiling ChooseTiling(int64_t cols,
 
 // Rows that fit one vector tile wait on the weights, not on the products.
 template <typename Int>
-internal::IntKernelSet<Int> ChooseUnit(
-    const internal::IntKernelSet<Int>& kernels, int64_t rows, int64_t cols) {
-  const bool fits =
-      cols >= internal::kAmxRun && cols <= internal::kLongestByteSum;
-  return kernels.amx != nullptr && fits && rows > kernels.tile_rows
-             ? *kernels.amx
-             : kernels;
+const internal::IntKernelSet<Int>& ChooseUnit(
+    const internal::IntKernelSet<Int>& vectors, const AmxIntKernels* amx,
+    int64_t rows, int64_t cols) {
+  if constexpr (sizeof(Int) == 1) {
+    const bool fits =
+        cols >= internal::kAmxRun && cols <= internal::kLongestByteSum;
+    if (amx != nullptr && fits && rows > vectors.tile_rows) return amx->bytes;
+  }
+  return vectors;
 }
 
 // Multiplies the activations whose row m has rows.Scale(kernels, m) and
 // rows.Codes(kernels, m, scale, staging). Of `args`, the caller has set what
 // concerns the activations and the output.
 template <typename Int, typename Rows>
-absl::Status Run(const IntWeights<Int>& weights, IntArgs& args, int64_t count,
-                 Range cols, Context* context, const Rows& rows) {
-  NARROWMM_ASSIGN_OR_RETURN(const auto kernels,
-                            RowKernels<Int>::Choose(context));
+absl::Status Run(Call& call, const IntWeights<Int>& weights, IntArgs& args,
+                 int64_t count, Range cols, const Rows& rows) {
+  NARROWMM_ASSIGN_OR_RETURN(const auto kernels, RowKernels<Int>::Choose(call));
+  NARROWMM_ASSIGN_OR_RETURN(const auto* amx, call.Choose<AmxIntKernels>());
   const internal::PackedPanels& panels = Access::Packed(weights);
   args.weights = panels.view();
   args.cols = panels.cols();
-  const auto unit = ChooseUnit(*kernels.set, count, args.cols);
+  const auto& unit = ChooseUnit(*kernels.set, amx, count, args.cols);
   return internal::RunDense(
-      {panels, count, cols, ChooseTiling(args.cols, unit)}, context,
+      call, {panels, count, cols, ChooseTiling(args.cols, unit)},
       [&](Range tile, std::byte* packed, std::byte* staging) {
         const int height = static_cast<int>(Size(tile));
         // The scales come first: each is a long chain, and these overlap.
@@ -73,18 +79,17 @@ absl::Status Run(const IntWeights<Int>& weights, IntArgs& args, int64_t count,
 }
 
 template <typename X, typename Int, typename Rows>
-absl::Status RunToFloats(MatrixView<const X> x, int32_t zero_point,
+absl::Status RunToFloats(Call& call, MatrixView<const X> x, int32_t zero_point,
                          const IntWeights<Int>& weights, MatrixView<float> y,
-                         const IntOptions& options, Context* context,
-                         const Rows& rows) {
+                         const IntOptions& options, const Rows& rows) {
   IntArgs args = {};
   args.unsigned_codes = std::is_unsigned_v<X>;
   args.zero_point = zero_point;
   NARROWMM_ASSIGN_OR_RETURN(
-      args.output, internal::CheckedOutput({"x", x}, Access::Packed(weights), y,
-                                           options.epilogue, options.channels));
-  return Run(weights, args, y.rows(), OutputCols(args.output, y), context,
-             rows);
+      args.output,
+      internal::CheckedOutput(call, {"x", x}, Access::Packed(weights), y,
+                              options.epilogue, options.channels));
+  return Run(call, weights, args, y.rows(), OutputCols(args.output, y), rows);
 }
 
 // Activations that are quantized already. `scales` has a row for each of
@@ -128,13 +133,14 @@ template <typename Int>
 absl::Status MultiplyValues(MatrixView<const float> x,
                             const IntWeights<Int>& weights, MatrixView<float> y,
                             const IntOptions& options, Context* context) {
+  Call call(context);
   Rule rule = {};
   if (options.activations.has_value()) {
     NARROWMM_ASSIGN_OR_RETURN(rule,
                               internal::CheckedRule<Int>(*options.activations));
   }
   return RunToFloats(
-      x, rule.zero_point, weights, y, options, context,
+      call, x, rule.zero_point, weights, y, options,
       ValueRows<Int>{x, options.activations.has_value() ? &rule : nullptr});
 }
 
@@ -142,10 +148,11 @@ template <typename X, typename Int>
 absl::Status MultiplyCodes(MatrixView<const X> x,
                            const IntWeights<Int>& weights, MatrixView<float> y,
                            const IntOptions& options, Context* context) {
+  Call call(context);
   NARROWMM_ASSIGN_OR_RETURN(
       const Rule rule, internal::CheckedRule<X>(options.activations.value_or(
                            Quantization::FromScale(1))));
-  return RunToFloats(x, rule.zero_point, weights, y, options, context,
+  return RunToFloats(call, x, rule.zero_point, weights, y, options,
                      CodeRows<Int, X>{x, {&rule.scale, x.rows(), 1, 0}});
 }
 
@@ -162,12 +169,13 @@ template <typename X, typename Int, typename Sum>
 absl::Status SumCodes(MatrixView<const X> x, const IntWeights<Int>& weights,
                       MatrixView<Sum> y, const RawSumOptions& options,
                       Context* context) {
+  Call call(context);
   NARROWMM_RETURN_IF_ERROR(
       internal::CheckedRule<X>(Quantization::FromScale(1, options.zero_point))
           .status());
   NARROWMM_ASSIGN_OR_RETURN(
       const Range cols,
-      internal::CheckProduct({"x", x}, Access::Packed(weights), {"y", y},
+      internal::CheckProduct(call, {"x", x}, Access::Packed(weights), {"y", y},
                              options.channels));
   IntArgs args = {};
   args.unsigned_codes = std::is_unsigned_v<X>;
@@ -185,7 +193,7 @@ absl::Status SumCodes(MatrixView<const X> x, const IntWeights<Int>& weights,
   } else {
     args.sums64 = y.data();
   }
-  return Run(weights, args, y.rows(), cols, context, CodeRows<Int, X>{x, {}});
+  return Run(call, weights, args, y.rows(), cols, CodeRows<Int, X>{x, {}});
 }
 
 }  // namespace
@@ -228,9 +236,11 @@ absl::Status MatMul(const QuantizedActivations& x, const Int8Weights& weights,
                              x.format().has_offsets ? "offsets" : "blocks",
                              ", but these weights need one scale for each row");
   }
-  NARROWMM_RETURN_IF_ERROR(
-      internal::CheckOperands({"y", y}, {{"x's scales", x.scales()}}));
-  return RunToFloats(x.codes(), 0, weights, y, options, context,
+  Call call(context);
+  const internal::Operand scales("x's scales", x.scales());
+  NARROWMM_RETURN_IF_ERROR(internal::CheckOperands({"y", y}, {scales}));
+  NARROWMM_RETURN_IF_ERROR(call.CheckScratch({scales}));
+  return RunToFloats(call, x.codes(), 0, weights, y, options,
                      CodeRows<int8_t, int8_t>{x.codes(), x.scales()});
 }
 
@@ -274,13 +284,16 @@ template <typename Int>
 absl::StatusOr<size_t> ScratchBytes(int64_t rows,
                                     const IntWeights<Int>& weights,
                                     const Context* context) {
-  NARROWMM_ASSIGN_OR_RETURN(const auto kernels,
-                            RowKernels<Int>::Choose(context));
+  NARROWMM_ASSIGN_OR_RETURN(
+      const auto* kernels, internal::KernelsFor<internal::IntKernels>(context));
+  NARROWMM_ASSIGN_OR_RETURN(const auto* amx,
+                            internal::KernelsFor<AmxIntKernels>(context));
+  const auto& vectors = internal::SetFor<Int>(*kernels);
   const int64_t cols = weights.cols();
   return internal::DenseScratchBytes(
       Access::Packed(weights), rows,
-      {ChooseTiling(cols, *kernels.set),
-       ChooseTiling(cols, ChooseUnit(*kernels.set, rows, cols))},
+      {ChooseTiling(cols, vectors),
+       ChooseTiling(cols, ChooseUnit(vectors, amx, rows, cols))},
       context);
 }
 

@@ -18,7 +18,7 @@
 #include "narrowmm/base/dense_options.h"
 #include "narrowmm/base/float16.h"
 #include "narrowmm/base/matrix.h"
-#include "narrowmm/base/panels.h"
+#include "narrowmm/internal/dense/panels.h"
 #include "narrowmm/quantize/activations.h"
 #include "narrowmm/quantize/quantize.h"
 

@@ -12,9 +12,10 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "narrowmm/base/blockwise/kernel.h"
-#include "narrowmm/base/kernel.h"
 #include "narrowmm/gemm_int/layout.h"
+#include "narrowmm/internal/dense/tile.h"
+#include "narrowmm/internal/runtime/sizes.h"
+#include "narrowmm/internal/simd/amx.h"
 
 namespace narrowmm::internal {
 
@@ -55,20 +56,17 @@ struct IntKernelSet {
                    std::byte* tile);
   void (*multiply)(const IntArgs& args, const Tile& tile);
 
-  // Null, or kernels on the matrix unit. They take K from kAmxRun to
-  // kLongestByteSum.
-  const IntKernelSet* amx;
-  bool on_amx;  // Whether these are such kernels.
+  bool on_amx = false;
 };
 
 struct IntKernels {
   IntKernelSet<int8_t> bytes;
   IntKernelSet<int16_t> shorts;
-  // base/blockwise/ has the layout and arithmetic of these.
-  BlockKernels blocks;
+};
 
-  static const IntKernels kBaseline, kAvx2, kAvx512, kAvx512Vnni, kAmx,
-      kNeonDot;
+// These take K from kAmxRun to kLongestByteSum.
+struct AmxIntKernels {
+  IntKernelSet<int8_t> bytes;
 };
 
 }  // namespace narrowmm::internal

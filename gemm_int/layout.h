@@ -8,7 +8,8 @@
 
 #include <cstdint>
 
-#include "narrowmm/base/kernel.h"
+#include "narrowmm/internal/dense/tile.h"
+#include "narrowmm/internal/runtime/sizes.h"
 
 namespace narrowmm::internal {
 

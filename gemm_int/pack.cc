@@ -8,13 +8,15 @@
 #include <limits>
 #include <type_traits>
 
-#include "narrowmm/base/dense.h"
-#include "narrowmm/base/owned_matrix.h"
-#include "narrowmm/base/source_weights.h"
-#include "narrowmm/base/status.h"
 #include "narrowmm/gemm_int/gemm_int.h"
 #include "narrowmm/gemm_int/layout.h"
 #include "narrowmm/gemm_int/rows.h"
+#include "narrowmm/internal/dense/checks.h"
+#include "narrowmm/internal/dense/source_weights.h"
+#include "narrowmm/internal/runtime/call.h"
+#include "narrowmm/internal/runtime/float_mode.h"
+#include "narrowmm/internal/runtime/owned_matrix.h"
+#include "narrowmm/internal/runtime/status.h"
 
 namespace narrowmm {
 namespace {
@@ -43,7 +45,7 @@ absl::StatusOr<PackedPanels> AllocatePanels(int64_t rows, int64_t cols) {
     return internal::Invalid("the weights have ", cols,
                              " columns; the limit is 2^31");
   }
-  return PackedPanels::Allocate(kPackedType<Int>, {rows, cols, {}},
+  return PackedPanels::Allocate({kPackedType<Int>}, {rows, cols, {}},
                                 internal::IntPanelBytes<Int>(cols));
 }
 
@@ -77,8 +79,9 @@ template <typename Int, typename T>
 absl::StatusOr<PackedPanels> QuantizeRows(MatrixView<const T> weights,
                                           Scaling scaling, Context* context) {
   constexpr double kCyclesPerWeight = 3;
+  internal::Call call(context);
   NARROWMM_ASSIGN_OR_RETURN(const auto kernels,
-                            internal::RowKernels<Int>::Choose(context));
+                            internal::RowKernels<Int>::Choose(call));
   NARROWMM_RETURN_IF_ERROR(
       internal::CheckWeights(weights, std::numeric_limits<float>::max())
           .status());
@@ -88,8 +91,8 @@ absl::StatusOr<PackedPanels> QuantizeRows(MatrixView<const T> weights,
                             AllocatePanels<Int>(rows, cols));
   if (weights.empty()) return panels;
 
-  const int workers = internal::CountWorkers(
-      context, static_cast<double>(rows * cols) * kCyclesPerWeight);
+  const int workers =
+      call.Workers(static_cast<double>(rows * cols) * kCyclesPerWeight);
   NARROWMM_ASSIGN_OR_RETURN(auto values,
                             OwnedMatrix<float>::Allocate(workers, cols));
   NARROWMM_ASSIGN_OR_RETURN(auto codes,
@@ -106,24 +109,24 @@ absl::StatusOr<PackedPanels> QuantizeRows(MatrixView<const T> weights,
     tensor_scale =
         std::max(tensor_scale, kernels.set->choose_scale(widen(row, 0), cols));
   }
-  internal::Call(context).Run(
-      workers, panels.count(), [&](int worker, int64_t panel) {
-        for (int64_t row = panel * kPanelCols;
-             row < std::min(rows, (panel + 1) * kPanelCols); ++row) {
-          const float* const wide = widen(row, worker);
-          const float scale = scaling == Scaling::kPerTensor
-                                  ? tensor_scale
-                                  : kernels.set->choose_scale(wide, cols);
-          kernels.Quantize(wide, cols, scale, codes.view().row(worker));
-          StoreRow(codes.view().row(worker), scale, row, panels);
-        }
-      });
+  call.Run(workers, panels.count(), [&](int worker, int64_t panel) {
+    for (int64_t row = panel * kPanelCols;
+         row < std::min(rows, (panel + 1) * kPanelCols); ++row) {
+      const float* const wide = widen(row, worker);
+      const float scale = scaling == Scaling::kPerTensor
+                              ? tensor_scale
+                              : kernels.set->choose_scale(wide, cols);
+      kernels.Quantize(wide, cols, scale, codes.view().row(worker));
+      StoreRow(codes.view().row(worker), scale, row, panels);
+    }
+  });
   return panels;
 }
 
 template <typename Int, typename Out>
 absl::Status UnpackRows(const IntWeights<Int>& weights, MatrixView<Out> out,
                         int64_t first_row) {
+  const internal::FloatMode mode;
   const PackedPanels& panels = Access::Packed(weights);
   NARROWMM_RETURN_IF_ERROR(
       internal::CheckUnpack(panels, first_row, {"out", out}));

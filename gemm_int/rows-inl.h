@@ -1,9 +1,16 @@
 // Choosing the scale of a row, and packing its codes for the tile.
-//
-// Included once per target, after dense-inl.h, so it has no guard.
 
-namespace narrowmm::internal::NARROWMM_TARGET {
-namespace {
+#ifndef NARROWMM_GEMM_INT_ROWS_INL_H_
+#define NARROWMM_GEMM_INT_ROWS_INL_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "narrowmm/gemm_int/kernel.h"
+#include "narrowmm/internal/dense/products-inl.h"
+#include "narrowmm/internal/simd/loops-inl.h"
+
+NARROWMM_BEGIN_KERNELS
 
 // How a tile multiplies codes.
 enum class Method {
@@ -19,7 +26,7 @@ constexpr Method kGeneralMethod = sizeof(Int) == 2   ? Method::kPairs
                                   : kHasQuadProducts ? Method::kQuads
                                                      : Method::kWidened;
 
-constexpr int PackedRunBytes(Method method) {
+[[maybe_unused]] constexpr int PackedRunBytes(Method method) {
   return (method == Method::kWidened ? 2 : 1) * kRunLines * 4;
 }
 
@@ -110,5 +117,6 @@ void PackGeneralRow(const IntArgs& args, const Int* codes, int row, int rows,
       });
 }
 
-}  // namespace
-}  // namespace narrowmm::internal::NARROWMM_TARGET
+NARROWMM_END_KERNELS
+
+#endif  // NARROWMM_GEMM_INT_ROWS_INL_H_

@@ -9,24 +9,33 @@
 #include <limits>
 
 #include "absl/status/statusor.h"
-#include "narrowmm/base/call.h"
-#include "narrowmm/base/status.h"
 #include "narrowmm/gemm_int/kernel.h"
+#include "narrowmm/internal/runtime/call.h"
+#include "narrowmm/internal/runtime/status.h"
 #include "narrowmm/quantize/kernel.h"
 
 namespace narrowmm::internal {
 
 template <typename Int>
+const IntKernelSet<Int>& SetFor(const IntKernels& kernels) {
+  if constexpr (sizeof(Int) == 1) {
+    return kernels.bytes;
+  } else {
+    return kernels.shorts;
+  }
+}
+
+template <typename Int>
 struct RowKernels {
-  static absl::StatusOr<RowKernels> Choose(const Context* context) {
+  static absl::StatusOr<RowKernels> Choose(const Call& call) {
     NARROWMM_ASSIGN_OR_RETURN(const IntKernels* ours,
-                              ChooseKernels<IntKernels>(context));
+                              call.Choose<IntKernels>());
     NARROWMM_ASSIGN_OR_RETURN(const QuantizeKernels* theirs,
-                              ChooseKernels<QuantizeKernels>(context));
+                              call.Choose<QuantizeKernels>());
     if constexpr (sizeof(Int) == 1) {
-      return RowKernels{&ours->bytes, theirs->to_int8};
+      return RowKernels{&SetFor<Int>(*ours), theirs->to_int8};
     } else {
-      return RowKernels{&ours->shorts, theirs->to_int16};
+      return RowKernels{&SetFor<Int>(*ours), theirs->to_int16};
     }
   }
 

@@ -6,11 +6,18 @@
 // 128 in magnitude, which few do when the largest of a row is 127. A word that
 // holds such a pair is split into halves: one stays in its place, and the other
 // goes to a list that the tile works through afterwards.
-//
-// Included once per target, after rows-inl.h, so it has no guard.
 
-namespace narrowmm::internal::NARROWMM_TARGET {
-namespace {
+#ifndef NARROWMM_GEMM_INT_SPLIT_INL_H_
+#define NARROWMM_GEMM_INT_SPLIT_INL_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "narrowmm/gemm_int/kernel.h"
+#include "narrowmm/gemm_int/rows-inl.h"
+#include "narrowmm/internal/dense/cursor-inl.h"
+
+NARROWMM_BEGIN_KERNELS
 
 template <typename Int>
 constexpr bool kCanSplit =
@@ -34,7 +41,7 @@ struct Half {
   uint32_t codes;
 };
 
-constexpr int64_t SplitListBytes(int64_t runs) {
+[[maybe_unused]] constexpr int64_t SplitListBytes(int64_t runs) {
   return sizeof(SplitList) + runs * kRunLines * sizeof(Half);
 }
 
@@ -101,7 +108,8 @@ NARROWMM_INLINE void AddSplitLists(const WeightCursor<kVectors>& weights,
           SplatWord(reinterpret_cast<const std::byte*>(&half->codes));
       Unrolled<kVectors>([&](int v) NARROWMM_LAMBDA {
         sums[r][v] = AddSplitProducts(
-            sums[r][v], UnsignedWeights(weights.Words(v, half->offset)), codes);
+            sums[r][v], UnsignedWeights(weights.Vector(v).Words(half->offset)),
+            codes);
       });
     }
     Unrolled<kVectors>([&](int v) NARROWMM_LAMBDA {
@@ -110,5 +118,6 @@ NARROWMM_INLINE void AddSplitLists(const WeightCursor<kVectors>& weights,
   });
 }
 
-}  // namespace
-}  // namespace narrowmm::internal::NARROWMM_TARGET
+NARROWMM_END_KERNELS
+
+#endif  // NARROWMM_GEMM_INT_SPLIT_INL_H_

@@ -1,36 +1,47 @@
-load("//bazel:defs.bzl", "narrowmm_benchmark", "narrowmm_kernels", "narrowmm_library", "narrowmm_test")
+load("//bazel:defs.bzl", "DOT_PRODUCT_SETS", "VECTOR_SETS", "narrowmm_benchmark", "narrowmm_kernels", "narrowmm_library", "narrowmm_test")
 
 narrowmm_library(
     name = "int4_block",
-    srcs = [
-        "int4_block.cc",
-        "pack.cc",
-    ],
+    srcs = ["int4_block.cc", "pack.cc"],
     hdrs = ["int4_block.h"],
-    implementation_deps = [
-        ":kernels",
-        "//quantize:block_matmul",
-    ],
+    implementation_deps = [":amx_kernels", ":kernel", ":kernels"],
     visibility = ["//visibility:public"],
-    deps = [
-        "//base",
-        "//base/blockwise",
-        "//quantize",
-    ],
+    deps = ["//base", "//base:packed", "//quantize", "//internal/blockwise"],
+)
+
+narrowmm_library(
+    name = "import",
+    srcs = ["import.cc"],
+    hdrs = ["import.h"],
+    implementation_deps = [":kernel", ":kernels", "//internal/blockwise"],
+    visibility = ["//formats:__pkg__"],
+    deps = ["//internal/dense"],
+)
+
+narrowmm_library(
+    name = "kernel",
+    hdrs = ["kernel.h"],
+    deps = ["//internal/blockwise:tables"],
+)
+
+narrowmm_library(
+    name = "fit",
+    hdrs = ["fit-inl.h"],
+    deps = ["//internal/blockwise:kernel"],
 )
 
 narrowmm_kernels(
     name = "kernels",
-    hdrs = [
-        "amx-inl.h",
-        "fit-inl.h",
-        "kernels-inl.h",
-    ],
-    avx512 = [
-        "avx512",
-        "avx512_vnni",
-    ],
-    deps = ["//base/blockwise:kernel"],
+    deps = [":fit", ":kernel"],
+    table = "Int4Kernels",
+    sets = VECTOR_SETS + DOT_PRODUCT_SETS,
+)
+
+narrowmm_kernels(
+    name = "amx_kernels",
+    deps = [":kernel", "//internal/blockwise:kernel"],
+    table = "AmxInt4Kernels",
+    sets = ["amx"],
 )
 
 narrowmm_test(

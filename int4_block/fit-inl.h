@@ -3,11 +3,18 @@
 //
 // A few grids are tried. Each gives codes, to which the parameters are then
 // fitted by least squares and rounded as they will be stored.
-//
-// Included once per target, after loops-inl.h, so it has no guard.
 
-namespace narrowmm::internal::NARROWMM_TARGET {
-namespace {
+#ifndef NARROWMM_INT4_BLOCK_FIT_INL_H_
+#define NARROWMM_INT4_BLOCK_FIT_INL_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "narrowmm/base/float16.h"
+#include "narrowmm/internal/blockwise/layout.h"
+#include "narrowmm/internal/simd/loops-inl.h"
+
+NARROWMM_BEGIN_KERNELS
 
 // One block of kLanes channels.
 struct Column {
@@ -143,13 +150,13 @@ inline void QuantizeBlock(const float* weights, int64_t size,
 
     const F32 multiplier = ReciprocalOrZero(fit.scale);
     auto* words =
-        reinterpret_cast<int32_t*>(block + ParameterBytes(layout)) + lane;
+        reinterpret_cast<int32_t*>(block + HeaderBytes(layout)) + lane;
     for (int64_t k = 0; k < size; k += 8, words += kPanelCols) {
       I32 word = Splat(0);
       Unrolled<8>([&](int nibble) NARROWMM_LAMBDA {
         // From the most significant nibble down.
         const int64_t i = k + (7 - nibble) / 2 + (7 - nibble) % 2 * 4;
-        word = ShiftedLeft<4>(word);
+        word = ShiftedLeft(word, 4);
         if (i >= size) return;
         word = word |
                NearestCode((column.At(i) - fit.offset) * multiplier + fit.zero);
@@ -159,5 +166,6 @@ inline void QuantizeBlock(const float* weights, int64_t size,
   }
 }
 
-}  // namespace
-}  // namespace narrowmm::internal::NARROWMM_TARGET
+NARROWMM_END_KERNELS
+
+#endif  // NARROWMM_INT4_BLOCK_FIT_INL_H_

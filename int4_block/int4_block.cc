@@ -3,42 +3,54 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "narrowmm/base/blockwise/multiply.h"
-#include "narrowmm/base/call.h"
-#include "narrowmm/base/status.h"
 #include "narrowmm/int4_block/kernel.h"
-#include "narrowmm/quantize/block_matmul.h"
+#include "narrowmm/internal/blockwise/multiply.h"
+#include "narrowmm/internal/runtime/call.h"
+#include "narrowmm/internal/runtime/status.h"
 
 namespace narrowmm {
 
+namespace {
+
 using internal::Access;
-using internal::ChooseKernels;
+using internal::AmxInt4Kernels;
 using internal::Int4Kernels;
+
+template <typename X>
+absl::Status Multiply(const X& x, const Int4Weights& weights,
+                      MatrixView<float> y, const BlockOptions& options,
+                      Context* context) {
+  internal::Call call(context);
+  NARROWMM_ASSIGN_OR_RETURN(const auto* kernels, call.Choose<Int4Kernels>());
+  NARROWMM_ASSIGN_OR_RETURN(const auto* amx, call.Choose<AmxInt4Kernels>());
+  return MultiplyBlockwise(
+      call, {&kernels->blocks, amx != nullptr ? &amx->codes : nullptr}, x,
+      Access::Packed(weights), y, options);
+}
+
+}  // namespace
 
 absl::Status MatMul(MatrixView<const float> x, const Int4Weights& weights,
                     MatrixView<float> y, const BlockOptions& options,
                     Context* context) {
-  NARROWMM_ASSIGN_OR_RETURN(const auto* kernels,
-                            ChooseKernels<Int4Kernels>(context));
-  return BlockMatMul(x, Access::Packed(weights), y, options, kernels->blocks,
-                     context);
+  return Multiply(x, weights, y, options, context);
 }
 
 absl::Status MatMul(const QuantizedActivations& x, const Int4Weights& weights,
                     MatrixView<float> y, const BlockOptions& options,
                     Context* context) {
-  NARROWMM_ASSIGN_OR_RETURN(const auto* kernels,
-                            ChooseKernels<Int4Kernels>(context));
-  return BlockMatMul(x, Access::Packed(weights), y, options, kernels->blocks,
-                     context);
+  return Multiply(x, weights, y, options, context);
 }
 
 absl::StatusOr<size_t> ScratchBytes(int64_t rows, const Int4Weights& weights,
                                     const Context* context) {
   NARROWMM_ASSIGN_OR_RETURN(const auto* kernels,
-                            ChooseKernels<Int4Kernels>(context));
-  return BlockwiseScratchBytes(Access::Packed(weights), rows, kernels->blocks,
-                               context);
+                            internal::KernelsFor<Int4Kernels>(context));
+  NARROWMM_ASSIGN_OR_RETURN(const auto* amx,
+                            internal::KernelsFor<AmxInt4Kernels>(context));
+  return BlockwiseScratchBytes(
+      {&kernels->blocks, amx != nullptr ? &amx->codes : nullptr},
+      Access::Packed(weights), rows, context);
 }
 
 }  // namespace narrowmm

@@ -13,11 +13,11 @@
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
 #include "narrowmm/base/access.h"
-#include "narrowmm/base/blockwise/weights.h"
 #include "narrowmm/base/context.h"
 #include "narrowmm/base/dense_options.h"
 #include "narrowmm/base/float16.h"
 #include "narrowmm/base/matrix.h"
+#include "narrowmm/internal/blockwise/weights.h"
 #include "narrowmm/quantize/activations.h"
 #include "narrowmm/quantize/block_options.h"
 

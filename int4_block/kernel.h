@@ -1,5 +1,5 @@
-// The int4 kernels. base/blockwise/ has the packed layout and the arithmetic of
-// the product.
+// The int4 kernels. internal/blockwise/ has the packed layout and the
+// arithmetic of the product.
 
 #ifndef NARROWMM_INT4_BLOCK_KERNEL_H_
 #define NARROWMM_INT4_BLOCK_KERNEL_H_
@@ -7,7 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "narrowmm/base/blockwise/kernel.h"
+#include "narrowmm/internal/blockwise/kernel.h"
 
 namespace narrowmm::internal {
 
@@ -17,9 +17,10 @@ struct Int4Kernels {
   // Writes one block of a panel from `size` rows of kPanelCols weights.
   void (*quantize_block)(const float* weights, int64_t size,
                          const BlockLayout& layout, std::byte* block);
+};
 
-  static const Int4Kernels kBaseline, kAvx2, kAvx512, kAvx512Vnni, kAmx,
-      kNeonDot;
+struct AmxInt4Kernels {
+  CodeKernels codes;
 };
 
 }  // namespace narrowmm::internal

@@ -4,12 +4,12 @@
 #include <cstdint>
 #include <utility>
 
-#include "narrowmm/base/call.h"
-#include "narrowmm/base/source_weights.h"
-#include "narrowmm/base/status.h"
-#include "narrowmm/base/validate.h"
 #include "narrowmm/int4_block/int4_block.h"
 #include "narrowmm/int4_block/kernel.h"
+#include "narrowmm/internal/dense/source_weights.h"
+#include "narrowmm/internal/runtime/call.h"
+#include "narrowmm/internal/runtime/status.h"
+#include "narrowmm/internal/runtime/validate.h"
 
 namespace narrowmm {
 namespace {
@@ -50,10 +50,11 @@ absl::StatusOr<BlockWeights> QuantizeBlocks(MatrixView<const T> weights,
                                             Int4Format int4_format,
                                             Context* context) {
   constexpr double kCyclesPerWeight = 5;
+  internal::Call call(context);
   NARROWMM_ASSIGN_OR_RETURN(const BlockFormat format,
                             CheckedFormat(int4_format));
   NARROWMM_ASSIGN_OR_RETURN(const Int4Kernels* kernels,
-                            internal::ChooseKernels<Int4Kernels>(context));
+                            call.Choose<Int4Kernels>());
   NARROWMM_ASSIGN_OR_RETURN(const float largest,
                             internal::CheckWeights(weights, 0x1p120f));
   const bool fits_fp16 =
@@ -67,26 +68,25 @@ absl::StatusOr<BlockWeights> QuantizeBlocks(MatrixView<const T> weights,
                              format.form == BlockForm::kOffset ? bytes : 2));
   if (weights.empty()) return packed;
 
-  const int workers = internal::CountWorkers(
-      context, static_cast<double>(rows * cols) * kCyclesPerWeight);
+  const int workers =
+      call.Workers(static_cast<double>(rows * cols) * kCyclesPerWeight);
   const int64_t staged = internal::Least(format.block, cols) * kPanelCols;
   NARROWMM_ASSIGN_OR_RETURN(
       const auto staging,
       internal::Buffer::Allocate(workers * staged * sizeof(float)));
-  internal::Call(context).Run(
-      workers, packed.panels.count(), [&](int worker, int64_t panel) {
-        const int64_t first = panel * kPanelCols;
-        const auto channels =
-            weights.Rows(first, internal::Least(kPanelCols, rows - first));
-        float* const block = staging.template As<float>() + worker * staged;
-        for (int64_t k = 0; k < cols; k += format.block) {
-          const int64_t size = internal::Least(format.block, cols - k);
-          Transpose(channels.Cols(k, size), block);
-          kernels->quantize_block(block, size, packed.layout,
-                                  packed.panels.MutablePanelOf(first) +
-                                      PanelBytes(packed.layout, k));
-        }
-      });
+  call.Run(workers, packed.panels.count(), [&](int worker, int64_t panel) {
+    const int64_t first = panel * kPanelCols;
+    const auto channels =
+        weights.Rows(first, internal::Least(kPanelCols, rows - first));
+    float* const block = staging.template As<float>() + worker * staged;
+    for (int64_t k = 0; k < cols; k += format.block) {
+      const int64_t size = internal::Least(format.block, cols - k);
+      Transpose(channels.Cols(k, size), block);
+      kernels->quantize_block(
+          block, size, packed.layout,
+          packed.panels.MutablePanelOf(first) + PanelBytes(packed.layout, k));
+    }
+  });
   return packed;
 }
 
@@ -124,7 +124,8 @@ absl::StatusOr<Int4Weights> Int4Weights::FromRows(int64_t rows, int64_t cols,
 }
 
 absl::StatusOr<Int4Weights> Int4Weights::View(absl::string_view bytes) {
-  return Access::Wrap<Int4Weights>(BlockWeights::View(bytes, 4));
+  return Access::Wrap<Int4Weights>(BlockWeights::View(
+      bytes, 4, internal::VectorKernels<Int4Kernels>().blocks));
 }
 
 Int4Format Int4Weights::format() const {
@@ -133,7 +134,8 @@ Int4Format Int4Weights::format() const {
 
 absl::Status Int4Weights::Unpack(MatrixView<float> out,
                                  int64_t first_row) const {
-  return packed_.Unpack(out, first_row);
+  return packed_.Unpack(internal::VectorKernels<Int4Kernels>().blocks, out,
+                        first_row);
 }
 
 }  // namespace narrowmm

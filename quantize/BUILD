@@ -2,25 +2,11 @@ load("//bazel:defs.bzl", "narrowmm_benchmark", "narrowmm_kernels", "narrowmm_lib
 
 narrowmm_library(
     name = "quantize",
-    srcs = [
-        "activations.cc",
-        "quantize.cc",
-    ],
-    hdrs = [
-        "activations.h",
-        "block_options.h",
-        "quantize.h",
-    ],
-    implementation_deps = [
-        ":kernels",
-        ":rule",
-        "//base:call",
-    ],
+    srcs = ["activations.cc", "quantize.cc"],
+    hdrs = ["activations.h", "block_options.h", "quantize.h"],
+    implementation_deps = [":kernel", ":kernels", ":rule", "//internal/runtime"],
     visibility = ["//visibility:public"],
-    deps = [
-        ":quantization",
-        "//base",
-    ],
+    deps = [":quantization", "//base"],
 )
 
 narrowmm_library(
@@ -32,34 +18,21 @@ narrowmm_library(
     name = "rule",
     hdrs = ["rule.h"],
     visibility = ["//gemm_int:__pkg__"],
-    deps = [
-        ":kernel",
-        ":quantization",
-        "//base:call",
-    ],
+    deps = [":kernel", ":quantization", "//internal/runtime"],
 )
 
-# What the multiplying families need to quantize activations on the way in.
 narrowmm_library(
-    name = "block_matmul",
-    srcs = ["block_matmul.cc"],
-    hdrs = ["block_matmul.h"],
-    visibility = [
-        "//gemm_int:__pkg__",
-        "//int4_block:__pkg__",
-    ],
-    deps = [
-        ":kernel",
-        ":kernels",
-        ":quantize",
-        "//base/blockwise",
-    ],
+    name = "kernel",
+    hdrs = ["kernel.h"],
+    visibility = ["//gemm_int:__pkg__", "//internal/blockwise:__pkg__"],
+    deps = ["//base"],
 )
 
 narrowmm_kernels(
     name = "kernels",
-    hdrs = ["kernels-inl.h"],
-    visibility = ["//gemm_int:__pkg__"],
+    visibility = ["//gemm_int:__pkg__", "//internal/blockwise:__pkg__"],
+    deps = [":kernel"],
+    table = "QuantizeKernels",
 )
 
 narrowmm_test(

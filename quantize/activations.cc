@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <utility>
 
-#include "narrowmm/base/call.h"
-#include "narrowmm/base/status.h"
-#include "narrowmm/base/validate.h"
+#include "narrowmm/internal/runtime/call.h"
+#include "narrowmm/internal/runtime/status.h"
+#include "narrowmm/internal/runtime/validate.h"
 #include "narrowmm/quantize/kernel.h"
 
 namespace narrowmm {
@@ -16,17 +16,16 @@ using internal::QuantizeKernels;
 // Calls body(row) for each row of a rows x cols matrix, on the context's
 // threads.
 template <typename Body>
-void ForEachRow(int64_t rows, int64_t cols, Context* context, Body body) {
+void ForEachRow(int64_t rows, int64_t cols, internal::Call& call, Body body) {
   constexpr int64_t kTaskValues = int64_t{16} << 10;
   constexpr double kCyclesPerValue = 0.5;
   const int64_t task_rows = internal::CeilDiv(kTaskValues, cols + 1);
-  internal::Call(context).Run(
-      internal::CountWorkers(
-          context, static_cast<double>(rows * cols) * kCyclesPerValue),
-      internal::CeilDiv(rows, task_rows), [&](int /*worker*/, int64_t task) {
-        const int64_t end = internal::Least((task + 1) * task_rows, rows);
-        for (int64_t row = task * task_rows; row < end; ++row) body(row);
-      });
+  call.Run(call.Workers(static_cast<double>(rows * cols) * kCyclesPerValue),
+           internal::CeilDiv(rows, task_rows),
+           [&](int /*worker*/, int64_t task) {
+             const int64_t end = internal::Least((task + 1) * task_rows, rows);
+             for (int64_t row = task * task_rows; row < end; ++row) body(row);
+           });
 }
 
 }  // namespace
@@ -66,11 +65,12 @@ QuantizedActivations& QuantizedActivations::operator=(
 absl::Status QuantizedActivations::Assign(MatrixView<const float> x,
                                           ActivationFormat format,
                                           Context* context) {
+  internal::Call call(context);
   NARROWMM_RETURN_IF_ERROR(internal::CheckMatrix({"x", x}));
   NARROWMM_ASSIGN_OR_RETURN(const int64_t blocks,
                             internal::CountBlocks(x.cols(), format.block));
   NARROWMM_ASSIGN_OR_RETURN(const QuantizeKernels* kernels,
-                            internal::ChooseKernels<QuantizeKernels>(context));
+                            call.Choose<QuantizeKernels>());
   const int64_t rows = x.rows();
   const int64_t code_bytes =
       internal::RoundUp(rows * x.cols(), internal::kCacheLine);
@@ -83,7 +83,7 @@ absl::Status QuantizedActivations::Assign(MatrixView<const float> x,
       reinterpret_cast<float*>(buffer_.data() + code_bytes), rows, blocks);
   MatrixView<float> offsets;
   if (format.has_offsets) offsets = {scales.row(rows), rows, blocks};
-  ForEachRow(rows, x.cols(), context, [&](int64_t row) {
+  ForEachRow(rows, x.cols(), call, [&](int64_t row) {
     // Stays so for the empty block of an empty row.
     if (blocks > 0) scales(row, 0) = 0;
     if (!offsets.empty()) offsets(row, 0) = 0;
@@ -96,6 +96,7 @@ absl::Status QuantizedActivations::Assign(MatrixView<const float> x,
 
 absl::Status Dequantize(const QuantizedActivations& in, MatrixView<float> out,
                         Context* context) {
+  internal::Call call(context);
   NARROWMM_RETURN_IF_ERROR(
       internal::CheckShape({"out", out}, in.rows(), in.cols()));
   NARROWMM_RETURN_IF_ERROR(
@@ -103,9 +104,9 @@ absl::Status Dequantize(const QuantizedActivations& in, MatrixView<float> out,
                                              {"scales", in.scales()},
                                              {"offsets", in.offsets()}}));
   NARROWMM_ASSIGN_OR_RETURN(const QuantizeKernels* kernels,
-                            internal::ChooseKernels<QuantizeKernels>(context));
+                            call.Choose<QuantizeKernels>());
   if (out.empty()) return absl::OkStatus();
-  ForEachRow(out.rows(), out.cols(), context, [&](int64_t row) {
+  ForEachRow(out.rows(), out.cols(), call, [&](int64_t row) {
     kernels->dequantize_blocks(
         in.codes().row(row), in.scales().row(row),
         in.format().has_offsets ? in.offsets().row(row) : nullptr, out.cols(),

@@ -6,7 +6,7 @@
 #include <cstdint>
 
 #include "narrowmm/base/float16.h"
-#include "narrowmm/base/kernel.h"
+#include "narrowmm/internal/runtime/sizes.h"
 
 namespace narrowmm::internal {
 
@@ -52,8 +52,6 @@ struct QuantizeKernels {
   void (*dequantize_blocks)(const int8_t* codes, const float* scales,
                             const float* offsets, int64_t cols, int64_t block,
                             float* x);
-
-  static const QuantizeKernels kBaseline, kAvx2, kAvx512, kNeonDot;
 };
 
 }  // namespace narrowmm::internal

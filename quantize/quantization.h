@@ -8,6 +8,10 @@ namespace narrowmm {
 // A fixed mapping between values and integer codes. The scale and the
 // multiplier are each other's f32 reciprocals; where they are used, both must
 // be positive and finite, and the zero point must be a code of the type.
+//
+// These functions are inline, so the reciprocal is the caller's arithmetic. For
+// the same bits everywhere, make it a constexpr, or make it in the default
+// floating-point mode and without -ffast-math.
 class Quantization {
  public:
   static constexpr Quantization FromScale(float scale, int32_t zero_point = 0) {

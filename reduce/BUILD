@@ -4,17 +4,21 @@ narrowmm_library(
     name = "reduce",
     srcs = ["reduce.cc"],
     hdrs = ["reduce.h"],
-    implementation_deps = [
-        ":kernels",
-        "//base:call",
-    ],
+    implementation_deps = [":kernel", ":kernels", "//internal/runtime"],
     visibility = ["//visibility:public"],
+    deps = ["//base"],
+)
+
+narrowmm_library(
+    name = "kernel",
+    hdrs = ["kernel.h"],
     deps = ["//base"],
 )
 
 narrowmm_kernels(
     name = "kernels",
-    hdrs = ["kernels-inl.h"],
+    deps = [":kernel"],
+    table = "ReduceKernels",
 )
 
 narrowmm_test(

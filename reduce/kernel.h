@@ -14,7 +14,7 @@
 #include <cstdint>
 
 #include "narrowmm/base/float16.h"
-#include "narrowmm/base/kernel.h"
+#include "narrowmm/internal/runtime/sizes.h"
 
 namespace narrowmm::internal {
 
@@ -45,8 +45,6 @@ struct ReduceKernels {
   ReduceKernelSet<float> floats;
   void (*finish)(const double* totals, int64_t count, float scale,
                  bool accumulate, float* out);
-
-  static const ReduceKernels kBaseline, kAvx2, kAvx512, kNeonDot;
 };
 
 }  // namespace narrowmm::internal

@@ -5,9 +5,9 @@
 #include <cstdint>
 #include <numeric>
 
-#include "narrowmm/base/call.h"
-#include "narrowmm/base/status.h"
-#include "narrowmm/base/validate.h"
+#include "narrowmm/internal/runtime/call.h"
+#include "narrowmm/internal/runtime/status.h"
+#include "narrowmm/internal/runtime/validate.h"
 #include "narrowmm/reduce/kernel.h"
 
 namespace narrowmm {
@@ -71,23 +71,22 @@ struct RowPlan {
 template <typename T>
 class Reduction {
  public:
-  Reduction(MatrixView<const T> in, float* out, const ReduceOptions& options,
-            const ReduceKernels& kernels, const ReduceKernelSet<T>& set,
-            Context* context)
+  Reduction(MatrixView<const T> in, absl::Span<float> out,
+            const ReduceOptions& options, const ReduceKernels& kernels,
+            const ReduceKernelSet<T>& set, internal::Call& call)
       : in_(in),
         out_(out),
         options_(options),
         kernels_(kernels),
         set_(set),
-        call_(context),
-        workers_(internal::CountWorkers(
-            context,
-            static_cast<double>(in.rows() * in.cols()) * kCyclesPerValue)) {}
+        call_(call),
+        workers_(call.Workers(static_cast<double>(in.rows() * in.cols()) *
+                              kCyclesPerValue)) {}
 
   absl::Status SumColumns() {
     const ColumnPlan plan(in_.rows(), in_.cols());
     NARROWMM_ASSIGN_OR_RETURN(std::byte* const scratch,
-                              call_.Scratch(plan.ScratchBytes()));
+                              Scratch(plan.ScratchBytes()));
     const MatrixView<double> partial(reinterpret_cast<double*>(scratch),
                                      plan.slabs, plan.width);
     const int64_t strips = CeilDiv(plan.width, kStripCols);
@@ -127,6 +126,14 @@ class Reduction {
   }
 
  private:
+  absl::StatusOr<std::byte*> Scratch(size_t bytes) {
+    if (bytes != 0) {
+      NARROWMM_RETURN_IF_ERROR(
+          call_.CheckScratch({{"in", in_}, {"out", out_}}));
+    }
+    return call_.Scratch(bytes);
+  }
+
   static void AddTo(double* to, const double* from, int64_t count) {
     for (int64_t i = 0; i < count; ++i) to[i] += from[i];
   }
@@ -157,7 +164,7 @@ class Reduction {
 
   absl::Status SumLongRows(const RowPlan& plan) {
     NARROWMM_ASSIGN_OR_RETURN(std::byte* const scratch,
-                              call_.Scratch(plan.ScratchBytes()));
+                              Scratch(plan.ScratchBytes()));
     const MatrixView<double> partial(reinterpret_cast<double*>(scratch),
                                      plan.slabs, plan.rows);
     call_.Run(workers_, plan.rows * plan.slabs,
@@ -177,15 +184,15 @@ class Reduction {
 
   void Finish(const double* totals, Range outputs) const {
     kernels_.finish(totals, Size(outputs), options_.scale, options_.accumulate,
-                    out_ + outputs.begin);
+                    out_.data() + outputs.begin);
   }
 
   MatrixView<const T> in_;
-  float* out_;
+  absl::Span<float> out_;
   ReduceOptions options_;
   const ReduceKernels& kernels_;
   const ReduceKernelSet<T>& set_;
-  internal::Call call_;
+  internal::Call& call_;
   int workers_;
 };
 
@@ -195,6 +202,7 @@ template <typename T>
 absl::Status Sum(Axis axis, ReduceKernelSet<T> ReduceKernels::* set,
                  MatrixView<const T> in, absl::Span<float> out,
                  const ReduceOptions& options, Context* context) {
+  internal::Call call(context);
   NARROWMM_RETURN_IF_ERROR(internal::CheckOperands({"out", out}, {{"in", in}}));
   const int64_t sums = axis == Axis::kColumns ? in.cols() : in.rows();
   if (static_cast<int64_t>(out.size()) != sums) {
@@ -202,9 +210,8 @@ absl::Status Sum(Axis axis, ReduceKernelSet<T> ReduceKernels::* set,
                              axis == Axis::kColumns ? " columns" : " rows");
   }
   NARROWMM_ASSIGN_OR_RETURN(const ReduceKernels* kernels,
-                            internal::ChooseKernels<ReduceKernels>(context));
-  Reduction<T> reduction(in, out.data(), options, *kernels, kernels->*set,
-                         context);
+                            call.Choose<ReduceKernels>());
+  Reduction<T> reduction(in, out, options, *kernels, kernels->*set, call);
   return axis == Axis::kColumns ? reduction.SumColumns() : reduction.SumRows();
 }
 

@@ -9,8 +9,8 @@
 #include <cstdint>
 #include <utility>
 
-#include "narrowmm/base/kernel.h"
-#include "narrowmm/base/status.h"
+#include "narrowmm/internal/runtime/sizes.h"
+#include "narrowmm/internal/runtime/status.h"
 #include "narrowmm/spmm/storage.h"
 
 namespace narrowmm::internal {
@@ -141,7 +141,7 @@ absl::StatusOr<SparseStorage> SparseStorage::Arrange(int64_t rows, int64_t cols,
       rows, cols, {block_count, offsets[rows], piece_count}};
   NARROWMM_ASSIGN_OR_RETURN(
       storage.packed_,
-      PackedBytes::Allocate(PackedType::kSparse, shape, PayloadBytes(shape)));
+      PackedBytes::Allocate({PackedType::kSparse}, shape, PayloadBytes(shape)));
   // The memory is ours, and is still being written.
   const SparseArrays arrays = storage.arrays();
   auto* start = const_cast<BlockStart*>(arrays.blocks);

@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <functional>
 
-#include "narrowmm/base/status.h"
-#include "narrowmm/base/validate.h"
+#include "narrowmm/internal/runtime/status.h"
+#include "narrowmm/internal/runtime/validate.h"
 
 namespace narrowmm::internal {
 

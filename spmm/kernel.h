@@ -14,7 +14,7 @@
 
 #include <cstdint>
 
-#include "narrowmm/base/kernel.h"
+#include "narrowmm/internal/runtime/sizes.h"
 #include "narrowmm/spmm/layout.h"
 
 namespace narrowmm::internal {
@@ -59,8 +59,6 @@ struct SparseKernels {
                          Range rows);
   void (*multiply_csr64)(const Strip& strip, const CsrArrays<int64_t>& a,
                          Range rows);
-
-  static const SparseKernels kBaseline, kAvx2, kAvx512, kNeonDot;
 };
 
 }  // namespace narrowmm::internal

@@ -6,8 +6,9 @@
 #include <numeric>
 #include <utility>
 
-#include "narrowmm/base/status.h"
-#include "narrowmm/base/validate.h"
+#include "narrowmm/internal/runtime/float_mode.h"
+#include "narrowmm/internal/runtime/status.h"
+#include "narrowmm/internal/runtime/validate.h"
 #include "narrowmm/spmm/check_csr.h"
 #include "narrowmm/spmm/spmm.h"
 
@@ -104,6 +105,7 @@ absl::StatusOr<SparseWeights> SparseWeights::FromTriples(
 
 absl::StatusOr<SparseWeights> SparseWeights::FromDense(
     MatrixView<const float> dense) {
+  const internal::FloatMode mode;  // Or a subnormal might count as zero.
   NARROWMM_RETURN_IF_ERROR(internal::CheckMatrix({"dense", dense}));
   return Gather(dense.rows(), dense.cols(), [&](auto visit) {
     for (int64_t row = 0; row < dense.rows(); ++row) {

@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <new>
 
-#include "narrowmm/base/call.h"
-#include "narrowmm/base/status.h"
-#include "narrowmm/base/validate.h"
+#include "narrowmm/internal/runtime/call.h"
+#include "narrowmm/internal/runtime/status.h"
+#include "narrowmm/internal/runtime/validate.h"
 #include "narrowmm/spmm/check_csr.h"
 #include "narrowmm/spmm/kernel.h"
 
@@ -33,7 +33,7 @@ class Strips {
                                       MatrixView<const float> b,
                                       MatrixView<float> c,
                                       const SparseOptions& options,
-                                      const Context* context) {
+                                      const internal::Call& call) {
     NARROWMM_RETURN_IF_ERROR(
         internal::CheckOperands({"c", c}, {{"b", b}, {"bias", options.bias}}));
     if (b.rows() != cols) {
@@ -45,8 +45,7 @@ class Strips {
         internal::CheckOptional({"bias", options.bias}, rows, "rows"));
     NARROWMM_RETURN_IF_ERROR(internal::CheckClamp(options.min, options.max));
     Strips strips;
-    NARROWMM_ASSIGN_OR_RETURN(strips.kernels_,
-                              internal::ChooseKernels<SparseKernels>(context));
+    NARROWMM_ASSIGN_OR_RETURN(strips.kernels_, call.Choose<SparseKernels>());
     strips.b_ = b;
     strips.c_ = c;
     strips.options_ = options;
@@ -87,7 +86,7 @@ class Strips {
 
 int CountWorkers(int64_t rows, int64_t entries, int64_t cols,
                  const Context* context) {
-  return internal::CountWorkers(context,
+  return internal::CountWorkers(internal::Concurrency(context),
                                 static_cast<double>(entries + 4 * rows) *
                                     (2 + static_cast<double>(cols) / 12));
 }
@@ -130,24 +129,23 @@ absl::Status MultiplyCsr(const CsrView<Index>& a,
                          const SparseOptions& options, Context* context) {
   // Rows and entries in a task: few enough for threads to finish together.
   constexpr int64_t kPartWork = 8 << 10;
+  internal::Call call(context);
   NARROWMM_RETURN_IF_ERROR(internal::CheckCsr(a));
-  NARROWMM_ASSIGN_OR_RETURN(
-      const Strips strips,
-      Strips::Check(a.rows, a.cols, b, c, options, context));
+  NARROWMM_ASSIGN_OR_RETURN(const Strips strips,
+                            Strips::Check(a.rows, a.cols, b, c, options, call));
   NARROWMM_RETURN_IF_ERROR(internal::CheckOperands(
       {"c", c},
       {{"offsets", a.offsets}, {"columns", a.columns}, {"values", a.values}}));
   const int64_t entries = a.offsets.back() - a.offsets.front();
   const int64_t parts = CeilDiv(entries + a.rows, kPartWork);
-  internal::Call(context).Run(
-      CountWorkers(a.rows, entries, b.cols(), context), strips.count() * parts,
-      [&](int /*worker*/, int64_t task) {
-        const int64_t work = task % parts * kPartWork;
-        (strips.kernels().*kernel)(
-            strips[task / parts],
-            {a.offsets.data(), a.columns.data(), a.values.data()},
-            {RowAtWork(a, work), RowAtWork(a, work + kPartWork)});
-      });
+  call.Run(CountWorkers(a.rows, entries, b.cols(), context),
+           strips.count() * parts, [&](int /*worker*/, int64_t task) {
+             const int64_t work = task % parts * kPartWork;
+             (strips.kernels().*kernel)(
+                 strips[task / parts],
+                 {a.offsets.data(), a.columns.data(), a.values.data()},
+                 {RowAtWork(a, work), RowAtWork(a, work + kPartWork)});
+           });
   return absl::OkStatus();
 }
 
@@ -156,13 +154,16 @@ absl::Status MultiplyCsr(const CsrView<Index>& a,
 absl::Status MatMul(const SparseWeights& a, MatrixView<const float> b,
                     MatrixView<float> c, const SparseOptions& options,
                     Context* context) {
+  internal::Call call(context);
   const SparseArrays arrays = Access::Packed(a).arrays();
   NARROWMM_ASSIGN_OR_RETURN(
       const Strips strips,
-      Strips::Check(a.rows(), a.cols(), b, c, options, context));
+      Strips::Check(a.rows(), a.cols(), b, c, options, call));
   if (c.empty()) return absl::OkStatus();
+  NARROWMM_RETURN_IF_ERROR(call.CheckScratch(
+      {{"a", a.bytes()}, {"b", b}, {"c", c}, {"bias", options.bias}}));
   const WorkerScratch layout(arrays);
-  return internal::Call(context).RunPrepared(
+  return call.RunPrepared(
       CountWorkers(a.rows(), a.entries(), b.cols(), context), layout.bytes,
       strips.count(), arrays.block_count,
       [&](std::byte* scratch, int64_t index) {
@@ -193,6 +194,8 @@ absl::Status MatMul(const CsrView<int64_t>& a, MatrixView<const float> b,
 
 absl::StatusOr<size_t> ScratchBytes(int64_t cols, const SparseWeights& a,
                                     const Context* context) {
+  // The count of workers must round as the call's does.
+  const internal::FloatMode mode;
   NARROWMM_RETURN_IF_ERROR(internal::CheckSizes("b", a.cols(), cols));
   return internal::WithAlignmentSlack(internal::Call::PreparedBytes(
       CountWorkers(a.rows(), a.entries(), cols, context),

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "narrowmm/base/status.h"
+#include "narrowmm/internal/runtime/status.h"
 
 namespace narrowmm::internal {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
-#include "narrowmm/base/packed_bytes.h"
+#include "narrowmm/internal/runtime/packed_bytes.h"
 #include "narrowmm/spmm/layout.h"
 
 namespace narrowmm::internal {

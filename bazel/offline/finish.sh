@@ -41,7 +41,7 @@ library googletest gtest gmock
 library google_benchmark benchmark
 library nlohmann_json nlohmann
 library abseil-cpp absl
-for label in base:base flags:flag flags:parse flags:usage \
+for label in base:base base:core_headers flags:flag flags:parse flags:usage \
   functional:function_ref status:status status:statusor strings:str_format \
   strings:strings types:span; do
   package=$modules/abseil-cpp/absl/${label%:*}
@@ -75,4 +75,11 @@ MODULE
 for name in apple_support buildozer protobuf rules_java rules_license \
   rules_proto rules_python zlib; do
   module "$name"
+done
+
+# A query follows every branch of a select, which leads to a tool for Windows.
+mkdir "$modules/rules_python/python"
+touch "$modules/rules_python/python/BUILD"
+for rule in py_binary py_test; do
+  echo "$rule = lambda **kwargs: None" >>"$modules/rules_python/python/defs.bzl"
 done

@@ -8,7 +8,7 @@ narrowmm_library(
     testonly = True,
     srcs = ["worker.cc"],
     hdrs = ["worker.h"],
-    deps = ["//benchmarks:timing"],
+    deps = ["//internal/runtime:timing"],
 )
 
 cc_binary(

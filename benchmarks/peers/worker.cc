@@ -18,7 +18,7 @@
 #include <string>
 #include <vector>
 
-#include "narrowmm/benchmarks/timing.h"
+#include "narrowmm/internal/runtime/timing.h"
 
 namespace narrowmm::peers {
 

@@ -31,7 +31,7 @@ narrowmm_library(
     copts = ["-fopenmp-simd"],
     visibility = ["//testing:__pkg__"],
     deps = [
-        "//base:status",
+        "//internal/runtime:status",
         "//formats:dense_weights",
         "//formats:gguf",
     ],

@@ -12,13 +12,13 @@
 #include "absl/flags/parse.h"
 #include "absl/flags/usage.h"
 #include "absl/strings/numbers.h"
-#include "narrowmm/base/status.h"
 #include "narrowmm/base/thread_pool.h"
 #include "narrowmm/examples/llama/model.h"
 #include "narrowmm/examples/llama/vocabulary.h"
 #include "narrowmm/formats/file.h"
 #include "narrowmm/formats/npy.h"
 #include "narrowmm/formats/out_of_memory.h"
+#include "narrowmm/internal/runtime/status.h"
 
 ABSL_FLAG(
     std::vector<std::string>, tokens, {},

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "absl/strings/match.h"
-#include "narrowmm/base/status.h"
 #include "narrowmm/examples/llama/model.h"
+#include "narrowmm/internal/runtime/status.h"
 
 namespace narrowmm::llama {
 namespace {

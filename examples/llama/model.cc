@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "narrowmm/base/status.h"
+#include "narrowmm/internal/runtime/status.h"
 
 namespace narrowmm::llama {
 namespace {

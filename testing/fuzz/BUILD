@@ -8,7 +8,7 @@ narrowmm_library(
     srcs = ["targets.cc"],
     hdrs = ["targets.h"],
     deps = [
-        "//base:status",
+        "//internal/runtime:status",
         "//formats:dense_weights",
         "//formats:gguf",
         "//formats:npy",

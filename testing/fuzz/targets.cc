@@ -5,12 +5,12 @@
 #include <iostream>
 
 #include "absl/strings/match.h"
-#include "narrowmm/base/status.h"
 #include "narrowmm/formats/dense_weights.h"
 #include "narrowmm/formats/gguf.h"
 #include "narrowmm/formats/npy.h"
 #include "narrowmm/formats/safetensors.h"
 #include "narrowmm/formats/sparse.h"
+#include "narrowmm/internal/runtime/status.h"
 #include "narrowmm/testing/guarded.h"
 
 namespace narrowmm::test {

@@ -1,0 +1,74 @@
+// Packing a file's tensor straight into memory that the host owns.
+
+#ifndef NARROWMM_FORMATS_IMPORTER_H_
+#define NARROWMM_FORMATS_IMPORTER_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "absl/types/span.h"
+#include "narrowmm/base/context.h"
+#include "narrowmm/base/dense_options.h"
+#include "narrowmm/formats/tensor.h"
+
+namespace narrowmm {
+
+struct ImportOptions {
+  // Keeps a BF16 tensor exact, as Bf16Weights, where it would be rounded to
+  // fp16. It changes nothing for other types.
+  bool exact_bf16 = false;
+};
+
+// Writes the bytes() that DenseWeights::Import would give, for
+// DenseWeights::View to open. It is immutable, so threads may share it.
+class Importer {
+ public:
+  // Ranges of channels start at a multiple of this, and end at one or at
+  // rows().
+  static constexpr int64_t kChannelStep = 32;
+
+  // Reads the tensor's name, type and shape, and not its data. It takes what
+  // Import does, but for F64 and Fortran order.
+  static absl::StatusOr<Importer> For(const Tensor& tensor,
+                                      const ImportOptions& options = {});
+
+  int64_t rows() const { return rows_; }
+  int64_t cols() const { return cols_; }
+  // What one channel takes in the file.
+  size_t source_row_bytes() const { return source_row_bytes_; }
+  size_t packed_bytes() const { return packed_bytes_; }
+
+  // Packs `channels` from `source`, which has just their rows as the file
+  // stores them, at any alignment. `packed` is the memory of the whole matrix:
+  // at least packed_bytes(), from a multiple of 64, and apart from `source`. It
+  // is complete once each channel has been packed, in any order. Different
+  // ranges write different bytes, and so may be packed at the same time.
+  //
+  // An error names the tensor and leaves `packed` untouched.
+  absl::Status Pack(absl::string_view source, ChannelRange channels,
+                    absl::Span<char> packed, Context* context = nullptr) const;
+
+ private:
+  Importer() = default;
+
+  absl::Status CheckArguments(absl::string_view source, ChannelRange channels,
+                              absl::Span<char> packed) const;
+  absl::Status PackOrFail(absl::string_view source, ChannelRange channels,
+                          absl::Span<char> packed, Context* context) const;
+
+  std::string name_;
+  std::string type_;
+  ImportOptions options_;
+  int64_t rows_ = 0;
+  int64_t cols_ = 0;
+  size_t source_row_bytes_ = 0;
+  size_t packed_bytes_ = 0;
+};
+
+}  // namespace narrowmm
+
+#endif  // NARROWMM_FORMATS_IMPORTER_H_

@@ -1,0 +1,57 @@
+// The one table of the types that a tensor can have.
+
+#ifndef NARROWMM_FORMATS_TENSOR_TYPES_H_
+#define NARROWMM_FORMATS_TENSOR_TYPES_H_
+
+#include <cstdint>
+
+#include "absl/status/status.h"
+#include "absl/strings/string_view.h"
+#include "narrowmm/base/matrix.h"
+#include "narrowmm/formats/tensor.h"
+
+namespace narrowmm::internal {
+
+// How a type becomes packed weights. It is no function, so that a program that
+// only reads files links no kernels.
+enum class Route : uint8_t {
+  kNone,
+  kInt4Codec,       // By its entry in int4_block/kernels.cc.
+  kBlockInt8Codec,  // By its entry in gemm_int/block_kernels.cc.
+  kFromF32,
+  kFromF16,
+  kFromBf16,
+  kThroughF32,  // Decoded first.
+};
+
+struct TensorType {
+  // What `values` take, a multiple of block_values.
+  constexpr int64_t BytesOf(int64_t values) const {
+    return block_values == 0 ? 0 : values / block_values * block_bytes;
+  }
+
+  uint32_t gguf_id;
+  const char* name;
+  // Both are 0 for a type that cannot be imported.
+  int block_values = 0;
+  int block_bytes = 0;
+  Route route = Route::kNone;
+  // For the floating-point types. `out` and the data fit the tensor's shape.
+  absl::Status (*decode)(const Tensor& tensor, MatrixView<float> out) = nullptr;
+};
+
+// For a name or an id that the table lacks, a type with no name, sizes or
+// route.
+const TensorType& TypeNamed(absl::string_view name);
+const TensorType& TypeWithId(uint32_t gguf_id);
+
+// Whether the tensor must go through ToFloats to be packed.
+inline bool NeedsDecoding(const Tensor& tensor) {
+  const TensorType& type = TypeNamed(tensor.type);
+  return type.route == Route::kThroughF32 ||
+         (type.decode != nullptr && tensor.column_major);
+}
+
+}  // namespace narrowmm::internal
+
+#endif  // NARROWMM_FORMATS_TENSOR_TYPES_H_

@@ -1,0 +1,124 @@
+// Sums wrap at 32 bits, which is exact whenever the true sum fits. Where it
+// might not, K is cut into chunks that do, and those are added in 64 bits.
+
+#ifndef NARROWMM_GEMM_INT_CHUNKS_INL_H_
+#define NARROWMM_GEMM_INT_CHUNKS_INL_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "narrowmm/gemm_int/finish-inl.h"
+#include "narrowmm/gemm_int/kernel.h"
+#include "narrowmm/gemm_int/rows-inl.h"
+
+NARROWMM_BEGIN_KERNELS
+
+// No tile has more sums than there are registers.
+constexpr int kMostSums = kRegisters * kLanes;
+
+// Stores the sums over some `runs` of the weights. `x` is where the first of
+// those starts.
+using SumRuns = void (*)(const Panels& weights, const Patch& patch, Range runs,
+                         const std::byte* x, int32_t* sums);
+
+template <typename Int>
+NARROWMM_INLINE bool FitsIn32Bits(const IntArgs& args,
+                                  const IntTileHeader& tile,
+                                  const Patch& patch) {
+  if (sizeof(Int) == 1) return args.cols <= kLongestByteSum;
+  int64_t squared_norm = 0;
+  for (int col = 0; col < patch.width; col += kPanelCols) {
+    squared_norm =
+        Most(squared_norm, HeaderOf(args, patch.first_col + col).squared_norm);
+  }
+  // By the Cauchy-Schwarz inequality.
+  return args.zero_point == 0 &&
+         tile.squared_norm * static_cast<double>(squared_norm) < 0x1p62;
+}
+
+// A patch's exact sums. They are unsigned, so that the header of a damaged file
+// cannot cause an overflow.
+class WideSums {
+ public:
+  // Starts at minus what `zero` will add.
+  NARROWMM_INLINE WideSums(const IntArgs& args, const Patch& patch,
+                           int64_t zero, SumRuns sum_runs)
+      : args_(args),
+        patch_(patch),
+        sum_runs_(sum_runs),
+        count_(patch.rows * patch.width) {
+    for (int col = 0; col < patch.width; ++col) {
+      const int64_t n = patch.first_col + col;
+      const IntPanelHeader& header = HeaderOf(args, n);
+      const uint64_t weight_sum =
+          static_cast<uint64_t>(header.high_sums[LaneOf(n)]) << 32 |
+          static_cast<uint32_t>(header.low_sums[LaneOf(n)]);
+      for (int i = col; i < count_; i += patch.width)
+        totals_[i] = -zero * weight_sum;
+    }
+  }
+
+  // Adds the products over `runs`, times 2^shift.
+  NARROWMM_INLINE void Add(Range runs, const std::byte* x, int shift) {
+    alignas(kCacheLine) int32_t sums[kMostSums];
+    sum_runs_(args_.weights, patch_, runs, x, sums);
+    for (int i = 0; i < count_; ++i)
+      totals_[i] += static_cast<uint64_t>(sums[i]) << shift;
+  }
+
+  NARROWMM_INLINE void Finish(const IntTileHeader& tile) const {
+    const auto* const sums = reinterpret_cast<const int64_t*>(totals_);
+    if (WantsRawSums(args_)) return StoreRaw(args_, patch_, sums);
+    alignas(kCacheLine) float rounded[kMostSums];
+    for (int i = 0; i < count_; ++i) rounded[i] = static_cast<float>(sums[i]);
+    StorePatch(args_.output, patch_,
+               ScaledSums<float>{
+                   args_, tile, {rounded, patch_.first_col, patch_.width}, 0});
+  }
+
+ private:
+  alignas(kCacheLine) uint64_t totals_[kMostSums];
+  const IntArgs& args_;
+  const Patch& patch_;
+  SumRuns sum_runs_;
+  int count_;
+};
+
+// An int16 activation is split into its two bytes, whose products with 256
+// weights fit in 32 bits.
+template <typename Int>
+[[gnu::noinline]] void MultiplyInChunks(const IntArgs& args,
+                                        const IntTileHeader& tile,
+                                        const Patch& patch, SumRuns sum_runs) {
+  constexpr int kChunkRuns =
+      (sizeof(Int) == 1 ? kLongestByteSum : 256) / kIntRun<Int>;
+  constexpr int64_t kRowBytes = PackedRunBytes(kGeneralMethod<Int>);
+  WideSums sums(args, patch, args.zero_point + PackingBias<Int>(args),
+                sum_runs);
+  const int64_t runs = CeilDiv(args.cols, kIntRun<Int>);
+  const int64_t run_bytes = patch.rows * kRowBytes;
+  for (int64_t run = 0; run < runs; run += kChunkRuns) {
+    const Range chunk = {run, Least(run + kChunkRuns, runs)};
+    const std::byte* const x =
+        reinterpret_cast<const std::byte*>(&tile + 1) + run * run_bytes;
+    if constexpr (sizeof(Int) == 1) {
+      sums.Add(chunk, x, 0);
+    } else {
+      alignas(kCacheLine)
+          std::byte halves[2][kRowBytes * kTallestTile * kChunkRuns];
+      // Tiles are padded to whole cache lines, so the last load stays inside.
+      for (int64_t i = 0; i < Size(chunk) * run_bytes;
+           i += int64_t{4} * kLanes) {
+        StoreWords(halves[0] + i, LoadWords(x + i) & Splat(0x00FF00FF));
+        StoreWords(halves[1] + i, OddBytes(LoadWords(x + i)));
+      }
+      sums.Add(chunk, halves[0], 0);
+      sums.Add(chunk, halves[1], 8);
+    }
+  }
+  sums.Finish(tile);
+}
+
+NARROWMM_END_KERNELS
+
+#endif  // NARROWMM_GEMM_INT_CHUNKS_INL_H_

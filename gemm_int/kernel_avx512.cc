@@ -1,6 +1,0 @@
-// The gemm_int kernels on AVX-512 without VNNI.
-
-#include "narrowmm/base/vector_avx512-inl.h"
-#include "narrowmm/gemm_int/kernel.h"
-
-#include "narrowmm/gemm_int/kernels-inl.h"

@@ -1,6 +1,0 @@
-// The int4_block kernels on AVX-512 without VNNI.
-
-#include "narrowmm/base/vector_avx512-inl.h"
-#include "narrowmm/int4_block/kernel.h"
-
-#include "narrowmm/int4_block/kernels-inl.h"

@@ -1,0 +1,186 @@
+// From a GGUF type, as a file in codecs/ describes it, to its codec and its
+// packing. A span is one of the file's blocks. Its header has a row for each of
+// that block's fp16 parameters, and then rows of bytes. A type provides
+//
+//   Codes                    one of codes-inl.h
+//   kSource, kLayout         how the file stores it, and how we do
+//   SourceQuad(block, quad)  the file's codes
+//   SourceByte(block, i)     the header's row i of bytes, if it has any
+//   OfBlock(header, block)   the Parameters, unless the layout is plain
+
+#ifndef NARROWMM_INTERNAL_BLOCKWISE_GGUF_INL_H_
+#define NARROWMM_INTERNAL_BLOCKWISE_GGUF_INL_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+#include "narrowmm/base/float16.h"
+#include "narrowmm/internal/blockwise/codecs/plain-inl.h"
+#include "narrowmm/internal/blockwise/codes-inl.h"
+#include "narrowmm/internal/blockwise/kernel.h"
+
+NARROWMM_BEGIN_KERNELS
+
+// One vector of channels in a span's header.
+struct Header {
+  NARROWMM_INLINE I32 Byte(int64_t row) const {
+    return bytes.Values<uint8_t>(row * kPanelCols);
+  }
+  NARROWMM_INLINE F32 Unsigned(int64_t row) const {
+    return IntToFloat(Byte(row));
+  }
+  NARROWMM_INLINE F32 Signed(int64_t row) const {
+    return IntToFloat(bytes.Values<int8_t>(row * kPanelCols));
+  }
+
+  F32 first_half;
+  F32 second_half;
+  Lanes bytes;
+};
+
+template <typename Type>
+struct Compact {
+  using Codes = typename Type::Codes;
+  static constexpr int kBlock = Type::kLayout.block;
+  static constexpr bool kMayHaveShortScales = Type::kSource.halves > 0;
+
+  static NARROWMM_INLINE BlockLayout Layout(const BlockLayout& /*stored*/) {
+    return Type::kLayout;
+  }
+
+  static NARROWMM_INLINE Parameters Units(const Lanes& header) {
+    return {kHalves > 0 ? header.Values<Float16>() : Splat(0.0f),
+            kHalves > 1 ? header.Values<Float16>(kHalfRowBytes) : Splat(0.0f)};
+  }
+
+  static NARROWMM_INLINE Parameters OfBlock(const BlockLayout& /*layout*/,
+                                            const Lanes& header,
+                                            const Parameters& units,
+                                            int64_t block) {
+    const Lanes bytes = {header.words + kHalves * kHalfRowBytes, header.first};
+    return Type::OfBlock({units.scale, units.shift, bytes}, block);
+  }
+
+ private:
+  static constexpr int kHalves = Type::kSource.halves;
+  static constexpr int64_t kHalfRowBytes = kPanelCols * sizeof(Float16);
+};
+
+// One block of the file in each lane. Offsets count bytes from its start.
+struct SourceBlock {
+  // At 0, or a multiple of four from the codes.
+  NARROWMM_INLINE I32 Word(int offset) const {
+    return Load(words + CeilDiv(offset, 4) * kPanelCols);
+  }
+
+  // `bits` bits from `bit` up, counting on from the byte at `offset`.
+  NARROWMM_INLINE I32 Field(int offset, int bit, int bits) const {
+    const int position = 8 * offset + bit;
+    return ShiftedRight(Word(position / 32 * 4), position % 32) &
+           Splat((1 << bits) - 1);
+  }
+  NARROWMM_INLINE I32 Byte(int offset) const { return Field(offset, 0, 8); }
+
+  // GGUF stores codes in planes. Each `width` bytes from `offset` on hold
+  // `bits` bits of as many codes in their lowest bits, then of the next ones
+  // above those, and so on. This gives a quad's bits, moved up to bit `to`.
+  NARROWMM_INLINE I32 Plane(int offset, int width, int bits, int quad,
+                            int to = 0) const {
+    const int layer = 4 * quad / width;
+    const int layers = 8 / bits;
+    return MovedBits(Word(offset + layer / layers * width + 4 * quad % width),
+                     bits, layer % layers * bits, to);
+  }
+
+  const int32_t* words;
+};
+
+// Lays the blocks of a panel's channels side by side, for SourceBlock.
+template <typename Type>
+class SourceSpan {
+ public:
+  NARROWMM_INLINE void Read(const SourceRows& source, int64_t span) {
+    for (int64_t r = 0; r < source.rows; ++r) {
+      const std::byte* const block =
+          source.data + r * source.row_bytes + span * kSource.bytes;
+      Unrolled<kWords>([&](int w) NARROWMM_LAMBDA {
+        words_[w][r] =
+            LoadUnaligned<int32_t>(block + Most(4 * w - kOverlap, 0));
+      });
+      Unrolled<kSource.halves>([&](int64_t h) NARROWMM_LAMBDA {
+        halves_[h][r] =
+            LoadUnaligned<Float16>(block + kSource.halves_at + 2 * h);
+      });
+    }
+  }
+
+  NARROWMM_INLINE SourceBlock Block(int64_t lane) const {
+    return {&words_[0][lane]};
+  }
+
+  // Returns where they end.
+  NARROWMM_INLINE std::byte* WriteHalves(std::byte* to) const {
+    std::memcpy(to, halves_, kSource.halves * sizeof(halves_[0]));
+    return to + kSource.halves * sizeof(halves_[0]);
+  }
+
+ private:
+  static constexpr GgufFormat kSource = Type::kSource;
+  // By how much the second word overlaps the first, so that the codes start
+  // one.
+  static constexpr int kOverlap =
+      RoundUp(kSource.codes_at, 4) - kSource.codes_at;
+  static constexpr int kWords = (kSource.bytes + kOverlap) / 4;
+
+  // Zeros stay for the channels that a last panel lacks.
+  alignas(kCacheLine) int32_t words_[kWords][kPanelCols] = {};
+  Float16 halves_[2][kPanelCols] = {};
+};
+
+template <typename Type>
+NARROWMM_INLINE void PackLanes(const SourceBlock& block, int64_t lane,
+                               std::byte* bytes) {
+  using Codes = typename Type::Codes;
+  constexpr BlockLayout kLayout = Type::kLayout;
+  constexpr int kByteRows = kLayout.header_bytes - 2 * Type::kSource.halves;
+  if constexpr (kByteRows > 0) {
+    Unrolled<kByteRows>([&](int row) NARROWMM_LAMBDA {
+      Store(reinterpret_cast<uint8_t*>(bytes) + row * kPanelCols + lane,
+            Type::SourceByte(block, row) & Splat(0xFF));
+    });
+  }
+  std::byte* const lines = bytes + kByteRows * kPanelCols + 4 * lane;
+  Unrolled<kLayout.span / Codes::kGroup>([&](int group) NARROWMM_LAMBDA {
+    I32 quads[Codes::kGroup / 4];
+    Unrolled<Codes::kGroup / 4>([&](int quad) NARROWMM_LAMBDA {
+      quads[quad] = Type::SourceQuad(block, group * Codes::kGroup / 4 + quad);
+    });
+    Codes::Encode(quads, lines + group * CodeBytes(kLayout, Codes::kGroup));
+  });
+}
+
+template <typename Type>
+void PackGgufPanel(const SourceRows& source, std::byte* panel) {
+  constexpr int64_t kSourceBytes = kPanelCols * Type::kSource.bytes;
+  SourceSpan<Type> blocks;
+  // No hardware prefetcher follows so many rows at once.
+  uintptr_t next_panel =
+      reinterpret_cast<uintptr_t>(source.data) + kPanelCols * source.row_bytes;
+  for (int64_t span = 0; span < source.cols / Type::kLayout.span; ++span) {
+    blocks.Read(source, span);
+    std::byte* const bytes =
+        blocks.WriteHalves(panel + span * SpanBytes(Type::kLayout));
+    for (int64_t lane = 0; lane < kPanelCols; lane += kLanes) {
+      for (int64_t i = 0; i < kSourceBytes / kPanelVectors; i += kCacheLine) {
+        PrefetchToL2(next_panel + i);
+      }
+      next_panel += kSourceBytes / kPanelVectors;
+      PackLanes<Type>(blocks.Block(lane), lane, bytes);
+    }
+  }
+}
+
+NARROWMM_END_KERNELS
+
+#endif  // NARROWMM_INTERNAL_BLOCKWISE_GGUF_INL_H_

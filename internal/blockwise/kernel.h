@@ -1,0 +1,136 @@
+// Blockwise weights times int8 or f32 activations.
+//
+// K is cut into segments that lie within one block of either operand. In each,
+// with weight codes q, scale s and shift, and activation codes a, scale sa and
+// offset oa, kernels take the exact integers
+//
+//   S = sum of (q - centre) * a        T = sum of a
+//
+// which f32 holds exactly too, and then, segment after segment from p = 0:
+//
+//   u = S * s                    kCentred
+//   u = fma(-shift, T, S) * s    kZeroPoint
+//   u = fma(S, s, shift * T)     kOffset
+//   p = fma(u, sa, p)
+//   p = fma(w, oa, p)            if there are offsets
+//
+// where w is u + 0 for a row whose codes are all 1. p goes to the epilogue.
+//
+// With f32 activations x, it is p = fma(x[k], w[k], p) for each k in turn,
+// where w is what Unpack gives and zeros pad both to a whole kFloatRun.
+
+#ifndef NARROWMM_INTERNAL_BLOCKWISE_KERNEL_H_
+#define NARROWMM_INTERNAL_BLOCKWISE_KERNEL_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "narrowmm/internal/blockwise/layout.h"
+#include "narrowmm/internal/dense/source_rows.h"
+#include "narrowmm/internal/dense/tile.h"
+#include "narrowmm/internal/runtime/sizes.h"
+
+namespace narrowmm::internal {
+
+// S stays below 2^24 over this many 4-bit codes, and over a block of wider
+// ones.
+constexpr int64_t kLongestSegment = 512;
+
+// A tile of codes is packed in one or more parts, one after another. A part
+// holds, segment after segment, these for each row and then, run after run, the
+// codes of each row. Where there are offsets, its first row is a row of ones.
+struct Terms {
+  float scale;
+  int32_t start;  // What the integer sum starts at, so that it ends at S.
+  float sum;      // T.
+  float offset;
+};
+
+// The parts of a tile, none of which has more than `most` rows.
+constexpr EvenParts PartsOf(int64_t rows, int64_t most) {
+  return {rows, CeilDiv(rows, most)};
+}
+
+// The size of a packed row, whose `padded` codes take `digits` bytes each.
+constexpr int64_t PackedRowBytes(int64_t padded, int digits, int64_t segment) {
+  return padded * digits + CeilDiv(padded, segment) * int64_t{sizeof(Terms)};
+}
+
+struct BlockArgs {
+  Panels weights;
+  BlockLayout layout;
+  int64_t cols;
+  int64_t segment;  // A power of two from kShortRun up.
+  bool has_offsets;
+  Output output;
+};
+
+// One row of quantized activations.
+struct CodeRow {
+  const int8_t* codes;
+  const float* scales;
+  const float* offsets;  // May be null.
+  int64_t block;
+};
+
+// One way to multiply by quantized activations.
+struct CodeKernels {
+  int part_rows;  // The most, with the row of ones.
+  int parts;      // The most in a tile.
+  int digits;     // The bytes of a packed code.
+  // Writes `from` as row `row` of a packed part that has `rows`.
+  void (*pack_row)(const BlockArgs& args, const CodeRow& from, int row,
+                   int rows, std::byte* part);
+  // `tile.rows` counts no row of ones.
+  void (*multiply)(const BlockArgs& args, const Tile& tile);
+  bool on_amx = false;
+};
+
+// The most rows of f32 activations that a kernel takes at once.
+constexpr int kFloatTileRows = 48;
+
+// Weights as f32, for some k and then for each channel of a panel.
+constexpr int kUnpackedCols = 128;
+using UnpackedChunk = float[kUnpackedCols][kPanelCols];
+
+// The kernels for one way of storing blocks.
+struct CodecKernels {
+  // The fastest way for that many rows.
+  CodeKernels (*choose)(int64_t rows, int64_t segment, bool has_offsets);
+  void (*multiply_floats)(const BlockArgs& args, const Tile& tile);
+  // `chunk` starts at a multiple of kUnpackedCols. What follows it in `to` is
+  // unspecified.
+  void (*unpack)(const BlockLayout& layout, const std::byte* panel, Range chunk,
+                 UnpackedChunk& to);
+};
+
+// How a GGUF file stores the span of one channel.
+struct GgufFormat {
+  uint32_t id;
+  int bytes;
+  int codes_at;
+  // Its fp16 parameters, which lie side by side.
+  int halves_at;
+  int halves;
+};
+
+struct GgufCodec {
+  GgufFormat source;
+  BlockLayout layout;
+  // Writes PanelBytes.
+  void (*pack)(const SourceRows& source, std::byte* panel);
+  CodecKernels kernels;
+};
+
+// All that one family has.
+struct BlockKernels {
+  CodecKernels plain;
+  const GgufCodec* codecs;
+  int codec_count;
+  void (*pack_floats)(const float* x, int64_t stride, int64_t rows,
+                      int64_t cols, std::byte* tile);
+};
+
+}  // namespace narrowmm::internal
+
+#endif  // NARROWMM_INTERNAL_BLOCKWISE_KERNEL_H_

@@ -1,0 +1,93 @@
+// The packed form of blockwise weights. A panel holds, span after span:
+//
+//   a header: rows of kPanelCols parameters, one for each channel
+//   lines of kPanelCols 32-bit words, one word for each channel
+//
+// Codes are unsigned. Codes that stand for nothing pad the last span to a whole
+// run, and the last panel to kPanelCols channels. codecs/ has what each header
+// and word holds.
+
+#ifndef NARROWMM_INTERNAL_BLOCKWISE_LAYOUT_H_
+#define NARROWMM_INTERNAL_BLOCKWISE_LAYOUT_H_
+
+#include <cstdint>
+
+#include "narrowmm/internal/dense/tile.h"
+#include "narrowmm/internal/runtime/sizes.h"
+
+namespace narrowmm::internal {
+
+// Kernels take this many k at a time, or half of it where a block is that
+// short.
+constexpr int kLongRun = 32;
+constexpr int kShortRun = 16;
+
+// What a code q stands for, given its block's scale s and shift.
+enum class BlockForm : uint8_t {
+  kCentred,    // s * (q - centre)
+  kZeroPoint,  // s * (q - centre - shift)
+  kOffset,     // s * (q - centre) + shift
+};
+
+struct BlockLayout {
+  int64_t span;   // The k under one header: one block or several.
+  int64_t block;  // The k under one scale: a power of two from kShortRun up.
+  BlockForm form;
+  int code_bits;
+  int centre;
+  int header_bytes;  // For each channel.
+  // A plain header is a row of scales and, if the form has them, one of shifts.
+  // Each is fp16 or f32. Both sizes are 0 for any other header.
+  int scale_bytes = 0;
+  int shift_bytes = 0;
+};
+
+// The layout of format version 1. `code_bits` is 4 or 8.
+constexpr BlockLayout PlainLayout(int code_bits, BlockForm form, int64_t block,
+                                  int scale_bytes, int shift_bytes) {
+  const int centre = code_bits == 8 ? 128 : form == BlockForm::kCentred ? 8 : 0;
+  return {block,       block,      form,
+          code_bits,   centre,     scale_bytes + shift_bytes,
+          scale_bytes, shift_bytes};
+}
+
+constexpr bool IsPlain(const BlockLayout& layout) {
+  return layout.scale_bytes != 0;
+}
+
+constexpr int64_t HeaderBytes(const BlockLayout& layout) {
+  return kPanelCols * layout.header_bytes;
+}
+
+// What the lines of `cols` codes take.
+constexpr int64_t CodeBytes(const BlockLayout& layout, int64_t cols) {
+  return cols * layout.code_bits * (kPanelCols / 8);
+}
+
+constexpr int64_t SpanBytes(const BlockLayout& layout) {
+  return HeaderBytes(layout) + CodeBytes(layout, layout.span);
+}
+
+constexpr int64_t PanelBytes(const BlockLayout& layout, int64_t cols) {
+  return CeilDiv(cols, layout.span) * HeaderBytes(layout) +
+         CodeBytes(layout, RoundUp(cols, Least(layout.span, kLongRun)));
+}
+
+// Where in a panel, in bytes, the run that starts at some k lies.
+struct RunPlace {
+  int64_t header;
+  int64_t lines;
+  int64_t block;  // Among those of its span.
+};
+
+constexpr RunPlace PlaceOf(const BlockLayout& layout, int64_t k) {
+  const int64_t header =
+      (k >> __builtin_ctzll(layout.span)) * SpanBytes(layout);
+  const int64_t within = k & (layout.span - 1);
+  return {header, header + HeaderBytes(layout) + CodeBytes(layout, within),
+          within >> __builtin_ctzll(layout.block)};
+}
+
+}  // namespace narrowmm::internal
+
+#endif  // NARROWMM_INTERNAL_BLOCKWISE_LAYOUT_H_

@@ -1,0 +1,229 @@
+#include "narrowmm/internal/blockwise/multiply.h"
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <numeric>
+
+#include "narrowmm/internal/dense/checks.h"
+#include "narrowmm/internal/dense/driver.h"
+#include "narrowmm/internal/runtime/status.h"
+#include "narrowmm/internal/runtime/validate.h"
+#include "narrowmm/internal/simd/amx.h"
+#include "narrowmm/quantize/kernel.h"
+
+namespace narrowmm::internal {
+
+namespace {
+
+// Activations: `values` and the kernel that quantizes a row of them, or else
+// `codes`, `scales` and `offsets`.
+struct BlockSource {
+  int64_t block = 0;
+  bool has_offsets = false;
+
+  MatrixView<const float> values;
+  decltype(QuantizeKernels::quantize_blocks) quantize = nullptr;
+
+  MatrixView<const int8_t> codes;
+  MatrixView<const float> scales;
+  MatrixView<const float> offsets;
+};
+
+// A block that holds the whole row sets no limit.
+int64_t EffectiveBlock(int64_t block, int64_t cols) {
+  return block >= cols ? kWholeRow : block;
+}
+
+absl::StatusOr<int64_t> ChooseSegment(const BlockLayout& layout, int64_t cols,
+                                      int64_t block) {
+  NARROWMM_RETURN_IF_ERROR(CountBlocks(cols, block).status());
+  const int64_t segment = std::gcd(EffectiveBlock(block, cols),
+                                   Least(layout.block, kLongestSegment));
+  if (segment % kShortRun == 0) return segment;
+  return Invalid("activations in blocks of ", block,
+                 " cannot be multiplied: a ", "block must be a multiple of ",
+                 kShortRun, " or the whole row");
+}
+
+// The codes of one row come first, then its scales, then its offsets.
+struct Staging {
+  static int64_t CodeBytes(int64_t cols) { return RoundUp(cols, kCacheLine); }
+  static int64_t MostBlocks(int64_t cols) { return CeilDiv(cols, kShortRun); }
+  static int64_t Bytes(int64_t cols) {
+    return CodeBytes(cols) + 2 * MostBlocks(cols) * int64_t{sizeof(float)};
+  }
+
+  Staging(std::byte* memory, int64_t cols)
+      : codes(reinterpret_cast<int8_t*>(memory)),
+        scales(reinterpret_cast<float*>(memory + CodeBytes(cols))),
+        offsets(scales + MostBlocks(cols)) {}
+
+  int8_t* codes;
+  float* scales;
+  float* offsets;
+};
+
+// On short segments and few rows, moving sums out of the matrix unit and
+// weights into it costs more than it saves.
+CodeKernels ChooseUnit(const BlockUnits& units, const BlockWeights& weights,
+                       int64_t rows, int64_t segment, bool has_offsets) {
+  constexpr int64_t kLeastAmxRows = 16;
+  if (units.amx != nullptr && rows >= kLeastAmxRows && segment >= kAmxRun)
+    return *units.amx;
+  return weights.KernelsIn(*units.vectors).choose(rows, segment, has_offsets);
+}
+
+Tiling ChooseTiling(const CodeKernels& kernels, int64_t rows, int64_t cols,
+                    int64_t segment, bool has_offsets) {
+  const int64_t row_bytes =
+      PackedRowBytes(RoundUp(cols, kernels.on_amx ? kAmxRun : kLongRun),
+                     kernels.digits, segment);
+  const int ones = has_offsets ? 1 : 0;
+  const int part_rows = kernels.part_rows - ones;
+  const int64_t parts = Least(kernels.parts, CeilDiv(rows, part_rows));
+  return {kernels.parts * part_rows, row_bytes, parts * ones * row_bytes,
+          Staging::Bytes(cols), kernels.on_amx};
+}
+
+CodeRow RowOfOnes(int64_t cols, const Staging& staging) {
+  static constexpr float kOne = 1;
+  std::memset(staging.codes, 1, cols);
+  return {staging.codes, &kOne, nullptr, kWholeRow};
+}
+
+CodeRow QuantizedRow(const BlockSource& x, int64_t row,
+                     const Staging& staging) {
+  if (x.quantize == nullptr) {
+    return {x.codes.row(row), x.scales.row(row),
+            x.has_offsets ? x.offsets.row(row) : nullptr,
+            EffectiveBlock(x.block, x.codes.cols())};
+  }
+  float* const offsets = x.has_offsets ? staging.offsets : nullptr;
+  x.quantize(x.values.row(row), x.values.cols(), x.block, staging.codes,
+             staging.scales, offsets);
+  return {staging.codes, staging.scales, offsets,
+          EffectiveBlock(x.block, x.values.cols())};
+}
+
+absl::Status MultiplyCodes(Call& call, const BlockUnits& units,
+                           const BlockSource& x, const BlockWeights& weights,
+                           MatrixView<float> y, const BlockOptions& options) {
+  const Operand input =
+      x.quantize != nullptr ? Operand("x", x.values) : Operand("x", x.codes);
+  NARROWMM_ASSIGN_OR_RETURN(const Output output,
+                            CheckedOutput(call, input, weights.panels, y,
+                                          options.epilogue, options.channels));
+  const int64_t cols = input.cols;
+  NARROWMM_ASSIGN_OR_RETURN(const int64_t segment,
+                            ChooseSegment(weights.layout, cols, x.block));
+
+  const BlockArgs args = {weights.panels.view(), weights.layout, cols, segment,
+                          x.has_offsets,         output};
+  const CodeKernels kernels =
+      ChooseUnit(units, weights, y.rows(), segment, x.has_offsets);
+  const Tiling tiling =
+      ChooseTiling(kernels, y.rows(), cols, segment, x.has_offsets);
+  const int ones = x.has_offsets ? 1 : 0;
+  return RunDense(
+      call, {weights.panels, y.rows(), OutputCols(output, y), tiling},
+      [&](Range rows, std::byte* packed, std::byte* memory) {
+        const Staging staging(memory, cols);
+        const EvenParts parts = PartsOf(Size(rows), kernels.part_rows - ones);
+        for (int64_t p = 0; p < parts.count(); ++p) {
+          const int64_t first = rows.begin + parts[p].begin - ones;
+          const int height = static_cast<int>(Size(parts[p])) + ones;
+          for (int r = 0; r < height; ++r) {
+            const CodeRow row = r < ones ? RowOfOnes(cols, staging)
+                                         : QuantizedRow(x, first + r, staging);
+            kernels.pack_row(args, row, r, height, packed);
+          }
+          packed += height * tiling.row_bytes;
+        }
+      },
+      [&](const Tile& tile) { kernels.multiply(args, tile); });
+}
+
+absl::Status MultiplyFloats(Call& call, const BlockKernels& kernels,
+                            MatrixView<const float> x,
+                            const BlockWeights& weights, MatrixView<float> y,
+                            const BlockOptions& options) {
+  BlockArgs args = {
+      weights.panels.view(), weights.layout, x.cols(), 0, false, {}};
+  NARROWMM_ASSIGN_OR_RETURN(args.output,
+                            CheckedOutput(call, {"x", x}, weights.panels, y,
+                                          options.epilogue, options.channels));
+  const auto multiply = weights.KernelsIn(kernels).multiply_floats;
+  return RunDense(
+      call,
+      {weights.panels, y.rows(), OutputCols(args.output, y),
+       FloatTiling(kFloatTileRows, x.cols())},
+      [&](Range rows, std::byte* packed, std::byte* /*staging*/) {
+        kernels.pack_floats(x.row(rows.begin), x.empty() ? 0 : x.stride(),
+                            Size(rows), x.cols(), packed);
+      },
+      [&](const Tile& tile) { multiply(args, tile); });
+}
+
+}  // namespace
+
+absl::Status MultiplyBlockwise(Call& call, const BlockUnits& units,
+                               MatrixView<const float> x,
+                               const BlockWeights& weights, MatrixView<float> y,
+                               const BlockOptions& options) {
+  if (options.f32_activations) {
+    if (options.activations.has_value()) {
+      return Invalid(
+          "options.activations and options.f32_activations are both set");
+    }
+    return MultiplyFloats(call, *units.vectors, x, weights, y, options);
+  }
+  NARROWMM_ASSIGN_OR_RETURN(const QuantizeKernels* quantize,
+                            call.Choose<QuantizeKernels>());
+  const ActivationFormat format =
+      options.activations.value_or(ActivationFormat{weights.layout.block});
+  BlockSource source;
+  source.block = format.block;
+  source.has_offsets = format.has_offsets;
+  source.values = x;
+  source.quantize = quantize->quantize_blocks;
+  return MultiplyCodes(call, units, source, weights, y, options);
+}
+
+absl::Status MultiplyBlockwise(Call& call, const BlockUnits& units,
+                               const QuantizedActivations& x,
+                               const BlockWeights& weights, MatrixView<float> y,
+                               const BlockOptions& options) {
+  const Operand scales("x's scales", x.scales());
+  const Operand offsets("x's offsets", x.offsets());
+  NARROWMM_RETURN_IF_ERROR(CheckOperands({"y", y}, {scales, offsets}));
+  NARROWMM_RETURN_IF_ERROR(call.CheckScratch({scales, offsets}));
+  BlockSource source;
+  source.block = x.format().block;
+  source.has_offsets = x.format().has_offsets;
+  source.codes = x.codes();
+  source.scales = x.scales();
+  source.offsets = x.offsets();
+  return MultiplyCodes(call, units, source, weights, y, options);
+}
+
+absl::StatusOr<size_t> BlockwiseScratchBytes(const BlockUnits& units,
+                                             const BlockWeights& weights,
+                                             int64_t rows,
+                                             const Context* context) {
+  const int64_t cols = weights.panels.cols();
+  NARROWMM_RETURN_IF_ERROR(CheckSizes("x", rows, cols));
+  // Offsets and short segments make for the largest tiles of codes. Fewer rows
+  // may take another kernel, as may long segments.
+  const auto for_codes = [&](int64_t chosen_for, int64_t segment) {
+    return ChooseTiling(ChooseUnit(units, weights, chosen_for, segment, true),
+                        rows, cols, segment, true);
+  };
+  return DenseScratchBytes(
+      weights.panels, rows,
+      {for_codes(1, kShortRun), for_codes(rows, kShortRun),
+       for_codes(rows, kAmxRun), FloatTiling(kFloatTileRows, cols)},
+      context);
+}
+
+}  // namespace narrowmm::internal

@@ -1,0 +1,68 @@
+// Packing a row of quantized activations into its part of a tile.
+
+#ifndef NARROWMM_INTERNAL_BLOCKWISE_ROWS_INL_H_
+#define NARROWMM_INTERNAL_BLOCKWISE_ROWS_INL_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+#include "narrowmm/internal/blockwise/codes-inl.h"
+#include "narrowmm/internal/blockwise/kernel.h"
+#include "narrowmm/internal/dense/products-inl.h"
+
+NARROWMM_BEGIN_KERNELS
+
+// Writes each code as low + 16 * high: the run's lows, and then its highs.
+template <int kRun>
+NARROWMM_INLINE void StoreDigits(const int8_t* run, std::byte* to) {
+  using Bytes = int8_t __attribute__((vector_size(16)));
+  for (int i = 0; i < kRun; i += sizeof(Bytes)) {
+    const auto codes = LoadUnaligned<Bytes>(run + i);
+    const Bytes low = ((codes & 15) ^ 8) - 8;
+    // A comparison that holds gives -1.
+    const Bytes high = (codes >> 4) - (low < 0);
+    std::memcpy(to + i, &low, sizeof(low));
+    std::memcpy(to + kRun + i, &high, sizeof(high));
+  }
+}
+
+template <int kRun, int kDigits = 1>
+void PackRuns(const BlockArgs& args, const CodeRow& source, int row, int rows,
+              std::byte* part) {
+  const int64_t segment = args.segment;
+  const int centre =
+      kCentresBytes ? args.layout.centre % 128 : args.layout.centre;
+  // A copy, or each byte stored would make the compiler load it again.
+  const CodeRow from = source;
+  int64_t k = 0;
+  int64_t block = -1;
+  int64_t block_end = 0;
+  Terms* terms = nullptr;
+  int32_t sum = 0;
+  ForEachRun<kRun>(
+      from.codes, args.cols, [&](const int8_t* run) NARROWMM_LAMBDA {
+        if ((k & (segment - 1)) == 0) {
+          if (k == block_end) ++block, block_end += from.block;
+          terms = reinterpret_cast<Terms*>(part) + row;
+          terms->scale = from.scales[block];
+          terms->offset = from.offsets != nullptr ? from.offsets[block] : 0;
+          part += rows * sizeof(Terms);
+          sum = 0;
+        }
+        sum += SumOfBytes<kRun>(run);
+        terms->start = -centre * sum;
+        terms->sum = static_cast<float>(sum);
+        if (kDigits == 1) {
+          std::memcpy(part + int64_t{row} * kRun, run, kRun);
+        } else {
+          StoreDigits<kRun>(run, part + int64_t{row} * kDigits * kRun);
+        }
+        part += int64_t{rows} * kDigits * kRun;
+        k += kRun;
+      });
+}
+
+NARROWMM_END_KERNELS
+
+#endif  // NARROWMM_INTERNAL_BLOCKWISE_ROWS_INL_H_

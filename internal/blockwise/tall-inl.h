@@ -1,0 +1,239 @@
+// The tile for many rows. A chunk of a panel is expanded once, to a byte for
+// each code and f32 parameters for each segment, and serves all the tile's
+// parts from L1. So the cost of unpacking is shared, and all codecs run the
+// same inner loop.
+
+#ifndef NARROWMM_INTERNAL_BLOCKWISE_TALL_INL_H_
+#define NARROWMM_INTERNAL_BLOCKWISE_TALL_INL_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+#include "narrowmm/internal/blockwise/rows-inl.h"
+#include "narrowmm/internal/blockwise/tile-inl.h"
+#include "narrowmm/internal/dense/epilogue-inl.h"
+#include "narrowmm/internal/dense/sweep-inl.h"
+
+NARROWMM_BEGIN_KERNELS
+
+// The size of a patch.
+template <typename Codes>
+constexpr int kPartRows =
+    (kLanes == 16 && kHasQuadProducts ? 8 : 6) / DigitsFor(Codes::kLargest);
+constexpr int kPartVectors = kLanes == 4 && kHasQuadProducts ? 4 : 2;
+constexpr int kPartWidth = kPartVectors * kLanes;
+
+// Enough to make the expansion a few percent of the work.
+constexpr int kTallParts = kLanes == 16 && kHasQuadProducts ? 8 : 11;
+constexpr int64_t kChunkCols = 256;
+
+// Codecs that take the same inner loop share one instance of it. A dot product
+// takes any operand, and must not centre one again.
+template <typename Codes>
+using ExpandedFrom =
+    ExpandedCodes<kHasQuadProducts ? 127
+                  : (Codes::kLargest > 127)
+                      ? 255
+                      : 128 / QuadsThatFitShorts(Codes::kLargest)>;
+
+NARROWMM_INLINE BlockLayout ExpandedLayout(const BlockArgs& args) {
+  const BlockForm form = args.layout.form;
+  return PlainLayout(8, form, args.segment, 4,
+                     form == BlockForm::kCentred ? 0 : 4);
+}
+
+// Writes the header of the segment at `place`. Returns where it ends.
+template <typename Codec>
+NARROWMM_INLINE std::byte* ExpandHeader(const BlockLayout& layout,
+                                        const std::byte* panel,
+                                        const RunPlace& place, std::byte* to) {
+  const bool has_shifts = layout.form != BlockForm::kCentred;
+  Unrolled<kPanelVectors>([&](int64_t v) NARROWMM_LAMBDA {
+    const Lanes header = LanesAt(panel + place.header, v * kLanes);
+    const Parameters block =
+        Codec::OfBlock(layout, header, Codec::Units(header), place.block);
+    StoreWords(to + 4 * v * kLanes, BitsOf(block.scale));
+    if (has_shifts)
+      StoreWords(to + kLineBytes + 4 * v * kLanes, BitsOf(block.shift));
+  });
+  return to + (has_shifts ? 2 * kLineBytes : kLineBytes);
+}
+
+// Writes a short run's operands, from `first_quad` of the group at `lines` on.
+// Returns where they end.
+template <typename Codes>
+NARROWMM_INLINE std::byte* ExpandRun(const std::byte* lines, int first_quad,
+                                     std::byte* to) {
+  constexpr int kLines = kShortRun / 4;
+  Unrolled<kPanelVectors>([&](int64_t v) NARROWMM_LAMBDA {
+    // All are read before any is stored, so that no word is loaded twice.
+    I32 operands[kLines];
+    Unrolled<kLines>([&](int line) NARROWMM_LAMBDA {
+      operands[line] =
+          Operand<Codes>(LanesAt(lines, v * kLanes), first_quad + line);
+    });
+    Unrolled<kLines>([&](int64_t line) NARROWMM_LAMBDA {
+      StoreWords(to + line * kLineBytes + 4 * v * kLanes, operands[line]);
+    });
+  });
+  return to + int64_t{kLines} * kLineBytes;
+}
+
+template <typename Codec>
+void Expand(const BlockArgs& args, const std::byte* panel, Range chunk,
+            std::byte* to) {
+  using Codes = typename Codec::Codes;
+  const BlockLayout layout = Codec::Layout(args.layout);
+  const int64_t segment = args.segment;
+  for (int64_t k = chunk.begin; k < chunk.end; k += Codes::kGroup) {
+    const std::byte* const lines = panel + PlaceOf(layout, k).lines;
+    Unrolled<Codes::kGroup / kShortRun>([&](int run) NARROWMM_LAMBDA {
+      const int64_t at = k + int64_t{run} * kShortRun;
+      if ((at & (segment - 1)) == 0)
+        to = ExpandHeader<Codec>(layout, panel, PlaceOf(layout, at), to);
+      to = ExpandRun<Codes>(lines, run * kShortRun / 4, to);
+    });
+  }
+}
+
+// An expanded chunk, and the stored weights to fetch while it is multiplied.
+struct Chunk {
+  const std::byte* expanded;
+  int64_t cols;
+  Lookahead next;
+};
+
+template <typename Codes, int kSegment, int kRows>
+[[gnu::noinline]] void AddChunkToPatch(const BlockArgs& args,
+                                       const Chunk& chunk, int64_t first_col,
+                                       const std::byte* x,
+                                       F32 (*products)[kPartVectors]) {
+  using Patch = BlockPatch<Plain<Codes>, kSegment, kRows, kPartVectors>;
+  Patch::Add(args, ExpandedLayout(args), chunk.cols,
+             {{chunk.expanded, 0}, first_col, chunk.next}, x,
+             reinterpret_cast<typename Patch::Products*>(products));
+}
+
+using ExpandFunction = void (*)(const BlockArgs& args, const std::byte* panel,
+                                Range chunk, std::byte* to);
+
+// Multiplies one tile, a panel at a time.
+template <typename Codes, int kSegment>
+class TallTile {
+ public:
+  NARROWMM_INLINE TallTile(const BlockArgs& args, const Tile& tile,
+                           ExpandFunction expand)
+      : args_(args),
+        tile_(tile),
+        expand_(expand),
+        ones_(args.has_offsets ? 1 : 0),
+        parts_(PartsOf(tile.rows, kPartRows<Codes> - ones_)),
+        row_bytes_(PackedRowBytes(RoundUp(args.cols, kLongRun), kDigits,
+                                  args.segment)),
+        chunk_cols_(Most(kChunkCols, args.segment)),
+        stored_bytes_(PanelBytes(args.layout, chunk_cols_)),
+        step_(CeilDiv(
+            kCacheLine * stored_bytes_,
+            parts_.count() * PanelBytes(ExpandedLayout(args), chunk_cols_))) {}
+
+  NARROWMM_INLINE void MultiplyPanel(int64_t col) {
+    const std::byte* const panel = PanelOf(args_.weights, col);
+    const int64_t cols = RoundUp(args_.cols, Least(args_.segment, kLongRun));
+    std::memset(static_cast<void*>(products_), 0,
+                parts_.count() * sizeof(products_[0]));
+    for (int64_t k = 0; k < cols; k += chunk_cols_) {
+      const Range chunk = {k, Least(k + chunk_cols_, cols)};
+      expand_(args_, panel, chunk, expanded_);
+      // After a panel's last chunk comes the next panel's first.
+      const std::byte* const next =
+          panel + (chunk.end < cols ? PlaceOf(args_.layout, chunk.end).lines -
+                                          HeaderBytes(args_.layout)
+                                    : args_.weights.stride);
+      AddChunk(chunk, reinterpret_cast<uintptr_t>(next));
+    }
+    StorePanel(col);
+  }
+
+ private:
+  static constexpr int kDigits = DigitsFor(Codes::kLargest);
+  static constexpr int kPatches = kPanelCols / kPartWidth;
+
+  // Each patch fetches its share of the weights at `next`.
+  NARROWMM_INLINE void AddChunk(Range chunk, uintptr_t next) {
+    const int64_t share = stored_bytes_ / (parts_.count() * kPatches);
+    const int64_t skipped = PackedRowBytes(chunk.begin, kDigits, args_.segment);
+    const std::byte* part = tile_.activations;
+    for (int64_t p = 0; p < parts_.count(); ++p) {
+      const int rows = static_cast<int>(Size(parts_[p])) + ones_;
+      WithHeight<kPartRows<Codes>>(rows, [&](auto height) NARROWMM_LAMBDA {
+        for (int64_t patch = 0; patch < kPatches; ++patch, next += share) {
+          AddChunkToPatch<Codes, kSegment, decltype(height)::value>(
+              args_, {expanded_, Size(chunk), {next, step_}},
+              patch * kPartWidth, part + rows * skipped, products_[p][patch]);
+        }
+      });
+      part += rows * row_bytes_;
+    }
+  }
+
+  NARROWMM_INLINE void StorePanel(int64_t col) const {
+    for (int64_t p = 0; p < parts_.count(); ++p) {
+      for (int64_t patch = 0; patch < kPatches; ++patch) {
+        const int64_t first = col + patch * kPartWidth;
+        StoreProducts(
+            args_.output,
+            {tile_.first_row + parts_[p].begin,
+             first,
+             static_cast<int>(Size(parts_[p])),
+             kPartWidth,
+             Intersection({first, first + kPartWidth}, tile_.cols),
+             {}},
+            reinterpret_cast<const float*>(products_[p][patch][ones_]));
+      }
+    }
+  }
+
+  // The longest segment's codes, or a chunk's with two rows of f32 for each
+  // short run.
+  alignas(kCacheLine) std::byte
+      expanded_[kLongestSegment * kPanelCols + int64_t{2} * kLineBytes];
+  F32 products_[kTallParts][kPatches][kPartRows<Codes>][kPartVectors];
+  const BlockArgs& args_;
+  const Tile& tile_;
+  ExpandFunction expand_;
+  int ones_;
+  EvenParts parts_;
+  int64_t row_bytes_;
+  int64_t chunk_cols_;
+  int64_t stored_bytes_;
+  int64_t step_;
+};
+
+template <typename Codes, int kSegment>
+[[gnu::noinline]] void MultiplyExpanded(const BlockArgs& args, const Tile& tile,
+                                        ExpandFunction expand) {
+  TallTile<Codes, kSegment> tall(args, tile, expand);
+  for (int64_t col = tile.cols.begin / kPanelCols * kPanelCols;
+       col < tile.cols.end; col += kPanelCols) {
+    tall.MultiplyPanel(col);
+  }
+}
+
+template <typename Codec, int kSegment>
+void MultiplyTall(const BlockArgs& args, const Tile& tile) {
+  MultiplyExpanded<ExpandedFrom<typename Codec::Codes>, kSegment>(
+      args, tile, Expand<Codec>);
+}
+
+template <typename Codec, int kSegment>
+constexpr CodeKernels kTallKernels = {
+    kPartRows<typename Codec::Codes>, kTallParts,
+    DigitsFor(Codec::Codes::kLargest),
+    PackRuns<kSegment == 0 ? kLongRun : kSegment,
+             DigitsFor(Codec::Codes::kLargest)>,
+    MultiplyTall<Codec, kSegment>};
+
+NARROWMM_END_KERNELS
+
+#endif  // NARROWMM_INTERNAL_BLOCKWISE_TALL_INL_H_

@@ -1,0 +1,191 @@
+#include "narrowmm/internal/blockwise/weights.h"
+
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+
+#include "narrowmm/base/float16.h"
+#include "narrowmm/internal/blockwise/kernel.h"
+#include "narrowmm/internal/dense/checks.h"
+#include "narrowmm/internal/dense/importer.h"
+#include "narrowmm/internal/runtime/float_mode.h"
+#include "narrowmm/internal/runtime/status.h"
+#include "narrowmm/internal/runtime/validate.h"
+
+namespace narrowmm::internal {
+
+namespace {
+
+// Compact layouts are those of version 2, and their header names the GGUF type.
+constexpr uint32_t kCompactVersion = 2;
+
+PackedType TypeOf(int code_bits) {
+  return code_bits == 4 ? PackedType::kInt4 : PackedType::kBlockInt8;
+}
+
+PackedShape PlainShape(int64_t rows, int64_t cols, const BlockLayout& layout) {
+  return {rows,
+          cols,
+          {layout.block, static_cast<int>(layout.form),
+           layout.scale_bytes | layout.shift_bytes << 8}};
+}
+
+absl::StatusOr<BlockLayout> ReadPlainLayout(const PackedShape& shape,
+                                            int code_bits) {
+  const auto [block, form, widths] = shape.details;
+  const int64_t scale_bytes = widths & 255;
+  const int64_t shift_bytes = widths >> 8;
+  const auto is = [stored = form](BlockForm known) {
+    return stored == static_cast<int64_t>(known);
+  };
+  const bool has_shifts =
+      is(BlockForm::kOffset) || (is(BlockForm::kZeroPoint) && code_bits == 4);
+  if (!CheckPlainBlock(code_bits, block).ok() ||
+      (scale_bytes != 2 && scale_bytes != 4) ||
+      (has_shifts ? shift_bytes != 2 && shift_bytes != 4
+                  : !is(BlockForm::kCentred) || shift_bytes != 0)) {
+    return Damaged("block format");
+  }
+  return PlainLayout(code_bits, static_cast<BlockForm>(form), block,
+                     static_cast<int>(scale_bytes),
+                     static_cast<int>(shift_bytes));
+}
+
+// -1 if there is none.
+int FindCodec(const BlockKernels& kernels, int64_t gguf_id) {
+  int index = kernels.codec_count - 1;
+  while (index >= 0 && kernels.codecs[index].source.id != gguf_id) --index;
+  return index;
+}
+
+absl::StatusOr<int> ReadCompactCodec(const PackedShape& shape,
+                                     const BlockKernels& kernels) {
+  const int index = FindCodec(kernels, shape.details[0]);
+  if (index < 0) {
+    return Invalid("the packed weights have the block type ", shape.details[0],
+                   ", which is damaged or from a later release");
+  }
+  const BlockLayout& layout = kernels.codecs[index].layout;
+  if (IsPlain(layout) || shape.cols % layout.span != 0 ||
+      (shape.details[1] | shape.details[2]) != 0) {
+    return Damaged("block format");
+  }
+  return index;
+}
+
+absl::Status CheckHalves(const GgufCodec& codec, const SourceRows& source) {
+  constexpr uint16_t kExponent = 0x7C00;
+  const GgufFormat format = codec.source;
+  const int64_t blocks = source.cols / codec.layout.span;
+  for (int64_t r = 0; r < source.rows; ++r) {
+    for (int64_t h = 0; h < format.halves; ++h) {
+      const std::byte* const first =
+          source.data + r * source.row_bytes + format.halves_at + 2 * h;
+      for (int64_t b = 0; b < blocks; ++b) {
+        const auto half = LoadUnaligned<Float16>(first + b * format.bytes);
+        if ((half.bits & kExponent) != kExponent) continue;
+        return Invalid("the ", h == 0 ? "scale" : "offset", " of row ",
+                       source.first_row + r, ", block ", b, " is ",
+                       ToFloat(half));
+      }
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status CheckPlainBlock(int code_bits, int64_t block) {
+  const int64_t longest = code_bits == 4 ? 512 : 32;
+  if (block >= kShortRun && (block & (block - 1)) == 0 &&
+      (block <= longest || (code_bits == 4 && block == kWholeRow))) {
+    return absl::OkStatus();
+  }
+  return Invalid("int", code_bits, " weights cannot have a block of ", block,
+                 ": it must be ",
+                 code_bits == 4 ? "16, 32, 64, 128, 256, 512 or the whole row"
+                                : "16 or 32");
+}
+
+absl::StatusOr<BlockWeights> BlockWeights::Allocate(int64_t rows, int64_t cols,
+                                                    BlockFormat format,
+                                                    int scale_bytes,
+                                                    int shift_bytes) {
+  NARROWMM_RETURN_IF_ERROR(CheckSizes("weights", rows, cols));
+  NARROWMM_RETURN_IF_ERROR(CheckPlainBlock(format.code_bits, format.block));
+  BlockWeights weights;
+  weights.layout =
+      PlainLayout(format.code_bits, format.form, format.block, scale_bytes,
+                  format.form == BlockForm::kCentred ? 0 : shift_bytes);
+  NARROWMM_ASSIGN_OR_RETURN(
+      weights.panels,
+      PackedPanels::Allocate({TypeOf(format.code_bits)},
+                             PlainShape(rows, cols, weights.layout),
+                             PanelBytes(weights.layout, cols)));
+  return weights;
+}
+
+absl::StatusOr<BlockWeights> BlockWeights::View(absl::string_view bytes,
+                                                int code_bits,
+                                                const BlockKernels& kernels) {
+  NARROWMM_ASSIGN_OR_RETURN(PackedBytes packed,
+                            PackedBytes::View(bytes, TypeOf(code_bits)));
+  const PackedShape shape = packed.shape();
+  BlockWeights weights;
+  if (packed.version() == kCompactVersion) {
+    NARROWMM_ASSIGN_OR_RETURN(weights.codec, ReadCompactCodec(shape, kernels));
+    weights.layout = kernels.codecs[weights.codec].layout;
+  } else {
+    NARROWMM_ASSIGN_OR_RETURN(weights.layout,
+                              ReadPlainLayout(shape, code_bits));
+  }
+  NARROWMM_ASSIGN_OR_RETURN(
+      weights.panels,
+      PackedPanels::Adopt(std::move(packed),
+                          PanelBytes(weights.layout, shape.cols)));
+  return weights;
+}
+
+PanelImporter BlockWeights::Importer(uint32_t gguf_id, int64_t rows,
+                                     int64_t cols, int code_bits,
+                                     const BlockKernels& kernels) {
+  const GgufCodec& codec = kernels.codecs[FindCodec(kernels, gguf_id)];
+  const bool plain = IsPlain(codec.layout);
+  return {
+      {TypeOf(code_bits), plain ? 1 : kCompactVersion},
+      plain ? PlainShape(rows, cols, codec.layout)
+            : PackedShape{rows, cols, {gguf_id}},
+      PanelBytes(codec.layout, cols),
+      [&codec](const SourceRows& source) { return CheckHalves(codec, source); },
+      codec.pack};
+}
+
+const CodecKernels& BlockWeights::KernelsIn(const BlockKernels& kernels) const {
+  return codec < 0 ? kernels.plain : kernels.codecs[codec].kernels;
+}
+
+absl::Status BlockWeights::Unpack(const BlockKernels& kernels,
+                                  MatrixView<float> out,
+                                  int64_t first_row) const {
+  const FloatMode mode;
+  NARROWMM_RETURN_IF_ERROR(CheckUnpack(panels, first_row, {"out", out}));
+  if (out.empty()) return absl::OkStatus();
+  const auto unpack = KernelsIn(kernels).unpack;
+  const Range wanted = {first_row, first_row + out.rows()};
+  alignas(kCacheLine) UnpackedChunk values;
+  for (int64_t n = first_row / kPanelCols * kPanelCols; n < wanted.end;
+       n += kPanelCols) {
+    const Range rows = Intersection({n, n + kPanelCols}, wanted);
+    for (int64_t k = 0; k < out.cols(); k += kUnpackedCols) {
+      const Range chunk = {k, Least(k + kUnpackedCols, out.cols())};
+      unpack(layout, panels.PanelOf(n), chunk, values);
+      for (int64_t row = rows.begin; row < rows.end; ++row) {
+        for (int64_t i = 0; i < Size(chunk); ++i)
+          out(row - first_row, k + i) = values[i][row - n];
+      }
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace narrowmm::internal

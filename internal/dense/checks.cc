@@ -1,0 +1,72 @@
+#include "narrowmm/internal/dense/checks.h"
+
+#include <cstdint>
+#include <optional>
+
+#include "narrowmm/internal/runtime/status.h"
+
+namespace narrowmm::internal {
+namespace {
+
+absl::Status CheckRows(const char* name, int64_t first, int64_t count,
+                       const PackedPanels& weights) {
+  if (first >= 0 && count >= 0 && first <= weights.rows() - count) {
+    return absl::OkStatus();
+  }
+  return Invalid(count, " ", name, " from ", first,
+                 " on do not lie within the ", weights.rows(),
+                 " that the weights have");
+}
+
+absl::Status CheckCols(const Operand& matrix, const PackedPanels& weights) {
+  if (matrix.cols == weights.cols()) return absl::OkStatus();
+  return Invalid(matrix.name, " has ", matrix.cols,
+                 " columns but the weights have ", weights.cols());
+}
+
+}  // namespace
+
+absl::StatusOr<Range> CheckProduct(const Call& call, const Operand& x,
+                                   const PackedPanels& weights,
+                                   const Operand& y,
+                                   std::optional<ChannelRange> channels) {
+  const auto [first, count] =
+      channels.value_or(ChannelRange{0, weights.rows()});
+  NARROWMM_RETURN_IF_ERROR(CheckOperands(y, {x}));
+  NARROWMM_RETURN_IF_ERROR(CheckCols(x, weights));
+  NARROWMM_RETURN_IF_ERROR(CheckRows("channels", first, count, weights));
+  NARROWMM_RETURN_IF_ERROR(CheckShape(y, x.rows, count));
+  NARROWMM_RETURN_IF_ERROR(
+      call.CheckScratch({x, y, {"the weights", weights.bytes()}}));
+  return Range{first, first + count};
+}
+
+absl::StatusOr<Output> CheckedOutput(const Call& call, const Operand& x,
+                                     const PackedPanels& weights,
+                                     MatrixView<float> y,
+                                     const Epilogue& epilogue,
+                                     std::optional<ChannelRange> channels) {
+  NARROWMM_ASSIGN_OR_RETURN(const Range cols,
+                            CheckProduct(call, x, weights, {"y", y}, channels));
+  if (!epilogue.bias.empty()) {
+    const Operand bias("bias", epilogue.bias);
+    NARROWMM_RETURN_IF_ERROR(CheckOptional(bias, y.cols(), "output channels"));
+    NARROWMM_RETURN_IF_ERROR(CheckOperands({"y", y}, {bias}));
+    NARROWMM_RETURN_IF_ERROR(call.CheckScratch({bias}));
+  }
+  NARROWMM_RETURN_IF_ERROR(CheckClamp(epilogue.min, epilogue.max));
+  return Output{
+      y.data(),       y.stride(),
+      cols.begin,     epilogue.bias.empty() ? nullptr : epilogue.bias.data(),
+      epilogue.alpha, epilogue.beta,
+      epilogue.min,   epilogue.max};
+}
+
+absl::Status CheckUnpack(const PackedPanels& weights, int64_t first_row,
+                         const Operand& out) {
+  NARROWMM_RETURN_IF_ERROR(CheckMatrix(out));
+  NARROWMM_RETURN_IF_ERROR(CheckCols(out, weights));
+  return CheckRows("rows", first_row, out.rows, weights);
+}
+
+}  // namespace narrowmm::internal

@@ -1,0 +1,49 @@
+// The driver of the dense families: it plans y = x * W^T, shares the tasks
+// among threads, and calls the family back to pack and to multiply each tile.
+
+#ifndef NARROWMM_INTERNAL_DENSE_DRIVER_H_
+#define NARROWMM_INTERNAL_DENSE_DRIVER_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "narrowmm/base/context.h"
+#include "narrowmm/internal/dense/panels.h"
+#include "narrowmm/internal/dense/plan.h"
+#include "narrowmm/internal/dense/tile.h"
+#include "narrowmm/internal/runtime/call.h"
+
+namespace narrowmm::internal {
+
+struct DenseJob {
+  const PackedPanels& weights;
+  int64_t rows;  // M.
+  Range cols;    // The channels to compute.
+  Tiling tiling;
+};
+
+// Packs `rows` of the activations, one tile's worth, into `packed`. Both
+// pointers start on a cache line.
+using PackTile =
+    absl::FunctionRef<void(Range rows, std::byte* packed, std::byte* staging)>;
+using ComputeTile = absl::FunctionRef<void(const Tile& tile)>;
+
+// Covers each output with exactly one tile. Fails only for want of scratch, and
+// then before any callback.
+absl::Status RunDense(Call& call, const DenseJob& job, PackTile pack,
+                      ComputeTile compute);
+
+// Lent scratch that is enough for any job of up to `rows` rows, with any of the
+// tilings.
+absl::StatusOr<size_t> DenseScratchBytes(const PackedPanels& weights,
+                                         int64_t rows,
+                                         std::initializer_list<Tiling> tilings,
+                                         const Context* context);
+
+}  // namespace narrowmm::internal
+
+#endif  // NARROWMM_INTERNAL_DENSE_DRIVER_H_

@@ -1,0 +1,90 @@
+// From a patch's products to y. Output in tile.h has the arithmetic.
+
+#ifndef NARROWMM_INTERNAL_DENSE_EPILOGUE_INL_H_
+#define NARROWMM_INTERNAL_DENSE_EPILOGUE_INL_H_
+
+#include <cstdint>
+
+#include "narrowmm/internal/dense/patch-inl.h"
+#include "narrowmm/internal/dense/tile.h"
+#include "narrowmm/internal/simd/loops-inl.h"
+
+NARROWMM_BEGIN_KERNELS
+
+// Stores `count` channels from `n` on, which lie within one vector.
+template <typename Products>
+NARROWMM_INLINE void StoreColumn(const Output& output, const Patch& patch,
+                                 const Products& products, int64_t n,
+                                 int64_t count) {
+  const int64_t col = n - output.first_channel;
+  const F32 bias =
+      output.bias != nullptr ? Load(output.bias + col, count) : Splat(0.0f);
+  const auto column = products.Column(n, count);
+  float* y = output.y + patch.first_row * output.stride + col;
+  for (int r = 0; r < patch.rows; ++r, y += output.stride) {
+    F32 value = Fma(Splat(output.alpha), column.Row(r), bias);
+    if (output.beta != 0)
+      value = Fma(Splat(output.beta), Load(y, count), value);
+    Store(y, Clamped(value, Splat(output.min), Splat(output.max)), count);
+  }
+}
+
+// products.Column(n, count).Row(r) gives the products of the patch's row r for
+// `count` channels from n on. The copies here are what no store to y can alter.
+template <typename Products>
+NARROWMM_INLINE void StorePatch(const Output output, const Patch patch,
+                                const Products products) {
+  for (int64_t n = patch.cols.begin, end = 0; n < patch.cols.end; n = end) {
+    end = Least((n | (kLanes - 1)) + 1, patch.cols.end);
+    // A whole vector gets code of its own, with no mask.
+    if (end - n == kLanes) {
+      StoreColumn(output, patch, products, n, kLanes);
+    } else {
+      StoreColumn(output, patch, products, n, end - n);
+    }
+  }
+}
+
+// Values that lie row after row, and are as wide as the patch.
+template <typename T>
+struct PatchValues {
+  struct ColumnOfValues {
+    NARROWMM_INLINE auto Row(int64_t r) const {
+      return Load(top + r * width, count);
+    }
+
+    const T* top;
+    int64_t width;
+    int64_t count;
+  };
+
+  NARROWMM_INLINE ColumnOfValues Column(int64_t n, int64_t count) const {
+    return {values + (n - first_col), width, count};
+  }
+
+  const T* values;
+  int64_t first_col;
+  int64_t width;
+};
+
+// Out of line, so that the instances of a tile template share one copy.
+[[maybe_unused, gnu::noinline]] inline void StoreProducts(
+    const Output& output, const Patch& patch, const float* products) {
+  StorePatch(output, patch,
+             PatchValues<float>{products, patch.first_col, patch.width});
+}
+
+// The same for products in registers. The patch takes the last of their rows.
+template <int kRows, int kVectors>
+NARROWMM_INLINE void StoreProducts(const Output& output, const Patch& patch,
+                                   const F32 (&products)[kRows][kVectors]) {
+  alignas(kCacheLine) float spilled[kRows][kVectors * kLanes];
+  ForEachInTile<kRows, kVectors>([&](int r, int v) NARROWMM_LAMBDA {
+    Store(&spilled[r][v * kLanes], products[r][v]);
+  });
+  StoreProducts(output, patch, spilled[kRows - patch.rows]);
+}
+
+NARROWMM_END_KERNELS
+
+#endif  // NARROWMM_INTERNAL_DENSE_EPILOGUE_INL_H_

@@ -1,0 +1,59 @@
+#ifndef NARROWMM_INTERNAL_DENSE_PANELS_H_
+#define NARROWMM_INTERNAL_DENSE_PANELS_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "narrowmm/internal/dense/tile.h"
+#include "narrowmm/internal/runtime/packed_bytes.h"
+
+namespace narrowmm::internal {
+
+// How far apart panels of that size lie.
+int64_t PanelStride(int64_t panel_bytes);
+
+// The memory of packed dense weights: one panel for every kPanelCols rows of
+// the N x K matrix. What a panel holds is each family's business.
+class PackedPanels {
+ public:
+  static absl::StatusOr<PackedPanels> Allocate(PackedKind kind,
+                                               const PackedShape& shape,
+                                               int64_t panel_bytes);
+
+  // Checks that `packed` is what Allocate would make.
+  static absl::StatusOr<PackedPanels> Adopt(PackedBytes packed,
+                                            int64_t panel_bytes);
+
+  // The same, for a type whose panels depend on K alone.
+  static absl::StatusOr<PackedPanels> View(
+      absl::string_view bytes, PackedType type,
+      int64_t (*panel_bytes)(int64_t cols));
+
+  // Takes over the memory that View was given.
+  void Own(Buffer buffer) { packed_.Own(std::move(buffer)); }
+
+  int64_t rows() const { return packed_.shape().rows; }
+  int64_t cols() const { return packed_.shape().cols; }
+  int64_t count() const { return CeilDiv(rows(), kPanelCols); }
+  absl::string_view bytes() const { return packed_.bytes(); }
+  Panels view() const { return {packed_.payload(), stride_}; }
+
+  // The panel that holds `row`.
+  const std::byte* PanelOf(int64_t row) const {
+    return internal::PanelOf(view(), row);
+  }
+  std::byte* MutablePanelOf(int64_t row) {
+    return packed_.mutable_payload() + row / kPanelCols * stride_;
+  }
+
+ private:
+  PackedBytes packed_;
+  int64_t stride_ = 0;
+};
+
+}  // namespace narrowmm::internal
+
+#endif  // NARROWMM_INTERNAL_DENSE_PANELS_H_

@@ -1,0 +1,102 @@
+// The inner loop that the dense kernels share: a patch of sums in registers.
+
+#ifndef NARROWMM_INTERNAL_DENSE_PRODUCTS_INL_H_
+#define NARROWMM_INTERNAL_DENSE_PRODUCTS_INL_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+#include "narrowmm/internal/dense/tile.h"
+#include "narrowmm/internal/simd/loops-inl.h"
+
+NARROWMM_BEGIN_KERNELS
+
+// The tallest tile that has one sum for each output and is at least two vectors
+// wide. Arm loads a broadcast as slowly as a vector, so it prefers width.
+[[maybe_unused]] constexpr int kTallestTile = kLanes == 16 ? 12 : 6;
+
+// How many vectors wide such a tile can be, if a product needs `temporaries`.
+[[maybe_unused]] constexpr int WidestTile(int rows, int temporaries) {
+  int vectors = 8;
+  while (rows * vectors + Least(rows, vectors) + 1 + temporaries > kRegisters) {
+    vectors /= 2;
+  }
+  return vectors;
+}
+
+// Calls add(r, v, weights(v), activation(r)) over a tile. The operands along
+// the shorter side are loaded first and held, and the others pass one by one.
+template <int kRows, int kVectors, typename Weights, typename Activation,
+          typename Add>
+NARROWMM_INLINE void ForEachProduct(Weights weights, Activation activation,
+                                    Add add) {
+  if constexpr (kRows < kVectors) {
+    decltype(activation(0)) held[kRows];
+    Unrolled<kRows>([&](int r) NARROWMM_LAMBDA { held[r] = activation(r); });
+    Unrolled<kVectors>([&](int v) NARROWMM_LAMBDA {
+      const auto passing = weights(v);
+      Unrolled<kRows>([&](int r)
+                          NARROWMM_LAMBDA { add(r, v, passing, held[r]); });
+    });
+  } else {
+    decltype(weights(0)) held[kVectors];
+    Unrolled<kVectors>([&](int v) NARROWMM_LAMBDA { held[v] = weights(v); });
+    Unrolled<kRows>([&](int r) NARROWMM_LAMBDA {
+      const auto passing = activation(r);
+      Unrolled<kVectors>([&](int v)
+                             NARROWMM_LAMBDA { add(r, v, held[v], passing); });
+    });
+  }
+}
+
+// Calls body(run) for each kRun values of a row. The last is padded with zeros.
+template <int kRun, typename T, typename Body>
+NARROWMM_INLINE void ForEachRun(const T* values, int64_t size, Body body) {
+  int64_t i = 0;
+  for (; i + kRun <= size; i += kRun) body(values + i);
+  if (i == size) return;
+  T last[kRun] = {};
+  std::memcpy(last, values + i, (size - i) * sizeof(T));
+  body(last);
+}
+
+// A packed tile of f32 activations holds, run after run, the values of each
+// row.
+[[maybe_unused]] inline void PackFloatTile(const float* x, int64_t stride,
+                                           int64_t rows, int64_t cols,
+                                           std::byte* tile) {
+  for (int64_t r = 0; r < rows && cols > 0; ++r) {
+    float* to = reinterpret_cast<float*>(tile) + r * kFloatRun;
+    ForEachRun<kFloatRun>(x + r * stride, cols,
+                          [&](const float* run) NARROWMM_LAMBDA {
+                            std::memcpy(to, run, kFloatRun * sizeof(float));
+                            to += rows * kFloatRun;
+                          });
+  }
+}
+
+// Adds the products of one such run, `x`, with weights(k, v).
+template <int kRows, int kVectors, typename Weights>
+NARROWMM_INLINE void AddFloatRun(const float* x, F32 (&sums)[kRows][kVectors],
+                                 Weights weights) {
+  Unrolled<kFloatRun>([&](int k) NARROWMM_LAMBDA {
+    ForEachProduct<kRows, kVectors>(
+        [&](int v) NARROWMM_LAMBDA { return weights(k, v); },
+        [&](int r) NARROWMM_LAMBDA { return Splat(x[r * kFloatRun + k]); },
+        [&](int r, int v, F32 w, F32 a) NARROWMM_LAMBDA {
+          sums[r][v] = AddProduct(sums[r][v], a, w);
+          KeepInRegister(sums[r][v]);
+        });
+  });
+}
+
+template <int kRows, int kVectors, typename Vector>
+NARROWMM_INLINE void Fill(Vector (&patch)[kRows][kVectors], Vector value) {
+  ForEachInTile<kRows, kVectors>([&](int r, int v)
+                                     NARROWMM_LAMBDA { patch[r][v] = value; });
+}
+
+NARROWMM_END_KERNELS
+
+#endif  // NARROWMM_INTERNAL_DENSE_PRODUCTS_INL_H_

@@ -1,0 +1,48 @@
+#include "narrowmm/base/buffer.h"
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <new>
+
+#include "absl/strings/str_cat.h"
+#include "narrowmm/internal/runtime/sizes.h"
+#include "narrowmm/internal/runtime/status.h"
+
+#if defined(__linux__)
+#include <sys/mman.h>
+#endif
+
+namespace narrowmm::internal {
+
+absl::StatusOr<Buffer> Buffer::Allocate(size_t bytes) {
+  // Streaming through small pages spends much of its time on TLB misses.
+  constexpr size_t kHugePage = size_t{2} << 20;
+  const size_t alignment = bytes >= kHugePage ? kHugePage : kCacheLine;
+
+  Buffer buffer;
+  size_t space = bytes + alignment;
+  if (bytes < PTRDIFF_MAX / 2) {
+    buffer.memory_.reset(::operator new(space, std::nothrow));
+  }
+  void* start = buffer.memory_.get();
+  if (start == nullptr) {
+    return absl::ResourceExhaustedError(
+        absl::StrCat("cannot allocate ", bytes, " bytes"));
+  }
+  buffer.data_ =
+      static_cast<std::byte*>(std::align(alignment, bytes, start, space));
+  buffer.size_ = bytes;
+#if defined(__linux__)
+  if (bytes >= kHugePage) madvise(buffer.data_, bytes, MADV_HUGEPAGE);
+#endif
+  return buffer;
+}
+
+absl::Status Buffer::Reserve(size_t bytes) {
+  if (bytes <= size()) return absl::OkStatus();
+  NARROWMM_ASSIGN_OR_RETURN(*this, Allocate(bytes));
+  return absl::OkStatus();
+}
+
+}  // namespace narrowmm::internal

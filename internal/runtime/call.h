@@ -1,0 +1,154 @@
+// What one public call draws from its context.
+
+#ifndef NARROWMM_INTERNAL_RUNTIME_CALL_H_
+#define NARROWMM_INTERNAL_RUNTIME_CALL_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <new>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "narrowmm/base/buffer.h"
+#include "narrowmm/base/context.h"
+#include "narrowmm/base/isa.h"
+#include "narrowmm/internal/runtime/float_mode.h"
+#include "narrowmm/internal/runtime/kernel_sets.h"
+#include "narrowmm/internal/runtime/kernel_table.h"
+#include "narrowmm/internal/runtime/probe.h"
+#include "narrowmm/internal/runtime/sizes.h"
+#include "narrowmm/internal/runtime/validate.h"
+
+namespace narrowmm::internal {
+
+// The instruction set for a call with `context`, which may be null.
+absl::StatusOr<Isa> ChooseIsa(const Context* context);
+
+// How many threads `context`, which may be null, can run at once.
+int Concurrency(const Context* context);
+
+// How many workers a job deserves that takes one core about `cycles`.
+int CountWorkers(int concurrency, double cycles);
+
+// The size of lent memory that holds `bytes` of aligned scratch.
+inline size_t WithAlignmentSlack(size_t bytes) {
+  return bytes == 0 ? 0 : bytes + kCacheLine - 1;
+}
+
+// The first thing that a public function makes. While it lives, the thread is
+// in the default floating-point mode.
+class Call {
+ public:
+  // `context` may be null.
+  explicit Call(Context* context) : context_(context) {}
+  ~Call() {
+    if (holds_scratch_) context_->scratch_in_use_.Release();
+  }
+
+  const Context* context() const { return context_; }
+
+  // Fails if the context forces an instruction set that this CPU lacks. The
+  // result is null only for kernels that have no baseline, as AMX's have not.
+  template <typename Kernels>
+  absl::StatusOr<const Kernels*> Choose() const {
+    const absl::StatusOr<Isa> isa = ChooseIsa(context_);
+    if (!isa.ok()) return isa.status();
+    const KernelTable<Kernels> table = FindTable<Kernels>(*isa);
+    if (IsProbed() && table.kernels != nullptr) {
+      context_->probe_->ChoseKernels(table.built_for);
+    }
+    return table.kernels;
+  }
+
+  int Workers(double cycles) const {
+    return CountWorkers(Concurrency(context_), cycles);
+  }
+
+  // Fails if lent scratch shares memory with one of `operands`, which have
+  // passed CheckMatrix.
+  absl::Status CheckScratch(std::initializer_list<Operand> operands) const {
+    if (context_ == nullptr || !context_->lent_scratch_.has_value()) {
+      return absl::OkStatus();
+    }
+    return CheckDisjoint({"the context's scratch", *context_->lent_scratch_},
+                         operands);
+  }
+
+  // Memory that starts on a cache line and lasts as long as this object. Asking
+  // again invalidates it. Fails if another call holds the context's.
+  absl::StatusOr<std::byte*> Scratch(size_t bytes);
+
+  // Runs task(worker, i) for each i below `tasks`. Each of the `workers`, a
+  // number from Workers, claims the lowest i left whenever it is free.
+  template <typename Task>
+  void Run(int workers, int64_t tasks, Task task) {
+    if ((workers > 1 && tasks > 1) || IsProbed()) {
+      return Share(workers, tasks, task);
+    }
+    for (int64_t i = 0; i < tasks; ++i) task(0, i);
+  }
+
+  // Run, where each worker has `bytes` of scratch, a multiple of a cache line,
+  // and holds something in it that `run_length` consecutive tasks share. Before
+  // task(scratch, run, i), a worker that comes from another run calls
+  // prepare(scratch, run). Fails only as Scratch does, before any call.
+  template <typename Prepare, typename Task>
+  absl::Status RunPrepared(int workers, int64_t bytes, int64_t runs,
+                           int64_t run_length, Prepare prepare, Task task) {
+    const absl::StatusOr<std::byte*> scratch =
+        Scratch(PreparedBytes(workers, bytes));
+    if (!scratch.ok()) return scratch.status();
+    const auto own = [&](int worker) {
+      return *scratch + PreparedBytes(worker, bytes);
+    };
+    for (int worker = 0; worker < workers; ++worker) {
+      new (own(worker)) int64_t{-1};
+    }
+    Run(workers, runs * run_length, [&](int worker, int64_t i) {
+      int64_t& prepared = *reinterpret_cast<int64_t*>(own(worker));
+      const int64_t run = i / run_length;
+      if (std::exchange(prepared, run) != run) {
+        prepare(own(worker) + kCacheLine, run);
+      }
+      task(own(worker) + kCacheLine, run, i % run_length);
+    });
+    return absl::OkStatus();
+  }
+
+  // The scratch that RunPrepared takes.
+  static size_t PreparedBytes(int workers, int64_t bytes) {
+    return workers * (kCacheLine + bytes);
+  }
+
+ private:
+  bool IsProbed() const {
+    return context_ != nullptr && context_->probe_ != nullptr;
+  }
+
+  void Share(int workers, int64_t tasks, TaskFunction task);
+
+  FloatMode mode_;
+  Context* context_;
+  bool holds_scratch_ = false;
+  Buffer scratch_without_context_;
+};
+
+// For sizing scratch, which runs nothing.
+template <typename Kernels>
+absl::StatusOr<const Kernels*> KernelsFor(const Context* context) {
+  const absl::StatusOr<Isa> isa = ChooseIsa(context);
+  if (!isa.ok()) return isa.status();
+  return FindTable<Kernels>(*isa).kernels;
+}
+
+// For work that takes no context.
+template <typename Kernels>
+const Kernels& VectorKernels() {
+  return *FindTable<Kernels>(BestVectorIsa()).kernels;
+}
+
+}  // namespace narrowmm::internal
+
+#endif  // NARROWMM_INTERNAL_RUNTIME_CALL_H_

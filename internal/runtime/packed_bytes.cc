@@ -1,0 +1,167 @@
+#include "narrowmm/internal/runtime/packed_bytes.h"
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "narrowmm/internal/runtime/sizes.h"
+#include "narrowmm/internal/runtime/status.h"
+#include "narrowmm/internal/runtime/validate.h"
+
+namespace narrowmm {
+namespace {
+
+using internal::Invalid;
+using internal::kCacheLine;
+
+// The line ends show up a transfer that took the file for text.
+constexpr absl::string_view kMagic = "\x89NMM\r\n\x1A\n";
+constexpr uint32_t kVersion = 2;
+
+struct Header {
+  char magic[8];
+  uint32_t version;
+  PackedType type;
+  uint64_t total_bytes;
+  internal::PackedShape shape;
+};
+static_assert(sizeof(Header) == internal::kPackedHeaderBytes);
+
+const char* TypeName(PackedType type) {
+  constexpr const char* kNames[] = {"int4", "blockwise int8", "int8", "int16",
+                                    "fp16", "sparse",         "bf16"};
+  return kNames[static_cast<uint32_t>(type) - 1];
+}
+
+bool HasVersion(PackedType type, uint32_t version) {
+  if (type == PackedType::kInt4 || type == PackedType::kBlockInt8) {
+    return version != 0;
+  }
+  return version == (type == PackedType::kBf16 ? 2 : 1);
+}
+
+absl::StatusOr<Header> ReadHeader(absl::string_view bytes) {
+  if (!LooksLikePacked(bytes) && !absl::StartsWith(kMagic, bytes)) {
+    return Invalid("the bytes are not narrowmm's packed weights");
+  }
+  if (bytes.size() < sizeof(Header)) {
+    return Invalid("the packed weights are cut short in their header");
+  }
+  const auto header = internal::LoadUnaligned<Header>(bytes.data());
+  if (header.version > kVersion) {
+    return Invalid(
+        "the packed weights are from a later version of the format: ",
+        header.version, ", where this release reads up to ", kVersion);
+  }
+  if (header.type > PackedType::kBf16) {
+    return Invalid("the packed weights have type ",
+                   static_cast<uint32_t>(header.type),
+                   ", which is damaged or from a later version");
+  }
+  if (header.type < PackedType::kInt4 ||
+      !HasVersion(header.type, header.version)) {
+    return internal::Damaged("version or type");
+  }
+  if (header.total_bytes > bytes.size()) {
+    return Invalid("the packed weights are cut short: there are ", bytes.size(),
+                   " of ", header.total_bytes, " bytes");
+  }
+  if (reinterpret_cast<uintptr_t>(bytes.data()) % kCacheLine != 0) {
+    return Invalid(
+        "the packed weights are misaligned: they must start at a multiple of ",
+        kCacheLine, " bytes");
+  }
+  return header;
+}
+
+int64_t TotalBytes(int64_t payload_bytes) {
+  return int64_t{sizeof(Header)} + internal::RoundUp(payload_bytes, kCacheLine);
+}
+
+}  // namespace
+
+bool LooksLikePacked(absl::string_view bytes) {
+  return absl::StartsWith(bytes, kMagic);
+}
+
+absl::StatusOr<PackedType> PackedTypeOf(absl::string_view bytes) {
+  NARROWMM_ASSIGN_OR_RETURN(const Header header, ReadHeader(bytes));
+  return header.type;
+}
+
+namespace internal {
+
+absl::Status Damaged(absl::string_view what) {
+  return Invalid("the packed weights are damaged in their ", what);
+}
+
+void WritePackedHeader(PackedKind kind, const PackedShape& shape,
+                       int64_t payload_bytes, std::byte* to) {
+  Header header = {{},
+                   kind.version,
+                   kind.type,
+                   static_cast<uint64_t>(TotalBytes(payload_bytes)),
+                   shape};
+  kMagic.copy(header.magic, sizeof(header.magic));
+  std::memcpy(to, &header, sizeof(header));
+}
+
+absl::StatusOr<PackedBytes> PackedBytes::Allocate(PackedKind kind,
+                                                  const PackedShape& shape,
+                                                  int64_t payload_bytes) {
+  NARROWMM_ASSIGN_OR_RETURN(Buffer buffer,
+                            Buffer::Allocate(TotalBytes(payload_bytes)));
+  std::memset(buffer.data(), 0, buffer.size());
+  WritePackedHeader(kind, shape, payload_bytes, buffer.data());
+  NARROWMM_ASSIGN_OR_RETURN(
+      PackedBytes packed, View({buffer.As<char>(), buffer.size()}, kind.type));
+  packed.Own(std::move(buffer));
+  return packed;
+}
+
+absl::StatusOr<PackedBytes> PackedBytes::View(absl::string_view bytes,
+                                              PackedType type) {
+  NARROWMM_ASSIGN_OR_RETURN(const Header header, ReadHeader(bytes));
+  if (header.type != type) {
+    return Invalid("the packed weights are ", TypeName(header.type), ", not ",
+                   TypeName(type));
+  }
+  // A sparse matrix's elements take no room, so only each size has a limit.
+  const bool sparse = type == PackedType::kSparse;
+  if (!CheckSizes("", header.shape.rows, sparse ? 0 : header.shape.cols).ok() ||
+      !CheckSizes("", 0, header.shape.cols).ok()) {
+    return Damaged("shape");
+  }
+  PackedBytes packed;
+  packed.bytes_ = bytes.substr(0, header.total_bytes);
+  packed.payload_ =
+      reinterpret_cast<const std::byte*>(bytes.data()) + sizeof(Header);
+  packed.shape_ = header.shape;
+  packed.version_ = header.version;
+  return packed;
+}
+
+PackedBytes& PackedBytes::operator=(PackedBytes&& other) noexcept {
+  buffer_ = std::move(other.buffer_);
+  bytes_ = std::exchange(other.bytes_, {});
+  payload_ = std::exchange(other.payload_, nullptr);
+  shape_ = std::exchange(other.shape_, {});
+  version_ = other.version_;
+  return *this;
+}
+
+absl::Status PackedBytes::CheckPayloadBytes(int64_t expected) const {
+  if (static_cast<int64_t>(bytes_.size()) == TotalBytes(expected)) {
+    return absl::OkStatus();
+  }
+  return Damaged("size, which does not fit their shape");
+}
+
+std::byte* PackedBytes::mutable_payload() {
+  return buffer_.data() + sizeof(Header);
+}
+
+}  // namespace internal
+}  // namespace narrowmm

@@ -1,0 +1,138 @@
+// Byte products on Intel's matrix unit. A line of packed weights is a row of
+// its right operand as it stands, and its sums are exact, so it gives the bits
+// that the vector kernels do.
+//
+// The instructions are in assembly, so they need no compiler flag, and because
+// GCC's intrinsics do not tell it what memory they read.
+
+#ifndef NARROWMM_INTERNAL_SIMD_AMX_INL_H_
+#define NARROWMM_INTERNAL_SIMD_AMX_INL_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "narrowmm/internal/runtime/sizes.h"
+#include "narrowmm/internal/simd/amx.h"
+#include "narrowmm/internal/simd/loops-inl.h"
+
+NARROWMM_BEGIN_KERNELS
+
+// The sums of up to kAmxRows rows against 32 channels, in four registers: the
+// top 16 rows and the rest, by 16 channels each. It holds the unit while it
+// lives, and then puts back the host's configuration.
+class MatrixUnit {
+ public:
+  explicit NARROWMM_INLINE MatrixUnit(int rows) : has_bottom_(rows > kTopRows) {
+    const auto top = static_cast<uint8_t>(Least(rows, kTopRows));
+    const auto bottom = static_cast<uint8_t>(Most(rows - kTopRows, 1));
+    // Registers 0 to 3 hold the sums, 4 and 5 the codes, 6 and 7 the weights.
+    const Configuration ours = {
+        {1},
+        {64, 64, 64, 64, 64, 64, 64, 64},
+        {top, top, bottom, bottom, top, bottom, 16, 16}};
+    asm volatile("sttilecfg %0" : "=m"(hosts_));
+    Configure(ours);
+  }
+  NARROWMM_INLINE ~MatrixUnit() {
+    if (hosts_.palette[0] != 0) {
+      Configure(hosts_);
+    } else {
+      // Or every context switch would save 8 KiB of registers.
+      asm volatile("tilerelease");
+    }
+  }
+
+  MatrixUnit(const MatrixUnit&) = delete;
+  MatrixUnit& operator=(const MatrixUnit&) = delete;
+
+  static NARROWMM_INLINE void Clear() {
+    ForEachConstant<4>([](auto index) NARROWMM_LAMBDA {
+      asm volatile("tilezero {%%|}tmm%c0" : : "i"(decltype(index)::value));
+    });
+  }
+
+  // `x` holds a run of Codes for each row, and `lines` the run's int8 weights.
+  template <typename Code>
+  NARROWMM_INLINE void AddRun(const std::byte* x,
+                              const std::byte* lines) const {
+    LoadCodes<4>(x);
+    LoadLines<6>(lines);
+    Multiply<Code, 0, 4, 6>();
+    LoadLines<7>(lines + kCacheLine);
+    Multiply<Code, 1, 4, 7>();
+    if (!has_bottom_) return;
+    LoadCodes<5>(x + kTopRows * kAmxRun);
+    Multiply<Code, 2, 5, 6>();
+    Multiply<Code, 3, 5, 7>();
+  }
+
+  // Writes 32 sums for each row.
+  NARROWMM_INLINE void StoreSums(int32_t* sums) const {
+    StoreRegister<0>(sums);
+    StoreRegister<1>(sums + kLanes);
+    if (!has_bottom_) return;
+    int32_t* const bottom = sums + kTopRows * 2 * kLanes;
+    StoreRegister<2>(bottom);
+    StoreRegister<3>(bottom + kLanes);
+  }
+
+ private:
+  static constexpr int64_t kTopRows = 16;
+  // A row of weights or of sums fills two registers' width.
+  static constexpr int64_t kRowBytes = 2 * kCacheLine;
+
+  struct alignas(kCacheLine) Configuration {
+    uint8_t palette[16];  // The first is 0 where the unit is not in use.
+    uint16_t row_bytes[16];
+    uint8_t rows[16];
+  };
+
+  static NARROWMM_INLINE void Configure(const Configuration& configuration) {
+    asm volatile("ldtilecfg %0" : : "m"(configuration));
+  }
+
+  // With the hint that they pass once, which leaves L1 to the weights.
+  template <int kRegister>
+  static NARROWMM_INLINE void LoadCodes(const std::byte* from) {
+    asm volatile("tileloaddt1 {(%0,%1), %%tmm%c2|tmm%c2, [%0+%1]}"
+                 :
+                 : "r"(from), "r"(int64_t{kAmxRun}), "i"(kRegister)
+                 : "memory");
+  }
+  template <int kRegister>
+  static NARROWMM_INLINE void LoadLines(const std::byte* from) {
+    asm volatile("tileloadd {(%0,%1), %%tmm%c2|tmm%c2, [%0+%1]}"
+                 :
+                 : "r"(from), "r"(kRowBytes), "i"(kRegister)
+                 : "memory");
+  }
+  template <int kRegister>
+  static NARROWMM_INLINE void StoreRegister(void* to) {
+    asm volatile("tilestored {%%tmm%c2, (%0,%1)|[%0+%1], tmm%c2}"
+                 :
+                 : "r"(to), "r"(kRowBytes), "i"(kRegister)
+                 : "memory");
+  }
+  template <typename Code, int kSums, int kCodes, int kLines>
+  static NARROWMM_INLINE void Multiply() {
+    // NOLINTNEXTLINE(bugprone-branch-clone): the instructions differ.
+    if constexpr (static_cast<Code>(-1) < 0) {
+      asm volatile(
+          "tdpbssd {%%tmm%c0, %%tmm%c1, %%tmm%c2|tmm%c2, tmm%c1, tmm%c0}"
+          :
+          : "i"(kLines), "i"(kCodes), "i"(kSums));
+    } else {
+      asm volatile(
+          "tdpbusd {%%tmm%c0, %%tmm%c1, %%tmm%c2|tmm%c2, tmm%c1, tmm%c0}"
+          :
+          : "i"(kLines), "i"(kCodes), "i"(kSums));
+    }
+  }
+
+  Configuration hosts_;
+  bool has_bottom_;
+};
+
+NARROWMM_END_KERNELS
+
+#endif  // NARROWMM_INTERNAL_SIMD_AMX_INL_H_

@@ -1,0 +1,276 @@
+// The vector operations that kernels are written in, on AVX-512 intrinsics.
+// highway-inl.h has the same names with the same results in each lane.
+//
+// F32 has the operators + - * /, and I32 has + - * & | ^. Whatever takes a
+// `count` touches only that many elements in memory, from 1 to kLanes.
+
+#ifndef NARROWMM_INTERNAL_SIMD_AVX512_INL_H_
+#define NARROWMM_INTERNAL_SIMD_AVX512_INL_H_
+
+// GCC 12 takes the intrinsics' own undefined operands for a mistake.
+#if !defined(__clang__)
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+
+#include <immintrin.h>
+
+#include <cstddef>
+#include <cstdint>
+
+#include "narrowmm/base/float16.h"
+#include "narrowmm/internal/runtime/sizes.h"
+
+#define NARROWMM_FEATURES "avx512f,avx512bw,avx512dq,avx512vl,bmi2,f16c,fma"
+#include "narrowmm/internal/simd/target.h"
+
+NARROWMM_BEGIN_KERNELS
+
+constexpr int kLanes = 16;
+[[maybe_unused]] constexpr int kRegisters = 32;
+
+using F32 = float __attribute__((vector_size(64)));
+// Unsigned, so that sums may wrap. Functions read the lanes as signed.
+using I32 = uint32_t __attribute__((vector_size(64)));
+
+NARROWMM_INLINE __m512i Raw(I32 v) { return reinterpret_cast<__m512i>(v); }
+NARROWMM_INLINE I32 Ints(__m512i v) { return reinterpret_cast<I32>(v); }
+NARROWMM_INLINE __mmask16 FirstLanes(int64_t count) {
+  return static_cast<__mmask16>((1u << count) - 1);
+}
+
+NARROWMM_INLINE F32 Splat(float value) { return _mm512_set1_ps(value); }
+NARROWMM_INLINE I32 Splat(int32_t value) {
+  return Ints(_mm512_set1_epi32(value));
+}
+
+NARROWMM_INLINE I32 BitsOf(F32 v) { return reinterpret_cast<I32>(v); }
+NARROWMM_INLINE F32 FromBits(I32 v) { return reinterpret_cast<F32>(v); }
+NARROWMM_INLINE F32 IntToFloat(I32 v) { return _mm512_cvtepi32_ps(Raw(v)); }
+
+// Ties to even. A value out of range either saturates or becomes INT32_MIN, and
+// a NaN becomes 0 or INT32_MIN.
+NARROWMM_INLINE I32 RoundToInt(F32 v) { return Ints(_mm512_cvtps_epi32(v)); }
+
+NARROWMM_INLINE __m256i LoadShorts(const void* from, int64_t count) {
+  return count == kLanes ? _mm256_loadu_si256(static_cast<const __m256i*>(from))
+                         : _mm256_maskz_loadu_epi16(FirstLanes(count), from);
+}
+
+// Loads widen each element to a lane. Lanes past `count` are zero.
+NARROWMM_INLINE F32 Load(const float* from) { return _mm512_loadu_ps(from); }
+NARROWMM_INLINE F32 Load(const float* from, int64_t count) {
+  return _mm512_maskz_loadu_ps(FirstLanes(count), from);
+}
+NARROWMM_INLINE F32 Load(const Float16* from, int64_t count = kLanes) {
+  return _mm512_cvtph_ps(LoadShorts(from, count));
+}
+NARROWMM_INLINE F32 Load(const BFloat16* from, int64_t count = kLanes) {
+  return FromBits(Ints(_mm512_cvtepu16_epi32(LoadShorts(from, count))) << 16);
+}
+NARROWMM_INLINE I32 Load(const int32_t* from, int64_t count = kLanes) {
+  return Ints(_mm512_maskz_loadu_epi32(FirstLanes(count), from));
+}
+NARROWMM_INLINE I32 Load(const int16_t* from, int64_t count = kLanes) {
+  return Ints(_mm512_cvtepi16_epi32(LoadShorts(from, count)));
+}
+NARROWMM_INLINE I32 Load(const int8_t* from, int64_t count = kLanes) {
+  return Ints(
+      _mm512_cvtepi8_epi32(_mm_maskz_loadu_epi8(FirstLanes(count), from)));
+}
+NARROWMM_INLINE I32 Load(const uint8_t* from, int64_t count = kLanes) {
+  return Ints(
+      _mm512_cvtepu8_epi32(_mm_maskz_loadu_epi8(FirstLanes(count), from)));
+}
+
+// Packed data as 32-bit words: one for each lane, or the first in all lanes.
+NARROWMM_INLINE I32 LoadWords(const std::byte* from) {
+  return Ints(_mm512_loadu_si512(from));
+}
+NARROWMM_INLINE I32 SplatWord(const std::byte* from) {
+  return BitsOf(Splat(LoadUnaligned<float>(from)));
+}
+
+// Stores narrow each lane to an element. Integers must fit.
+NARROWMM_INLINE void Store(float* to, F32 v) { _mm512_storeu_ps(to, v); }
+NARROWMM_INLINE void Store(float* to, F32 v, int64_t count) {
+  _mm512_mask_storeu_ps(to, FirstLanes(count), v);
+}
+NARROWMM_INLINE void Store(Float16* to, F32 v, int64_t count = kLanes) {
+  _mm256_mask_storeu_epi16(
+      to, FirstLanes(count),
+      _mm512_maskz_cvtps_ph(FirstLanes(kLanes), v, _MM_FROUND_TO_NEAREST_INT));
+}
+template <typename Int>
+NARROWMM_INLINE void Store(Int* to, I32 v, int64_t count = kLanes) {
+  if constexpr (sizeof(Int) == 4) {
+    _mm512_mask_storeu_epi32(to, FirstLanes(count), Raw(v));
+  } else if constexpr (sizeof(Int) == 2) {
+    _mm256_mask_storeu_epi16(to, FirstLanes(count),
+                             _mm512_cvtepi32_epi16(Raw(v)));
+  } else {
+    _mm_mask_storeu_epi8(to, FirstLanes(count), _mm512_cvtepi32_epi8(Raw(v)));
+  }
+}
+
+NARROWMM_INLINE void StoreWords(void* to, I32 v) {
+  _mm512_storeu_si512(to, Raw(v));
+}
+// Past the caches, to an address aligned to the vector. Other threads see the
+// data only after FinishStreaming.
+NARROWMM_INLINE void StreamWords(void* to, I32 v) {
+  _mm512_stream_si512(static_cast<__m512i*>(to), Raw(v));
+}
+NARROWMM_INLINE void FinishStreaming() { _mm_sfence(); }
+
+// One register full of Int, saturated, from as many vectors as that takes.
+template <typename Int>
+NARROWMM_INLINE I32 Narrowed(const I32 (&v)[4 / sizeof(Int)]) {
+  // The pack instructions interleave their operands every 128 bits.
+  const __m512i low = _mm512_packs_epi32(Raw(v[0]), Raw(v[1]));
+  if constexpr (sizeof(Int) == 2) {
+    const __m512i order = _mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7);
+    return Ints(_mm512_permutexvar_epi64(order, low));
+  } else {
+    constexpr bool kSigned = static_cast<Int>(-1) < 0;
+    const __m512i high = _mm512_packs_epi32(Raw(v[2]), Raw(v[3]));
+    const __m512i order =
+        _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+    return Ints(_mm512_permutexvar_epi32(
+        order, kSigned ? _mm512_packs_epi16(low, high)
+                       : _mm512_packus_epi16(low, high)));
+  }
+}
+
+// On registers full of a signed Int.
+template <typename Int>
+NARROWMM_INLINE I32 MinOfNarrow(I32 a, I32 b) {
+  return Ints(sizeof(Int) == 2 ? _mm512_min_epi16(Raw(a), Raw(b))
+                               : _mm512_min_epi8(Raw(a), Raw(b)));
+}
+template <typename Int>
+NARROWMM_INLINE bool HoldsLowest(I32 v) {
+  return sizeof(Int) == 2
+             ? _mm512_cmpeq_epi16_mask(Raw(v), _mm512_set1_epi16(INT16_MIN)) !=
+                   0
+             : _mm512_cmpeq_epi8_mask(Raw(v), _mm512_set1_epi8(INT8_MIN)) != 0;
+}
+
+// a * b + c, rounded once.
+NARROWMM_INLINE F32 Fma(F32 a, F32 b, F32 c) {
+  return _mm512_fmadd_ps(a, b, c);
+}
+
+// Fma that leaves its result in the register of `sum`. Left to choose, GCC
+// moves a tile's sums from one register to another until some no longer fit.
+NARROWMM_INLINE F32 AddProduct(F32 sum, F32 a, F32 b) {
+  asm(NARROWMM_X86("vfmadd231ps") : "+v"(sum) : "v"(a), "v"(b));
+  return sum;
+}
+
+// a < b ? yes : no.
+NARROWMM_INLINE F32 IfLess(F32 a, F32 b, F32 yes, F32 no) {
+  return _mm512_mask_blend_ps(_mm512_cmp_ps_mask(a, b, _CMP_LT_OQ), no, yes);
+}
+
+// Both return b if the two are equal or either is NaN.
+NARROWMM_INLINE F32 MinOf(F32 a, F32 b) { return _mm512_min_ps(a, b); }
+NARROWMM_INLINE F32 MaxOf(F32 a, F32 b) { return _mm512_max_ps(a, b); }
+NARROWMM_INLINE I32 MaxOf(I32 a, I32 b) {
+  return Ints(_mm512_max_epi32(Raw(a), Raw(b)));
+}
+
+NARROWMM_INLINE F32 NanToZero(F32 v) {
+  return _mm512_maskz_mov_ps(_mm512_cmp_ps_mask(v, v, _CMP_ORD_Q), v);
+}
+
+NARROWMM_INLINE I32 ShiftedLeft(I32 v, int bits) { return v << bits; }
+// Shifts in zeros.
+NARROWMM_INLINE I32 ShiftedRight(I32 v, int bits) { return v >> bits; }
+
+// For floats, the result is unspecified if there is a NaN, as is the sign of 0.
+NARROWMM_INLINE int32_t MaxLane(I32 v) {
+  return _mm512_reduce_max_epi32(Raw(v));
+}
+NARROWMM_INLINE float MaxLane(F32 v) { return _mm512_reduce_max_ps(v); }
+
+// The first `count` lanes of v, and the others of `rest`.
+NARROWMM_INLINE F32 KeepFirst(F32 v, int64_t count, F32 rest) {
+  return _mm512_mask_blend_ps(FirstLanes(count), rest, v);
+}
+
+// kCount is a multiple of 16.
+template <int kCount>
+NARROWMM_INLINE int32_t SumOfBytes(const int8_t* from) {
+  __m128i sums = _mm_setzero_si128();
+  for (int i = 0; i < kCount; i += 16) {
+    const __m128i v =
+        _mm_loadu_si128(reinterpret_cast<const __m128i*>(from + i));
+    sums += _mm_sad_epu8(v ^ _mm_set1_epi8(-128), _mm_setzero_si128());
+  }
+  return _mm_cvtsi128_si32(sums + _mm_unpackhi_epi64(sums, sums)) -
+         128 * kCount;
+}
+
+// The sum of the products of each lane's two int16 in a and b, which wraps.
+NARROWMM_INLINE I32 PairProducts(I32 a, I32 b) {
+  return Ints(_mm512_madd_epi16(Raw(a), Raw(b)));
+}
+
+// Adds those to `sum`. It is in assembly for the reason that AddProduct is.
+NARROWMM_INLINE I32 MultiplyAndAddPairs(I32 sum, I32 a, I32 b) {
+  asm(NARROWMM_X86("vpaddd") : "=v"(sum) : "0"(sum), "v"(PairProducts(a, b)));
+  return sum;
+}
+
+// The saturated int16 sums of adjacent byte products. The bytes of a are
+// unsigned, and those of b signed. It is one instruction where
+// kHasShortProducts.
+[[maybe_unused]] constexpr bool kHasShortProducts = true;
+NARROWMM_INLINE I32 ShortProducts(I32 a, I32 b) {
+  return Ints(_mm512_maddubs_epi16(Raw(a), Raw(b)));
+}
+NARROWMM_INLINE I32 AddShorts(I32 a, I32 b) {
+  return Ints(_mm512_add_epi16(Raw(a), Raw(b)));
+}
+
+// For each byte of `indices`, from 0 to 15, that entry of `table`.
+NARROWMM_INLINE I32 LookUpBytes(const uint8_t (&table)[16], I32 indices) {
+  const __m128i entries =
+      _mm_loadu_si128(reinterpret_cast<const __m128i*>(table));
+  return Ints(
+      _mm512_shuffle_epi8(_mm512_broadcast_i32x4(entries), Raw(indices)));
+}
+
+// Byte kIndex of each lane, unsigned.
+template <int kIndex>
+NARROWMM_INLINE I32 ByteOfLane(I32 v) {
+  if constexpr (kIndex == 0) return v & Splat(0xFF);
+  if constexpr (kIndex == 3) return v >> 24;
+  // An index with its top bit set gives zero.
+  constexpr int32_t kFirst = ~0xFF | kIndex;
+  return Ints(_mm512_shuffle_epi8(
+      Raw(v), _mm512_set4_epi32(kFirst + 12, kFirst + 8, kFirst + 4, kFirst)));
+}
+
+// Every other signed byte, widened in place to int16.
+NARROWMM_INLINE I32 EvenBytes(I32 v) {
+  return Ints(_mm512_srai_epi16(_mm512_slli_epi16(Raw(v), 8), 8));
+}
+NARROWMM_INLINE I32 OddBytes(I32 v) {
+  return Ints(_mm512_srai_epi16(Raw(v), 8));
+}
+
+// Keeps the compiler from simplifying what is done with a constant.
+NARROWMM_INLINE void HideValue(F32& v) { asm("" : "+v"(v)); }
+
+// Makes the compiler compute v here. It would otherwise regroup a chain of
+// integer sums into a tree that does not fit in the registers.
+template <typename Vector>
+NARROWMM_INLINE void KeepInRegister(Vector& v) {
+  asm volatile("" : "+v"(v));
+}
+
+NARROWMM_END_KERNELS
+
+#endif  // NARROWMM_INTERNAL_SIMD_AVX512_INL_H_
