@@ -28,10 +28,15 @@ double Rate(int64_t (*loop)()) {
 
 }  // namespace
 
-LimitMeter::LimitMeter(Limit limit, int64_t bytes, Isa isa)
-    : limit_(limit), isa_(isa) {
+LimitMeter::LimitMeter(Limit limit, int64_t bytes, Isa isa, Executor* executor)
+    : limit_(limit),
+      isa_(isa),
+      executor_(executor),
+      threads_(executor == nullptr ? 1 : executor->Concurrency()) {
   if (limit != Limit::kRead && limit != Limit::kReadHalves) return;
-  buffer_ = internal::Buffer::Allocate(internal::RoundUp(bytes, 1024)).value();
+  buffer_ =
+      internal::Buffer::Allocate(internal::RoundUp(bytes, 1024 * threads_))
+          .value();
   std::memset(buffer_.data(), 1, buffer_.size());
 }
 
@@ -40,17 +45,17 @@ double LimitMeter::Measure() const {
   const auto* const amx = KernelsFor<internal::AmxLimitKernels>(isa_);
   switch (limit_) {
     case Limit::kFma:
-      return Rate(kernels.multiply_floats);
+      return threads_ * Rate(kernels.multiply_floats);
     case Limit::kByteProducts:
-      return Rate(amx != nullptr ? amx->multiply_bytes
+      return threads_ * Rate(amx != nullptr ? amx->multiply_bytes
                                  : kernels.multiply_bytes);
     case Limit::kShortProducts:
-      return Rate(kernels.multiply_shorts);
+      return threads_ * Rate(kernels.multiply_shorts);
     case Limit::kExactByteProducts:
-      return Rate(amx != nullptr ? amx->multiply_bytes
+      return threads_ * Rate(amx != nullptr ? amx->multiply_bytes
                                  : kernels.multiply_bytes_exactly);
     case Limit::kReadHalves:
-      return std::min(ReadRate(), Rate(kernels.widen_halves));
+      return std::min(ReadRate(), threads_ * Rate(kernels.widen_halves));
     default:
       return ReadRate();
   }
@@ -60,6 +65,7 @@ double LimitMeter::Measure() const {
 double LimitMeter::ReadRate() const {
   const auto read = KernelsFor(isa_)->read;
   const auto bytes = static_cast<int64_t>(buffer_.size());
+  const int64_t share = bytes / threads_;
   double best = 0;
   struct Way {
     int streams;
@@ -67,8 +73,15 @@ double LimitMeter::ReadRate() const {
   };
   for (const Way way :
        {Way{1, false}, Way{2, false}, Way{4, false}, Way{2, true}}) {
+    const auto read_share = [&](int thread) {
+      read(buffer_.data() + thread * share, share, way.streams, way.prefetch);
+    };
+    // Cores share the way to memory, so they must read at the same time.
     const double seconds = SecondsPerCall(
-        [&] { read(buffer_.data(), bytes, way.streams, way.prefetch); },
+        [&] {
+          threads_ == 1 ? read_share(0)
+                        : executor_->ParallelFor(threads_, read_share);
+        },
         kSeconds);
     best = std::max(best, static_cast<double>(bytes) / seconds);
   }

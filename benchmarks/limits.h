@@ -1,4 +1,4 @@
-// The rates that one core cannot exceed, measured on the spot.
+// The rates that cores cannot exceed, measured on the spot.
 
 #ifndef NARROWMM_BENCHMARKS_LIMITS_H_
 #define NARROWMM_BENCHMARKS_LIMITS_H_
@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "narrowmm/base/buffer.h"
+#include "narrowmm/base/executor.h"
 #include "narrowmm/base/isa.h"
 
 namespace narrowmm::bench {
@@ -23,8 +24,9 @@ enum class Limit {
 
 class LimitMeter {
  public:
-  // `bytes` is the size of the buffer, for the limits that read one.
-  LimitMeter(Limit limit, int64_t bytes, Isa isa);
+  // `bytes` is the size of the buffer, for the limits that read one. The rate
+  // is one core's, or with an executor that of all its threads together.
+  LimitMeter(Limit limit, int64_t bytes, Isa isa, Executor* executor = nullptr);
 
   // Takes a few milliseconds, so that it can alternate with what it limits.
   double Measure() const;
@@ -34,6 +36,8 @@ class LimitMeter {
 
   Limit limit_;
   Isa isa_;
+  Executor* executor_;
+  int threads_;
   internal::Buffer buffer_;
 };
 
