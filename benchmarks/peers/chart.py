@@ -1,5 +1,7 @@
 """Draws the JSON of benchmarks/compare: a dot for each case, a bar for each family's mean.
 
+Generation and prompts have panels of their own, beside that of all cases.
+
 Usage: benchmarks/compare --chart RESULTS.json CHART.svg TITLE
 """
 
@@ -9,44 +11,64 @@ from pathlib import Path
 from statistics import geometric_mean
 
 from matplotlib import rcParams
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from phases import PHASES, phase_of
+
+ALL_CASES = "all cases"
+INK = "#223344"
 
 
-def draw(results: Path, picture: Path, title: str) -> None:
-    leads: dict[str, list[float]] = {}
+def read_leads(results: Path) -> dict[str, dict[str, list[float]]]:
+    """For each panel that has any, the leads of each family."""
+    panels: dict[str, dict[str, list[float]]] = {
+        name: {} for name in (*PHASES, ALL_CASES)
+    }
     for record in json.loads(results.read_text()):
         if record["peers"]:
             lead = min(record["peers"].values()) / record["seconds"]
-            leads.setdefault(record["family"], []).append(lead)
-    means = {family: geometric_mean(values) for family, values in leads.items()}
-    families = sorted(means, key=lambda family: means[family])
+            for name in filter(None, (phase_of(record["case"]), ALL_CASES)):
+                panels[name].setdefault(record["family"], []).append(lead)
+    return {name: leads for name, leads in panels.items() if leads}
 
-    rcParams["svg.fonttype"] = "none"
-    figure = Figure(figsize=(7.5, 4.2), layout="constrained")
-    axes = figure.subplots()
-    for row, family in enumerate(families):
-        colour = "#8fbfe0" if means[family] >= 1 else "#f2b38c"
-        axes.barh(row, means[family] - 1, left=1, height=0.62, color=colour)
-        axes.plot(
-            leads[family],
-            [row] * len(leads[family]),
-            "o",
-            color="#223344",
-            markersize=3.5,
+
+def draw_panel(axes: Axes, families: list[str], leads: dict[str, list[float]]) -> None:
+    for family, values in leads.items():
+        row = families.index(family)
+        mean = geometric_mean(values)
+        colour = "#8fbfe0" if mean >= 1 else "#f2b38c"
+        axes.barh(row, mean - 1, left=1, height=0.62, color=colour)
+        axes.plot(values, [row] * len(values), "o", color=INK, markersize=3)
+        axes.text(
+            1.01, row, f"{mean:.2f}×", transform=axes.get_yaxis_transform(), va="center"
         )
-    axes.axvline(1, color="#223344", linewidth=1)
+    axes.axvline(1, color=INK, linewidth=1)
     axes.set_xscale("log")
-    ticks = [0.5, 0.7, 1, 1.5, 2, 3, 5, 8]
+    ticks = [0.5, 1, 2, 4]
     axes.set_xticks(ticks, [f"{tick:g}×" for tick in ticks])
     axes.minorticks_off()
-    axes.set_yticks(
-        range(len(families)), [f"{family}  {means[family]:.2f}×" for family in families]
-    )
-    axes.set_xlabel(
-        "Fastest other library's time ÷ narrowmm's. Dots: cases. Bars: geometric means."
-    )
-    axes.set_title(title, loc="left")
+    axes.set_yticks(range(len(families)), families)
     axes.spines[["top", "right"]].set_visible(False)
+
+
+def draw(results: Path, picture: Path, title: str) -> None:
+    panels = read_leads(results)
+    if not panels:
+        sys.exit(f"chart: no case in {results} has a peer")
+    overall = panels[ALL_CASES]
+    families = sorted(overall, key=lambda family: geometric_mean(overall[family]))
+
+    rcParams["svg.fonttype"] = "none"
+    figure = Figure(figsize=(10, 1.4 + 0.28 * len(families)), layout="constrained")
+    grid = figure.subplots(1, len(panels), sharex=True, sharey=True, squeeze=False)
+    for axes, (name, leads) in zip(grid[0], panels.items(), strict=True):
+        draw_panel(axes, families, leads)
+        axes.set_title(name[0].upper() + name[1:], loc="left", fontsize="medium")
+    figure.supxlabel(
+        "Fastest other library's time ÷ narrowmm's. Dots: cases. Bars: geometric means.",
+        fontsize="medium",
+    )
+    figure.suptitle(title, x=0.01, ha="left")
     figure.savefig(picture, dpi=120)
 
 

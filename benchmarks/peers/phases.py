@@ -1,0 +1,17 @@
+"""The two phases of running a language model, whose means are reported apart."""
+
+import re
+
+GENERATION = "generation (M = 1, cold)"
+PROMPTS = "prompts (M ≥ 32)"
+PHASES = (GENERATION, PROMPTS)
+
+
+def phase_of(case_name: str) -> str | None:
+    """Goes by the name, since that is what the JSON has."""
+    dense = re.fullmatch(r"(\d+)x\d+x\d+( cold)?", case_name)
+    if not dense:
+        return None
+    if int(dense[1]) == 1 and dense[2]:
+        return GENERATION
+    return PROMPTS if int(dense[1]) >= 32 else None
