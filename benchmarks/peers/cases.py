@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import families
 import gguf
 import numpy as np
 import onnx
@@ -15,17 +16,6 @@ import scipy.sparse
 Array = np.ndarray[Any, Any]
 Shape = tuple[int, int, int]
 
-DENSE_FAMILIES = (
-    "int4_b32",
-    "int4_b128",
-    "int8",
-    "int16",
-    "fp16",
-    "q4_k",
-    "q6_k",
-    "q8_0",
-)
-FAMILIES = (*DENSE_FAMILIES, "spmm", "reduce", "quantize")
 ONE_ROW_SHAPES = [(1, 4096, 4096), (1, 4096, 14336)]
 BATCH_SHAPES = [
     (8, 4096, 4096),
@@ -35,6 +25,9 @@ BATCH_SHAPES = [
     (8, 256, 256),
 ]
 COLD_BYTES = 320 << 20
+# Dense weights repeat after this many rows, which spares most of the work of making
+# and checking them. It is prime, so that a row in the wrong place still shows.
+DISTINCT_ROWS = 251
 MULTIPLIER = 25  # kMultiplier in worker.h.
 
 
@@ -50,6 +43,8 @@ class Data:
     tolerance: float
     inputs: dict[str, Array | bytes] = field(default_factory=dict)
     copies: int = 1
+    # The size of one copy of dense weights, as a model's file would hold them.
+    source_bytes: int = 0
 
 
 @dataclass(frozen=True)
@@ -88,81 +83,107 @@ def onnx_model(
     )
 
 
-def int4_weights(shape: Shape, block: int) -> tuple[Array, dict[str, Array | bytes]]:
-    _, k, n = shape
+def int4_weights(n: int, k: int, block: int) -> tuple[Array, dict[str, Array]]:
     blocks = -(-k // block)
     random = np.random.default_rng(1)
     codes = random.integers(0, 16, (n, blocks, block), dtype=np.uint8)
     halves = random.uniform(0.01, 0.02, (n, blocks, 1)).astype(np.float16)
     scales = halves.astype(np.float32)
-    nibbles = codes[..., 0::2] | codes[..., 1::2] << 4
-    constants = {"b": nibbles, "scales": scales.reshape(n, blocks)}
-    inputs: dict[str, Array | bytes] = {
+    arrays: dict[str, Array] = {
         "codes": codes.reshape(n, -1)[:, :k],
-        "scales": scales,
-        "nibbles": nibbles,
-        "model.onnx": onnx_model(
-            "MatMulNBits",
-            shape,
-            constants,
-            K=k,
-            N=n,
-            bits=4,
-            block_size=block,
-            accuracy_level=4,
-        ),
+        "scales": scales.reshape(n, blocks),
+        "nibbles": codes[..., 0::2] | codes[..., 1::2] << 4,
     }
     if block == 32:
-        inputs["blocks"] = np.concatenate(
+        arrays["blocks"] = np.concatenate(
             [halves.view(np.uint8), codes[..., :16] | codes[..., 16:] << 4], axis=2
         )
-    return ((codes - np.float32(8)) * scales).reshape(n, -1)[:, :k], inputs
+    return ((codes - np.float32(8)) * scales).reshape(n, -1)[:, :k], arrays
 
 
-def int8_weights(shape: Shape) -> tuple[Array, dict[str, Array | bytes]]:
-    _, k, n = shape
+def int8_weights(n: int, k: int) -> tuple[Array, dict[str, Array]]:
     source = gaussians(n, k)
     scales = np.abs(source).max(axis=1) / 127
     codes = np.rint(source / scales[:, None]).astype(np.int8)
-    model = onnx_model("DynamicQuantizeMatMul", shape, {"b": codes.T, "scales": scales})
-    return codes * scales[:, None], {
-        "codes": codes,
-        "scales": scales,
-        "model.onnx": model,
-    }
+    return codes * scales[:, None], {"codes": codes, "scales": scales}
 
 
-def gguf_weights(shape: Shape, family: str) -> tuple[Array, dict[str, Array | bytes]]:
-    _, k, n = shape
-    kind = gguf.GGMLQuantizationType[family.upper()]
-    values, size = gguf.GGML_QUANT_SIZES[kind]
+def gguf_type(family: str) -> gguf.GGMLQuantizationType:
+    return gguf.GGMLQuantizationType[family.upper()]
+
+
+def gguf_weights(n: int, k: int, family: str) -> tuple[Array, dict[str, Array]]:
+    values, size = gguf.GGML_QUANT_SIZES[gguf_type(family)]
     if k % values:
         raise ValueError(f"{family} needs K to be a multiple of {values}, not {k}")
-    blocks = np.random.default_rng(1).integers(
-        0, 256, (n * k // values, size), dtype=np.uint8
+    random = np.random.default_rng(1)
+    blocks = random.integers(0, 256, (n, k // values, size), dtype=np.uint8)
+    layout = families.GGUF[family]
+    for offset in layout.exponents_at:
+        blocks[..., offset] = random.choice(layout.exponents, blocks.shape[:2])
+    return gguf.dequantize(blocks.reshape(n, -1), gguf_type(family)), {"blocks": blocks}
+
+
+def dense_weights(family: str, n: int, k: int) -> tuple[Array, dict[str, Array]]:
+    """The values, and the arrays that workers take. The first axis of each is N."""
+    if family in families.GGUF:
+        return gguf_weights(n, k, family)
+    if family in families.INT4:
+        return int4_weights(n, k, int(family.removeprefix("int4_b")))
+    if family == "int8":
+        return int8_weights(n, k)
+    if family == "bf16":
+        blocks = gguf.quantize(gaussians(n, k), gguf_type(family))
+        return gguf.dequantize(blocks, gguf_type(family)), {"blocks": blocks}
+    halves = gaussians(n, k).astype(np.float16)
+    return halves, {"blocks": halves}
+
+
+def onnx_inputs(
+    family: str, shape: Shape, arrays: dict[str, Array]
+) -> dict[str, bytes]:
+    if family == "int8":
+        constants = {"b": arrays["codes"].T, "scales": arrays["scales"]}
+        return {"model.onnx": onnx_model("DynamicQuantizeMatMul", shape, constants)}
+    if family not in families.INT4:
+        return {}
+    model = onnx_model(
+        "MatMulNBits",
+        shape,
+        {"b": arrays["nibbles"], "scales": arrays["scales"]},
+        K=shape[1],
+        N=shape[2],
+        bits=4,
+        block_size=2 * arrays["nibbles"].shape[2],
+        accuracy_level=4,
     )
-    # The fp16 fields become about 2^-10.
-    high_bytes = {"q4_k": [1, 3], "q6_k": [size - 1], "q8_0": [1]}[family]
-    blocks[:, high_bytes] = 0x14
-    return gguf.dequantize(blocks.reshape(n, -1), kind), {"blocks": blocks}
+    return {"model.onnx": model}
+
+
+def source_bytes(arrays: dict[str, Array]) -> int:
+    if "blocks" in arrays:
+        return arrays["blocks"].nbytes
+    if "nibbles" in arrays:
+        # These scales are exact in fp16.
+        return arrays["nibbles"].nbytes + 2 * arrays["scales"].size
+    return arrays["codes"].nbytes + arrays["scales"].nbytes
 
 
 def dense_data(family: str, shape: Shape, cold: bool) -> Data:
     m, k, n = shape
-    if family.startswith("int4"):
-        weights, inputs = int4_weights(shape, int(family.removeprefix("int4_b")))
-    elif family == "int8":
-        weights, inputs = int8_weights(shape)
-    elif family in ("int16", "fp16"):
-        weights = gaussians(n, k).astype(np.float16)
-        inputs = {"blocks": weights}
-    else:
-        weights, inputs = gguf_weights(shape, family)
-    x = inputs["x"] = gaussians(1, m, k)[0]
-    bits = 16 if family.endswith("16") else int(next(c for c in family if c.isdigit()))
-    copies = -(-COLD_BYTES * 8 // (n * k * bits)) if cold else 1
-    expected = x.astype(np.float64) @ weights.astype(np.float64).T
-    return Data(shape, expected, 1e-3 if bits == 16 else 0.04, inputs, copies)
+    weights, distinct = dense_weights(family, min(n, DISTINCT_ROWS), k)
+    rows = np.arange(n) % DISTINCT_ROWS
+    arrays = {name: array[rows] for name, array in distinct.items()}
+    x = gaussians(1, m, k)[0]
+    size = source_bytes(arrays)
+    return Data(
+        shape,
+        expected=(x.astype(np.float64) @ weights.astype(np.float64).T)[:, rows],
+        tolerance=1e-3 if family in ("int16", *families.FLOATS) else 0.04,
+        inputs={"x": x, **arrays, **onnx_inputs(family, shape, arrays)},
+        copies=-(-COLD_BYTES // size) if cold else 1,
+        source_bytes=size,
+    )
 
 
 def sparse_data(make: Callable[[], Any], n: int) -> Data:
@@ -218,7 +239,7 @@ def label(sizes: tuple[int, ...]) -> str:
 
 def standard_cases(family: str) -> list[Case]:
     makers: dict[str, Callable[[], Data]] = {}
-    if family in DENSE_FAMILIES:
+    if family in families.DENSE:
         for shape in ONE_ROW_SHAPES + BATCH_SHAPES:
             makers[label(shape)] = partial(dense_data, family, shape, False)
             if shape in ONE_ROW_SHAPES:
@@ -277,6 +298,8 @@ def smallest_data(family: str) -> Data:
     """A job whose time is all overhead."""
     if family == "reduce":
         return reduce_data(2, 16)
-    k = {"int4_b128": 128, "q4_k": 256, "q6_k": 256}.get(family, 32)
+    k = 128 if family == "int4_b128" else 32
+    if family in families.GGUF:
+        k = gguf.GGML_QUANT_SIZES[gguf_type(family)][0]
     # Over so few values, one saturated product would rule a peer out.
     return replace(dense_data(family, (1, k, 16), False), tolerance=1)

@@ -14,10 +14,14 @@ from pathlib import Path
 from statistics import geometric_mean, median, quantiles
 
 import cases
+import families
 from cases import Case, Data
-from workers import OURS, PEERS, ROOT, Peer, Setting, Unavailable, Worker
+from phases import PHASES, phase_of
+from workers import OURS, PEERS, ROOT, Setting, Unavailable, Worker
 
 ROUND_SECONDS = 0.015
+# Measuring the limit can take longer than all the libraries' turns together.
+ROUNDS_PER_LIMIT = 3
 
 
 @dataclass
@@ -28,12 +32,22 @@ class Outcome:
     absent: dict[str, str]
 
     @property
-    def peers(self) -> dict[str, float]:
+    def variants(self) -> dict[str, float]:
         return {
             name: median(times)
             for name, times in self.times.items()
             if name != OURS.name
         }
+
+    @property
+    def peers(self) -> dict[str, float]:
+        """Each library's time, in the fastest of its variants."""
+        libraries = {peer.name: peer.library for peer in PEERS}
+        fastest: dict[str, float] = {}
+        for name, seconds in self.variants.items():
+            library = libraries[name]
+            fastest[library] = min(seconds, fastest.get(library, seconds))
+        return fastest
 
     @property
     def seconds(self) -> float:
@@ -55,8 +69,10 @@ def written(data: Data) -> Iterator[Path]:
 
 
 @cache
-def idler(peer: Peer, family: str, setting: Setting) -> Worker:
+def idler(source: str, family: str, setting: Setting) -> Worker:
     """A worker whose job is so small that its time is the peer's overhead."""
+    # Variants share their library's overhead, and may decline so small a job.
+    peer = next(peer for peer in PEERS if peer.source == source)
     data = cases.smallest_data(family)
     with written(data) as folder:
         worker = Worker(peer, family, data, folder, replace(setting, threads=1))
@@ -86,17 +102,20 @@ def measure(case: Case, setting: Setting, rounds: int) -> Outcome:
                     closing(Worker(peer, case.family, data, folder, setting))
                 )
                 indirect = case.family in peer.overhead_in
-                overhead = idler(peer, case.family, setting) if indirect else None
+                overhead = (
+                    idler(peer.source, case.family, setting) if indirect else None
+                )
                 workers[peer.name] = (worker, overhead)
             except Unavailable as reason:
                 absent[peer.name] = str(reason)
 
         outcome = Outcome(case, {name: [] for name in workers}, [], absent)
-        for _ in range(rounds):
-            at_limit = ours.seconds(0)
+        for index in range(rounds):
+            at_limit = None if index % ROUNDS_PER_LIMIT else ours.seconds(0)
             for name, pair in workers.items():
                 outcome.times[name].append(net_seconds(*pair))
-            outcome.limit_shares.append(at_limit / outcome.times[OURS.name][-1])
+            if at_limit is not None:
+                outcome.limit_shares.append(at_limit / outcome.times[OURS.name][-1])
         return outcome
 
 
@@ -119,10 +138,14 @@ def print_table(family: str, outcomes: list[Outcome]) -> None:
         rows.append(
             [outcome.case.name, *times, lead, f"{median(outcome.limit_shares):.0%}"]
         )
-    if leads := [outcome.lead for outcome in outcomes if outcome.peers]:
-        rows.append(
-            ["geometric mean", *[""] * len(names), f"{geometric_mean(leads):.2f}", ""]
-        )
+    for phase in (None, *PHASES):
+        if leads := [
+            outcome.lead
+            for outcome in outcomes
+            if outcome.peers and phase in (None, phase_of(outcome.case.name))
+        ]:
+            title = f"  of {phase}" if phase else "geometric mean"
+            rows.append([title, *[""] * len(names), f"{geometric_mean(leads):.2f}", ""])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     print()
     for first, *rest in rows:
@@ -155,8 +178,14 @@ def parse_flags() -> argparse.Namespace:
     add(
         "--family",
         action="append",
-        choices=cases.FAMILIES,
-        help="repeatable; all by default",
+        choices=families.ALL,
+        help=f"repeatable; by default {', '.join(families.DEFAULT)}",
+    )
+    add(
+        "--only",
+        default="",
+        metavar="TEXT",
+        help="keeps the usual cases whose name contains it, such as cold",
     )
     add("--threads", type=positive, default=1)
     add("--isa", help="caps both sides, as `narrowmm isas` names it")
@@ -182,28 +211,35 @@ def parse_flags() -> argparse.Namespace:
     for path in [*flags.matrix, *([flags.json.parent] if flags.json else [])]:
         if not path.exists():
             parser.error(f"{path} does not exist")
+    if flags.only and (flags.shape or flags.matrix):
+        parser.error(
+            "--only picks among the usual cases, which --shape and --matrix replace"
+        )
     if flags.rounds < 2:
         parser.error("a spread takes at least two rounds")
     return flags
 
 
 def choose_cases(flags: argparse.Namespace) -> dict[str, list[Case]]:
-    if not flags.shape and not flags.matrix:
-        return {
-            family: cases.standard_cases(family)
-            for family in flags.family or cases.FAMILIES
+    if flags.shape or flags.matrix:
+        # Unless they are asked for, these would refuse most shapes or ignore a size.
+        special = (*families.GGUF, "reduce", "quantize")
+        general = [family for family in families.DEFAULT if family not in special]
+        chosen = {
+            family: cases.own_cases(family, flags.shape, flags.matrix)
+            for family in flags.family or general
         }
-    # Unless they are asked for, these would refuse most shapes or ignore a size.
-    special = ("q4_k", "q6_k", "q8_0", "reduce", "quantize")
-    families = flags.family or [
-        family for family in cases.FAMILIES if family not in special
-    ]
-    chosen = {
-        family: cases.own_cases(family, flags.shape, flags.matrix)
-        for family in families
-    }
+        complaint = "spmm takes --matrix, and the other families --shape"
+    else:
+        chosen = {
+            family: [
+                case for case in cases.standard_cases(family) if flags.only in case.name
+            ]
+            for family in flags.family or families.DEFAULT
+        }
+        complaint = f"no case has {flags.only!r} in its name"
     if not any(chosen.values()):
-        raise ValueError("spmm takes --matrix, and the other families --shape")
+        raise ValueError(complaint)
     return {family: found for family, found in chosen.items() if found}
 
 
@@ -245,6 +281,7 @@ def main() -> None:
                 "seconds": outcome.seconds,
                 "peers": outcome.peers,
                 "limit_share": median(outcome.limit_shares),
+                "variants": outcome.variants,
             }
             for outcome in outcomes
         ]

@@ -1,10 +1,10 @@
-// ggml, with weights repacked wherever it can do that.
+// ggml, on plain weights or, in the variant "repacked", on weights in a layout
+// of its own. Which is faster depends on the type and the shape.
 
 #include "ggml.h"
 
-#include <dlfcn.h>
+#include <strings.h>
 
-#include <map>
 #include <string>
 #include <vector>
 
@@ -13,89 +13,73 @@
 #include "ggml-cpu.h"
 #include "narrowmm/benchmarks/peers/worker.h"
 
-// The CPU code comes in one library for each instruction set.
-#define GGML_CPU_FUNCTION(name) \
-  reinterpret_cast<decltype(&(name))>(dlsym(Library(job), #name))
-
 namespace narrowmm::peers {
 namespace {
 
-void* Library(const Job& job) {
-  const std::map<std::string, std::string> builds = {{"amx", "icelake"},
-                                                     {"avx512_vnni", "icelake"},
-                                                     {"avx512", "skylakex"},
-                                                     {"avx2", "haswell"},
-                                                     {"baseline", "x64"}};
-  void* const library =
-      dlopen(("libggml-cpu-" + builds.at(job.isa) + ".so").c_str(), RTLD_NOW);
-  if (library == nullptr) Decline(dlerror());
-  if (reinterpret_cast<int (*)()>(dlsym(library, "ggml_backend_score"))() ==
-      0) {
-    Decline("its build for this instruction set needs more than this CPU has");
-  }
-  return library;
-}
-
-template <typename Result>
-Result CallInternal(const Job& job, const char* mangled_name) {
-  return reinterpret_cast<Result (*)()>(dlsym(Library(job), mangled_name))();
-}
-
-ggml_backend_buffer_type_t Repacking(const Job& job) {
-  return CallInternal<ggml_backend_buffer_type_t>(
-      job, "_Z35ggml_backend_cpu_repack_buffer_typev");
-}
-
 ggml_backend_t NewBackend(const Job& job) {
-  // This build has the kernels for repacked weights, but does not register
-  // them.
-  CallInternal<std::vector<ggml_backend_buffer_type_t>&>(
-      job, "_Z39ggml_backend_cpu_get_extra_buffer_typesv")
-      .push_back(Repacking(job));
-  ggml_backend_t backend = GGML_CPU_FUNCTION(ggml_backend_cpu_init)();
+  ggml_backend_t backend = ggml_backend_cpu_init();
   ggml_threadpool_params parameters =
       ggml_threadpool_params_default(job.threads);
-  GGML_CPU_FUNCTION(ggml_backend_cpu_set_n_threads)(backend, job.threads);
-  GGML_CPU_FUNCTION(ggml_backend_cpu_set_threadpool)(
-      backend, GGML_CPU_FUNCTION(ggml_threadpool_new)(&parameters));
+  ggml_backend_cpu_set_n_threads(backend, job.threads);
+  ggml_backend_cpu_set_threadpool(backend, ggml_threadpool_new(&parameters));
   return backend;
 }
 
 ggml_context* NewContext() { return ggml_init({1 << 20, nullptr, true}); }
 
-ggml_tensor* NewWeights(const Job& job, ggml_backend_t backend) {
-  const std::map<std::string, ggml_type> types = {{"int4_b32", GGML_TYPE_Q4_0},
-                                                  {"fp16", GGML_TYPE_F16},
-                                                  {"q4_k", GGML_TYPE_Q4_K},
-                                                  {"q6_k", GGML_TYPE_Q6_K},
-                                                  {"q8_0", GGML_TYPE_Q8_0}};
-  const ggml_type type = types.at(job.family);
-  if (job.k % ggml_blck_size(type) != 0) {
-    Decline("K is not a whole number of its blocks");
+ggml_type TypeOf(const Job& job) {
+  if (job.family == "int4_b32") return GGML_TYPE_Q4_0;
+  if (job.family == "fp16") return GGML_TYPE_F16;
+  for (int id = 0; id < GGML_TYPE_COUNT; ++id) {
+    const auto type = static_cast<ggml_type>(id);
+    const char* const name = ggml_type_name(type);
+    if (name != nullptr && strcasecmp(name, job.family.c_str()) == 0) {
+      return type;
+    }
   }
-  const auto allocate = [&](ggml_backend_buffer_type_t buffer) {
-    ggml_context* const context = NewContext();
-    ggml_tensor* const tensor = ggml_new_tensor_2d(context, type, job.k, job.n);
-    ggml_backend_alloc_ctx_tensors_from_buft(context, buffer);
-    return tensor;
-  };
-  ggml_tensor* weights = allocate(Repacking(job));
-  if (weights->extra == nullptr) {
-    weights = allocate(ggml_backend_get_default_buffer_type(backend));
+  Decline("it has no type " + job.family);
+}
+
+// The first of the extra buffer types that can do the product, which is how
+// llama.cpp chooses.
+ggml_backend_buffer_type_t RepackingFor(ggml_backend_t backend,
+                                        ggml_tensor* product) {
+  ggml_backend_dev_t device = ggml_backend_get_device(backend);
+  const auto extra_types = reinterpret_cast<ggml_backend_dev_get_extra_bufts_t>(
+      ggml_backend_reg_get_proc_address(ggml_backend_cpu_reg(),
+                                        "ggml_backend_dev_get_extra_bufts"));
+  ggml_tensor* const weights = product->src[0];
+  for (auto* type = extra_types(device); *type != nullptr; ++type) {
+    weights->buffer = ggml_backend_buft_alloc_buffer(*type, 0);
+    const bool supported = ggml_backend_dev_supports_op(device, product);
+    ggml_backend_buffer_free(weights->buffer);
+    weights->buffer = nullptr;
+    if (supported) return *type;
   }
-  ggml_backend_tensor_set(weights, job.Bytes("blocks").data(), 0,
-                          ggml_nbytes(weights));
-  return weights;
+  Decline("it does not repack these weights on this CPU");
 }
 
 }  // namespace
 
 Runner Prepare(const Job& job) {
   static ggml_backend_t backend = NewBackend(job);
+  const ggml_type type = TypeOf(job);
+  if (job.k % ggml_blck_size(type) != 0) {
+    Decline("K is not a whole number of its blocks");
+  }
+  ggml_context* const model = NewContext();
+  ggml_tensor* const weights = ggml_new_tensor_2d(model, type, job.k, job.n);
   ggml_context* const context = NewContext();
   ggml_tensor* const x =
       ggml_new_tensor_2d(context, GGML_TYPE_F32, job.k, job.m);
-  ggml_tensor* const y = ggml_mul_mat(context, NewWeights(job, backend), x);
+  ggml_tensor* const y = ggml_mul_mat(context, weights, x);
+
+  ggml_backend_alloc_ctx_tensors_from_buft(
+      model, job.variant == "repacked"
+                 ? RepackingFor(backend, y)
+                 : ggml_backend_get_default_buffer_type(backend));
+  ggml_backend_tensor_set(weights, job.Bytes("blocks").data(), 0,
+                          ggml_nbytes(weights));
   ggml_cgraph* const graph = ggml_new_graph(context);
   ggml_build_forward_expand(graph, y);
   ggml_backend_alloc_ctx_tensors(context, backend);

@@ -28,10 +28,14 @@ std::shared_ptr<T> Shared(absl::StatusOr<T> value) {
   return std::make_shared<T>(*std::move(value));
 }
 
-Context* TheContext(const Job& job) {
+ThreadPool* ThePool(const Job& job) {
   // OpenMP, which most peers use, also spins between calls.
   static ThreadPool pool(job.threads, ThreadPool::Idle::kSpin);
-  static Context context(&pool);
+  return &pool;
+}
+
+Context* TheContext(const Job& job) {
+  static Context context(ThePool(job));
   if (job.isa != IsaName(BestIsa())) {
     context.set_isa(*Shared(IsaFromName(job.isa)));
   }
@@ -43,10 +47,10 @@ std::function<double()> SecondsAtLimit(const Job& job, Limit limit,
                                        int64_t work) {
   return [=, meter = std::shared_ptr<bench::LimitMeter>()]() mutable {
     if (meter == nullptr) {
-      meter = std::make_shared<bench::LimitMeter>(limit, work * job.copies,
-                                                  TheContext(job)->isa());
+      meter = std::make_shared<bench::LimitMeter>(
+          limit, work * job.copies, TheContext(job)->isa(), ThePool(job));
     }
-    return static_cast<double>(work) / meter->Measure() / job.threads;
+    return static_cast<double>(work) / meter->Measure();
   };
 }
 
@@ -86,9 +90,8 @@ Runner PrepareDense(const Job& job, Context* context) {
                          context));
           },
           ResultIn(y),
-          job.m == 1
-              ? SecondsAtLimit(job, Limit::kRead, weights->bytes().size())
-              : SecondsAtLimit(job, peak, 2 * job.m * job.k * job.n)};
+          job.m == 1 ? SecondsAtLimit(job, Limit::kRead, job.source_bytes)
+                     : SecondsAtLimit(job, peak, 2 * job.m * job.k * job.n)};
 }
 
 Runner PrepareSparse(const Job& job, Context* context) {

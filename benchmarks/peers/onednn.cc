@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <cstring>
 #include <string>
 #include <unordered_map>
 
@@ -54,26 +55,57 @@ std::function<void()> Bind(const dnnl::primitive_desc_base& plan,
 template <typename T>
 dnnl::memory Reordered(const Job& job, Type type, const Array<T>& weights,
                        const Desc& wanted) {
-  dnnl::memory plain({{job.k, job.n}, type, Tag::ba}, Engine(), weights.data());
+  // Some reorders take seconds, so the copies share one.
+  static const dnnl::memory kReordered = [&] {
+    dnnl::memory plain({{job.k, job.n}, type, Tag::ba}, Engine(),
+                       weights.data());
+    dnnl::memory reordered(wanted, Engine());
+    dnnl::reorder(plain, reordered).execute(Stream(), plain, reordered);
+    return reordered;
+  }();
   dnnl::memory packed(wanted, Engine());
-  dnnl::reorder(plain, packed).execute(Stream(), plain, packed);
+  std::memcpy(packed.get_data_handle(), kReordered.get_data_handle(),
+              wanted.get_size());
   return packed;
 }
 
-Runner PrepareFp16(const Job& job, const Array<float>& y) {
+Runner PrepareFloats(const Job& job, const Array<float>& y) {
+  const Type type = job.family == "fp16" ? Type::f16 : Type::bf16;
   dnnl::primitive_attr attributes = Attributes();
   attributes.set_fpmath_mode(dnnl::fpmath_mode::strict, true);
   const dnnl::matmul::primitive_desc plan(
       Engine(), {{job.m, job.k}, Type::f32, Tag::ab},
-      {{job.k, job.n}, Type::f16, Tag::any},
-      {{job.m, job.n}, Type::f32, Tag::ab}, attributes);
+      {{job.k, job.n}, type, Tag::any}, {{job.m, job.n}, Type::f32, Tag::ab},
+      attributes);
   return {
       Bind(plan, {{DNNL_ARG_SRC, Over(plan.src_desc(), job.Input<float>("x"))},
                   {DNNL_ARG_WEIGHTS,
-                   Reordered(job, Type::f16, job.Input<uint16_t>("blocks"),
+                   Reordered(job, type, job.Input<uint16_t>("blocks"),
                              plan.weights_desc())},
                   {DNNL_ARG_DST, Over(plan.dst_desc(), y)}}),
       ResultIn(y)};
+}
+
+// Rounds the activations to bf16 too, which the CPU's bf16 products need.
+Runner PrepareRounded(const Job& job, const Array<float>& y) {
+  const dnnl::memory values =
+      Over({{job.m, job.k}, Type::f32, Tag::ab}, job.Input<float>("x"));
+  const dnnl::memory rounded({{job.m, job.k}, Type::bf16, Tag::ab}, Engine());
+  const dnnl::matmul::primitive_desc plan(
+      Engine(), rounded.get_desc(), {{job.k, job.n}, Type::bf16, Tag::any},
+      {{job.m, job.n}, Type::f32, Tag::ab}, Attributes(),
+      /*allow_empty=*/true);
+  if (!plan) Decline("this CPU has no bf16 products");
+  const auto round =
+      Bind(dnnl::reorder::primitive_desc(values, rounded, Attributes()),
+           {{DNNL_ARG_SRC, values}, {DNNL_ARG_DST, rounded}});
+  const auto multiply =
+      Bind(plan, {{DNNL_ARG_SRC, rounded},
+                  {DNNL_ARG_WEIGHTS,
+                   Reordered(job, Type::bf16, job.Input<uint16_t>("blocks"),
+                             plan.weights_desc())},
+                  {DNNL_ARG_DST, Over(plan.dst_desc(), y)}});
+  return {[=] { round(), multiply(); }, ResultIn(y)};
 }
 
 // The activations' scale is found beforehand, which favours oneDNN.
@@ -160,7 +192,8 @@ Runner Prepare(const Job& job) {
   if (job.family == "reduce") return PrepareReduce(job);
   const Array<float> y(job.m * job.n);
   if (job.family == "spmm") return PrepareSparse(job, y);
-  return job.family == "int8" ? PrepareInt8(job, y) : PrepareFp16(job, y);
+  if (job.variant == "rounded") return PrepareRounded(job, y);
+  return job.family == "int8" ? PrepareInt8(job, y) : PrepareFloats(job, y);
 }
 
 }  // namespace narrowmm::peers

@@ -28,7 +28,7 @@ Runner Prepare(const Job& job) {
       ORT_LOGGING_LEVEL_ERROR);
   Ort::SessionOptions options;
   options.DisablePerSessionThreads();
-  const std::string model = job.Bytes("model.onnx");
+  const std::string& model = job.Bytes("model.onnx");
   const auto session = std::make_shared<Ort::Session>(
       kEnvironment, model.data(), model.size(), options);
 

@@ -58,9 +58,10 @@ Node Weights(const Job& job) {
     for (uint8_t& code : codes) code ^= 0x80;
     return Decompressed(job, element::u8, codes.data(), 128, job.k);
   }
-  Node weights = Widened(
-      element::f16, {static_cast<size_t>(job.n), static_cast<size_t>(job.k)},
-      job.Bytes("blocks").data());
+  Node weights =
+      Widened(job.family == "fp16" ? element::f16 : element::bf16,
+              {static_cast<size_t>(job.n), static_cast<size_t>(job.k)},
+              job.Bytes("blocks").data());
   return weights;
 }
 
@@ -68,6 +69,10 @@ Node Weights(const Job& job) {
 
 Runner Prepare(const Job& job) {
   static ov::Core core;
+  const bool rounded = job.variant == "rounded";
+  if (rounded && !__builtin_cpu_supports("avx512bf16")) {
+    Decline("this CPU has no bf16 products");
+  }
   const auto m = static_cast<size_t>(job.m);
   const auto input = std::make_shared<ov::op::v0::Parameter>(
       element::f32, ov::Shape{m, static_cast<size_t>(job.k)});
@@ -76,13 +81,15 @@ Runner Prepare(const Job& job) {
   const uint64_t group = job.is_int4()          ? job.int4_block()
                          : job.family == "int8" ? 128
                                                 : 0;
+  const auto model = std::make_shared<ov::Model>(ov::OutputVector{product},
+                                                 ov::ParameterVector{input});
   ov::InferRequest request =
-      core.compile_model(
-              std::make_shared<ov::Model>(ov::OutputVector{product},
-                                          ov::ParameterVector{input}),
-              "CPU", ov::hint::inference_precision(element::f32),
-              ov::hint::dynamic_quantization_group_size(group),
-              ov::inference_num_threads(job.threads), ov::num_streams(1))
+      core.compile_model(model, "CPU",
+                         ov::hint::inference_precision(rounded ? element::bf16
+                                                               : element::f32),
+                         ov::hint::dynamic_quantization_group_size(group),
+                         ov::inference_num_threads(job.threads),
+                         ov::num_streams(1))
           .create_infer_request();
 
   const auto x = job.Input<float>("x");

@@ -72,8 +72,9 @@ Runner PrepareLinear(const Job& job) {
 
   torch::jit::Stack arguments = {TensorOf<float>(job, "x", {job.m, job.k}),
                                  packed[0]};
-  // Without VNNI its sums saturate, unless the activations keep to seven bits.
-  if (int8) arguments.emplace_back(!job.has_vnni());
+  // Without AVX-512's VNNI, the only one that it uses, its sums saturate unless
+  // the activations keep to seven bits.
+  if (int8) arguments.emplace_back(!job.has_avx512_vnni());
   const auto linear = Operator(int8 ? "quantized::linear_dynamic"
                                     : "quantized::linear_dynamic_fp16");
   const auto y = std::make_shared<at::Tensor>();

@@ -1,4 +1,4 @@
-// Usage: worker FOLDER FAMILY ISA THREADS M K N COPIES
+// Usage: worker FOLDER FAMILY VARIANT ISA THREADS M K N COPIES SOURCE_BYTES
 //
 // Writes its result to FOLDER/result and prints "ready". Then, for each number
 // of seconds on its input, it runs for that long and prints the time of one
@@ -9,12 +9,13 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <cstdint>
 #include <cstdlib>
 #include <exception>
 #include <fstream>
 #include <iostream>
+#include <map>
 #include <memory>
-#include <sstream>
 #include <string>
 #include <vector>
 
@@ -22,8 +23,9 @@
 
 namespace narrowmm::peers {
 
+constexpr size_t kHugePage = 2 << 20;
+
 std::shared_ptr<void> AllocateAligned(size_t bytes) {
-  constexpr size_t kHugePage = 2 << 20;
   const size_t alignment = bytes >= kHugePage ? kHugePage : 64;
   // Some libraries read a little past the end.
   const size_t padded = (bytes / alignment + 2) * alignment;
@@ -33,12 +35,16 @@ std::shared_ptr<void> AllocateAligned(size_t bytes) {
   return {memory, std::free};
 }
 
-std::string Job::Bytes(const std::string& name) const {
-  const std::ifstream file(folder + "/" + name, std::ios::binary);
+const std::string& Job::Bytes(const std::string& name) const {
+  static std::map<std::string, std::string> files;
+  const auto [entry, is_new] = files.try_emplace(name);
+  std::string& bytes = entry->second;
+  if (!is_new) return bytes;
+  std::ifstream file(folder + "/" + name, std::ios::binary | std::ios::ate);
   if (!file) Decline("it has no input " + name);
-  std::ostringstream bytes;
-  bytes << file.rdbuf();
-  return bytes.str();
+  bytes.resize(file.tellg());
+  file.seekg(0).read(bytes.data(), bytes.size());
+  return bytes;
 }
 
 void Decline(const std::string& reason) {
@@ -79,10 +85,11 @@ void Serve(const Job& job) {
 int main(int argc, char** argv) {
   using narrowmm::peers::Decline;
   try {
-    if (argc != 9) Decline("benchmarks/compare runs this program");
-    narrowmm::peers::Serve({argv[1], argv[2], argv[3], std::stoi(argv[4]),
-                            std::stoll(argv[5]), std::stoll(argv[6]),
-                            std::stoll(argv[7]), std::stoll(argv[8])});
+    if (argc != 11) Decline("benchmarks/compare runs this program");
+    narrowmm::peers::Serve({argv[1], argv[2], argv[3], argv[4],
+                            std::stoi(argv[5]), std::stoll(argv[6]),
+                            std::stoll(argv[7]), std::stoll(argv[8]),
+                            std::stoll(argv[9]), std::stoll(argv[10])});
   } catch (const std::exception& error) {
     Decline(error.what());
   }

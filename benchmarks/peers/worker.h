@@ -39,19 +39,23 @@ class Array {
 struct Job {
   template <typename T>
   Array<T> Input(const std::string& name) const {
-    const std::string bytes = Bytes(name);
+    const std::string& bytes = Bytes(name);
     Array<T> array(bytes.size() / sizeof(T));
     std::memcpy(array.data(), bytes.data(), bytes.size());
     return array;
   }
-  std::string Bytes(const std::string& name) const;
+  // Each file is read once, and kept.
+  const std::string& Bytes(const std::string& name) const;
 
-  bool has_vnni() const { return isa == "amx" || isa == "avx512_vnni"; }
+  bool has_avx512_vnni() const { return isa == "amx" || isa == "avx512_vnni"; }
+  bool has_vnni() const { return has_avx512_vnni() || isa == "avx_vnni"; }
   bool is_int4() const { return family.rfind("int4", 0) == 0; }
   int64_t int4_block() const { return family == "int4_b32" ? 32 : 128; }
 
   std::string folder;
   std::string family;
+  // Which way to take, in a library that has several. Empty for the usual one.
+  std::string variant;
   std::string isa;
   int threads;
   int64_t m;
@@ -59,6 +63,8 @@ struct Job {
   int64_t n;
   // How many sets of weights calls cycle through.
   int64_t copies;
+  // The size of one set of dense weights, before any library packs them.
+  int64_t source_bytes;
 };
 
 // What the quantize family multiplies by.

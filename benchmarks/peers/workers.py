@@ -1,5 +1,6 @@
 """Building the worker programs, and talking to one."""
 
+import hashlib
 import os
 import shlex
 import signal
@@ -7,24 +8,27 @@ import subprocess
 import sys
 import sysconfig
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
+import ggml_build
 import numpy as np
-from cases import DENSE_FAMILIES, FAMILIES, Data
+from cases import Data
+from families import ALL, DENSE, FLOATS, GGUF, INT4
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
 PREFIX = Path(sys.prefix)
 BUILD = PREFIX / "workers"
 OPENVINO = Path(sysconfig.get_path("platlib")) / "openvino"
-DEBIAN = PREFIX / "debian/usr"
 
-INT4 = ("int4_b32", "int4_b128")
+# The error allowed to a peer that rounds the activations to bf16.
+BF16_TOLERANCE = 5e-3
 
 
 @dataclass(frozen=True)
 class Peer:
-    name: str
+    library: str
     source: str
     families: tuple[str, ...]
     # The families in which each call passes through a graph or a dispatcher.
@@ -32,36 +36,51 @@ class Peer:
     overhead_in: tuple[str, ...] = ()
     # The families in which it ignores a cap on the instruction set.
     uncapped_in: tuple[str, ...] = ()
+    # Which way the worker takes, in a library that has several.
+    variant: str = ""
+    # Whether it rounds the activations to bf16 when the weights are bf16.
+    rounds_to_bf16: bool = False
+
+    @property
+    def name(self) -> str:
+        return f"{self.library} {self.variant}".strip()
 
 
-OURS = Peer("narrowmm", "narrowmm", FAMILIES)
+OURS = Peer("narrowmm", "narrowmm", ALL)
 PEERS = (
-    Peer("oneDNN", "onednn", ("int8", "fp16", "spmm", "reduce")),
-    Peer("FBGEMM", "torch", ("int8", "fp16", "spmm", "quantize"), DENSE_FAMILIES),
+    Peer("oneDNN", "onednn", ("int8", *FLOATS, "spmm", "reduce")),
+    Peer("oneDNN", "onednn", ("bf16",), variant="rounded", rounds_to_bf16=True),
+    Peer("FBGEMM", "torch", ("int8", "fp16", "spmm", "quantize"), DENSE),
     Peer("libtorch", "torch", ("reduce",), ("reduce",)),
-    Peer("ggml", "ggml", ("int4_b32", "fp16", "q4_k", "q6_k", "q8_0"), DENSE_FAMILIES),
-    Peer(
-        "ONNX Runtime",
-        "onnxruntime",
-        (*INT4, "int8"),
-        DENSE_FAMILIES,
-        uncapped_in=FAMILIES,
-    ),
+    Peer("ggml", "ggml", ("int4_b32", *FLOATS, *GGUF), DENSE, rounds_to_bf16=True),
+    # Only its layout for AMX takes fp16.
+    Peer("ggml", "ggml", ("int4_b32", "fp16", *GGUF), DENSE, variant="repacked"),
+    Peer("ONNX Runtime", "onnxruntime", (*INT4, "int8"), DENSE, uncapped_in=ALL),
+    Peer("OpenVINO", "openvino", (*INT4, "int8", *FLOATS), DENSE, uncapped_in=FLOATS),
     Peer(
         "OpenVINO",
         "openvino",
-        (*INT4, "int8", "fp16"),
-        DENSE_FAMILIES,
-        uncapped_in=("fp16",),
+        ("bf16",),
+        DENSE,
+        uncapped_in=FLOATS,
+        variant="rounded",
+        rounds_to_bf16=True,
     ),
-    Peer("XNNPACK", "xnnpack", ("quantize",), uncapped_in=FAMILIES),
+    Peer(
+        "XNNPACK",
+        "xnnpack",
+        (*INT4, "int8", "reduce", "quantize"),
+        (*DENSE, "reduce"),
+        uncapped_in=ALL,
+    ),
 )
 
 # For each source: where its headers are, where its libraries are, and their names.
+# ggml's libraries are wherever ggml_build.py puts them.
 LINKS = {
     "onednn": (PREFIX / "include", PREFIX / "lib", ["dnnl"]),
     "torch": (PREFIX / "include", PREFIX / "lib", ["torch_cpu", "c10"]),
-    "ggml": (PREFIX / "include", PREFIX / "lib/ollama", ["ggml-base", "dl"]),
+    "ggml": (ggml_build.SOURCE / "include", None, ["ggml-cpu", "ggml-base"]),
     "onnxruntime": (
         PREFIX / "include/onnxruntime/core/session",
         PREFIX / "lib",
@@ -69,9 +88,9 @@ LINKS = {
     ),
     "openvino": (OPENVINO / "include", OPENVINO / "libs", [":libopenvino.so.2641"]),
     "xnnpack": (
-        DEBIAN / "include",
-        DEBIAN / "lib/x86_64-linux-gnu",
-        ["XNNPACK", "pthreadpool"],
+        PREFIX / "xnnpack",
+        PREFIX / "xnnpack",
+        ["executorch_backend_xnnpack", "executorch_threadpool"],
     ),
 }
 
@@ -84,6 +103,7 @@ CAP_VARIABLES = (
 CAPS = {
     "avx512_vnni": ("AVX512_CORE_FP16", "AVX512_E1", "avx512"),
     "avx512": ("AVX512_CORE", "AVX512", "avx512"),
+    "avx_vnni": ("AVX2_VNNI", "AVX2", "avx2"),
     "avx2": ("AVX2", "AVX2", "avx2"),
 }
 
@@ -94,8 +114,6 @@ class Unavailable(Exception):
 
 def compile_flags(source: str) -> list[str]:
     headers = LINKS[source][0]
-    if not headers.exists():
-        raise Unavailable("its package could not be installed")
     BUILD.mkdir(exist_ok=True)
     link = BUILD / "include/narrowmm"
     link.parent.mkdir(exist_ok=True)
@@ -105,34 +123,38 @@ def compile_flags(source: str) -> list[str]:
     return ["-std=c++20", "-O2", f"-I{link.parent}", f"-isystem{headers}"]
 
 
-def build(peer: Peer) -> Path:
-    if peer is OURS:
+@cache
+def build(source: str, cap: str | None) -> Path:
+    if source == OURS.source:
         return ROOT / "bazel-bin/benchmarks/peers/narrowmm"
-    program = BUILD / peer.source
-    sources = [HERE / f"{peer.source}.cc", HERE / "worker.cc"]
-    newest = max(
-        path.stat().st_mtime for path in [*sources, HERE / "worker.h", Path(__file__)]
-    )
-    if program.exists() and program.stat().st_mtime > newest:
-        return program
-    print(f"Building the worker for {peer.name}", file=sys.stderr)
-    _, folder, libraries = LINKS[peer.source]
-    command: list[str | Path] = [
-        PREFIX / "bin/g++",
-        *compile_flags(peer.source),
+    _, folder, libraries = LINKS[source]
+    folder = folder or ggml_build.libraries(cap)
+    sources = [HERE / f"{source}.cc", HERE / "worker.cc"]
+    flags = [
+        *compile_flags(source),
         "-fopenmp",
-        *sources,
-        "-o",
-        program,
-    ]
-    command += [
         f"-L{folder}",
         f"-Wl,-rpath,{folder},--disable-new-dtags,--allow-shlib-undefined",
+        *(f"-l{name}" for name in libraries),
     ]
-    if subprocess.run(
-        [*command, *(f"-l{name}" for name in libraries)], check=False
-    ).returncode:
-        raise Unavailable("its worker did not compile")
+    # Named by content, since checkouts share the folder.
+    digest = hashlib.sha256(" ".join(flags).encode())
+    for path in [
+        *sources,
+        *HERE.glob(f"{source}*.h"),
+        HERE / "worker.h",
+        HERE.parent / "timing.h",
+    ]:
+        digest.update(path.read_bytes())
+    program = BUILD / f"{source}-{digest.hexdigest()[:12]}"
+    if not program.exists():
+        print(f"Building the worker {source}", file=sys.stderr)
+        draft = program.with_suffix(f".{os.getpid()}")
+        if subprocess.run(
+            [PREFIX / "bin/g++", *sources, *flags, "-o", draft], check=False
+        ).returncode:
+            raise Unavailable("its worker did not compile")
+        draft.rename(program)
     return program
 
 
@@ -155,9 +177,14 @@ class Worker:
             if family in peer.uncapped_in or setting.isa not in CAPS:
                 raise Unavailable(f"it cannot be capped to {setting.isa}")
             environment |= dict(zip(CAP_VARIABLES, CAPS[setting.isa], strict=True))
-        job = (folder, family, setting.isa, setting.threads, *data.shape, data.copies)
+        program = build(peer.source, setting.isa if setting.capped else None)
+        job = (folder, family, peer.variant, setting.isa, setting.threads)
+        sizes = (*data.shape, data.copies, data.source_bytes)
+        tolerance = data.tolerance
+        if family == "bf16" and peer.rounds_to_bf16:
+            tolerance = max(tolerance, BF16_TOLERANCE)
         self._process = subprocess.Popen(
-            [build(peer), *map(str, job)],
+            [program, *map(str, job + sizes)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -165,12 +192,12 @@ class Worker:
             text=True,
         )
         try:
-            self._check(data, folder)
+            self._check(data, folder, tolerance)
         except BaseException:
             self.close()
             raise
 
-    def _check(self, data: Data, folder: Path) -> None:
+    def _check(self, data: Data, folder: Path, tolerance: float) -> None:
         if (answer := self._answer()) != "ready":
             raise Unavailable(answer)
         result = np.fromfile(folder / "result", dtype=np.float32).reshape(
@@ -178,7 +205,7 @@ class Worker:
         )
         finite = np.isfinite(data.expected)
         error = np.linalg.norm((result - data.expected)[finite])
-        if not error <= data.tolerance * np.linalg.norm(data.expected[finite]):
+        if not error <= tolerance * np.linalg.norm(data.expected[finite]):
             raise Unavailable("its result is wrong")
 
     def _answer(self) -> str:
@@ -202,6 +229,5 @@ class Worker:
 
 if __name__ == "__main__":
     # For the linter: each peer's source, and how it is compiled.
-    for name, links in LINKS.items():
-        if links[0].exists():
-            print(shlex.join([str(HERE / f"{name}.cc"), "--", *compile_flags(name)]))
+    for name in LINKS:
+        print(shlex.join([str(HERE / f"{name}.cc"), "--", *compile_flags(name)]))
