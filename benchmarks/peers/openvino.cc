@@ -8,12 +8,21 @@
 #include <vector>
 
 #include "narrowmm/benchmarks/peers/worker.h"
+#include "openvino/op/assign.hpp"
 #include "openvino/op/constant.hpp"
 #include "openvino/op/convert.hpp"
 #include "openvino/op/matmul.hpp"
 #include "openvino/op/multiply.hpp"
+#include "openvino/op/read_value.hpp"
 #include "openvino/op/reshape.hpp"
+#include "openvino/op/scaled_dot_product_attention.hpp"
 #include "openvino/op/subtract.hpp"
+
+// Exported without its header.
+namespace ov {
+// NOLINTNEXTLINE(readability-identifier-naming)
+void mark_as_decompression(const std::shared_ptr<Node>& node);
+}  // namespace ov
 
 namespace narrowmm::peers {
 namespace {
@@ -62,7 +71,24 @@ Node Weights(const Job& job) {
       Widened(job.family == "fp16" ? element::f16 : element::bf16,
               {static_cast<size_t>(job.n), static_cast<size_t>(job.k)},
               job.Bytes("blocks").data());
+  // As its model converter does, so that this is not folded into f32 weights.
+  ov::mark_as_decompression(weights);
   return weights;
+}
+
+// It widens 16-bit weights to f32 ahead of time, except in what it takes for a
+// language model: one with attention and a state. This adds the smallest such.
+void MarkAsLanguageModel(ov::Model& model) {
+  const ov::Shape shape = {1, 1, 1, 1};
+  const auto variable = std::make_shared<ov::op::util::Variable>(
+      ov::op::util::VariableInfo{shape, element::f32, "state"});
+  const Node state = std::make_shared<ov::op::v6::ReadValue>(
+      Constant::create(element::f32, shape, {0}), variable);
+  const Node attention =
+      std::make_shared<ov::op::v13::ScaledDotProductAttention>(state, state,
+                                                               state, false);
+  model.add_variables({variable});
+  model.add_sinks({std::make_shared<ov::op::v6::Assign>(attention, variable)});
 }
 
 }  // namespace
@@ -83,6 +109,9 @@ Runner Prepare(const Job& job) {
                                                 : 0;
   const auto model = std::make_shared<ov::Model>(ov::OutputVector{product},
                                                  ov::ParameterVector{input});
+  if (!rounded && (job.family == "fp16" || job.family == "bf16")) {
+    MarkAsLanguageModel(*model);
+  }
   ov::InferRequest request =
       core.compile_model(model, "CPU",
                          ov::hint::inference_precision(rounded ? element::bf16
