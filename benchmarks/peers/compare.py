@@ -22,6 +22,8 @@ from workers import OURS, PEERS, ROOT, Setting, Unavailable, Worker
 ROUND_SECONDS = 0.015
 # Measuring the limit can take longer than all the libraries' turns together.
 ROUNDS_PER_LIMIT = 3
+# With less than this in huge pages, a cold case says so.
+MIN_HUGE_SHARE = 0.85
 
 
 @dataclass
@@ -30,6 +32,9 @@ class Outcome:
     times: dict[str, list[float]]
     limit_shares: list[float]
     absent: dict[str, str]
+    # For each library, the part of its memory that is in huge pages. Only cold
+    # cases have it, since only their memory is nearly all weights.
+    huge_shares: dict[str, float]
 
     @property
     def variants(self) -> dict[str, float]:
@@ -109,7 +114,12 @@ def measure(case: Case, setting: Setting, rounds: int) -> Outcome:
             except Unavailable as reason:
                 absent[peer.name] = str(reason)
 
-        outcome = Outcome(case, {name: [] for name in workers}, [], absent)
+        huge_shares = {
+            name: worker.huge_share()
+            for name, (worker, _) in workers.items()
+            if data.copies > 1
+        }
+        outcome = Outcome(case, {name: [] for name in workers}, [], absent, huge_shares)
         for index in range(rounds):
             at_limit = None if index % ROUNDS_PER_LIMIT else ours.seconds(0)
             for name, pair in workers.items():
@@ -159,6 +169,12 @@ def print_table(family: str, outcomes: list[Outcome]) -> None:
         {item for outcome in outcomes for item in outcome.absent.items()}
     ):
         print(f"Where {name} is missing, {reason}.")
+    for outcome in outcomes:
+        for name, share in outcome.huge_shares.items():
+            if share < MIN_HUGE_SHARE:
+                print(
+                    f"In {outcome.case.name}, {name} has only {share:.0%} of its memory in huge pages."
+                )
 
 
 def positive(text: str) -> int:
@@ -282,6 +298,7 @@ def main() -> None:
                 "peers": outcome.peers,
                 "limit_share": median(outcome.limit_shares),
                 "variants": outcome.variants,
+                "huge_pages": outcome.huge_shares,
             }
             for outcome in outcomes
         ]

@@ -6,7 +6,10 @@
 
 #include "narrowmm/benchmarks/peers/worker.h"
 
+#include <malloc.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdint>
@@ -57,11 +60,49 @@ void Decline(const std::string& reason) {
 
 namespace {
 
+// Gives every library the huge pages that narrowmm asks for by itself: malloc
+// keeps to one heap, which is grown here and never shrinks. glibc's own tunable
+// for this has no effect in some processes. Returns where the heap starts.
+char* UseHugePages() {
+  // Only address space, until it is touched.
+  constexpr size_t kHeapBytes = size_t{2} << 30;
+  mallopt(M_MMAP_MAX, 0);
+  mallopt(M_ARENA_MAX, 1);
+  mallopt(M_TRIM_THRESHOLD, -1);
+  char* heap = static_cast<char*>(sbrk(0));
+  heap -= reinterpret_cast<uintptr_t>(heap) % getpagesize();
+  // Volatile, or the compiler would drop the pair of calls.
+  void* volatile const room = std::malloc(kHeapBytes);
+  std::free(room);
+  madvise(heap, static_cast<char*>(sbrk(0)) - heap, MADV_HUGEPAGE);
+  return heap;
+}
+
+// OpenVINO binds its weights to a NUMA node. That cuts the heap into mappings,
+// and the huge pages across each cut into small ones. This undoes both, and
+// takes in whatever the heap has grown by.
+void MendHugePages(char* heap) {
+  // Older headers lack these names.
+  constexpr int kDefaultPolicy = 0;  // MPOL_DEFAULT
+  constexpr int kCollapse = 25;      // MADV_COLLAPSE, from Linux 6.1.
+  char* const end = static_cast<char*>(sbrk(0));
+  // Where these fail, the driver reports the small pages.
+  syscall(SYS_mbind, heap, end - heap, kDefaultPolicy, nullptr, 0UL, 0U);
+  madvise(heap, end - heap, MADV_HUGEPAGE);
+  // One at a time, since a call may give up at the first page that fails.
+  for (char* page = heap + (-reinterpret_cast<uintptr_t>(heap) % kHugePage);
+       page < end; page += kHugePage) {
+    madvise(page, kHugePage, kCollapse);
+  }
+}
+
 void Serve(const Job& job) {
+  char* const heap = UseHugePages();
   std::vector<Runner> runners;
   for (int64_t i = 0; i < job.copies; ++i) {
     runners.emplace_back(Prepare(job)).run();
   }
+  MendHugePages(heap);
   const std::vector<float> result = runners.back().result();
   std::ofstream(job.folder + "/result", std::ios::binary)
       .write(reinterpret_cast<const char*>(result.data()),

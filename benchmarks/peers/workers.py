@@ -222,6 +222,13 @@ class Worker:
         print(budget, file=self._process.stdin, flush=True)
         return float(self._answer())
 
+    def huge_share(self) -> float:
+        """The part of its anonymous memory that is in huge pages."""
+        rollup = Path(f"/proc/{self._process.pid}/smaps_rollup").read_text()
+        rows = map(str.split, rollup.splitlines()[1:])
+        sizes = {name: int(size) for name, size, _ in rows}
+        return sizes["AnonHugePages:"] / sizes["Anonymous:"]
+
     def close(self) -> None:
         self._process.kill()
         self._process.communicate()
