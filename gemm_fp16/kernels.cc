@@ -23,8 +23,9 @@ struct HalfTile {
   // Weight k of a run.
   static NARROWMM_INLINE F32 Weight(Lanes run, int64_t k) {
     if (kIsFp16) return run.Values<Float16>(k * kHalfRowBytes);
-    if (k % 2 == 0)
+    if (k % 2 == 0) {
       return FromBits(ShiftedLeft(run.Words(k * kHalfRowBytes), 16));
+    }
     // There are no registers to keep the words in, so they must be loaded
     // again.
     asm("" : "+r"(run.words));

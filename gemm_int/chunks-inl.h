@@ -53,8 +53,9 @@ class WideSums {
       const uint64_t weight_sum =
           static_cast<uint64_t>(header.high_sums[LaneOf(n)]) << 32 |
           static_cast<uint32_t>(header.low_sums[LaneOf(n)]);
-      for (int i = col; i < count_; i += patch.width)
+      for (int i = col; i < count_; i += patch.width) {
         totals_[i] = -zero * weight_sum;
+      }
     }
   }
 
@@ -62,8 +63,9 @@ class WideSums {
   NARROWMM_INLINE void Add(Range runs, const std::byte* x, int shift) {
     alignas(kCacheLine) int32_t sums[kMostSums];
     sum_runs_(args_.weights, patch_, runs, x, sums);
-    for (int i = 0; i < count_; ++i)
+    for (int i = 0; i < count_; ++i) {
       totals_[i] += static_cast<uint64_t>(sums[i]) << shift;
+    }
   }
 
   NARROWMM_INLINE void Finish(const IntTileHeader& tile) const {

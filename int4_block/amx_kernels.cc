@@ -77,7 +77,7 @@ class RunReader {
   alignas(kCacheLine) std::byte slots_[kSlots][kAmxRun * kPanelCols];
 };
 
-struct SegmentSums {
+struct StoredSegment {
   alignas(kCacheLine) int32_t sums[kAmxRows * kPanelCols];
   const std::byte* block;
   const Terms* terms;
@@ -88,7 +88,7 @@ constexpr int kSegmentsAtOnce = 4;
 
 template <int kCount, bool kHasOffsets>
 NARROWMM_INLINE void AddSegments(const BlockLayout& layout,
-                                 const SegmentSums* segments, int64_t rows,
+                                 const StoredSegment* segments, int64_t rows,
                                  float* products) {
   WithForm(layout.form, [&](auto form) NARROWMM_LAMBDA {
     const Terms* terms[kCount];
@@ -131,7 +131,7 @@ void MultiplyPanel(const BlockArgs& args, const std::byte* x,
   RunReader weights(args, patch);
   alignas(kCacheLine) float products[kAmxRows * kPanelCols] = {};
   for (int64_t k = 0; k < cols;) {
-    SegmentSums segments[kSegmentsAtOnce];
+    StoredSegment segments[kSegmentsAtOnce];
     int count = 0;
     for (; count < kSegmentsAtOnce && k < cols; ++count) {
       segments[count].block = weights.BlockAt(k);
@@ -161,8 +161,9 @@ void MultiplyPanel(const BlockArgs& args, const std::byte* x,
 }
 
 void Multiply(const BlockArgs& args, const Tile& tile) {
-  if (!args.has_offsets)
+  if (!args.has_offsets) {
     return MultiplyAmxTile<MultiplyPanel<false>>(args, tile);
+  }
   Tile with_ones = tile;
   ++with_ones.rows;
   MultiplyAmxTile<MultiplyPanel<true>>(args, with_ones);

@@ -34,6 +34,7 @@ struct Strip {
   bool b_is_large;   // Whether its rows are worth prefetching.
   float* c;
   int64_t c_stride;
+  bool c_is_large;
   const float* bias;
   bool accumulate;
   float min;

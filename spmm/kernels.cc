@@ -40,12 +40,11 @@ class RowMath {
   }
 
   NARROWMM_INLINE void PrefetchRow(int64_t col) const {
-    const auto b =
-        reinterpret_cast<uintptr_t>(strip_.b + col * strip_.b_stride);
-    Unrolled<CeilDiv(kVectors * kLanes * sizeof(float), kCacheLine)>(
-        [&](int line) NARROWMM_LAMBDA { Prefetch(b + line * kCacheLine); });
-    // A row that is not aligned ends in one more line.
-    Prefetch(b + strip_.cols * sizeof(float) - 1);
+    PrefetchStrip(strip_.b + col * strip_.b_stride);
+  }
+
+  NARROWMM_INLINE void PrefetchResult(int64_t row) const {
+    PrefetchStrip(strip_.c + row * strip_.c_stride);
   }
 
   NARROWMM_INLINE void Finish(int64_t row, Sums& sums) const {
@@ -73,6 +72,14 @@ class RowMath {
   }
 
  private:
+  NARROWMM_INLINE void PrefetchStrip(const float* row) const {
+    const auto start = reinterpret_cast<uintptr_t>(row);
+    Unrolled<CeilDiv(kVectors * kLanes * sizeof(float), kCacheLine)>(
+        [&](int line) NARROWMM_LAMBDA { Prefetch(start + line * kCacheLine); });
+    // A row that is not aligned ends in one more line.
+    Prefetch(start + strip_.cols * sizeof(float) - 1);
+  }
+
   NARROWMM_INLINE F32 LoadVector(const float* row, int v, int64_t last) const {
     if (kWidth == 0) return Load(row, count_);
     return Load(row + (v + 1 < kVectors ? v * kLanes : last));
@@ -90,6 +97,7 @@ struct StripKernel {
   static constexpr int kVectors = Math::kVectors;
   // Pieces taken side by side, for chains enough to hide the latency of a FMA.
   static constexpr int kMostWays = kVectors <= 2 ? 4 : kVectors <= 4 ? 2 : 1;
+  static constexpr int kPiecesAhead = 2;
 
   static void Run(Strip& strip, int64_t rows, float* copy) {
     const Math math(strip);
@@ -155,7 +163,16 @@ struct StripKernel {
         entry = AddPieces<1, true>(math, piece, entry, last, start.row, aside);
       }
     }
+    // Pieces are in order of length, so no hardware prefetcher foresees their
+    // rows. Only wide strips have the time for this.
+    const Piece* const prefetch_end =
+        kMostWays == 1 && strip.c_is_large && end - piece > kPiecesAhead
+            ? end - kPiecesAhead
+            : piece;
     while (piece < end) {
+      if (piece < prefetch_end && (piece[kPiecesAhead] & kLastOfRow) != 0) {
+        math.PrefetchResult(start.row + RowOf(piece[kPiecesAhead]));
+      }
       Piece twins = end - piece >= kMostWays ? kTwin : 0;
       for (int way = 1; way < kMostWays && twins != 0; ++way) {
         twins &= piece[way];

@@ -25,6 +25,8 @@ constexpr int64_t kStripRowBytes = kSparseStripCols * sizeof(float);
 // A strip of B that is larger than this is read where it lies, with
 // prefetching.
 constexpr int64_t kCachedBytes = int64_t{2} << 20;
+// A C of more values than this comes from beyond L2.
+constexpr int64_t kCachedResults = int64_t{1} << 18;
 
 // The dense operands, cut into strips of columns.
 class Strips {
@@ -69,6 +71,7 @@ class Strips {
             b_is_large,
             c_.data() + first,
             c_.stride(),
+            c_.rows() * c_.cols() > kCachedResults,
             options_.bias.empty() ? nullptr : options_.bias.data(),
             options_.accumulate,
             options_.min,

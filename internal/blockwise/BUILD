@@ -1,25 +1,51 @@
 load("//bazel:defs.bzl", "narrowmm_library")
 
-package(default_visibility = ["//gemm_int:__pkg__", "//int4_block:__pkg__"])
+package(default_visibility = [
+    "//gemm_int:__pkg__",
+    "//int4_block:__pkg__",
+])
 
 # Weights with parameters per block along K, and their product.
 narrowmm_library(
     name = "blockwise",
-    srcs = ["from_rows.cc", "multiply.cc", "weights.cc"],
-    hdrs = ["multiply.h", "weights.h"],
-    implementation_deps = ["//internal/simd:amx", "//quantize:kernel", "//quantize:kernels"],
-    deps = [":tables", "//internal/dense", "//quantize"],
+    srcs = [
+        "from_rows.cc",
+        "multiply.cc",
+        "weights.cc",
+    ],
+    hdrs = [
+        "multiply.h",
+        "weights.h",
+    ],
+    implementation_deps = [
+        "//internal/simd:amx",
+        "//quantize:kernel",
+        "//quantize:kernels",
+    ],
+    deps = [
+        ":tables",
+        "//internal/dense",
+        "//quantize",
+    ],
 )
 
 narrowmm_library(
     name = "tables",
-    hdrs = ["kernel.h", "layout.h"],
+    hdrs = [
+        "kernel.h",
+        "layout.h",
+    ],
     deps = ["//internal/dense:tile"],
 )
 
 narrowmm_library(
     name = "kernel",
-    hdrs = glob(["*-inl.h", "codecs/*-inl.h"]),
-    deps = [":tables", "//internal/dense:kernel"],
+    hdrs = glob([
+        "*-inl.h",
+        "codecs/*-inl.h",
+    ]),
+    deps = [
+        ":tables",
+        "//internal/dense:kernel",
+    ],
 )
-

@@ -12,6 +12,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #include "narrowmm/internal/blockwise/layout.h"
 #include "narrowmm/internal/dense/cursor-inl.h"
@@ -133,8 +134,9 @@ struct TableCodes : BitCodes<4> {
 
   static constexpr Bytes Entries() {
     Bytes table = {};
-    for (int i = 0; i < 16; ++i)
+    for (int i = 0; i < 16; ++i) {
       table.entries[i] = Table::kValues[i] + Table::kCentre;
+    }
     return table;
   }
 };
@@ -144,6 +146,10 @@ template <int kLargestCode>
 struct ExpandedCodes : BitCodes<8> {
   static constexpr int kLargest = kLargestCode;
 };
+
+template <typename Codes>
+constexpr bool kIsExpanded =
+    std::is_same_v<Codes, ExpandedCodes<Codes::kLargest>>;
 
 NARROWMM_END_KERNELS
 

@@ -21,8 +21,9 @@ constexpr bool kNeedsNoUnpacking = Codec::Codes::kBits == 8 && !kCentresBytes;
 template <typename Codec>
 constexpr int DirectRows() {
   if (DigitsFor(Codec::Codes::kLargest) == 2) return kRegisters == 32 ? 4 : 3;
+  if (kLanes == 16 && kHasQuadProducts) return 8;
   if (Codec::kBlock != 0) return 4;
-  if (kLanes == 16) return kHasQuadProducts ? 8 : 6;
+  if (kLanes == 16) return 6;
   return kNeedsNoUnpacking<Codec> ? 6 : 4;
 }
 

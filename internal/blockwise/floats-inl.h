@@ -63,10 +63,12 @@ NARROWMM_INLINE void DecodeRun(const BlockLayout& layout,
     ForEachConstant<4>([&](auto byte) NARROWMM_LAMBDA {
       Unrolled<kDecodedVectors>([&](int v) NARROWMM_LAMBDA {
         F32 code = IntToFloat(ByteOfLane<decltype(byte)::value>(codes[v]));
-        if (kFormula == Formula::kFused)
+        if (kFormula == Formula::kFused) {
           return use(4 * quad + byte, v, Fma(code, of[v].scale, of[v].shift));
-        if (kFormula == Formula::kScaled || Codec::Codes::kBits == 8)
+        }
+        if (kFormula == Formula::kScaled || Codec::Codes::kBits == 8) {
           code = code - zero[v];
+        }
         const F32 value = of[v].scale * code;
         use(4 * quad + byte, v,
             kFormula == Formula::kShifted ? value + of[v].shift : value);

@@ -18,14 +18,18 @@ NARROWMM_BEGIN_KERNELS
 // The most rows for which expanding the weights costs more than it saves.
 template <typename Codec>
 constexpr int64_t MostDirectRows() {
-  if (Codec::kBlock == 0 && kLanes == 16) return 31;
-  // Beside a dot product, unpacking weighs twice as much.
-  return kHasQuadProducts ? DirectRows<Codec>() : 12;
+  if (kLanes == 16 && Codec::kBlock == 0) return 31;
+  return kLanes == 16 && kHasQuadProducts ? 16 : 12;
 }
 
 template <typename Codec, int kSegment>
 CodeKernels ChooseForSegment(int64_t rows, bool has_offsets) {
-  if constexpr (kNeedsNoUnpacking<Codec>) {
+  // With VNNI, storing and loading a short segment's nibbles costs as much as
+  // unpacking them.
+  constexpr bool kNeverExpands =
+      kNeedsNoUnpacking<Codec> ||
+      (kLanes == 16 && kHasQuadProducts && Codec::kBlock == 0 && kSegment != 0);
+  if constexpr (kNeverExpands) {
     return kDirectKernels<Codec, kSegment>;
   } else if constexpr (Codec::kBlock == 0 || Codec::kBlock == kSegment) {
     const bool direct =
@@ -41,12 +45,14 @@ template <typename Codec>
 CodeKernels ChooseCodeKernels(int64_t rows, int64_t segment, bool has_offsets) {
   // No segment is longer than a block, and only plain nibbles have long blocks.
   if constexpr (Codec::kBlock == 0 && Codec::Codes::kBits == 4) {
-    if (segment > kLongRun)
+    if (segment > kLongRun) {
       return ChooseForSegment<Codec, 0>(rows, has_offsets);
+    }
   }
   if constexpr (Codec::kBlock != kShortRun) {
-    if (segment >= kLongRun)
+    if (segment >= kLongRun) {
       return ChooseForSegment<Codec, kLongRun>(rows, has_offsets);
+    }
   }
   return ChooseForSegment<Codec, kShortRun>(rows, has_offsets);
 }

@@ -46,10 +46,16 @@ absl::StatusOr<int64_t> ChooseSegment(const BlockLayout& layout, int64_t cols,
                  kShortRun, " or the whole row");
 }
 
-// The codes of one row come first, then its scales, then its offsets.
+// The codes of one row, or of several short ones, come first, then their
+// scales, then their offsets.
 struct Staging {
-  static int64_t CodeBytes(int64_t cols) { return RoundUp(cols, kCacheLine); }
-  static int64_t MostBlocks(int64_t cols) { return CeilDiv(cols, kShortRun); }
+  static constexpr int64_t kLeastCodes = 512;
+  static int64_t CodeBytes(int64_t cols) {
+    return RoundUp(Most(cols, kLeastCodes), kCacheLine);
+  }
+  static int64_t MostBlocks(int64_t cols) {
+    return CodeBytes(cols) / kShortRun;
+  }
   static int64_t Bytes(int64_t cols) {
     return CodeBytes(cols) + 2 * MostBlocks(cols) * int64_t{sizeof(float)};
   }
@@ -69,8 +75,9 @@ struct Staging {
 CodeKernels ChooseUnit(const BlockUnits& units, const BlockWeights& weights,
                        int64_t rows, int64_t segment, bool has_offsets) {
   constexpr int64_t kLeastAmxRows = 16;
-  if (units.amx != nullptr && rows >= kLeastAmxRows && segment >= kAmxRun)
+  if (units.amx != nullptr && rows >= kLeastAmxRows && segment >= kAmxRun) {
     return *units.amx;
+  }
   return weights.KernelsIn(*units.vectors).choose(rows, segment, has_offsets);
 }
 
@@ -86,24 +93,52 @@ Tiling ChooseTiling(const CodeKernels& kernels, int64_t rows, int64_t cols,
           Staging::Bytes(cols), kernels.on_amx};
 }
 
-CodeRow RowOfOnes(int64_t cols, const Staging& staging) {
-  static constexpr float kOne = 1;
-  std::memset(staging.codes, 1, cols);
-  return {staging.codes, &kOne, nullptr, kWholeRow};
+// Calls use(row) with each of `rows` as codes, in order.
+template <typename Use>
+void ForEachCodeRow(const BlockSource& x, Range rows, const Staging& staging,
+                    Use use) {
+  if (x.quantize == nullptr) {
+    for (int64_t r = rows.begin; r < rows.end; ++r) {
+      use({x.codes.row(r), x.scales.row(r),
+           x.has_offsets ? x.offsets.row(r) : nullptr,
+           EffectiveBlock(x.block, x.codes.cols())});
+    }
+    return;
+  }
+  const int64_t cols = x.values.cols();
+  // Short rows of whole blocks are quantized as one, since a few blocks take as
+  // long as a vector of them.
+  const bool joins = Size(rows) > 1 && cols > 0 &&
+                     cols < Staging::kLeastCodes && x.values.stride() == cols &&
+                     cols % x.block == 0;
+  const int64_t at_once = joins ? Staging::kLeastCodes / cols : 1;
+  const int64_t blocks = joins ? cols / x.block : 0;
+  for (int64_t first = rows.begin; first < rows.end; first += at_once) {
+    const int64_t count = Least(at_once, rows.end - first);
+    x.quantize(x.values.row(first), count * cols, x.block, staging.codes,
+               staging.scales, x.has_offsets ? staging.offsets : nullptr);
+    for (int64_t r = 0; r < count; ++r) {
+      use({staging.codes + r * cols, staging.scales + r * blocks,
+           x.has_offsets ? staging.offsets + r * blocks : nullptr,
+           EffectiveBlock(x.block, cols)});
+    }
+  }
 }
 
-CodeRow QuantizedRow(const BlockSource& x, int64_t row,
-                     const Staging& staging) {
-  if (x.quantize == nullptr) {
-    return {x.codes.row(row), x.scales.row(row),
-            x.has_offsets ? x.offsets.row(row) : nullptr,
-            EffectiveBlock(x.block, x.codes.cols())};
+void PackPart(const CodeKernels& kernels, const BlockArgs& args,
+              const BlockSource& x, Range rows, const Staging& staging,
+              std::byte* part) {
+  const int height = static_cast<int>(Size(rows)) + (x.has_offsets ? 1 : 0);
+  int packed = 0;
+  const auto pack = [&](const CodeRow& row) {
+    kernels.pack_row(args, row, packed++, height, part);
+  };
+  if (x.has_offsets) {
+    const float one = 1;
+    std::memset(staging.codes, 1, args.cols);
+    pack({staging.codes, &one, nullptr, kWholeRow});
   }
-  float* const offsets = x.has_offsets ? staging.offsets : nullptr;
-  x.quantize(x.values.row(row), x.values.cols(), x.block, staging.codes,
-             staging.scales, offsets);
-  return {staging.codes, staging.scales, offsets,
-          EffectiveBlock(x.block, x.values.cols())};
+  ForEachCodeRow(x, rows, staging, pack);
 }
 
 absl::Status MultiplyCodes(Call& call, const BlockUnits& units,
@@ -131,14 +166,11 @@ absl::Status MultiplyCodes(Call& call, const BlockUnits& units,
         const Staging staging(memory, cols);
         const EvenParts parts = PartsOf(Size(rows), kernels.part_rows - ones);
         for (int64_t p = 0; p < parts.count(); ++p) {
-          const int64_t first = rows.begin + parts[p].begin - ones;
-          const int height = static_cast<int>(Size(parts[p])) + ones;
-          for (int r = 0; r < height; ++r) {
-            const CodeRow row = r < ones ? RowOfOnes(cols, staging)
-                                         : QuantizedRow(x, first + r, staging);
-            kernels.pack_row(args, row, r, height, packed);
-          }
-          packed += height * tiling.row_bytes;
+          const Range part = parts[p];
+          PackPart(kernels, args, x,
+                   {rows.begin + part.begin, rows.begin + part.end}, staging,
+                   packed);
+          packed += (Size(part) + ones) * tiling.row_bytes;
         }
       },
       [&](const Tile& tile) { kernels.multiply(args, tile); });

@@ -37,10 +37,11 @@ using ExpandedFrom =
                       ? 255
                       : 128 / QuadsThatFitShorts(Codes::kLargest)>;
 
+// Each header has room for shifts, so that its size is a constant.
+template <int kSegment>
 NARROWMM_INLINE BlockLayout ExpandedLayout(const BlockArgs& args) {
-  const BlockForm form = args.layout.form;
-  return PlainLayout(8, form, args.segment, 4,
-                     form == BlockForm::kCentred ? 0 : 4);
+  return PlainLayout(8, args.layout.form,
+                     kSegment == 0 ? args.segment : kSegment, 4, 4);
 }
 
 // Writes the header of the segment at `place`. Returns where it ends.
@@ -54,10 +55,11 @@ NARROWMM_INLINE std::byte* ExpandHeader(const BlockLayout& layout,
     const Parameters block =
         Codec::OfBlock(layout, header, Codec::Units(header), place.block);
     StoreWords(to + 4 * v * kLanes, BitsOf(block.scale));
-    if (has_shifts)
+    if (has_shifts) {
       StoreWords(to + kLineBytes + 4 * v * kLanes, BitsOf(block.shift));
+    }
   });
-  return to + (has_shifts ? 2 * kLineBytes : kLineBytes);
+  return to + int64_t{2} * kLineBytes;
 }
 
 // Writes a short run's operands, from `first_quad` of the group at `lines` on.
@@ -90,8 +92,9 @@ void Expand(const BlockArgs& args, const std::byte* panel, Range chunk,
     const std::byte* const lines = panel + PlaceOf(layout, k).lines;
     Unrolled<Codes::kGroup / kShortRun>([&](int run) NARROWMM_LAMBDA {
       const int64_t at = k + int64_t{run} * kShortRun;
-      if ((at & (segment - 1)) == 0)
+      if ((at & (segment - 1)) == 0) {
         to = ExpandHeader<Codec>(layout, panel, PlaceOf(layout, at), to);
+      }
       to = ExpandRun<Codes>(lines, run * kShortRun / 4, to);
     });
   }
@@ -109,10 +112,10 @@ template <typename Codes, int kSegment, int kRows>
                                        const Chunk& chunk, int64_t first_col,
                                        const std::byte* x,
                                        F32 (*products)[kPartVectors]) {
-  using Patch = BlockPatch<Plain<Codes>, kSegment, kRows, kPartVectors>;
-  Patch::Add(args, ExpandedLayout(args), chunk.cols,
-             {{chunk.expanded, 0}, first_col, chunk.next}, x,
-             reinterpret_cast<typename Patch::Products*>(products));
+  using Sums = BlockPatch<Plain<Codes>, kSegment, kRows, kPartVectors>;
+  Sums::Add(args, ExpandedLayout<kSegment>(args), chunk.cols,
+            {{chunk.expanded, 0}, first_col, chunk.next}, x,
+            reinterpret_cast<typename Sums::Products*>(products));
 }
 
 using ExpandFunction = void (*)(const BlockArgs& args, const std::byte* panel,
@@ -133,9 +136,8 @@ class TallTile {
                                   args.segment)),
         chunk_cols_(Most(kChunkCols, args.segment)),
         stored_bytes_(PanelBytes(args.layout, chunk_cols_)),
-        step_(CeilDiv(
-            kCacheLine * stored_bytes_,
-            parts_.count() * PanelBytes(ExpandedLayout(args), chunk_cols_))) {}
+        step_(CeilDiv(stored_bytes_,
+                      parts_.count() * kPatches * (chunk_cols_ / kRun))) {}
 
   NARROWMM_INLINE void MultiplyPanel(int64_t col) {
     const std::byte* const panel = PanelOf(args_.weights, col);
@@ -157,6 +159,7 @@ class TallTile {
 
  private:
   static constexpr int kDigits = DigitsFor(Codes::kLargest);
+  static constexpr int kRun = kSegment == 0 ? kLongRun : kSegment;
   static constexpr int kPatches = kPanelCols / kPartWidth;
 
   // Each patch fetches its share of the weights at `next`.
@@ -207,7 +210,7 @@ class TallTile {
   int64_t row_bytes_;
   int64_t chunk_cols_;
   int64_t stored_bytes_;
-  int64_t step_;
+  int64_t step_;  // What each run of each patch prefetches.
 };
 
 template <typename Codes, int kSegment>

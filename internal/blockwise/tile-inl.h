@@ -34,9 +34,6 @@ NARROWMM_INLINE void WithForm(BlockForm form, Use use) {
   }
 }
 
-// Keeps the compiler from loading early what it has no register to hold.
-NARROWMM_INLINE void LoadNothingEarlier() { asm volatile("" : : : "memory"); }
-
 // The integer sums of one segment, kRows by kVectors.
 template <typename Codes, int kRun, int kRows, int kVectors>
 class SegmentSums {
@@ -46,6 +43,7 @@ class SegmentSums {
   NARROWMM_INLINE void AddRun(WeightCursor<kVectors>& weights, int first_quad,
                               const std::byte* x, const Terms* terms,
                               bool is_centred, bool starts) {
+    if (kIsExpanded<Codes>) weights.PrefetchStep();
     if constexpr (kHasQuadProducts) {
       if (starts) Start(terms, is_centred);
       Unrolled<kQuads>([&](int quad) NARROWMM_LAMBDA {
@@ -61,8 +59,9 @@ class SegmentSums {
         SumShorts(weights, first_quad + batch * kBatch, x, shorts);
         LoadNothingEarlier();
         ForEachInTile<kRows, kVectors>([&](int r, int v) NARROWMM_LAMBDA {
-          if (starts && batch == 0)
+          if (starts && batch == 0) {
             sums_[r][v] = Splat(is_centred ? terms[r].start : 0);
+          }
           Unrolled<kDigits>([&](int digit) NARROWMM_LAMBDA {
             const I32 place_value = Splat(0x00010001 << 4 * digit);
             sums_[r][v] =
@@ -101,7 +100,7 @@ class SegmentSums {
     // it.
     const int64_t lines =
         CeilDiv((quad + 1) * Codes::kBits, 8) - CeilDiv(quad * Codes::kBits, 8);
-    weights.PrefetchFor(lines * kLineBytes);
+    if (!kIsExpanded<Codes>) weights.PrefetchFor(lines * kLineBytes);
     ForEachProduct<kDigitRows, kVectors>(
         [&](int v)
             NARROWMM_LAMBDA { return Operand<Codes>(weights.Vector(v), quad); },
@@ -147,33 +146,28 @@ class BlockPatch {
     const int64_t segment = args.segment;
     const bool has_offsets =
         kRows > 1 && Codec::kBlock == 0 && args.has_offsets;
+    WeightCursor<kVectors> header = weights;
     Parameters units[kGroups][kVectors];
+    Fill(units, Unshifted(Splat(0.0f)));
     for (int64_t k = 0; k < cols;) {
-      const WeightCursor<kVectors> header = weights;
-      Unrolled<kGroups>([&](int g) NARROWMM_LAMBDA {
-        Unrolled<kVectors>([&](int v) NARROWMM_LAMBDA {
-          units[g][v] = Codec::Units(header.Beside(g).Vector(v));
-        });
-        header.Beside(g).PrefetchHeader(HeaderBytes(layout));
-      });
-      weights.Skip(HeaderBytes(layout));
-      const int64_t span_end = Least(k + layout.span, cols);
-      int64_t block = 0;
-      do {
-        const int64_t runs =
-            kSegment == 0 ? CeilDiv(Least(segment, cols - k), kRun) : kSegments;
-        WeightCursor<kVectors> first = weights;
+      const uint64_t within = k & (layout.span - 1);
+      if (within == 0) {
+        header = weights;
+        StartSpan(layout, weights, units);
+      }
+      const int64_t runs =
+          kSegment == 0 ? CeilDiv(Least(segment, cols - k), kRun) : kSegments;
+      const int64_t block = within / kRun;
+      const WeightCursor<kVectors> first = weights;
 #pragma GCC unroll 1
-        for (int g = 0; g < kGroups; ++g) {
-          WeightCursor<kVectors> lines = first.Beside(g);
-          AddStep(layout, {header.Beside(g), units[g], block}, lines, x, runs,
-                  has_offsets, products[g]);
-          weights = lines.Beside(-g);
-        }
-        x += runs * kRunBytes + int64_t{sizeof(Terms)} * kRows * kSegments;
-        k += runs * kRun;
-        block += kSegments;
-      } while (k < span_end);
+      for (int g = 0; g < kGroups; ++g) {
+        WeightCursor<kVectors> lines = first.Beside(g);
+        AddStep(layout, {header.Beside(g), units[g], block}, lines, x, runs,
+                has_offsets, products[g]);
+        weights = lines.Beside(-g);
+      }
+      x += runs * kRunBytes + int64_t{sizeof(Terms)} * kRows * kSegments;
+      k += runs * kRun;
     }
   }
 
@@ -192,6 +186,13 @@ class BlockPatch {
   static constexpr int64_t kRunBytes =
       int64_t{kRows} * DigitsFor(Codes::kLargest) * kRun;
 
+  // Where sums and products do not both fit in the registers, the products wait
+  // in memory. Only with VNNI's short loop does the compiler choose better.
+  static constexpr bool kProductsWait =
+      (1 + DigitsFor(Codes::kLargest)) * kRows * kVectors >= kRegisters &&
+      !(kLanes == 16 && kHasQuadProducts && kVectors == 2 && kSegment != 0 &&
+        !kIsExpanded<Codes>);
+
   using Sums = SegmentSums<Codes, kRun, kRows, kVectors>;
 
   struct Block {
@@ -199,6 +200,20 @@ class BlockPatch {
     const Parameters* units;
     int64_t index;  // Within its span.
   };
+
+  // Reads what the span's blocks share, and moves on to its lines.
+  static NARROWMM_INLINE void StartSpan(
+      const BlockLayout& layout, WeightCursor<kVectors>& weights,
+      Parameters (&units)[kGroups][kVectors]) {
+    if (kIsExpanded<Codes>) return weights.Advance(HeaderBytes(layout));
+    Unrolled<kGroups>([&](int g) NARROWMM_LAMBDA {
+      Unrolled<kVectors>([&](int v) NARROWMM_LAMBDA {
+        units[g][v] = Codec::Units(weights.Beside(g).Vector(v));
+      });
+      weights.Beside(g).PrefetchHeader(HeaderBytes(layout));
+    });
+    weights.Skip(HeaderBytes(layout));
+  }
 
   static NARROWMM_INLINE void AddStep(const BlockLayout& layout, Block block,
                                       WeightCursor<kVectors>& lines,
@@ -214,8 +229,9 @@ class BlockPatch {
       do {
         sums.AddRun(lines, s * kRun / 4, x, terms, is_centred, kSegment != 0);
         x += kRunBytes;
-        if (s + 1 == kSegments)
+        if (s + 1 == kSegments) {
           lines.Advance(CodeBytes(layout, kSegments * kRun));
+        }
       } while (kSegment == 0 && --left > 0);
       AddSegment(layout, block, terms, sums, products);
       if (has_offsets) AddOffsets(terms, products);
@@ -244,10 +260,9 @@ class BlockPatch {
                 KeepInRegister(sum);
                 products[r][v] = sum;
               });
-      // Where sums and products do not both fit in the registers, it is these
-      // that can wait.
-      if ((1 + DigitsFor(Codes::kLargest)) * kRows * kVectors >= kRegisters)
+      if (kProductsWait) {
         asm volatile("" : "+m"(products) : "i"(decltype(form)::value));
+      }
     });
   }
 

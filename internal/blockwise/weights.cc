@@ -180,8 +180,9 @@ absl::Status BlockWeights::Unpack(const BlockKernels& kernels,
       const Range chunk = {k, Least(k + kUnpackedCols, out.cols())};
       unpack(layout, panels.PanelOf(n), chunk, values);
       for (int64_t row = rows.begin; row < rows.end; ++row) {
-        for (int64_t i = 0; i < Size(chunk); ++i)
+        for (int64_t i = 0; i < Size(chunk); ++i) {
           out(row - first_row, k + i) = values[i][row - n];
+        }
       }
     }
   }

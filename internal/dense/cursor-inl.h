@@ -78,6 +78,14 @@ class WeightCursor {
     }
   }
 
+  // The alternative for weights that are in L1 already, where a step may be
+  // several cache lines: prefetches one whole step.
+  NARROWMM_INLINE void PrefetchStep() {
+#pragma GCC unroll 1
+    for (int64_t i = 0; i < step_; i += kCacheLine) Prefetch(ahead_ + i);
+    ahead_ += step_;
+  }
+
   NARROWMM_INLINE void Advance(int64_t bytes) { first_.words += bytes; }
 
   // The prefetches for what Skip passes, of a size that need not be a constant.

@@ -23,8 +23,9 @@ NARROWMM_INLINE void StoreColumn(const Output& output, const Patch& patch,
   float* y = output.y + patch.first_row * output.stride + col;
   for (int r = 0; r < patch.rows; ++r, y += output.stride) {
     F32 value = Fma(Splat(output.alpha), column.Row(r), bias);
-    if (output.beta != 0)
+    if (output.beta != 0) {
       value = Fma(Splat(output.beta), Load(y, count), value);
+    }
     Store(y, Clamped(value, Splat(output.min), Splat(output.max)), count);
   }
 }

@@ -47,8 +47,8 @@ int64_t MostTilesInBand(const Product& product, int64_t tile_bytes) {
 // of it from four streams, and Zen 4 from one.
 Streams ChooseStreams(const Product& product, const Machine& machine) {
   constexpr int64_t kL2Bytes = int64_t{1} << 20;
-  if (product.rows > 1 || WeightBytes(product) <= kL2Bytes)
-    return {Width::kAsFits, 8192};
+  if (product.rows > 1) return {Width::kAsFits, 8192};
+  if (WeightBytes(product) <= kL2Bytes) return {Width::kAsFits, 2048};
   if (machine.vendor != Vendor::kAmd) return {Width::kFourPanels, 8192};
   return {machine.has_avx512 ? Width::kOnePanel : Width::kFourPanels, 4096};
 }

@@ -66,14 +66,22 @@ NARROWMM_INLINE void ForEachRun(const T* values, int64_t size, Body body) {
 [[maybe_unused]] inline void PackFloatTile(const float* x, int64_t stride,
                                            int64_t rows, int64_t cols,
                                            std::byte* tile) {
-  for (int64_t r = 0; r < rows && cols > 0; ++r) {
-    float* to = reinterpret_cast<float*>(tile) + r * kFloatRun;
-    ForEachRun<kFloatRun>(x + r * stride, cols,
-                          [&](const float* run) NARROWMM_LAMBDA {
-                            std::memcpy(to, run, kFloatRun * sizeof(float));
-                            to += rows * kFloatRun;
-                          });
-  }
+  // A cache line of each row in turn: the rows then arrive as parallel streams,
+  // and each line of the tile is finished while it is in L1.
+  constexpr int64_t kStep = kCacheLine / sizeof(float);
+  const auto pack = [&](int64_t k, int64_t size) NARROWMM_LAMBDA {
+    for (int64_t r = 0; r < rows; ++r) {
+      float* to = reinterpret_cast<float*>(tile) + k * rows + r * kFloatRun;
+      ForEachRun<kFloatRun>(x + r * stride + k, size,
+                            [&](const float* run) NARROWMM_LAMBDA {
+                              std::memcpy(to, run, kFloatRun * sizeof(float));
+                              to += rows * kFloatRun;
+                            });
+    }
+  };
+  int64_t k = 0;
+  for (; k + kStep <= cols; k += kStep) pack(k, kStep);
+  if (k < cols) pack(k, cols - k);
 }
 
 // Adds the products of one such run, `x`, with weights(k, v).
@@ -81,6 +89,8 @@ template <int kRows, int kVectors, typename Weights>
 NARROWMM_INLINE void AddFloatRun(const float* x, F32 (&sums)[kRows][kVectors],
                                  Weights weights) {
   Unrolled<kFloatRun>([&](int k) NARROWMM_LAMBDA {
+    // For Arm, GCC would load each activation in a pair with the next.
+    if (kLanes == 4) LoadNothingEarlier();
     ForEachProduct<kRows, kVectors>(
         [&](int v) NARROWMM_LAMBDA { return weights(k, v); },
         [&](int r) NARROWMM_LAMBDA { return Splat(x[r * kFloatRun + k]); },

@@ -5,12 +5,23 @@ package(default_visibility = ["//:__subpackages__"])
 # Only for sources that narrowmm_kernels compiles.
 narrowmm_library(
     name = "simd",
-    hdrs = glob(["*.h", "sets/*.h"], exclude = ["amx.h"]),
-    deps = [":amx", "//base:headers", "//internal/runtime:kernel_table", "//internal/runtime:sizes", "@highway//:hwy"],
+    hdrs = glob(
+        [
+            "*.h",
+            "sets/*.h",
+        ],
+        exclude = ["amx.h"],
+    ),
+    deps = [
+        ":amx",
+        "//base:headers",
+        "//internal/runtime:kernel_table",
+        "//internal/runtime:sizes",
+        "@highway//:hwy",
+    ],
 )
 
 narrowmm_library(
     name = "amx",
     hdrs = ["amx.h"],
 )
-

@@ -45,6 +45,9 @@ NARROWMM_INLINE void ForEachInTile(Body body) {
   });
 }
 
+// Keeps the compiler from loading early what it has no register to hold.
+NARROWMM_INLINE void LoadNothingEarlier() { asm volatile("" : : : "memory"); }
+
 // Prefetching cannot fault, so the address may lie past the end of the buffer.
 NARROWMM_INLINE void Prefetch(uintptr_t address) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr)

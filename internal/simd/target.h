@@ -13,6 +13,8 @@
 #define NARROWMM_PUSH_TARGET
 #define NARROWMM_POP_TARGET
 #elif defined(__clang__)
+// Some headers have only types between the two pragmas.
+#pragma clang diagnostic ignored "-Wpragma-clang-attribute"
 #define NARROWMM_TARGET __attribute__((target(NARROWMM_FEATURES)))
 #define NARROWMM_PUSH_TARGET \
   _Pragma("clang attribute push(NARROWMM_TARGET, apply_to = function)")
