@@ -1,30 +1,54 @@
 load("//bazel:defs.bzl", "narrowmm_library", "narrowmm_test")
 
 # The public labels list them too, for consumers that check their includes.
-_BASE_HEADERS = ["access.h", "buffer.h", "context.h", "dense_options.h", "executor.h", "float16.h", "isa.h", "matrix.h"]
+_BASE_HEADERS = [
+    "access.h",
+    "buffer.h",
+    "context.h",
+    "dense_options.h",
+    "executor.h",
+    "float16.h",
+    "isa.h",
+    "matrix.h",
+]
 
-_PACKED_HEADERS = ["packed.h", "packed_bytes.h", "panels.h"]
+_PACKED_HEADERS = [
+    "packed.h",
+    "packed_bytes.h",
+    "panels.h",
+]
 
 # The types that appear in every family's interface.
 narrowmm_library(
     name = "base",
- hdrs = _BASE_HEADERS,
+    hdrs = _BASE_HEADERS,
     visibility = ["//visibility:public"],
-    deps = [":headers", "//internal/runtime"],
+    deps = [
+        ":headers",
+        "//internal/runtime",
+    ],
 )
 
 # The bytes of packed weights.
 narrowmm_library(
     name = "packed",
- hdrs = _PACKED_HEADERS,
+    hdrs = _PACKED_HEADERS,
     visibility = ["//visibility:public"],
-    deps = [":base", "//internal/runtime:packed_bytes"],
+    deps = [
+        ":base",
+        "//internal/runtime:packed_bytes",
+    ],
 )
 
 narrowmm_library(
     name = "thread_pool",
     srcs = ["thread_pool.cc"],
     hdrs = ["thread_pool.h"],
+    # Highway's timer has assembly in this syntax alone.
+    copts = select({
+        "@platforms//cpu:x86_64": ["-masm=att"],
+        "//conditions:default": [],
+    }),
     implementation_deps = ["@highway//:thread_pool"],
     visibility = ["//visibility:public"],
     deps = [":base"],
@@ -35,16 +59,28 @@ narrowmm_library(
     name = "headers",
     hdrs = _BASE_HEADERS + _PACKED_HEADERS + ["platform.h"],
     visibility = ["//internal:__subpackages__"],
-    deps = ["@abseil-cpp//absl/base:core_headers", "@abseil-cpp//absl/functional:function_ref", "@abseil-cpp//absl/status", "@abseil-cpp//absl/status:statusor", "@abseil-cpp//absl/strings", "@abseil-cpp//absl/types:span"],
+    deps = [
+        "@abseil-cpp//absl/base:core_headers",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
+    ],
 )
 
 narrowmm_test(
     name = "isa_test",
-    deps = [":base", "//testing"],
+    deps = [
+        ":base",
+        "//testing",
+    ],
 )
 
 narrowmm_test(
     name = "float16_test",
-    deps = ["//internal/dense", "//testing"],
+    deps = [
+        "//internal/dense",
+        "//testing",
+    ],
 )
-

@@ -29,6 +29,10 @@ TEST(IsaTest, DetectionAgreesWithTheCompilers) {
   EXPECT_EQ(IsSupported(Isa::kAvx512), __builtin_cpu_supports("avx512bw") != 0);
   EXPECT_EQ(IsSupported(Isa::kAvx512Vnni),
             __builtin_cpu_supports("avx512vnni") != 0);
+#if !defined(__clang__)
+  // Clang 14 does not know the name.
+  EXPECT_EQ(IsSupported(Isa::kAvxVnni), __builtin_cpu_supports("avxvnni") != 0);
+#endif
 }
 
 // Large enough for every register but AMX's.

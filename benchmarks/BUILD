@@ -4,10 +4,17 @@ package(default_visibility = ["//:__subpackages__"])
 
 narrowmm_library(
     name = "limits",
+    testonly = True,
     srcs = ["limits.cc"],
     hdrs = ["limits.h"],
-    deps = [":amx_kernels", ":kernel", ":kernels", "//base", "//internal/runtime", "//internal/runtime:timing"],
-    testonly = True,
+    deps = [
+        ":amx_kernels",
+        ":kernel",
+        ":kernels",
+        "//base",
+        "//internal/runtime",
+        "//internal/runtime:timing",
+    ],
 )
 
 narrowmm_library(
@@ -17,16 +24,16 @@ narrowmm_library(
 
 narrowmm_kernels(
     name = "kernels",
-    deps = [":kernel"],
-    table = "LimitKernels",
     sets = VECTOR_SETS + DOT_PRODUCT_SETS,
+    table = "LimitKernels",
+    deps = [":kernel"],
 )
 
 narrowmm_kernels(
     name = "amx_kernels",
-    deps = [":kernel"],
-    table = "AmxLimitKernels",
     sets = ["amx"],
+    table = "AmxLimitKernels",
+    deps = [":kernel"],
 )
 
 # The main function of every benchmark.

@@ -48,12 +48,12 @@ double LimitMeter::Measure() const {
       return threads_ * Rate(kernels.multiply_floats);
     case Limit::kByteProducts:
       return threads_ * Rate(amx != nullptr ? amx->multiply_bytes
-                                 : kernels.multiply_bytes);
+                                            : kernels.multiply_bytes);
     case Limit::kShortProducts:
       return threads_ * Rate(kernels.multiply_shorts);
     case Limit::kExactByteProducts:
       return threads_ * Rate(amx != nullptr ? amx->multiply_bytes
-                                 : kernels.multiply_bytes_exactly);
+                                            : kernels.multiply_bytes_exactly);
     case Limit::kReadHalves:
       return std::min(ReadRate(), threads_ * Rate(kernels.widen_halves));
     default:

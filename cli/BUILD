@@ -30,14 +30,14 @@ narrowmm_library(
         "weight_file.h",
     ],
     deps = [
-        "//internal/runtime",
-        "//internal/runtime:timing",
         "//formats:dense_weights",
         "//formats:file",
         "//formats:gguf",
         "//formats:npy",
         "//formats:safetensors",
         "//formats:sparse",
+        "//internal/runtime",
+        "//internal/runtime:timing",
         "@abseil-cpp//absl/strings:str_format",
     ],
 )

@@ -27,7 +27,7 @@
 ABSL_FLAG(std::string, tensor, "",
           "The tensor to use, if the file has several.");
 ABSL_FLAG(std::string, as, "",
-          "The kind of weights: int4, int8, int16 or fp16.");
+          "The kind of weights: int4, int8, int16, fp16 or bf16.");
 ABSL_FLAG(std::string, block, "",
           "int4's block: 16, 32 (the default), 64, 128, 256, 512 or row.");
 ABSL_FLAG(std::optional<int64_t>, batch, std::nullopt,
@@ -59,7 +59,8 @@ constexpr char kUsage[] = R"(narrow matrix products on real weights.
 
 FILE is safetensors, GGUF, npy, Matrix Market, smtx or packed weights. Without
 --as, quantized weights are used as they are stored, and floating-point ones as
-fp16. Every command takes --threads and --isa.)";
+fp16; --as bf16 keeps a BF16 tensor exact. Every command takes --threads and
+--isa.)";
 
 constexpr int kMostThreads = 1024;
 

@@ -91,7 +91,7 @@ auto Near(float value) { return FloatNear(value, 0.07f); }
 
 TEST_F(ProgramTest, MultipliesAsEachKind) {
   for (const std::string kind :
-       {"int4", "int4 --block row", "int8", "int16", "fp16"}) {
+       {"int4", "int4 --block row", "int8", "int16", "fp16", "bf16"}) {
     EXPECT_THAT(
         Product("w.npy --input x.npy --threads 2 --isa baseline --as " + kind,
                 {2, 3}),
@@ -142,7 +142,7 @@ TEST_F(ProgramTest, UsesAQuantizedTensorAsItIsStored) {
   test::GgufWriter gguf;
   gguf.AddTensor("q", test::kGgufQ8_0, {1, 32},
                  Bytes<uint16_t>({0x3800}) + std::string(32, 6));
-  gguf.AddTensor("odd", 10, {1, 256}, std::string(84, 0));
+  gguf.AddTensor("odd", 16, {1, 256}, std::string(66, 0));
   Write("model.gguf", gguf.File());
   Write("ones.npy", NpyHeader({32}) + Bytes(std::vector<float>(32, 1)));
   EXPECT_THAT(Product("model.gguf --input ones.npy", {1}),
@@ -152,7 +152,7 @@ TEST_F(ProgramTest, UsesAQuantizedTensorAsItIsStored) {
   ASSERT_EQ(Run("report model.gguf --batch 1"), 0);
   EXPECT_THAT(Read("out"),
               AllOf(HasSubstr("int8, block 32"), Not(HasSubstr("int4"))));
-  ExpectRefusal("pack model.gguf --tensor odd --output w.nmm", "\"Q2_K\"");
+  ExpectRefusal("pack model.gguf --tensor odd --output w.nmm", "\"IQ2_XXS\"");
 }
 
 TEST_F(ProgramTest, ListsTheInstructionSets) {

@@ -32,9 +32,16 @@ narrowmm_library(
 
 narrowmm_library(
     name = "tensor",
-    srcs = ["tensor.cc", "tensor_types.cc"],
+    srcs = [
+        "tensor.cc",
+        "tensor_types.cc",
+    ],
     hdrs = ["tensor.h"],
-    implementation_deps = [":tensor_size", ":tensor_types", "//internal/runtime"],
+    implementation_deps = [
+        ":tensor_size",
+        ":tensor_types",
+        "//internal/runtime",
+    ],
     visibility = ["//visibility:public"],
     deps = ["//base"],
 )
@@ -42,7 +49,10 @@ narrowmm_library(
 # :tensor defines it.
 narrowmm_library(
     name = "tensor_types",
-    hdrs = ["tensor.h", "tensor_types.h"],
+    hdrs = [
+        "tensor.h",
+        "tensor_types.h",
+    ],
     deps = ["//base"],
 )
 
@@ -50,7 +60,10 @@ narrowmm_library(
     name = "npy",
     srcs = ["npy.cc"],
     hdrs = ["npy.h"],
-    implementation_deps = [":tensor_size", ":tensor_types"],
+    implementation_deps = [
+        ":tensor_size",
+        ":tensor_types",
+    ],
     visibility = ["//visibility:public"],
     deps = [":tensor"],
 )
@@ -63,7 +76,7 @@ narrowmm_library(
     implementation_deps = [
         ":out_of_memory",
         ":tensor_size",
-":tensor_types",
+        ":tensor_types",
         "@nlohmann_json//:json",
     ],
     visibility = ["//visibility:public"],
@@ -104,7 +117,10 @@ narrowmm_library(
     name = "sparse",
     srcs = ["sparse.cc"],
     hdrs = ["sparse.h"],
-    implementation_deps = [":lines"],
+    implementation_deps = [
+        ":lines",
+        "//internal/runtime",
+    ],
     visibility = ["//visibility:public"],
     deps = ["//spmm"],
 )
@@ -123,9 +139,9 @@ narrowmm_library(
     hdrs = ["gguf.h"],
     copts = ["-fexceptions"],
     implementation_deps = [
-        ":tensor_types",
         ":out_of_memory",
         ":tensor_size",
+        ":tensor_types",
     ],
     visibility = ["//visibility:public"],
     deps = [":tensor"],
@@ -133,11 +149,29 @@ narrowmm_library(
 
 narrowmm_library(
     name = "dense_weights",
-    srcs = ["dense_weights.cc", "importer.cc"],
-    hdrs = ["dense_weights.h", "importer.h"],
-    implementation_deps = [":tensor_size", ":tensor_types", "//gemm_fp16:import", "//gemm_int:import", "//int4_block:import", "//internal/runtime"],
+    srcs = [
+        "dense_weights.cc",
+        "importer.cc",
+    ],
+    hdrs = [
+        "dense_weights.h",
+        "importer.h",
+    ],
+    implementation_deps = [
+        ":tensor_size",
+        ":tensor_types",
+        "//gemm_fp16:import",
+        "//gemm_int:import",
+        "//int4_block:import",
+        "//internal/runtime",
+    ],
     visibility = ["//visibility:public"],
-    deps = [":tensor", "//gemm_fp16", "//gemm_int", "//int4_block"],
+    deps = [
+        ":tensor",
+        "//gemm_fp16",
+        "//gemm_int",
+        "//int4_block",
+    ],
 )
 
 narrowmm_library(
@@ -192,5 +226,25 @@ narrowmm_benchmark(
     deps = [
         ":dense_weights",
         ":tensor_types",
+    ],
+)
+
+narrowmm_test(
+    name = "codecs_test",
+    data = ["//testing:golden_files"],
+    deps = [
+        ":dense_weights",
+        ":file",
+        "//testing",
+        "//testing:block_oracle",
+    ],
+)
+
+narrowmm_test(
+    name = "importer_test",
+    deps = [
+        ":dense_weights",
+        "//testing",
+        "//testing:block_oracle",
     ],
 )

@@ -67,8 +67,9 @@ absl::StatusOr<DenseWeights> DenseWeights::Import(const Tensor& tensor,
 
 absl::StatusOr<DenseWeights> DenseWeights::ImportWith(
     const Tensor& tensor, const ImportOptions& options, Context* context) {
-  if (internal::NeedsDecoding(tensor))
+  if (internal::NeedsDecoding(tensor)) {
     return ImportDecoded(tensor, options, context);
+  }
   NARROWMM_ASSIGN_OR_RETURN(const Importer importer,
                             Importer::For(tensor, options));
   NARROWMM_RETURN_IF_ERROR(

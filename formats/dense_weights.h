@@ -9,6 +9,7 @@
 #include <utility>
 #include <variant>
 
+#include "absl/base/attributes.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
@@ -49,7 +50,8 @@ class DenseWeights {
                                                  Context* context = nullptr);
 
   // The View of whichever class the bytes are from.
-  static absl::StatusOr<DenseWeights> View(absl::string_view bytes);
+  static absl::StatusOr<DenseWeights> View(
+      absl::string_view bytes ABSL_ATTRIBUTE_LIFETIME_BOUND);
 
   // Takes what a class's own factory returned.
   template <typename Weights>
@@ -60,10 +62,12 @@ class DenseWeights {
     return dense;
   }
 
-  const Variant& variant() const { return variant_; }
+  const Variant& variant() const ABSL_ATTRIBUTE_LIFETIME_BOUND {
+    return variant_;
+  }
   int64_t rows() const;
   int64_t cols() const;
-  absl::string_view bytes() const;
+  absl::string_view bytes() const ABSL_ATTRIBUTE_LIFETIME_BOUND;
   absl::Status Unpack(MatrixView<float> out, int64_t first_row = 0) const;
 
  private:

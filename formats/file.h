@@ -7,6 +7,7 @@
 #include <memory>
 #include <string>
 
+#include "absl/base/attributes.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
@@ -20,7 +21,9 @@ class MappedFile {
  public:
   static absl::StatusOr<MappedFile> Open(const std::string& path);
 
-  absl::string_view bytes() const { return {data_.get(), data_ ? size_ : 0}; }
+  absl::string_view bytes() const ABSL_ATTRIBUTE_LIFETIME_BOUND {
+    return {data_.get(), data_ ? size_ : 0};
+  }
 
  private:
   std::shared_ptr<const char> data_;

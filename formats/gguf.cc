@@ -11,6 +11,7 @@
 #include "narrowmm/formats/out_of_memory.h"
 #include "narrowmm/formats/tensor_size.h"
 #include "narrowmm/formats/tensor_types.h"
+#include "narrowmm/internal/runtime/float_mode.h"
 #include "narrowmm/internal/runtime/sizes.h"
 #include "narrowmm/internal/runtime/status.h"
 
@@ -227,6 +228,7 @@ absl::StatusOr<absl::string_view> Gguf::Value(absl::string_view key) const {
 }
 
 absl::StatusOr<double> Gguf::Number(absl::string_view key) const {
+  const internal::FloatMode mode;
   NARROWMM_ASSIGN_OR_RETURN(const absl::string_view value, Value(key));
   Cursor cursor(value);
   switch (cursor.Read<uint32_t>()) {

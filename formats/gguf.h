@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/base/attributes.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "narrowmm/formats/tensor.h"
@@ -20,11 +21,14 @@ bool LooksLikeGguf(absl::string_view bytes);
 class Gguf {
  public:
   // A file may have up to 2^18 keys, and as many tensors.
-  static absl::StatusOr<Gguf> Parse(absl::string_view bytes);
+  static absl::StatusOr<Gguf> Parse(
+      absl::string_view bytes ABSL_ATTRIBUTE_LIFETIME_BOUND);
 
   // A tensor's type is GGUF's name for it, such as "Q4_K". If DenseWeights
   // cannot import that type, the tensor is listed without its data.
-  const std::vector<Tensor>& tensors() const { return tensors_; }
+  const std::vector<Tensor>& tensors() const ABSL_ATTRIBUTE_LIFETIME_BOUND {
+    return tensors_;
+  }
 
   // These fail with kNotFound if the name is absent.
   absl::StatusOr<const Tensor*> Find(absl::string_view name) const;

@@ -26,7 +26,7 @@ GgufWriter Model() {
   writer.AddKey("nested", 9, Bytes<uint32_t>({9, 1, 0, 2, 1, 0}) + "ab");
   writer.AddString("name", "tiny");
   writer.AddStrings("tokens", {"a", "", "bc"});
-  writer.AddTensor("odd", 23, {2, 256}, "");
+  writer.AddTensor("odd", 16, {2, 256}, "");
   writer.AddTensor("w", test::kGgufF32, {2, 3},
                    Bytes<float>({1, 2, 3, 4, 5, 6}));
   return writer;
@@ -51,7 +51,7 @@ TEST(GgufTest, ReadsKeysAndTensors) {
   EXPECT_THAT(Must(gguf.Find("w"))->shape, ElementsAre(2, 3));
   EXPECT_THAT(Unpacked(*Must(gguf.Find("w"))), ElementsAre(1, 2, 3, 4, 5, 6));
   EXPECT_THAT(DenseWeights::Import(*Must(gguf.Find("odd"))),
-              FailsWith("\"IQ4_XS\""));
+              FailsWith("\"IQ2_XXS\""));
 }
 
 TEST(GgufTest, EveryCutIsNoticed) {
@@ -95,8 +95,9 @@ TEST(GgufImportTest, EachTypeUnpacksToTheFormatsOwnValues) {
   const MappedFile file =
       Must(MappedFile::Open("formats/testdata/blocks.gguf"));
   const Gguf gguf = Must(Gguf::Parse(file.bytes()));
-  for (const std::string type : {"Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "Q4_K",
-                                 "Q5_K", "Q6_K", "F16"}) {
+  for (const std::string type :
+       {"Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "Q2_K", "Q3_K", "Q4_K", "Q5_K",
+        "Q6_K", "IQ4_NL", "IQ4_XS", "MXFP4", "NVFP4", "F16"}) {
     const Tensor& tensor = *Must(gguf.Find(type));
     ASSERT_EQ(tensor.type, type);
     test::Matrix<float> expected(tensor.rows(), tensor.cols());

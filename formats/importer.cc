@@ -116,7 +116,7 @@ absl::StatusOr<Importer> Importer::For(const Tensor& tensor,
 absl::Status Importer::Pack(absl::string_view source, ChannelRange channels,
                             absl::Span<char> packed, Context* context) const {
   const absl::Status status = PackOrFail(source, channels, packed, context);
-  if (status.ok()) return status;
+  if (status.ok()) return absl::OkStatus();
   return {status.code(),
           absl::StrCat("tensor ", Quoted(name_), ": ", status.message())};
 }

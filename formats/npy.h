@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <string>
 
+#include "absl/base/attributes.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
@@ -17,7 +18,8 @@ namespace narrowmm {
 bool LooksLikeNpy(absl::string_view bytes);
 
 // Reads little-endian f16, f32 or f64 in either order. The tensor has no name.
-absl::StatusOr<Tensor> ParseNpy(absl::string_view bytes);
+absl::StatusOr<Tensor> ParseNpy(
+    absl::string_view bytes ABSL_ATTRIBUTE_LIFETIME_BOUND);
 
 // What precedes the row-major f32 values in an npy file of that shape.
 std::string NpyHeader(absl::Span<const int64_t> shape);

@@ -5,6 +5,7 @@
 
 #include <vector>
 
+#include "absl/base/attributes.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "narrowmm/formats/tensor.h"
@@ -16,7 +17,8 @@ bool LooksLikeSafetensors(absl::string_view bytes);
 
 // Lists every tensor, of whatever type, in the header's order. Only the header
 // is read, and it may have up to 100 MB and 2^18 tensors.
-absl::StatusOr<std::vector<Tensor>> ParseSafetensors(absl::string_view bytes);
+absl::StatusOr<std::vector<Tensor>> ParseSafetensors(
+    absl::string_view bytes ABSL_ATTRIBUTE_LIFETIME_BOUND);
 
 }  // namespace narrowmm
 

@@ -12,6 +12,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "narrowmm/formats/lines.h"
+#include "narrowmm/internal/runtime/float_mode.h"
 #include "narrowmm/internal/runtime/status.h"
 
 namespace narrowmm {
@@ -257,6 +258,7 @@ bool LooksLikeSparse(absl::string_view text) {
 }
 
 absl::StatusOr<SparseFile> ParseSparse(absl::string_view text) {
+  const internal::FloatMode mode;
   return internal::SparseParser(text).Parse();
 }
 

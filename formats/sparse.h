@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "absl/base/attributes.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
@@ -28,7 +29,7 @@ class SparseFile {
  public:
   int64_t rows() const { return rows_; }
   int64_t cols() const { return cols_; }
-  absl::Span<const Triple> triples() const {
+  absl::Span<const Triple> triples() const ABSL_ATTRIBUTE_LIFETIME_BOUND {
     return {buffer_.As<const Triple>(), buffer_.size() == 0 ? 0 : count_};
   }
 

@@ -2,11 +2,22 @@ load("//bazel:defs.bzl", "narrowmm_benchmark", "narrowmm_kernels", "narrowmm_lib
 
 narrowmm_library(
     name = "gemm_fp16",
-    srcs = ["gemm_fp16.cc", "pack.cc"],
+    srcs = [
+        "gemm_fp16.cc",
+        "pack.cc",
+    ],
     hdrs = ["gemm_fp16.h"],
-    implementation_deps = [":import", ":kernel", ":kernels"],
+    implementation_deps = [
+        ":import",
+        ":kernel",
+        ":kernels",
+    ],
     visibility = ["//visibility:public"],
-    deps = ["//base", "//base:packed", "//internal/dense"],
+    deps = [
+        "//base",
+        "//base:packed",
+        "//internal/dense",
+    ],
 )
 
 # pack.cc defines it.
@@ -19,14 +30,23 @@ narrowmm_library(
 
 narrowmm_library(
     name = "kernel",
-    hdrs = ["kernel.h", "layout.h"],
-    deps = ["//base", "//internal/dense:tile"],
+    hdrs = [
+        "kernel.h",
+        "layout.h",
+    ],
+    deps = [
+        "//base",
+        "//internal/dense:tile",
+    ],
 )
 
 narrowmm_kernels(
     name = "kernels",
-    deps = [":kernel", "//internal/dense:kernel"],
     table = "HalfKernels",
+    deps = [
+        ":kernel",
+        "//internal/dense:kernel",
+    ],
 )
 
 narrowmm_test(

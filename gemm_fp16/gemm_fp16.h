@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "absl/base/attributes.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
@@ -44,13 +45,16 @@ class Fp16Weights {
       WeightOrder order = WeightOrder::kNByK, Context* context = nullptr);
 
   // See base/packed.h.
-  static absl::StatusOr<Fp16Weights> View(absl::string_view bytes);
+  static absl::StatusOr<Fp16Weights> View(
+      absl::string_view bytes ABSL_ATTRIBUTE_LIFETIME_BOUND);
 
   Fp16Weights() = default;
 
   int64_t rows() const { return packed_.rows(); }
   int64_t cols() const { return packed_.cols(); }
-  absl::string_view bytes() const { return packed_.bytes(); }
+  absl::string_view bytes() const ABSL_ATTRIBUTE_LIFETIME_BOUND {
+    return packed_.bytes();
+  }
 
   // Writes out.rows() rows of the N x K matrix, from `first_row` on.
   absl::Status Unpack(MatrixView<float> out, int64_t first_row = 0) const;
@@ -75,13 +79,16 @@ class Bf16Weights {
   static absl::StatusOr<Bf16Weights> Pack(
       MatrixView<const float> weights, WeightOrder order = WeightOrder::kNByK,
       Context* context = nullptr);
-  static absl::StatusOr<Bf16Weights> View(absl::string_view bytes);
+  static absl::StatusOr<Bf16Weights> View(
+      absl::string_view bytes ABSL_ATTRIBUTE_LIFETIME_BOUND);
 
   Bf16Weights() = default;
 
   int64_t rows() const { return packed_.rows(); }
   int64_t cols() const { return packed_.cols(); }
-  absl::string_view bytes() const { return packed_.bytes(); }
+  absl::string_view bytes() const ABSL_ATTRIBUTE_LIFETIME_BOUND {
+    return packed_.bytes();
+  }
 
   absl::Status Unpack(MatrixView<float> out, int64_t first_row = 0) const;
 

@@ -10,6 +10,12 @@ void AddJobs() {
         return Fp16Weights::Pack(weights);
       },
       DenseOptions());
+  AddDenseJobs(
+      "bf16", Limit::kFma,
+      [](MatrixView<const float> weights) {
+        return Bf16Weights::Pack(weights);
+      },
+      DenseOptions());
 }
 
 }  // namespace narrowmm::bench

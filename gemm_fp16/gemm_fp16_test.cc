@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <cstdint>
+#include <vector>
 
 #include "narrowmm/testing/dense_suite.h"
 #include "narrowmm/testing/executors.h"
@@ -20,9 +21,62 @@ using test::SameBits;
 using Floats = Matrix<float>;
 
 NARROWMM_DENSE_SUITE(test::DenseCase(
-    "fp16", 1e-5,
-    [](MatrixView<const float> weights) { return Fp16Weights::Pack(weights); },
-    DenseOptions()));
+                         "fp16", 1e-5,
+                         [](MatrixView<const float> weights) {
+                           return Fp16Weights::Pack(weights);
+                         },
+                         DenseOptions()),
+                     test::DenseCase(
+                         "bf16", 1e-5,
+                         [](MatrixView<const float> weights) {
+                           return Bf16Weights::Pack(weights);
+                         },
+                         DenseOptions()));
+
+NARROWMM_ISA_SUITE(Bf16Test);
+
+TEST_P(Bf16Test, EveryFiniteValueIsKeptInEitherOrder) {
+  const auto bits = [](int64_t n, int64_t k) {
+    return BFloat16{
+        static_cast<uint16_t>(n / 255 << 15 | n % 255 << 7 | k % 128)};
+  };
+  const auto source = Matrix<BFloat16>::Of(510, 129, bits);
+  const auto transposed = Matrix<BFloat16>::Of(
+      129, 510, [&](int64_t k, int64_t n) { return bits(n, k); });
+  const Bf16Weights weights =
+      Must(Bf16Weights::Pack(source, WeightOrder::kNByK, &context_));
+  EXPECT_TRUE(weights.bytes() ==
+              Must(Bf16Weights::Pack(transposed, WeightOrder::kKByN)).bytes());
+  Floats values(510, 129);
+  ASSERT_OK(weights.Unpack(values));
+  EXPECT_TRUE(SameBits(values, Floats::Of(510, 129, [&](int64_t n, int64_t k) {
+                         return test::ValueOf(bits(n, k));
+                       })));
+
+  const Floats x = Random(1).Gaussians(14, 129);
+  Floats y(14, 510);
+  ASSERT_OK(MatMul(x, weights, y, {}, &context_));
+  EXPECT_TRUE(SameBits(y, Floats::Of(14, 510, [&](int64_t m, int64_t n) {
+                         float sum = 0;
+                         for (int64_t k = 0; k < 129; ++k) {
+                           sum = std::fma(x(m, k), values(n, k), sum);
+                         }
+                         return sum + 0.0f;
+                       })));
+}
+
+TEST_P(Bf16Test, FloatsRoundToNearestEven) {
+  const auto pack = [&](const std::vector<float>& row) {
+    return Bf16Weights::Pack(Floats::Row(row), WeightOrder::kNByK, &context_);
+  };
+  Floats values(1, 5);
+  ASSERT_OK(Must(pack({0x1.01p0f, 0x1.03p0f, -0x1.010002p0f, 0x1.FEFFFEp127f,
+                       0x1.8p-133f}))
+                .Unpack(values));
+  EXPECT_THAT(values.values(), ::testing::ElementsAre(1, 0x1.04p0f, -0x1.02p0f,
+                                                      0x1.FEp127f, 0x1p-132f));
+  EXPECT_THAT(pack({1, 0x1.FFp127f}), FailsWith("row 0, column 1"));
+}
 
 NARROWMM_ISA_SUITE(Fp16Test);
 

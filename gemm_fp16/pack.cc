@@ -79,8 +79,9 @@ void PackPanel(const Channels from, const HalfKernels& kernels,
         piece[HalfIndex<Half>(n, i)] =
             internal::LoadUnaligned<T>(first + i * from.k_stride);
       }
-      for (int64_t i = count; i < padded; ++i)
+      for (int64_t i = count; i < padded; ++i) {
         piece[HalfIndex<Half>(n, i)] = {};
+      }
     }
     Convert(kernels, piece, reinterpret_cast<Half*>(panel) + k * kPanelCols,
             padded * kPanelCols);

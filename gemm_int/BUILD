@@ -2,18 +2,41 @@ load("//bazel:defs.bzl", "DOT_PRODUCT_SETS", "VECTOR_SETS", "narrowmm_benchmark"
 
 narrowmm_library(
     name = "gemm_int",
-    srcs = ["block_int8.cc", "gemm_int.cc", "pack.cc"],
-    hdrs = ["block_int8.h", "gemm_int.h"],
-    implementation_deps = [":amx_kernels", ":block_kernel", ":block_kernels", ":rows", "//quantize:rule"],
+    srcs = [
+        "block_int8.cc",
+        "gemm_int.cc",
+        "pack.cc",
+    ],
+    hdrs = [
+        "block_int8.h",
+        "gemm_int.h",
+    ],
+    implementation_deps = [
+        ":amx_kernels",
+        ":block_kernel",
+        ":block_kernels",
+        ":rows",
+        "//quantize:rule",
+    ],
     visibility = ["//visibility:public"],
-    deps = ["//base", "//base:packed", "//quantize", "//internal/dense", "//internal/blockwise"],
+    deps = [
+        "//base",
+        "//base:packed",
+        "//internal/blockwise",
+        "//internal/dense",
+        "//quantize",
+    ],
 )
 
 narrowmm_library(
     name = "import",
     srcs = ["import.cc"],
     hdrs = ["import.h"],
-    implementation_deps = [":block_kernel", ":block_kernels", "//internal/blockwise"],
+    implementation_deps = [
+        ":block_kernel",
+        ":block_kernels",
+        "//internal/blockwise",
+    ],
     visibility = ["//formats:__pkg__"],
     deps = ["//internal/dense"],
 )
@@ -21,33 +44,48 @@ narrowmm_library(
 narrowmm_library(
     name = "rows",
     hdrs = ["rows.h"],
-    deps = [":kernel", ":kernels", "//quantize:kernel", "//quantize:kernels", "//internal/runtime"],
+    deps = [
+        ":kernel",
+        ":kernels",
+        "//internal/runtime",
+        "//quantize:kernel",
+        "//quantize:kernels",
+    ],
 )
 
 narrowmm_library(
     name = "kernel",
-    hdrs = ["kernel.h", "layout.h"],
-    deps = ["//internal/dense:tile", "//internal/simd:amx"],
+    hdrs = [
+        "kernel.h",
+        "layout.h",
+    ],
+    deps = [
+        "//internal/dense:tile",
+        "//internal/simd:amx",
+    ],
 )
 
 narrowmm_library(
     name = "tile",
     hdrs = glob(["*-inl.h"]),
-    deps = [":kernel", "//internal/dense:kernel"],
+    deps = [
+        ":kernel",
+        "//internal/dense:kernel",
+    ],
 )
 
 narrowmm_kernels(
     name = "kernels",
-    deps = [":tile"],
-    table = "IntKernels",
     sets = VECTOR_SETS + DOT_PRODUCT_SETS,
+    table = "IntKernels",
+    deps = [":tile"],
 )
 
 narrowmm_kernels(
     name = "amx_kernels",
-    deps = [":tile"],
-    table = "AmxIntKernels",
     sets = ["amx"],
+    table = "AmxIntKernels",
+    deps = [":tile"],
 )
 
 narrowmm_library(
@@ -58,9 +96,12 @@ narrowmm_library(
 
 narrowmm_kernels(
     name = "block_kernels",
-    deps = [":block_kernel", "//internal/blockwise:kernel"],
-    table = "BlockInt8Kernels",
     sets = VECTOR_SETS + DOT_PRODUCT_SETS,
+    table = "BlockInt8Kernels",
+    deps = [
+        ":block_kernel",
+        "//internal/blockwise:kernel",
+    ],
 )
 
 narrowmm_test(

@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "absl/base/attributes.h"
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -44,14 +45,17 @@ class BlockInt8Weights {
   static absl::StatusOr<BlockInt8Weights> FromRows(int64_t rows, int64_t cols,
                                                    BlockInt8Format format,
                                                    RowReader read);
-  static absl::StatusOr<BlockInt8Weights> View(absl::string_view bytes);
+  static absl::StatusOr<BlockInt8Weights> View(
+      absl::string_view bytes ABSL_ATTRIBUTE_LIFETIME_BOUND);
 
   BlockInt8Weights() = default;
 
   BlockInt8Format format() const;
   int64_t rows() const { return packed_.panels.rows(); }
   int64_t cols() const { return packed_.panels.cols(); }
-  absl::string_view bytes() const { return packed_.panels.bytes(); }
+  absl::string_view bytes() const ABSL_ATTRIBUTE_LIFETIME_BOUND {
+    return packed_.panels.bytes();
+  }
 
   absl::Status Unpack(MatrixView<float> out, int64_t first_row = 0) const;
 

@@ -35,7 +35,7 @@ internal::Tiling ChooseTiling(int64_t cols,
 
 // Rows that fit one vector tile wait on the weights, not on the products.
 template <typename Int>
-const internal::IntKernelSet<Int>& ChooseUnit(
+internal::IntKernelSet<Int> ChooseUnit(
     const internal::IntKernelSet<Int>& vectors, const AmxIntKernels* amx,
     int64_t rows, int64_t cols) {
   if constexpr (sizeof(Int) == 1) {
@@ -57,7 +57,7 @@ absl::Status Run(Call& call, const IntWeights<Int>& weights, IntArgs& args,
   const internal::PackedPanels& panels = Access::Packed(weights);
   args.weights = panels.view();
   args.cols = panels.cols();
-  const auto& unit = ChooseUnit(*kernels.set, amx, count, args.cols);
+  const auto unit = ChooseUnit(*kernels.set, amx, count, args.cols);
   return internal::RunDense(
       call, {panels, count, cols, ChooseTiling(args.cols, unit)},
       [&](Range tile, std::byte* packed, std::byte* staging) {

@@ -9,6 +9,7 @@
 #include <optional>
 #include <utility>
 
+#include "absl/base/attributes.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
@@ -52,13 +53,16 @@ class IntWeights {
                                               absl::Span<const float> scales);
 
   // See base/packed.h.
-  static absl::StatusOr<IntWeights> View(absl::string_view bytes);
+  static absl::StatusOr<IntWeights> View(
+      absl::string_view bytes ABSL_ATTRIBUTE_LIFETIME_BOUND);
 
   IntWeights() = default;
 
   int64_t rows() const { return packed_.rows(); }
   int64_t cols() const { return packed_.cols(); }
-  absl::string_view bytes() const { return packed_.bytes(); }
+  absl::string_view bytes() const ABSL_ATTRIBUTE_LIFETIME_BOUND {
+    return packed_.bytes();
+  }
   // `row` must be below rows().
   float scale(int64_t row) const;
 

@@ -2,18 +2,34 @@ load("//bazel:defs.bzl", "DOT_PRODUCT_SETS", "VECTOR_SETS", "narrowmm_benchmark"
 
 narrowmm_library(
     name = "int4_block",
-    srcs = ["int4_block.cc", "pack.cc"],
+    srcs = [
+        "int4_block.cc",
+        "pack.cc",
+    ],
     hdrs = ["int4_block.h"],
-    implementation_deps = [":amx_kernels", ":kernel", ":kernels"],
+    implementation_deps = [
+        ":amx_kernels",
+        ":kernel",
+        ":kernels",
+    ],
     visibility = ["//visibility:public"],
-    deps = ["//base", "//base:packed", "//quantize", "//internal/blockwise"],
+    deps = [
+        "//base",
+        "//base:packed",
+        "//internal/blockwise",
+        "//quantize",
+    ],
 )
 
 narrowmm_library(
     name = "import",
     srcs = ["import.cc"],
     hdrs = ["import.h"],
-    implementation_deps = [":kernel", ":kernels", "//internal/blockwise"],
+    implementation_deps = [
+        ":kernel",
+        ":kernels",
+        "//internal/blockwise",
+    ],
     visibility = ["//formats:__pkg__"],
     deps = ["//internal/dense"],
 )
@@ -32,16 +48,22 @@ narrowmm_library(
 
 narrowmm_kernels(
     name = "kernels",
-    deps = [":fit", ":kernel"],
-    table = "Int4Kernels",
     sets = VECTOR_SETS + DOT_PRODUCT_SETS,
+    table = "Int4Kernels",
+    deps = [
+        ":fit",
+        ":kernel",
+    ],
 )
 
 narrowmm_kernels(
     name = "amx_kernels",
-    deps = [":kernel", "//internal/blockwise:kernel"],
-    table = "AmxInt4Kernels",
     sets = ["amx"],
+    table = "AmxInt4Kernels",
+    deps = [
+        ":kernel",
+        "//internal/blockwise:kernel",
+    ],
 )
 
 narrowmm_test(

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "absl/base/attributes.h"
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -72,14 +73,17 @@ class Int4Weights {
                                               RowReader read);
 
   // See base/packed.h.
-  static absl::StatusOr<Int4Weights> View(absl::string_view bytes);
+  static absl::StatusOr<Int4Weights> View(
+      absl::string_view bytes ABSL_ATTRIBUTE_LIFETIME_BOUND);
 
   Int4Weights() = default;
 
   int64_t rows() const { return packed_.panels.rows(); }
   int64_t cols() const { return packed_.panels.cols(); }
   Int4Format format() const;
-  absl::string_view bytes() const { return packed_.panels.bytes(); }
+  absl::string_view bytes() const ABSL_ATTRIBUTE_LIFETIME_BOUND {
+    return packed_.panels.bytes();
+  }
 
   // Writes out.rows() rows from `first_row` on, by the formulas of Int4Form
   // with each operation rounded to f32.

@@ -2,11 +2,26 @@ load("//bazel:defs.bzl", "narrowmm_benchmark", "narrowmm_kernels", "narrowmm_lib
 
 narrowmm_library(
     name = "quantize",
-    srcs = ["activations.cc", "quantize.cc"],
-    hdrs = ["activations.h", "block_options.h", "quantize.h"],
-    implementation_deps = [":kernel", ":kernels", ":rule", "//internal/runtime"],
+    srcs = [
+        "activations.cc",
+        "quantize.cc",
+    ],
+    hdrs = [
+        "activations.h",
+        "block_options.h",
+        "quantize.h",
+    ],
+    implementation_deps = [
+        ":kernel",
+        ":kernels",
+        ":rule",
+        "//internal/runtime",
+    ],
     visibility = ["//visibility:public"],
-    deps = [":quantization", "//base"],
+    deps = [
+        ":quantization",
+        "//base",
+    ],
 )
 
 narrowmm_library(
@@ -18,21 +33,31 @@ narrowmm_library(
     name = "rule",
     hdrs = ["rule.h"],
     visibility = ["//gemm_int:__pkg__"],
-    deps = [":kernel", ":quantization", "//internal/runtime"],
+    deps = [
+        ":kernel",
+        ":quantization",
+        "//internal/runtime",
+    ],
 )
 
 narrowmm_library(
     name = "kernel",
     hdrs = ["kernel.h"],
-    visibility = ["//gemm_int:__pkg__", "//internal/blockwise:__pkg__"],
+    visibility = [
+        "//gemm_int:__pkg__",
+        "//internal/blockwise:__pkg__",
+    ],
     deps = ["//base"],
 )
 
 narrowmm_kernels(
     name = "kernels",
-    visibility = ["//gemm_int:__pkg__", "//internal/blockwise:__pkg__"],
-    deps = [":kernel"],
     table = "QuantizeKernels",
+    visibility = [
+        "//gemm_int:__pkg__",
+        "//internal/blockwise:__pkg__",
+    ],
+    deps = [":kernel"],
 )
 
 narrowmm_test(

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "absl/base/attributes.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "narrowmm/base/buffer.h"
@@ -60,10 +61,16 @@ class QuantizedActivations {
   int64_t rows() const { return codes().rows(); }
   int64_t cols() const { return codes().cols(); }
   ActivationFormat format() const { return contents_.format; }
-  MatrixView<const int8_t> codes() const { return contents_.codes; }
-  MatrixView<const float> scales() const { return contents_.scales; }
+  MatrixView<const int8_t> codes() const ABSL_ATTRIBUTE_LIFETIME_BOUND {
+    return contents_.codes;
+  }
+  MatrixView<const float> scales() const ABSL_ATTRIBUTE_LIFETIME_BOUND {
+    return contents_.scales;
+  }
   // Empty unless the format has offsets.
-  MatrixView<const float> offsets() const { return contents_.offsets; }
+  MatrixView<const float> offsets() const ABSL_ATTRIBUTE_LIFETIME_BOUND {
+    return contents_.offsets;
+  }
 
  private:
   struct Contents {

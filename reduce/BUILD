@@ -4,7 +4,11 @@ narrowmm_library(
     name = "reduce",
     srcs = ["reduce.cc"],
     hdrs = ["reduce.h"],
-    implementation_deps = [":kernel", ":kernels", "//internal/runtime"],
+    implementation_deps = [
+        ":kernel",
+        ":kernels",
+        "//internal/runtime",
+    ],
     visibility = ["//visibility:public"],
     deps = ["//base"],
 )
@@ -17,8 +21,8 @@ narrowmm_library(
 
 narrowmm_kernels(
     name = "kernels",
-    deps = [":kernel"],
     table = "ReduceKernels",
+    deps = [":kernel"],
 )
 
 narrowmm_test(

@@ -2,30 +2,55 @@ load("//bazel:defs.bzl", "narrowmm_benchmark", "narrowmm_kernels", "narrowmm_lib
 
 narrowmm_library(
     name = "spmm",
-    srcs = ["pack.cc", "spmm.cc"],
+    srcs = [
+        "pack.cc",
+        "spmm.cc",
+    ],
     hdrs = ["spmm.h"],
-    implementation_deps = [":kernel", ":kernels", "//internal/runtime"],
+    implementation_deps = [
+        ":kernel",
+        ":kernels",
+        "//internal/runtime",
+    ],
     visibility = ["//visibility:public"],
-    deps = [":storage", "//base"],
+    deps = [
+        ":storage",
+        "//base",
+    ],
 )
 
 narrowmm_library(
     name = "storage",
-    srcs = ["arrange.cc", "check_csr.cc", "storage.cc"],
-    hdrs = ["check_csr.h", "csr.h", "storage.h"],
-    deps = [":kernel", "//base:packed", "//internal/runtime:packed_bytes"],
+    srcs = [
+        "arrange.cc",
+        "check_csr.cc",
+        "storage.cc",
+    ],
+    hdrs = [
+        "check_csr.h",
+        "csr.h",
+        "storage.h",
+    ],
+    deps = [
+        ":kernel",
+        "//base:packed",
+        "//internal/runtime:packed_bytes",
+    ],
 )
 
 narrowmm_library(
     name = "kernel",
-    hdrs = ["kernel.h", "layout.h"],
+    hdrs = [
+        "kernel.h",
+        "layout.h",
+    ],
     deps = ["//base"],
 )
 
 narrowmm_kernels(
     name = "kernels",
-    deps = [":kernel"],
     table = "SparseKernels",
+    deps = [":kernel"],
 )
 
 narrowmm_test(

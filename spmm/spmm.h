@@ -8,6 +8,7 @@
 #include <limits>
 #include <utility>
 
+#include "absl/base/attributes.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
@@ -41,14 +42,17 @@ class SparseWeights {
   static absl::StatusOr<SparseWeights> FromDense(MatrixView<const float> dense);
 
   // See base/packed.h.
-  static absl::StatusOr<SparseWeights> View(absl::string_view bytes);
+  static absl::StatusOr<SparseWeights> View(
+      absl::string_view bytes ABSL_ATTRIBUTE_LIFETIME_BOUND);
 
   SparseWeights() = default;
 
   int64_t rows() const { return packed_.shape().rows; }
   int64_t cols() const { return packed_.shape().cols; }
   int64_t entries() const { return packed_.arrays().entry_count; }
-  absl::string_view bytes() const { return packed_.bytes(); }
+  absl::string_view bytes() const ABSL_ATTRIBUTE_LIFETIME_BOUND {
+    return packed_.bytes();
+  }
 
  private:
   friend struct internal::Access;

@@ -15,6 +15,7 @@ narrowmm_library(
         "executors.h",
         "isa_test.h",
         "matchers.h",
+        "task_probe.h",
     ],
     # Or a sanitizer's operator new would come before the one here.
     linkstatic = True,
@@ -22,6 +23,7 @@ narrowmm_library(
         ":bytes",
         ":data",
         "//base",
+        "//internal/runtime",
         "@googletest//:gtest",
     ],
     # It replaces operator new.
@@ -53,6 +55,27 @@ narrowmm_library(
 )
 
 narrowmm_library(
+    name = "block_oracle",
+    srcs = [
+        "block_oracle.cc",
+        "gguf_blocks.cc",
+    ],
+    hdrs = [
+        "block_oracle.h",
+        "gguf_blocks.h",
+    ],
+    deps = [
+        ":data",
+        "//quantize",
+    ],
+)
+
+filegroup(
+    name = "golden_files",
+    srcs = glob(["golden/*.nmm"]),
+)
+
+narrowmm_library(
     name = "bytes",
     hdrs = ["bytes.h"],
 )
@@ -72,7 +95,7 @@ narrowmm_library(
 
 narrowmm_test(
     name = "packed_test",
-    data = glob(["golden/*.nmm"]),
+    data = [":golden_files"],
     deps = [
         ":testing",
         "//:narrowmm",
@@ -107,7 +130,11 @@ narrowmm_library(
     name = "jobs",
     srcs = ["jobs.cc"],
     hdrs = ["jobs.h"],
-    implementation_deps = ["//:narrowmm"],
+    implementation_deps = [
+        ":block_oracle",
+        "//:narrowmm",
+        "//formats:dense_weights",
+    ],
     deps = [":data"],
 )
 
@@ -133,5 +160,33 @@ narrowmm_test(
         ":jobs",
         ":testing",
         "//base:thread_pool",
+    ],
+)
+
+narrowmm_test(
+    name = "dispatch_test",
+    deps = [
+        ":jobs",
+        ":testing",
+    ],
+)
+
+narrowmm_test(
+    name = "guest_test",
+    deps = [
+        ":jobs",
+        ":testing",
+        "//:narrowmm",
+        "//formats:sparse",
+        "//formats:tensor",
+    ],
+)
+
+narrowmm_test(
+    name = "exact_products_test",
+    deps = [
+        ":block_oracle",
+        ":testing",
+        "//:narrowmm",
     ],
 )

@@ -13,6 +13,7 @@
 #include "narrowmm/testing/matchers.h"
 #include "narrowmm/testing/oracle.h"
 #include "narrowmm/testing/random.h"
+#include "narrowmm/testing/task_probe.h"
 
 namespace narrowmm::test {
 
@@ -173,6 +174,46 @@ TEST_P(DenseSuite, TheExecutorChangesNothing) {
   }
 }
 
+TEST_P(DenseSuite, TheOrderOfTheTasksChangesNothing) {
+  const Problem problem(dense_case(), 90, 600, 500, &context_);
+  for (const auto order :
+       {TaskProbe::Order::kBackward, TaskProbe::Order::kScattered}) {
+    Context context = ContextFor(isa());
+    TaskProbe probe(context, 5, order);
+    Floats y(90, 500);
+    ASSERT_OK(problem.layer->Multiply(problem.x, y, &context));
+    EXPECT_TRUE(SameBits(y, problem.y));
+    EXPECT_EQ(probe.shared_loops(), 1);
+  }
+}
+
+// Past the size of L2, one row reads its panels in another pattern.
+TEST_P(DenseSuite, OneRowIsTheSameOnLargeWeights) {
+  const Problem problem(dense_case(), 2, 1100, 2100, &context_);
+  ExpectTheSameAlone(problem, {1}, &context_);
+}
+
+TEST_P(DenseSuite, LentScratchMayNotHoldAnOperand) {
+  const Problem problem(dense_case(), 2, 64, 40, &context_);
+  const Floats y = Floats::Filled(2, 40, 7);
+  const Floats bias = Floats::Filled(1, 40, 1);
+  const auto multiply_in = [&](const void* memory) {
+    context_.set_scratch(
+        absl::MakeSpan(static_cast<std::byte*>(const_cast<void*>(memory)), 8));
+    return problem.layer->Multiply(problem.x, y.view(), &context_,
+                                   {1, 0, bias.span()});
+  };
+  EXPECT_THAT(multiply_in(&y(1, 38)),
+              FailsWith("scratch shares memory with y"));
+  EXPECT_THAT(multiply_in(&problem.x(0, 0)),
+              FailsWith("scratch shares memory with x"));
+  EXPECT_THAT(multiply_in(&bias(0, 3)),
+              FailsWith("scratch shares memory with bias"));
+  EXPECT_THAT(multiply_in(problem.layer->bytes().data() + 64),
+              FailsWith("scratch shares memory with the weights"));
+  EXPECT_THAT(y.values(), Each(7));
+}
+
 TEST_P(DenseSuite, ABatchTooLargeForOneBlockIsCompleteOnSmallWeights) {
   const Problem problem(dense_case(), 400, 2100, 3, &context_);
   ExpectTheSameAlone(problem, {0, 133, 200, 399}, &context_);
@@ -183,7 +224,9 @@ TEST_P(DenseSuite, ABatchTooLargeForOneBlockIsCompleteInLentScratch) {
   const size_t bytes = Must(problem.layer->Scratch(300, &context_));
   const auto memory = MapGuarded(bytes, Edge::kEnd);
   context_.set_scratch(absl::MakeSpan(memory.get(), bytes));
-  ASSERT_OK(problem.layer->Multiply(problem.x, problem.y.view(), &context_));
+  Floats y(300, 65);
+  ASSERT_OK(problem.layer->Multiply(problem.x, y, &context_));
+  EXPECT_TRUE(SameBits(y, problem.y));
   ExpectTheSameAlone(problem, {0, 133, 200, 299}, &context_);
 }
 
@@ -251,8 +294,8 @@ TEST_P(DenseSuite, AWarmContextAllocatesNothing) {
 
 TEST_P(DenseSuite, LentScratchOfTheStatedSizeIsEnough) {
   const Problem problem(dense_case(), 20, 700, 900, &context_);
-  FakeExecutor executor(3, FakeExecutor::Order::kReversed);
-  Context context = ContextFor(isa(), &executor);
+  Context context = ContextFor(isa());
+  TaskProbe probe(context, 3, TaskProbe::Order::kBackward);
   const size_t bytes = Must(problem.layer->Scratch(20, &context));
   // For each thread, the rows in whole tiles and a spare tile.
   EXPECT_LT(bytes, 3 * 48 * 700 * sizeof(float));
@@ -267,6 +310,7 @@ TEST_P(DenseSuite, LentScratchOfTheStatedSizeIsEnough) {
               0);
     ASSERT_TRUE(SameBits(y.view(), problem.y.view().Rows(0, m)));
   }
+  EXPECT_GT(probe.shared_loops(), 0);
   context.set_scratch(absl::MakeSpan(memory.get(), 100));
   EXPECT_THAT(problem.layer->Multiply(problem.x, problem.y.view(), &context),
               FailsWith("scratch has 100 bytes"));

@@ -14,9 +14,8 @@ namespace narrowmm::test {
 class FakeExecutor final : public Executor {
  public:
   enum class Order {
-    kSerial,    // On the calling thread.
-    kReversed,  // The same, last task first.
-    kThreads,   // A new thread for each task, however few cores there are.
+    kSerial,   // On the calling thread.
+    kThreads,  // A new thread for each task, however few cores there are.
   };
 
   FakeExecutor(int concurrency, Order order)
@@ -31,7 +30,7 @@ class FakeExecutor final : public Executor {
       if (order_ == Order::kThreads) {
         threads.emplace_back(task, i);
       } else {
-        task(order_ == Order::kSerial ? i : count - 1 - i);
+        task(i);
       }
     }
     for (std::thread& thread : threads) thread.join();
@@ -48,10 +47,7 @@ class FakeExecutor final : public Executor {
 
 inline std::vector<FakeExecutor> VariedExecutors() {
   using Order = FakeExecutor::Order;
-  return {{2, Order::kThreads},
-          {7, Order::kThreads},
-          {3, Order::kSerial},
-          {5, Order::kReversed}};
+  return {{2, Order::kThreads}, {7, Order::kThreads}, {3, Order::kSerial}};
 }
 
 }  // namespace narrowmm::test

@@ -7,11 +7,15 @@
 #include <cstring>
 #include <limits>
 #include <memory>
+#include <string>
 #include <type_traits>
 #include <utility>
+#include <variant>
 #include <vector>
 
+#include "narrowmm/formats/dense_weights.h"
 #include "narrowmm/narrowmm.h"
+#include "narrowmm/testing/gguf_blocks.h"
 #include "narrowmm/testing/random.h"
 
 namespace narrowmm::test {
@@ -237,6 +241,38 @@ Job Fp16Job(const JobSpec& spec, Context* context) {
                                 DenseOptions{});
 }
 
+Job Bf16Job(const JobSpec& spec, Context* context) {
+  Draw draw(spec);
+  const Shape shape(draw);
+  auto weights = Bf16Weights::Pack(draw.Finite(shape.n, shape.k),
+                                   WeightOrder::kNByK, context);
+  return DenseJob<float, float>(draw, shape, std::move(weights),
+                                DenseOptions{});
+}
+
+// Later types get jobs of their own, so that this hash stays.
+Job GgufJob(const JobSpec& spec, Context* context) {
+  constexpr uint64_t kKinds = 14;
+  const GgufKind& kind = AllGgufKinds()[spec.seed % kKinds];
+  Draw draw(spec);
+  Shape shape(draw);
+  shape.k = (shape.k + kind.values - 1) / kind.values * kind.values;
+  const std::string data = RandomBlocks(kind, shape.n, shape.k, draw);
+  const DenseWeights dense =
+      DenseWeights::Import({"", kind.name, {shape.n, shape.k}, false, data},
+                           context)
+          .value();
+  const BlockOptions options = AnyBlockOptions(draw);
+  const auto stored = std::make_shared<ReadOnlyBytes>(dense.bytes());
+  const Job job =
+      std::holds_alternative<Int4Weights>(dense.variant())
+          ? DenseJob<float, float>(draw, shape,
+                                   Int4Weights::View(stored->bytes()), options)
+          : DenseJob<float, float>(
+                draw, shape, BlockInt8Weights::View(stored->bytes()), options);
+  return [stored, job](Context* in) { return job(in); };
+}
+
 Job SparseJob(const JobSpec& spec, Context* /*context*/) {
   Draw draw(spec);
   const int64_t m = draw.Extent(60, 400);
@@ -346,6 +382,7 @@ absl::Span<const Family> AllFamilies() {
   static constexpr Family kFamilies[] = {
       {"quantize", QuantizeJob}, {"gemm_int", IntJob},  {"gemm_fp16", Fp16Job},
       {"spmm", SparseJob},       {"reduce", ReduceJob}, {"int4_block", Int4Job},
+      {"bf16", Bf16Job},         {"gguf", GgufJob},
   };
   return kFamilies;
 }

@@ -2,7 +2,7 @@
 //
 // The files in golden/ pin it: once released they never change, and every later
 // release must read them. When the format gains a version, add files beside
-// them.
+// them. formats/codecs_test.cc checks those of the GGUF types.
 
 #include <cstdint>
 #include <cstdlib>
@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "narrowmm/formats/dense_weights.h"
 #include "narrowmm/formats/file.h"
 #include "narrowmm/narrowmm.h"
@@ -50,6 +51,7 @@ std::string BytesOf(const absl::StatusOr<Weights>& weights) {
 struct Sample {
   std::string name;
   std::string bytes;
+  int version = 1;
 };
 
 std::vector<Sample> Samples() {
@@ -82,6 +84,7 @@ std::vector<Sample> Samples() {
        BytesOf(Int16Weights::FromCodes(Matrix<int16_t>::Of(kRows, kCols, Code),
                                        row_scales.span()))},
       {"fp16", BytesOf(Fp16Weights::Pack(weights))},
+      {"bf16", BytesOf(Bf16Weights::Pack(weights)), 2},
       {"sparse", BytesOf(SparseWeights::FromDense(weights))},
   };
 }
@@ -115,8 +118,8 @@ NARROWMM_ISA_SUITE(PackedTest);
 TEST_P(PackedTest, GoldenFilesOpenAndAreWhatWeWrite) {
   for (const Sample& sample : Samples()) {
     SCOPED_TRACE(sample.name);
-    const MappedFile golden =
-        Must(MappedFile::Open("testing/golden/v1_" + sample.name + ".nmm"));
+    const MappedFile golden = Must(MappedFile::Open(absl::StrCat(
+        "testing/golden/v", sample.version, "_", sample.name, ".nmm")));
     EXPECT_LT(test::WorstError(Must(ReadBack(golden.bytes(), &context_)),
                                Matrix<double>::Of(kRows, kCols, Weight)),
               1e-5);
@@ -171,7 +174,7 @@ TEST(PackedErrorsTest, SayWhichFaultItIs) {
                 FailsWith("not narrowmm's"));
     EXPECT_THAT(open(sample.bytes + "1234"), FailsWith("misaligned"));
     EXPECT_OK(open(sample.bytes + std::string(64, 'x')).status());
-    EXPECT_THAT(open(std::string(sample.bytes).replace(8, 1, "\2")),
+    EXPECT_THAT(open(std::string(sample.bytes).replace(8, 1, "\3")),
                 FailsWith("later version"));
     EXPECT_THAT(open(std::string(sample.bytes).replace(24, 1, "\x7F")),
                 FailsWith("damaged"));

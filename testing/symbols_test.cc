@@ -1,4 +1,4 @@
-// Reads what nm says of a family's unoptimized AVX-512 libraries. Any symbol
+// Reads what nm says of a family's kernel libraries. Any symbol
 // but their tables could be picked by the linker for a caller on another CPU.
 
 #include <cstdlib>
@@ -11,7 +11,7 @@
 
 namespace {
 
-TEST(SymbolsTest, Avx512ObjectsExportOnlyTheirTables) {
+TEST(SymbolsTest, KernelObjectsExportOnlyTheirTables) {
   const char* const path = std::getenv("SYMBOLS");
   ASSERT_NE(path, nullptr);
   std::ifstream file(path);
@@ -26,8 +26,8 @@ TEST(SymbolsTest, Avx512ObjectsExportOnlyTheirTables) {
   EXPECT_THAT(symbols, testing::Not(testing::IsEmpty()));
   EXPECT_THAT(symbols,
               testing::Each(testing::MatchesRegex(
-                  "[0-9a-f]+ [DR] narrowmm::internal::[A-Za-z0-9]+Kernels::"
-                  "k(Avx512|Avx512Vnni|Amx)")));
+                  "[0-9a-f]+ T narrowmm::internal::KernelTable<[A-Za-z0-9:]+> "
+                  "narrowmm::internal::TableBuiltFor<.*")));
 }
 
 }  // namespace

@@ -16,6 +16,7 @@
 #include "narrowmm/testing/executors.h"
 #include "narrowmm/testing/jobs.h"
 #include "narrowmm/testing/matchers.h"
+#include "narrowmm/testing/task_probe.h"
 
 namespace narrowmm::test {
 namespace {
@@ -97,11 +98,43 @@ class ThreadsTest : public ::testing::TestWithParam<Family> {
 INSTANTIATE_TEST_SUITE_P(, ThreadsTest, ::testing::ValuesIn(AllFamilies()),
                          [](const auto& test) { return test.param.name; });
 
-TEST_P(ThreadsTest, SerialReversedAndOversubscribedExecutors) {
+TEST_P(ThreadsTest, SerialAndOversubscribedExecutors) {
   for (FakeExecutor& executor : VariedExecutors()) {
     ForEachJob([&](const auto& check) { check(&executor); });
     EXPECT_GT(executor.calls(), 0);
   }
+}
+
+TEST_P(ThreadsTest, EachJobGoesThroughItsContextInAnyOrder) {
+  constexpr int kJobs = 12;
+  int shared = 0;
+  for (uint64_t seed = 0; seed < kJobs; ++seed) {
+    const Job job = GetParam().make_job({seed, /*large=*/true}, nullptr);
+    Context context;
+    TaskProbe probe(context, 5,
+                    seed % 2 == 0 ? TaskProbe::Order::kBackward
+                                  : TaskProbe::Order::kScattered);
+    probe.Record();
+    EXPECT_EQ(Must(job(&context)), Must(job(nullptr))) << "seed " << seed;
+    EXPECT_FALSE(probe.loops().empty()) << "seed " << seed;
+    shared += probe.shared_loops() > 0 ? 1 : 0;
+  }
+  // A few jobs are of one row, or of a few channels.
+  EXPECT_GE(shared, kJobs / 2);
+}
+
+TEST_P(ThreadsTest, OneContextInManyCallsIsRightOrRefused) {
+  const Job job = GetParam().make_job({0, /*large=*/true}, nullptr);
+  const uint64_t expected = Must(job(nullptr));
+  Context context;
+  FakeExecutor(4, FakeExecutor::Order::kThreads).ParallelFor(4, [&](int) {
+    for (int i = 0; i < 5; ++i) {
+      const absl::StatusOr<uint64_t> hash = job(&context);
+      EXPECT_TRUE(hash.ok() ? *hash == expected
+                            : absl::IsFailedPrecondition(hash.status()))
+          << hash.status();
+    }
+  });
 }
 
 TEST_P(ThreadsTest, WeightsArePackedAlikeOnManyThreads) {

@@ -72,15 +72,16 @@ absl::StatusOr<DenseWeights> PackWeights(const Job& job) {
   }
   const std::string type =
       job.family == "fp16" ? "F16" : absl::AsciiStrToUpper(job.family);
-  return DenseWeights::Import(
-      {"", type, {job.n, job.k}, false, job.Bytes("blocks")});
+  return DenseWeights::ImportWith(
+      {"", type, {job.n, job.k}, false, job.Bytes("blocks")},
+      {/*exact_bf16=*/true});
 }
 
 Runner PrepareDense(const Job& job, Context* context) {
   const auto weights = Shared(PackWeights(job));
   const auto x = job.Input<float>("x");
   const Array<float> y(job.m * job.n);
-  const Limit peak = job.family == "fp16"    ? Limit::kFma
+  const Limit peak = job.family == "fp16" || job.family == "bf16" ? Limit::kFma
                      : job.family == "int16" ? Limit::kShortProducts
                      : std::holds_alternative<Int4Weights>(weights->variant())
                          ? Limit::kByteProducts

@@ -143,7 +143,7 @@ def build(source: str, cap: str | None) -> Path:
         *sources,
         *HERE.glob(f"{source}*.h"),
         HERE / "worker.h",
-        HERE.parent / "timing.h",
+        ROOT / "internal/runtime/timing.h",
     ]:
         digest.update(path.read_bytes())
     program = BUILD / f"{source}-{digest.hexdigest()[:12]}"

@@ -31,9 +31,9 @@ narrowmm_library(
     copts = ["-fopenmp-simd"],
     visibility = ["//testing:__pkg__"],
     deps = [
-        "//internal/runtime:status",
         "//formats:dense_weights",
         "//formats:gguf",
+        "//internal/runtime:status",
     ],
 )
 

@@ -16,22 +16,32 @@ import safetensors.numpy
 Array = np.ndarray[Any, Any]
 FOLDER = Path(__file__).parent
 RANDOM = np.random.default_rng(1)
+TYPES = (
+    "Q4_0 Q4_1 Q5_0 Q5_1 Q8_0 Q2_K Q3_K Q4_K Q5_K Q6_K IQ4_NL IQ4_XS MXFP4 NVFP4 F16"
+)
 
 
 def random_blocks(kind: gguf.GGMLQuantizationType, rows: int, cols: int) -> Array:
     values, size = gguf.GGML_QUANT_SIZES[kind]
     data = RANDOM.integers(0, 256, (rows * cols // values, size), dtype=np.uint8)
-    # The fp16 fields must be finite. Q6_K's comes last, and the others' first.
-    halves = data[:, -2:] if kind.name == "Q6_K" else data[:, :4]
-    halves[:, 1::2] &= 0xBF
+    # The fp16 fields must be finite. They come first, or else last.
+    last = {"Q2_K": 4, "Q3_K": 2, "Q6_K": 2}.get(kind.name)
+    halves = data[:, :4] if last is None else data[:, -last:]
+    if kind.name not in ("MXFP4", "NVFP4"):
+        halves[:, 1::2] &= 0xBF
+    # The scales that these formats treat apart.
+    if kind.name == "MXFP4":
+        data[:4, 0] = (0, 1, 2, 250)
+    if kind.name == "NVFP4":
+        data[:2, :4] = ((0, 5, 8, 0x7E), (0x7F, 0x80, 0xC3, 0xFF))
     return data.reshape(rows, -1)
 
 
 def write_gguf() -> None:
     writer = gguf.GGUFWriter(FOLDER / "blocks.gguf", "test")
-    for name in ("Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "Q4_K", "Q5_K", "Q6_K", "F16"):
+    for name in TYPES.split():
         kind = gguf.GGMLQuantizationType[name]
-        data = random_blocks(kind, 2, 512 if name.endswith("K") else 96)
+        data = random_blocks(kind, 2, 512 if name.endswith(("K", "XS")) else 128)
         writer.add_tensor(name, data, raw_dtype=kind)
         writer.add_tensor(f"{name}.expected", gguf.dequantize(data, kind))
     writer.write_header_to_file()

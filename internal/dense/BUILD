@@ -1,18 +1,47 @@
 load("//bazel:defs.bzl", "narrowmm_library", "narrowmm_test")
 
-package(default_visibility = ["//base:__pkg__", "//formats:__pkg__", "//gemm_fp16:__pkg__", "//gemm_int:__pkg__", "//int4_block:__pkg__", "//internal/blockwise:__pkg__", "//testing:__pkg__"])
+package(default_visibility = [
+    "//base:__pkg__",
+    "//formats:__pkg__",
+    "//gemm_fp16:__pkg__",
+    "//gemm_int:__pkg__",
+    "//int4_block:__pkg__",
+    "//internal/blockwise:__pkg__",
+    "//testing:__pkg__",
+])
 
 # Panels, the plan and the driver.
 narrowmm_library(
     name = "dense",
-    srcs = ["checks.cc", "driver.cc", "panels.cc", "plan.cc", "source_weights.cc"],
-    hdrs = ["checks.h", "driver.h", "importer.h", "panels.h", "plan.h", "source_weights.h"],
-    deps = [":tile", "//internal/runtime", "//internal/runtime:packed_bytes", "@abseil-cpp//absl/base"],
+    srcs = [
+        "checks.cc",
+        "driver.cc",
+        "panels.cc",
+        "plan.cc",
+        "source_weights.cc",
+    ],
+    hdrs = [
+        "checks.h",
+        "driver.h",
+        "importer.h",
+        "panels.h",
+        "plan.h",
+        "source_weights.h",
+    ],
+    deps = [
+        ":tile",
+        "//internal/runtime",
+        "//internal/runtime:packed_bytes",
+        "@abseil-cpp//absl/base",
+    ],
 )
 
 narrowmm_library(
     name = "tile",
-    hdrs = ["source_rows.h", "tile.h"],
+    hdrs = [
+        "source_rows.h",
+        "tile.h",
+    ],
     deps = ["//internal/runtime:sizes"],
 )
 
@@ -20,6 +49,16 @@ narrowmm_library(
 narrowmm_library(
     name = "kernel",
     hdrs = glob(["*-inl.h"]),
-    deps = [":tile", "//internal/simd"],
+    deps = [
+        ":tile",
+        "//internal/simd",
+    ],
 )
 
+narrowmm_test(
+    name = "plan_test",
+    deps = [
+        ":dense",
+        "//testing",
+    ],
+)

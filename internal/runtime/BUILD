@@ -2,21 +2,46 @@ load("//bazel:defs.bzl", "EVEX_STANDS_IN", "narrowmm_library", "narrowmm_test")
 
 package(default_visibility = ["//:__subpackages__"])
 
-exports_files(["kernel_index.cc"], visibility = ["//:__subpackages__"])
+exports_files(
+    ["kernel_index.cc"],
+    visibility = ["//:__subpackages__"],
+)
 
 # Checks, scratch, tasks, and the choice of kernels.
 narrowmm_library(
     name = "runtime",
-    srcs = ["buffer.cc", "call.cc", "cpu.cc", "float16.cc", "isa.cc", "validate.cc"],
-    hdrs = ["call.h", "float_mode.h", "owned_matrix.h", "probe.h", "validate.h"],
+    srcs = [
+        "buffer.cc",
+        "call.cc",
+        "cpu.cc",
+        "float16.cc",
+        "isa.cc",
+        "validate.cc",
+    ],
+    hdrs = [
+        "call.h",
+        "float_mode.h",
+        "owned_matrix.h",
+        "probe.h",
+        "validate.h",
+    ],
     implementation_deps = ["@abseil-cpp//absl/base"],
-    deps = [":kernel_table", ":sizes", ":status", "//base:headers"],
     local_defines = EVEX_STANDS_IN,
+    deps = [
+        ":kernel_table",
+        ":sizes",
+        ":status",
+        "//base:headers",
+    ],
 )
 
 narrowmm_library(
     name = "kernel_table",
-    hdrs = ["cpu.h", "kernel_sets.h", "kernel_table.h"],
+    hdrs = [
+        "cpu.h",
+        "kernel_sets.h",
+        "kernel_table.h",
+    ],
     deps = ["//base:headers"],
 )
 
@@ -28,7 +53,10 @@ narrowmm_library(
 narrowmm_library(
     name = "status",
     hdrs = ["status.h"],
-    deps = ["@abseil-cpp//absl/status", "@abseil-cpp//absl/strings"],
+    deps = [
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/strings",
+    ],
 )
 
 narrowmm_library(
@@ -47,11 +75,14 @@ narrowmm_library(
 
 narrowmm_test(
     name = "call_test",
-    deps = [":runtime", "//base:thread_pool", "//testing"],
+    deps = [
+        ":runtime",
+        "//base:thread_pool",
+        "//testing",
+    ],
 )
 
 narrowmm_test(
     name = "status_test",
     deps = [":status"],
 )
-

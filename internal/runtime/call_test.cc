@@ -1,8 +1,10 @@
 #include "narrowmm/internal/runtime/call.h"
 
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <set>
+#include <thread>
 #include <vector>
 
 #include "narrowmm/base/thread_pool.h"
@@ -10,6 +12,7 @@
 #include "narrowmm/testing/executors.h"
 #include "narrowmm/testing/matchers.h"
 #include "narrowmm/testing/random.h"
+#include "narrowmm/testing/task_probe.h"
 
 namespace narrowmm::internal {
 namespace {
@@ -18,15 +21,42 @@ using ::testing::Each;
 
 TEST(CallTest, SmallJobsStayOnOneThread) {
   test::FakeExecutor executor(8, test::FakeExecutor::Order::kSerial);
-  const Context context(&executor);
-  EXPECT_EQ(CountWorkers(&context, 1e3), 1);
-  EXPECT_EQ(CountWorkers(&context, 1e9), 8);
-  EXPECT_EQ(CountWorkers(nullptr, 1e9), 1);
+  Context context(&executor);
+  EXPECT_EQ(Call(&context).Workers(1e3), 1);
+  EXPECT_EQ(Call(&context).Workers(1e9), 8);
+  EXPECT_EQ(Call(nullptr).Workers(1e9), 1);
 }
 
 TEST(CallTest, AnImpossibleAllocationIsAStatus) {
   EXPECT_EQ(Call(nullptr).Scratch(size_t{1} << 60).status().code(),
             absl::StatusCode::kResourceExhausted);
+}
+
+TEST(CallTest, ScratchServesOneCallAtATime) {
+  Context context;
+  {
+    Call first(&context);
+    ASSERT_OK(first.Scratch(64).status());
+    EXPECT_THAT(Call(&context).Scratch(64),
+                test::FailsWith("in use by another call"));
+    EXPECT_THAT(Call(&context).Scratch(64),
+                test::FailsWith("in use by another call"));
+  }
+  EXPECT_OK(Call(&context).Scratch(64).status());
+}
+
+TEST(CallTest, AProbeTimesEachTask) {
+  Context context;
+  test::TaskProbe probe(context, 3, test::TaskProbe::Order::kBackward);
+  probe.Record();
+  std::vector<int64_t> order;
+  Call(&context).Run(3, 4, [&](int, int64_t i) {
+    order.push_back(i);
+    if (i == 1) std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  });
+  EXPECT_THAT(order, ::testing::ElementsAre(3, 2, 1, 0));
+  ASSERT_EQ(probe.loops().size(), 1);
+  EXPECT_GE(probe.loops()[0].seconds[1], 0.002);
 }
 
 TEST(ThreadPoolTest, RunsEachTaskOnceEvenFromInsideItself) {

@@ -8,12 +8,12 @@ narrowmm_library(
     srcs = ["targets.cc"],
     hdrs = ["targets.h"],
     deps = [
-        "//internal/runtime:status",
         "//formats:dense_weights",
         "//formats:gguf",
         "//formats:npy",
         "//formats:safetensors",
         "//formats:sparse",
+        "//internal/runtime:status",
         "//testing:data",
     ],
 )

@@ -45,7 +45,7 @@ void OnEveryIsa(const Multiply& multiply) {
 void Use(const DenseWeights& weights) {
   if (!IsSmall(weights.rows(), weights.cols())) return;
   Require(weights.Unpack(Floats(weights.rows(), weights.cols()).view()));
-  for (const int64_t m : {1, 9}) {
+  for (const int64_t m : {1, 9, 20}) {
     const Floats x = Floats::Filled(m, weights.cols(), 0.5f);
     const Floats y(m, weights.rows());
     OnEveryIsa([&](Context* context) {

@@ -1,0 +1,91 @@
+// Running a call's tasks one by one, in a chosen order.
+
+#ifndef NARROWMM_TESTING_TASK_PROBE_H_
+#define NARROWMM_TESTING_TASK_PROBE_H_
+
+#include <chrono>
+#include <cstdint>
+#include <cstdlib>
+#include <vector>
+
+#include "narrowmm/base/context.h"
+#include "narrowmm/base/executor.h"
+#include "narrowmm/base/isa.h"
+#include "narrowmm/internal/runtime/probe.h"
+
+namespace narrowmm::test {
+
+// Stands in for an executor's threads. Workers take the tasks in rotation, so
+// that each one's scratch is used. It allocates nothing unless it is recording.
+class TaskProbe final : public internal::Probe, private Executor {
+ public:
+  enum class Order { kForward, kBackward, kScattered };
+
+  // One parallel loop of a call.
+  struct Loop {
+    int workers;
+    std::vector<double> seconds;  // Of each task.
+  };
+
+  TaskProbe(Context& context, int concurrency, Order order)
+      : concurrency_(concurrency), order_(order) {
+    context.set_executor(this);
+    AttachTo(context);
+  }
+
+  // From now on, fills in loops() and isas().
+  void Record() { recording_ = true; }
+  const std::vector<Loop>& loops() const { return loops_; }
+  // What each table of kernels that a call took was built for.
+  const std::vector<Isa>& isas() const { return isas_; }
+
+  // How many loops had tasks for more than one worker.
+  int shared_loops() const { return shared_loops_; }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  int Concurrency() const override { return concurrency_; }
+  // A call with a probe leaves its executor alone.
+  void ParallelFor(int /*count*/,
+                   absl::FunctionRef<void(int)> /*task*/) override {
+    std::abort();
+  }
+
+  void ChoseKernels(Isa isa) override {
+    if (recording_) isas_.push_back(isa);
+  }
+
+  void RunTasks(int workers, int64_t tasks,
+                internal::TaskFunction task) override {
+    shared_loops_ += workers > 1 && tasks > 1 ? 1 : 0;
+    if (recording_) loops_.push_back({workers, std::vector<double>(tasks)});
+    for (int64_t turn = 0; turn < tasks; ++turn) {
+      const int64_t index = IndexAt(turn, tasks);
+      const Clock::time_point start = Clock::now();
+      task(static_cast<int>(workers - 1 - turn % workers), index);
+      if (recording_) {
+        loops_.back().seconds[index] =
+            std::chrono::duration<double>(Clock::now() - start).count();
+      }
+    }
+  }
+
+  int64_t IndexAt(int64_t turn, int64_t tasks) const {
+    // A prime above any count of tasks, so that each comes up once.
+    constexpr int64_t kStride = 1'000'000'007;
+    if (order_ == Order::kScattered) return (turn + 1) * kStride % tasks;
+    return order_ == Order::kForward ? turn : tasks - 1 - turn;
+  }
+
+  int concurrency_;
+  Order order_;
+  bool recording_ = false;
+  int shared_loops_ = 0;
+  std::vector<Loop> loops_;
+  std::vector<Isa> isas_;
+};
+
+}  // namespace narrowmm::test
+
+#endif  // NARROWMM_TESTING_TASK_PROBE_H_
