@@ -19,7 +19,7 @@ def main() -> None:
     targets = "//... + //testing:real_data_test"
     bazel("build", "//...", "//testing:real_data_test")
     directory = bazel("info", "execution_root").strip()
-    query = f'mnemonic(CppCompile, {targets} except filter("_unoptimized$", //...))'
+    query = f"mnemonic(CppCompile, {targets})"
     actions = json.loads(bazel("aquery", query, "--output=jsonproto"))["actions"]
 
     entries: dict[str, dict[str, object]] = {}
@@ -27,6 +27,7 @@ def main() -> None:
         arguments = [a for a in action["arguments"] if a not in GCC_ONLY_FLAGS]
         position = arguments.index("-c") + 1
         source = arguments[position] = str(ROOT / arguments[position])
+        # Kernels are compiled once for each instruction set. The last one stands.
         entries[source] = {
             "directory": directory,
             "file": source,

@@ -77,13 +77,12 @@ def _check_direction(name, deps):
 
 def _by_cpu(sets, describe):
     """Selects describe(those of `sets` that are for the target's CPU)."""
-    return select(
-        {
-            Label("@platforms//cpu:" + cpu): describe([s for s in sets if cpu in _KERNEL_SETS[s]])
-            for cpu in _KERNEL_SETS["baseline"]
-        },
-        no_match_error = "narrowmm supports only x86-64 and AArch64.",
-    )
+    choices = {
+        Label("@platforms//cpu:" + cpu): describe([s for s in sets if cpu in _KERNEL_SETS[s]])
+        for cpu in _KERNEL_SETS["baseline"]
+    }
+    choices[Label("//bazel:up_to_avx2")] = describe([s for s in sets if s in ["baseline", "avx2"]])
+    return select(choices, no_match_error = "narrowmm supports only x86-64 and AArch64.")
 
 def _enumerator(kernel_set):
     return "Isa::k" + "".join([word.capitalize() for word in kernel_set.split("_")])
@@ -126,7 +125,7 @@ def narrowmm_kernels(name, table, deps, sets = VECTOR_SETS, visibility = None):
             copts = _REAL_STACK,
             local_defines = [
                 "NARROWMM_SET=" + kernel_set,
-                "NARROWMM_SET_HEADER='<narrowmm/internal/simd/sets/%s.h>'" % kernel_set,
+                "NARROWMM_SET_HEADER='\"narrowmm/internal/simd/sets/%s.h\"'" % kernel_set,
             ] + (EVEX_STANDS_IN if kernel_set == "avx_vnni" else []),
             implementation_deps = deps + [Label("//internal/simd")],
             linkstatic = True,

@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Usage: finish.sh PREFIX
 #
-# Adds Arm builds of Abseil and Highway as Bazel modules, and qemu.
+# Adds Arm builds of Abseil and Highway as Bazel modules, qemu, and g++ 12,
+# which conda-forge lacks for Arm.
 set -euo pipefail
 
 prefix=$1
@@ -30,6 +31,16 @@ mkdir -p "$prefix/debian/lists/partial"
 cd "$prefix/debian"
 apt=(apt-get -qq -o Dir::State::Lists="$PWD/lists" -o Dir::Cache="$PWD" -o APT::Sandbox::User="$(id -un)")
 "${apt[@]}" update
-"${apt[@]}" download qemu-user-static
-dpkg --extract qemu-user-static*.deb .
+"${apt[@]}" download qemu-user-static {cpp,gcc,g++}-12-aarch64-linux-gnu \
+  lib{gcc,stdc++}-12-dev-arm64-cross lib{isl23,mpc3,mpfr6}
+for package in *.deb; do dpkg --extract "$package" .; done
 ln -s "$PWD"/usr/bin/qemu-{aarch64,x86_64}-static "$prefix/bin"
+
+# It shares the other compiler's binutils and C library, and Abseil's libstdc++.
+cat >"$prefix/bin/gcc-12" <<WRAPPER
+#!/bin/sh
+LD_LIBRARY_PATH="$PWD/usr/lib/x86_64-linux-gnu" exec "$PWD/usr/bin/aarch64-linux-gnu-gcc-12" \\
+  --sysroot="$prefix/aarch64-conda-linux-gnu/sysroot" -B"$prefix/aarch64-conda-linux-gnu/bin" \\
+  -L"$prefix/arm/lib" "\$@"
+WRAPPER
+chmod +x "$prefix/bin/gcc-12"
