@@ -44,12 +44,12 @@ narrowmm_library(
     name = "thread_pool",
     srcs = ["thread_pool.cc"],
     hdrs = ["thread_pool.h"],
-    # Highway's timer has assembly in this syntax alone.
-    copts = select({
-        "@platforms//cpu:x86_64": ["-masm=att"],
-        "//conditions:default": [],
-    }),
-    implementation_deps = ["@highway//:thread_pool"],
+    implementation_deps = [
+        "//internal/runtime:cpu_budget",
+        "//internal/runtime:sizes",
+        "@highway//:hwy",
+    ],
+    linkopts = ["-pthread"],
     visibility = ["//visibility:public"],
     deps = [":base"],
 )
@@ -82,5 +82,13 @@ narrowmm_test(
     deps = [
         "//internal/dense",
         "//testing",
+    ],
+)
+
+narrowmm_test(
+    name = "thread_pool_test",
+    deps = [
+        ":thread_pool",
+        "@abseil-cpp//absl/base",
     ],
 )

@@ -1,43 +1,193 @@
+// The caller takes tasks like any helper, and waits only for those that a
+// helper has begun. A helper that the system does not run thus delays nobody.
+
 #include "narrowmm/base/thread_pool.h"
+
+#include <pthread.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
+#include <condition_variable>
 #include <cstddef>
-#include <cstdint>
 #include <memory>
+#include <mutex>
+#include <thread>
+#include <tuple>
+#include <vector>
 
-#include "hwy/contrib/thread_pool/thread_pool.h"
+#include "hwy/cache_control.h"
+#include "narrowmm/internal/runtime/cpu_budget.h"
+#include "narrowmm/internal/runtime/sizes.h"
 
 namespace narrowmm {
+namespace {
 
-struct ThreadPool::State {
-  explicit State(int threads) : pool(std::max(threads, 1) - 1) {}
+constexpr int kMostThreads = 1024;
 
-  hwy::ThreadPool pool;
-  // Highway's pool allows neither nested nor concurrent runs.
-  std::atomic<bool> busy{false};
+// Where threads wait for a condition on atomics that another thread changes.
+class alignas(internal::kCacheLine) WaitingRoom {
+ public:
+  template <typename Condition>
+  void WaitUntil(ThreadPool::Idle idle, Condition holds) {
+    while (idle == ThreadPool::Idle::kSpin) {
+      if (HoldsSoon(holds)) return;
+      std::this_thread::yield();
+    }
+    if (holds()) return;
+    std::unique_lock lock(mutex_);
+    ++sleepers_;
+    changed_.wait(lock, holds);
+    --sleepers_;
+  }
+
+  // To be called after the change.
+  void Wake(int most) {
+    const int sleepers = sleepers_;
+    if (sleepers == 0) return;
+    // A sleeper holds the lock from its last look until it can be woken.
+    mutex_.lock();
+    mutex_.unlock();
+    if (most >= sleepers) return changed_.notify_all();
+    for (int i = 0; i < most; ++i) changed_.notify_one();
+  }
+
+  // Spins for about as long as it takes to sleep and be woken.
+  template <typename Condition>
+  static bool HoldsSoon(Condition holds) {
+    for (int i = 0; i < 512; ++i) {
+      if (holds()) return true;
+      hwy::Pause();
+    }
+    return false;
+  }
+
+ private:
+  std::atomic<int> sleepers_ = 0;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+};
+
+// Holds address space back, so that threads' stacks cannot take the last of it.
+class Headroom {
+ public:
+  Headroom()
+      : start_(mmap(nullptr, kBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
+                    0)) {}
+  ~Headroom() {
+    if (exists()) munmap(start_, kBytes);
+  }
+
+  bool exists() const { return start_ != MAP_FAILED; }
+
+ private:
+  static constexpr size_t kBytes = size_t{64} << 20;
+  void* start_;
+};
+
+}  // namespace
+
+class ThreadPool::State {
+ public:
+  State(int threads, Idle idle)
+      : has_cores_(threads > 1 && threads <= internal::UsableCpus()),
+        idle_(has_cores_ ? idle : Idle::kSleep) {
+    if (threads <= 1) return;
+    helpers_.reserve(threads - 1);
+    const Headroom headroom;
+    const auto help = [](void* state) -> void* {
+      static_cast<State*>(state)->Help();
+      return nullptr;
+    };
+    // Not std::thread, which can only throw if it fails.
+    pthread_t helper;
+    while (headroom.exists() && Concurrency() < threads &&
+           pthread_create(&helper, nullptr, help, this) == 0) {
+      helpers_.push_back(helper);
+    }
+  }
+
+  ~State() {
+    stopping_ = true;
+    for_tasks_.Wake(Concurrency());
+    for (const pthread_t helper : helpers_) pthread_join(helper, nullptr);
+  }
+
+  // A child of fork has a copy of the pool, but none of its threads.
+  bool IsForked() const { return getpid() != process_; }
+
+  int Concurrency() const { return static_cast<int>(helpers_.size()) + 1; }
+
+  // Returns false, with nothing run, if another loop has the helpers.
+  bool TryToShare(int count, absl::FunctionRef<void(int)> task) noexcept {
+    if (busy_.exchange(true, std::memory_order_acquire)) return false;
+    task_ = &task;
+    unfinished_.store(count - 1, std::memory_order_relaxed);
+    unclaimed_ = count - 1;
+    for_tasks_.Wake(count - 1);
+    // Always the same one, so that its scratch stays in this core's cache.
+    task(0);
+    RunUnclaimed();
+    const auto done = [this] { return unfinished_ == 0; };
+    if (!has_cores_ || !WaitingRoom::HoldsSoon(done)) {
+      for_helpers_.WaitUntil(idle_, done);
+    }
+    busy_.store(false, std::memory_order_release);
+    return true;
+  }
+
+ private:
+  void Help() {
+    while (!stopping_) {
+      RunUnclaimed();
+      for_tasks_.WaitUntil(idle_,
+                           [this] { return unclaimed_ > 0 || stopping_; });
+    }
+  }
+
+  void RunUnclaimed() {
+    while (unclaimed_ > 0) {
+      const int index = unclaimed_--;
+      if (index <= 0) return;
+      // The loop cannot end before this task does, so `task_` is this loop's.
+      (*task_)(index);
+      if (--unfinished_ == 0) for_helpers_.Wake(1);
+    }
+  }
+
+  const pid_t process_ = getpid();
+  // Without a core each, a thread that spins takes time from one that works.
+  const bool has_cores_;
+  const Idle idle_;
+  std::vector<pthread_t> helpers_;
+  std::atomic<bool> busy_ = false;
+
+  // Of the tasks from 1 up.
+  alignas(internal::kCacheLine) std::atomic<int> unclaimed_ = 0;
+  std::atomic<int> unfinished_ = 0;
+  std::atomic<bool> stopping_ = false;
+  const absl::FunctionRef<void(int)>* task_ = nullptr;
+
+  WaitingRoom for_tasks_;
+  WaitingRoom for_helpers_;
 };
 
 ThreadPool::ThreadPool(int threads, Idle idle)
-    : state_(std::make_unique<State>(threads)) {
-  if (idle == Idle::kSpin) state_->pool.SetWaitMode(hwy::PoolWaitMode::kSpin);
+    : state_(std::make_unique<State>(std::min(threads, kMostThreads), idle)) {}
+
+ThreadPool::~ThreadPool() {
+  // Its threads cannot be joined, nor what they waited on be destroyed.
+  if (state_->IsForked()) std::ignore = state_.release();
 }
 
-ThreadPool::~ThreadPool() = default;
-
-int ThreadPool::Concurrency() const {
-  return static_cast<int>(state_->pool.NumWorkers());
-}
+int ThreadPool::Concurrency() const { return state_->Concurrency(); }
 
 void ThreadPool::ParallelFor(int count, absl::FunctionRef<void(int)> task) {
-  if (count <= 1 || state_->busy.exchange(true, std::memory_order_acquire)) {
-    for (int i = 0; i < count; ++i) task(i);
+  if (count > 1 && !state_->IsForked() && state_->TryToShare(count, task)) {
     return;
   }
-  state_->pool.Run(0, count, [task](uint64_t i, size_t /*worker*/) {
-    task(static_cast<int>(i));
-  });
-  state_->busy.store(false, std::memory_order_release);
+  for (int i = 0; i < count; ++i) task(i);
 }
 
 }  // namespace narrowmm

@@ -67,6 +67,13 @@ narrowmm_library(
 )
 
 narrowmm_library(
+    name = "cpu_budget",
+    srcs = ["cpu_budget.cc"],
+    hdrs = ["cpu_budget.h"],
+    implementation_deps = ["@abseil-cpp//absl/strings"],
+)
+
+narrowmm_library(
     name = "timing",
     srcs = ["timing.cc"],
     hdrs = ["timing.h"],
@@ -80,6 +87,11 @@ narrowmm_test(
         "//base:thread_pool",
         "//testing",
     ],
+)
+
+narrowmm_test(
+    name = "cpu_budget_test",
+    deps = [":cpu_budget"],
 )
 
 narrowmm_test(
