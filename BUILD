@@ -5,6 +5,7 @@ narrowmm_library(
     hdrs = ["narrowmm.h"],
     visibility = ["//visibility:public"],
     deps = [
+        "//experts",
         "//gemm_fp16",
         "//gemm_int",
         "//int4_block",

@@ -4,6 +4,7 @@
 #define NARROWMM_NARROWMM_H_
 
 // IWYU pragma: begin_exports
+#include "narrowmm/experts/experts.h"
 #include "narrowmm/gemm_fp16/gemm_fp16.h"
 #include "narrowmm/gemm_int/block_int8.h"
 #include "narrowmm/gemm_int/gemm_int.h"

@@ -33,6 +33,25 @@ class InUse {
 
 }  // namespace internal
 
+// One thread's part in a product, for hosts that call a kernel from each of
+// their own threads.
+//
+// Every thread makes the same call, with a context of its own, once for each
+// phase in order. No thread may begin a phase, read the result or use the
+// scratch again until all have ended the phase before: that is the host's
+// barrier. A call never waits for another thread, and if the arguments are at
+// fault, it fails on all of them.
+//
+// The contexts must be lent one and the same scratch. ScratchBytes gives its
+// size when it is asked with any of them. Their executors are not used.
+struct ThreadShare {
+  static constexpr int kPhases = 2;
+
+  int thread = 0;  // Below `threads`.
+  int threads = 1;
+  int phase = 0;  // Below kPhases.
+};
+
 // What a call may use besides its arguments: scratch memory, threads and an
 // instruction set. A call given no context runs on the calling thread and
 // allocates its own scratch.
@@ -61,6 +80,11 @@ class Context {
     lent_scratch_ = scratch;
   }
 
+  // Makes each MatMul and MatMulExperts do only that share of its work. Other
+  // functions refuse such a context. std::nullopt ends that.
+  void set_share(std::optional<ThreadShare> share) { share_ = share; }
+  const std::optional<ThreadShare>& share() const { return share_; }
+
  private:
   friend class internal::Call;
   friend class internal::Probe;
@@ -68,6 +92,7 @@ class Context {
   Executor* executor_ = nullptr;
   std::optional<Isa> isa_;
   std::optional<absl::Span<std::byte>> lent_scratch_;
+  std::optional<ThreadShare> share_;
   internal::Buffer own_scratch_;
   internal::InUse scratch_in_use_;
   internal::Probe* probe_ = nullptr;

@@ -26,16 +26,33 @@ namespace {
 
 constexpr int kMostThreads = 1024;
 
+// What a thread does while it waits.
+enum class Patience {
+  kNone,     // It sleeps.
+  kBrief,    // It spins for about as long as waking would take, then sleeps.
+  kEndless,  // It spins.
+};
+
+// Without a core each, a thread that spins takes time from one that works.
+Patience ChoosePatience(int threads, ThreadPool::Idle idle) {
+  if (threads <= 1 || threads > internal::UsableCpus()) return Patience::kNone;
+  return idle == ThreadPool::Idle::kSpin ? Patience::kEndless
+                                         : Patience::kBrief;
+}
+
 // Where threads wait for a condition on atomics that another thread changes.
 class alignas(internal::kCacheLine) WaitingRoom {
  public:
   template <typename Condition>
-  void WaitUntil(ThreadPool::Idle idle, Condition holds) {
-    while (idle == ThreadPool::Idle::kSpin) {
-      if (HoldsSoon(holds)) return;
+  void WaitUntil(Patience patience, Condition holds) {
+    constexpr int kBriefSpins = 512;
+    while (patience != Patience::kNone) {
+      for (int i = 0; i < kBriefSpins; ++i, hwy::Pause()) {
+        if (holds()) return;
+      }
+      if (patience == Patience::kBrief) break;
       std::this_thread::yield();
     }
-    if (holds()) return;
     std::unique_lock lock(mutex_);
     ++sleepers_;
     changed_.wait(lock, holds);
@@ -51,16 +68,6 @@ class alignas(internal::kCacheLine) WaitingRoom {
     mutex_.unlock();
     if (most >= sleepers) return changed_.notify_all();
     for (int i = 0; i < most; ++i) changed_.notify_one();
-  }
-
-  // Spins for about as long as it takes to sleep and be woken.
-  template <typename Condition>
-  static bool HoldsSoon(Condition holds) {
-    for (int i = 0; i < 512; ++i) {
-      if (holds()) return true;
-      hwy::Pause();
-    }
-    return false;
   }
 
  private:
@@ -90,9 +97,7 @@ class Headroom {
 
 class ThreadPool::State {
  public:
-  State(int threads, Idle idle)
-      : has_cores_(threads > 1 && threads <= internal::UsableCpus()),
-        idle_(has_cores_ ? idle : Idle::kSleep) {
+  State(int threads, Idle idle) : patience_(ChoosePatience(threads, idle)) {
     if (threads <= 1) return;
     helpers_.reserve(threads - 1);
     const Headroom headroom;
@@ -129,10 +134,7 @@ class ThreadPool::State {
     // Always the same one, so that its scratch stays in this core's cache.
     task(0);
     RunUnclaimed();
-    const auto done = [this] { return unfinished_ == 0; };
-    if (!has_cores_ || !WaitingRoom::HoldsSoon(done)) {
-      for_helpers_.WaitUntil(idle_, done);
-    }
+    for_helpers_.WaitUntil(patience_, [this] { return unfinished_ == 0; });
     busy_.store(false, std::memory_order_release);
     return true;
   }
@@ -141,7 +143,7 @@ class ThreadPool::State {
   void Help() {
     while (!stopping_) {
       RunUnclaimed();
-      for_tasks_.WaitUntil(idle_,
+      for_tasks_.WaitUntil(patience_,
                            [this] { return unclaimed_ > 0 || stopping_; });
     }
   }
@@ -157,9 +159,7 @@ class ThreadPool::State {
   }
 
   const pid_t process_ = getpid();
-  // Without a core each, a thread that spins takes time from one that works.
-  const bool has_cores_;
-  const Idle idle_;
+  const Patience patience_;
   std::vector<pthread_t> helpers_;
   std::atomic<bool> busy_ = false;
 

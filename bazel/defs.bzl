@@ -53,6 +53,7 @@ _LAYERS = ["base", "internal"]
 # layer's and each family's insides, but cannot keep one from a public target.
 _MAY_DEPEND_ON = {
     "base": ["internal"],
+    "experts": _LAYERS,
     "formats": _LAYERS + ["gemm_fp16", "gemm_int", "int4_block", "spmm"],
     "gemm_fp16": _LAYERS,
     "gemm_int": _LAYERS + ["quantize"],

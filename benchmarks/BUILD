@@ -1,3 +1,4 @@
+load("@rules_cc//cc:cc_binary.bzl", "cc_binary")
 load("//bazel:defs.bzl", "DOT_PRODUCT_SETS", "VECTOR_SETS", "narrowmm_benchmark", "narrowmm_kernels", "narrowmm_library")
 
 package(default_visibility = ["//:__subpackages__"])
@@ -67,5 +68,34 @@ narrowmm_library(
     deps = [
         "//spmm",
         "//testing:data",
+    ],
+)
+
+cc_binary(
+    name = "many_cores",
+    testonly = True,
+    srcs = ["many_cores.cc"],
+    deps = [
+        ":sparse",
+        "//experts",
+        "//formats:file",
+        "//formats:sparse",
+        "//internal/runtime:timing",
+        "//testing:dense_formats",
+        "//testing:task_probe",
+        "@abseil-cpp//absl/flags:flag",
+        "@abseil-cpp//absl/flags:parse",
+        "@abseil-cpp//absl/strings:str_format",
+    ],
+)
+
+cc_binary(
+    name = "select_benchmark",
+    testonly = True,
+    srcs = ["select_benchmark.cc"],
+    deps = [
+        "//internal/runtime:timing",
+        "//testing:dense_formats",
+        "@abseil-cpp//absl/strings:str_format",
     ],
 )

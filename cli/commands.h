@@ -17,6 +17,7 @@ namespace narrowmm::cli {
 // What the command line said. A string is empty if it was not given.
 struct Request {
   std::string tensor;
+  std::optional<int64_t> expert;
   Kind kind;
   std::optional<int64_t> batch;
   std::string input;

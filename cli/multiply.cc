@@ -35,8 +35,9 @@ absl::StatusOr<Floats> MultiplyDense(const Request& request,
                                      const WeightFile& file,
                                      MatrixView<const float> x,
                                      Context& context) {
-  NARROWMM_ASSIGN_OR_RETURN(const DenseWeights weights,
-                            file.Load(request.tensor, request.kind, context));
+  NARROWMM_ASSIGN_OR_RETURN(
+      const DenseWeights weights,
+      file.Load(request.tensor, request.expert, request.kind, context));
   if (x.cols() != weights.cols()) {
     return Invalid("the input is ", x.rows(), "x", x.cols(),
                    ", but the weights are ", weights.rows(), "x",
@@ -89,8 +90,9 @@ absl::Status Pack(const Request& request, const WeightFile& file,
   if (file.sparse.has_value()) {
     return WriteFile(request.output, {file.sparse->bytes()});
   }
-  NARROWMM_ASSIGN_OR_RETURN(const DenseWeights weights,
-                            file.Load(request.tensor, request.kind, context));
+  NARROWMM_ASSIGN_OR_RETURN(
+      const DenseWeights weights,
+      file.Load(request.tensor, request.expert, request.kind, context));
   return WriteFile(request.output, {weights.bytes()});
 }
 

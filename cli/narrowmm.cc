@@ -26,6 +26,8 @@
 
 ABSL_FLAG(std::string, tensor, "",
           "The tensor to use, if the file has several.");
+ABSL_FLAG(std::optional<int64_t>, expert, std::nullopt,
+          "The expert to use, from 0, of a tensor that has three dimensions.");
 ABSL_FLAG(std::string, as, "",
           "The kind of weights: int4, int8, int16, fp16 or bf16.");
 ABSL_FLAG(std::string, block, "",
@@ -49,10 +51,11 @@ constexpr char kUsage[] = R"(narrow matrix products on real weights.
 
   narrowmm report [FILE] [--tensor NAME] [--batch M]
       Size, error and speed of each kernel on the file's largest matrices.
-  narrowmm multiply FILE [--tensor NAME] [--as KIND] [--block B]
+  narrowmm multiply FILE [--tensor NAME] [--expert E] [--as KIND] [--block B]
                     --input X.npy --output Y.npy
       Writes X times the transposed weights, or a sparse matrix times X.
-  narrowmm pack FILE [--tensor NAME] [--as KIND] [--block B] --output W.nmm
+  narrowmm pack FILE [--tensor NAME] [--expert E] [--as KIND] [--block B]
+                --output W.nmm
       Writes packed weights, which a program can map and use with no copy.
   narrowmm isas
       Lists the instruction sets that can be used here, best first.
@@ -76,6 +79,7 @@ absl::Status Complain(
 
 absl::StatusOr<Request> ReadRequest() {
   Request request = {absl::GetFlag(FLAGS_tensor),
+                     absl::GetFlag(FLAGS_expert),
                      {absl::GetFlag(FLAGS_as), std::nullopt},
                      absl::GetFlag(FLAGS_batch),
                      absl::GetFlag(FLAGS_input),
@@ -110,6 +114,7 @@ absl::Status RunOnFile(const std::string& command, const std::string& path,
        {!multiplies && !request.input.empty(), "does not take --input"},
        {!reports && request.output.empty(), "needs --output"},
        {reports && !request.output.empty(), "does not take --output"},
+       {reports && request.expert.has_value(), "does not take --expert"},
        {!reports && request.batch.has_value(), "does not take --batch"}}));
   if (path.empty()) return ReportGenerated(request, context);
 
@@ -118,6 +123,7 @@ absl::Status RunOnFile(const std::string& command, const std::string& path,
     NARROWMM_RETURN_IF_ERROR(
         Complain("a sparse matrix",
                  {{!request.kind.name.empty(), "does not take --as"},
+                  {request.expert.has_value(), "does not take --expert"},
                   {!request.tensor.empty(), "does not take --tensor"}}));
   }
   return (reports      ? Report

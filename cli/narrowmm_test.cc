@@ -105,6 +105,29 @@ TEST_F(ProgramTest, MultipliesANamedTensorByAVector) {
               ElementsAre(9, 2));
 }
 
+TEST_F(ProgramTest, MultipliesByOneExpert) {
+  // Three experts of 2x32. Row r of the six has a scale of 1, and codes of r.
+  std::string blocks;
+  for (char r = 0; r < 6; ++r)
+    blocks += Bytes<uint16_t>({0x3C00}) + std::string(32, r);
+  test::GgufWriter writer;
+  writer.AddTensor("w", test::kGgufQ8_0, {3, 2, 32}, blocks);
+  Write("experts", writer.File());
+  Write("ones.npy",
+        NpyHeader({32}) + Bytes<float>(std::vector<float>(32, 127)));
+  EXPECT_THAT(Product("experts --expert 2 --input ones.npy", {2}),
+              ElementsAre(4 * 32 * 127, 5 * 32 * 127));
+  ASSERT_EQ(Run("pack experts --expert 1 --as fp16 --output one"), 0);
+  EXPECT_THAT(Product("one --input ones.npy", {2}),
+              ElementsAre(2 * 32 * 127, 3 * 32 * 127));
+  const std::string multiply = "multiply --input ones.npy --output y.npy ";
+  ExpectRefusal(multiply + "experts", "the weights are 3x64");
+  ExpectRefusal(multiply + "experts --expert 3", "has 3 experts");
+  ExpectRefusal(multiply + "w.npy --expert 0", "has 2 dimensions");
+  ExpectRefusal(multiply + "a.mtx --expert 0", "does not take --expert");
+  ExpectRefusal("report experts --expert 0", "does not take --expert");
+}
+
 TEST_F(ProgramTest, ReportsEachKernelAndEscapesNames) {
   ASSERT_EQ(Run("report model --batch 3"), 0);
   EXPECT_THAT(

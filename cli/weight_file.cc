@@ -1,6 +1,8 @@
 #include "narrowmm/cli/weight_file.h"
 
 #include <algorithm>
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -111,11 +113,16 @@ absl::StatusOr<const Tensor*> WeightFile::Find(const std::string& name) const {
 }
 
 absl::StatusOr<DenseWeights> WeightFile::Load(const std::string& name,
+                                              std::optional<int64_t> expert,
                                               const Kind& kind,
                                               Context& context) const {
-  NARROWMM_ASSIGN_OR_RETURN(const Tensor* tensor, Find(name));
-  if (kind.name.empty()) return StoredWeights(*tensor, context);
-  NARROWMM_ASSIGN_OR_RETURN(const Floats values, ReadFloats(*tensor, context));
+  NARROWMM_ASSIGN_OR_RETURN(const Tensor* found, Find(name));
+  Tensor tensor = *found;
+  if (expert.has_value()) {
+    NARROWMM_ASSIGN_OR_RETURN(tensor, ExpertOf(*found, *expert));
+  }
+  if (kind.name.empty()) return StoredWeights(tensor, context);
+  NARROWMM_ASSIGN_OR_RETURN(const Floats values, ReadFloats(tensor, context));
   return PackAs(kind, values.view(), context);
 }
 

@@ -3,6 +3,7 @@
 #ifndef NARROWMM_CLI_WEIGHT_FILE_H_
 #define NARROWMM_CLI_WEIGHT_FILE_H_
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -41,9 +42,10 @@ struct WeightFile {
   // An empty name will do if there is only one tensor, or only one matrix.
   absl::StatusOr<const Tensor*> Find(const std::string& name) const;
 
-  // Find, and then the weights as `kind`.
-  absl::StatusOr<DenseWeights> Load(const std::string& name, const Kind& kind,
-                                    Context& context) const;
+  // Find, and then the weights, or those of one expert, as `kind`.
+  absl::StatusOr<DenseWeights> Load(const std::string& name,
+                                    std::optional<int64_t> expert,
+                                    const Kind& kind, Context& context) const;
 
   // The tensors of two or more dimensions that can be read, largest first.
   std::vector<const Tensor*> Matrices() const;

@@ -4,7 +4,9 @@
 #include <cstdint>
 #include <utility>
 #include <variant>
+#include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "narrowmm/formats/tensor_size.h"
 #include "narrowmm/formats/tensor_types.h"
 #include "narrowmm/internal/runtime/owned_matrix.h"
@@ -88,6 +90,24 @@ absl::StatusOr<DenseWeights> DenseWeights::ImportWith(
   return dense;
 }
 
+absl::StatusOr<std::vector<DenseWeights>> DenseWeights::ImportExperts(
+    const Tensor& tensor, const ImportOptions& options, Context* context) {
+  std::vector<DenseWeights> experts;
+  // Asking for the first tells whether there are any.
+  do {
+    NARROWMM_ASSIGN_OR_RETURN(const Tensor expert,
+                              ExpertOf(tensor, experts.size()));
+    absl::StatusOr<DenseWeights> weights = ImportWith(expert, options, context);
+    if (!weights.ok()) {
+      return absl::Status(weights.status().code(),
+                          absl::StrCat("expert ", experts.size(), ": ",
+                                       weights.status().message()));
+    }
+    experts.push_back(*std::move(weights));
+  } while (static_cast<int64_t>(experts.size()) < tensor.shape[0]);
+  return experts;
+}
+
 absl::StatusOr<DenseWeights> DenseWeights::View(absl::string_view bytes) {
   NARROWMM_ASSIGN_OR_RETURN(const PackedType type, PackedTypeOf(bytes));
   switch (type) {
@@ -130,6 +150,13 @@ absl::Status DenseWeights::Unpack(MatrixView<float> out,
       variant_);
 }
 
+absl::StatusOr<DenseWeights> DenseWeights::Select(
+    absl::Span<const int64_t> channels) const {
+  return std::visit(
+      [&](const auto& weights) { return From(weights.Select(channels)); },
+      variant_);
+}
+
 absl::Status MatMul(MatrixView<const float> x, const DenseWeights& weights,
                     MatrixView<float> y, const DenseOptions& options,
                     Context* context) {
@@ -144,6 +171,16 @@ absl::StatusOr<size_t> ScratchBytes(int64_t rows, const DenseWeights& weights,
                                     const Context* context) {
   return std::visit(
       [&](const auto& held) { return ScratchBytes(rows, held, context); },
+      weights.variant());
+}
+
+absl::StatusOr<size_t> ScratchBytes(int64_t rows, const DenseWeights& weights,
+                                    const DenseOptions& options,
+                                    const Context* context) {
+  return std::visit(
+      [&](const auto& held) {
+        return ScratchBytes(rows, held, AnyOptions{options}, context);
+      },
       weights.variant());
 }
 

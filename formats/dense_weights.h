@@ -8,11 +8,13 @@
 #include <optional>
 #include <utility>
 #include <variant>
+#include <vector>
 
 #include "absl/base/attributes.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "absl/types/span.h"
 #include "narrowmm/formats/importer.h"
 #include "narrowmm/formats/tensor.h"
 #include "narrowmm/gemm_fp16/gemm_fp16.h"
@@ -24,6 +26,8 @@ namespace narrowmm {
 
 class DenseWeights {
  public:
+  using Options = DenseOptions;  // What its MatMul takes.
+
   // Later releases may add alternatives.
   using Variant = std::variant<Int4Weights, BlockInt8Weights, Int8Weights,
                                Int16Weights, Fp16Weights, Bf16Weights>;
@@ -49,6 +53,11 @@ class DenseWeights {
                                                  const ImportOptions& options,
                                                  Context* context = nullptr);
 
+  // ImportWith for each ExpertOf the tensor, for MatMulExperts to take.
+  static absl::StatusOr<std::vector<DenseWeights>> ImportExperts(
+      const Tensor& tensor, const ImportOptions& options = {},
+      Context* context = nullptr);
+
   // The View of whichever class the bytes are from.
   static absl::StatusOr<DenseWeights> View(
       absl::string_view bytes ABSL_ATTRIBUTE_LIFETIME_BOUND);
@@ -70,6 +79,8 @@ class DenseWeights {
   absl::string_view bytes() const ABSL_ATTRIBUTE_LIFETIME_BOUND;
   absl::Status Unpack(MatrixView<float> out, int64_t first_row = 0) const;
 
+  absl::StatusOr<DenseWeights> Select(absl::Span<const int64_t> channels) const;
+
  private:
   Variant variant_;
 };
@@ -79,6 +90,9 @@ absl::Status MatMul(MatrixView<const float> x, const DenseWeights& weights,
                     MatrixView<float> y, const DenseOptions& options = {},
                     Context* context = nullptr);
 absl::StatusOr<size_t> ScratchBytes(int64_t rows, const DenseWeights& weights,
+                                    const Context* context = nullptr);
+absl::StatusOr<size_t> ScratchBytes(int64_t rows, const DenseWeights& weights,
+                                    const DenseOptions& options,
                                     const Context* context = nullptr);
 
 }  // namespace narrowmm

@@ -164,7 +164,7 @@ absl::Status Importer::PackOrFail(absl::string_view source,
   internal::Call call(context);
   NARROWMM_RETURN_IF_ERROR(CheckArguments(source, channels, packed));
   NARROWMM_ASSIGN_OR_RETURN(const Isa isa, context != nullptr
-                                               ? internal::ChooseIsa(context)
+                                               ? call.CheckedIsa()
                                                : internal::BestVectorIsa());
   const PanelImporter importer =
       ImporterOf(internal::TypeNamed(type_), options_, isa, rows_, cols_);

@@ -47,4 +47,36 @@ absl::Status ToFloats(const Tensor& tensor, MatrixView<float> out) {
   return type.decode(tensor, out);
 }
 
+absl::StatusOr<Tensor> ExpertOf(const Tensor& tensor, int64_t expert) {
+  constexpr int64_t kMostExperts = 1 << 16;
+  const auto refuse = [&](const auto&... reason) {
+    return Invalid("tensor ", Quoted(tensor.name), " ", reason...);
+  };
+  if (tensor.shape.size() != 3) {
+    return refuse("has ", tensor.shape.size(),
+                  " dimensions, and one of experts has 3");
+  }
+  if (tensor.column_major) {
+    return refuse("is in Fortran order, which interleaves its experts");
+  }
+  const int64_t count = tensor.shape[0];
+  if (count > kMostExperts) {
+    return refuse("has ", count, " experts; the limit is ", kMostExperts);
+  }
+  if (expert < 0 || expert >= count) {
+    return refuse("has ", count, " experts, which count from 0, and no expert ",
+                  expert);
+  }
+  if (tensor.data.size() % count != 0) {
+    return refuse("has ", tensor.data.size(), " bytes, which ", count,
+                  " experts cannot share");
+  }
+  const size_t bytes = tensor.data.size() / count;
+  return Tensor{tensor.name,
+                tensor.type,
+                {tensor.shape[1], tensor.shape[2]},
+                false,
+                tensor.data.substr(expert * bytes, bytes)};
+}
+
 }  // namespace narrowmm

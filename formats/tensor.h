@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "narrowmm/base/matrix.h"
 
@@ -35,6 +36,11 @@ bool IsFloatingPoint(const Tensor& tensor);
 // Writes a floating-point tensor to `out`, which is rows() x cols(). F64 is
 // rounded, and a finite value that f32 cannot hold is an error.
 absl::Status ToFloats(const Tensor& tensor, MatrixView<float> out);
+
+// One matrix of a tensor whose shape is experts x N x K, as GGUF stores a
+// mixture of experts. It points into the same bytes. There may be up to 65,536
+// experts, and they may not be in Fortran order.
+absl::StatusOr<Tensor> ExpertOf(const Tensor& tensor, int64_t expert);
 
 }  // namespace narrowmm
 

@@ -23,7 +23,7 @@ using Kind = internal::HalfProduct HalfKernels::*;
 absl::Status Multiply(Kind kind, MatrixView<const float> x,
                       const PackedPanels& panels, MatrixView<float> y,
                       const DenseOptions& options, Context* context) {
-  internal::Call call(context);
+  internal::Call call(context, internal::Call::kProduct);
   NARROWMM_ASSIGN_OR_RETURN(const HalfKernels* kernels,
                             call.Choose<HalfKernels>());
   NARROWMM_ASSIGN_OR_RETURN(
@@ -43,14 +43,18 @@ absl::Status Multiply(Kind kind, MatrixView<const float> x,
       [&](const internal::Tile& tile) { product.multiply(args, tile); });
 }
 
+// Without `options`, for any call of up to that many rows.
 absl::StatusOr<size_t> Scratch(Kind kind, int64_t rows,
                                const PackedPanels& panels,
+                               const DenseOptions* options,
                                const Context* context) {
   NARROWMM_ASSIGN_OR_RETURN(const HalfKernels* kernels,
                             internal::KernelsFor<HalfKernels>(context));
-  return internal::DenseScratchBytes(
-      panels, rows, {FloatTiling((kernels->*kind).tile_rows, panels.cols())},
-      context);
+  const internal::Tiling tiling =
+      FloatTiling((kernels->*kind).tile_rows, panels.cols());
+  return options == nullptr ? DenseScratchBytes(panels, rows, {tiling}, context)
+                            : DenseScratchBytes(panels, rows, options->channels,
+                                                tiling, context);
 }
 
 }  // namespace
@@ -71,12 +75,28 @@ absl::Status MatMul(MatrixView<const float> x, const Bf16Weights& weights,
 
 absl::StatusOr<size_t> ScratchBytes(int64_t rows, const Fp16Weights& weights,
                                     const Context* context) {
-  return Scratch(&HalfKernels::fp16, rows, Access::Packed(weights), context);
+  return Scratch(&HalfKernels::fp16, rows, Access::Packed(weights), nullptr,
+                 context);
 }
 
 absl::StatusOr<size_t> ScratchBytes(int64_t rows, const Bf16Weights& weights,
                                     const Context* context) {
-  return Scratch(&HalfKernels::bf16, rows, Access::Packed(weights), context);
+  return Scratch(&HalfKernels::bf16, rows, Access::Packed(weights), nullptr,
+                 context);
+}
+
+absl::StatusOr<size_t> ScratchBytes(int64_t rows, const Fp16Weights& weights,
+                                    const DenseOptions& options,
+                                    const Context* context) {
+  return Scratch(&HalfKernels::fp16, rows, Access::Packed(weights), &options,
+                 context);
+}
+
+absl::StatusOr<size_t> ScratchBytes(int64_t rows, const Bf16Weights& weights,
+                                    const DenseOptions& options,
+                                    const Context* context) {
+  return Scratch(&HalfKernels::bf16, rows, Access::Packed(weights), &options,
+                 context);
 }
 
 }  // namespace narrowmm

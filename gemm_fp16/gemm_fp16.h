@@ -12,6 +12,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "absl/types/span.h"
 #include "narrowmm/base/access.h"
 #include "narrowmm/base/context.h"
 #include "narrowmm/base/dense_options.h"
@@ -31,6 +32,8 @@ enum class WeightOrder {
 // and its bytes are the same on every CPU. A move leaves a 0 x 0 matrix behind.
 class Fp16Weights {
  public:
+  using Options = DenseOptions;  // What its MatMul takes.
+
   // fp16 is kept as it is. From f32 or bf16 this is a conversion, which rounds
   // to nearest even. A NaN, an infinity or a magnitude from 65520 up is an
   // error that gives its position in `weights`.
@@ -59,6 +62,10 @@ class Fp16Weights {
   // Writes out.rows() rows of the N x K matrix, from `first_row` on.
   absl::Status Unpack(MatrixView<float> out, int64_t first_row = 0) const;
 
+  // New weights whose row i is row channels[i] of these, in any order and with
+  // repeats. Each gives the bits that it has in the full product.
+  absl::StatusOr<Fp16Weights> Select(absl::Span<const int64_t> channels) const;
+
  private:
   friend struct internal::Access;
   explicit Fp16Weights(internal::PackedPanels packed)
@@ -70,6 +77,8 @@ class Fp16Weights {
 // The same for bf16, which has the range of f32.
 class Bf16Weights {
  public:
+  using Options = DenseOptions;  // What its MatMul takes.
+
   // bf16 is kept as it is. From f32 this is a conversion, which rounds to
   // nearest even. A NaN, an infinity or a value that would round to one is an
   // error that gives its position in `weights`.
@@ -92,6 +101,8 @@ class Bf16Weights {
 
   absl::Status Unpack(MatrixView<float> out, int64_t first_row = 0) const;
 
+  absl::StatusOr<Bf16Weights> Select(absl::Span<const int64_t> channels) const;
+
  private:
   friend struct internal::Access;
   explicit Bf16Weights(internal::PackedPanels packed)
@@ -113,6 +124,15 @@ absl::Status MatMul(MatrixView<const float> x, const Bf16Weights& weights,
 absl::StatusOr<size_t> ScratchBytes(int64_t rows, const Fp16Weights& weights,
                                     const Context* context = nullptr);
 absl::StatusOr<size_t> ScratchBytes(int64_t rows, const Bf16Weights& weights,
+                                    const Context* context = nullptr);
+
+// The same for one MatMul with just that many rows and these options, which is
+// no more than it uses.
+absl::StatusOr<size_t> ScratchBytes(int64_t rows, const Fp16Weights& weights,
+                                    const DenseOptions& options,
+                                    const Context* context = nullptr);
+absl::StatusOr<size_t> ScratchBytes(int64_t rows, const Bf16Weights& weights,
+                                    const DenseOptions& options,
                                     const Context* context = nullptr);
 
 }  // namespace narrowmm

@@ -10,6 +10,7 @@
 #include "narrowmm/gemm_fp16/kernel.h"
 #include "narrowmm/gemm_fp16/layout.h"
 #include "narrowmm/internal/dense/checks.h"
+#include "narrowmm/internal/dense/select.h"
 #include "narrowmm/internal/dense/source_weights.h"
 #include "narrowmm/internal/runtime/call.h"
 #include "narrowmm/internal/runtime/float_mode.h"
@@ -135,6 +136,14 @@ absl::Status UnpackRows(const PackedPanels& panels, MatrixView<float> out,
   return absl::OkStatus();
 }
 
+template <typename Half>
+absl::StatusOr<PackedPanels> SelectRows(const PackedPanels& panels,
+                                        absl::Span<const int64_t> channels) {
+  const int64_t bytes = HalfPanelBytes(panels.cols());
+  return SelectChannels(panels, {bytes, {{kIsFp16<Half> ? 2 : 4, bytes}}},
+                        channels);
+}
+
 }  // namespace
 
 absl::StatusOr<Fp16Weights> Fp16Weights::Pack(MatrixView<const Float16> weights,
@@ -180,6 +189,11 @@ absl::Status Fp16Weights::Unpack(MatrixView<float> out,
   return UnpackRows<Float16>(packed_, out, first_row);
 }
 
+absl::StatusOr<Fp16Weights> Fp16Weights::Select(
+    absl::Span<const int64_t> channels) const {
+  return Access::Wrap<Fp16Weights>(SelectRows<Float16>(packed_, channels));
+}
+
 absl::StatusOr<Bf16Weights> Bf16Weights::View(absl::string_view bytes) {
   return Access::Wrap<Bf16Weights>(
       PackedPanels::View(bytes, PackedType::kBf16, HalfPanelBytes));
@@ -188,6 +202,11 @@ absl::StatusOr<Bf16Weights> Bf16Weights::View(absl::string_view bytes) {
 absl::Status Bf16Weights::Unpack(MatrixView<float> out,
                                  int64_t first_row) const {
   return UnpackRows<BFloat16>(packed_, out, first_row);
+}
+
+absl::StatusOr<Bf16Weights> Bf16Weights::Select(
+    absl::Span<const int64_t> channels) const {
+  return Access::Wrap<Bf16Weights>(SelectRows<BFloat16>(packed_, channels));
 }
 
 namespace internal {

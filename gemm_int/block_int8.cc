@@ -27,7 +27,7 @@ template <typename X>
 absl::Status Multiply(const X& x, const BlockInt8Weights& weights,
                       MatrixView<float> y, const BlockOptions& options,
                       Context* context) {
-  internal::Call call(context);
+  internal::Call call(context, internal::Call::kProduct);
   NARROWMM_ASSIGN_OR_RETURN(const auto* kernels,
                             call.Choose<BlockInt8Kernels>());
   return MultiplyBlockwise(call, {&kernels->blocks, nullptr}, x,
@@ -70,6 +70,12 @@ absl::Status BlockInt8Weights::Unpack(MatrixView<float> out,
                         first_row);
 }
 
+absl::StatusOr<BlockInt8Weights> BlockInt8Weights::Select(
+    absl::Span<const int64_t> channels) const {
+  return Access::Wrap<BlockInt8Weights>(
+      packed_.Select(VectorKernels<BlockInt8Kernels>().blocks, channels));
+}
+
 absl::Status MatMul(MatrixView<const float> x, const BlockInt8Weights& weights,
                     MatrixView<float> y, const BlockOptions& options,
                     Context* context) {
@@ -89,6 +95,16 @@ absl::StatusOr<size_t> ScratchBytes(int64_t rows,
                             internal::KernelsFor<BlockInt8Kernels>(context));
   return BlockwiseScratchBytes({&kernels->blocks, nullptr},
                                Access::Packed(weights), rows, context);
+}
+
+absl::StatusOr<size_t> ScratchBytes(int64_t rows,
+                                    const BlockInt8Weights& weights,
+                                    const BlockOptions& options,
+                                    const Context* context) {
+  NARROWMM_ASSIGN_OR_RETURN(const auto* kernels,
+                            internal::KernelsFor<BlockInt8Kernels>(context));
+  return BlockwiseScratchBytes({&kernels->blocks, nullptr},
+                               Access::Packed(weights), rows, options, context);
 }
 
 }  // namespace narrowmm

@@ -35,6 +35,8 @@ struct BlockInt8Format {
 // in int4_block/int4_block.h does.
 class BlockInt8Weights {
  public:
+  using Options = BlockOptions;  // What its MatMul takes.
+
   using RowReader = absl::FunctionRef<void(
       int64_t row, absl::Span<int8_t> codes, absl::Span<float> scales,
       absl::Span<float> offsets)>;
@@ -59,6 +61,9 @@ class BlockInt8Weights {
 
   absl::Status Unpack(MatrixView<float> out, int64_t first_row = 0) const;
 
+  absl::StatusOr<BlockInt8Weights> Select(
+      absl::Span<const int64_t> channels) const;
+
  private:
   friend struct internal::Access;
   explicit BlockInt8Weights(internal::BlockWeights packed)
@@ -77,6 +82,10 @@ absl::Status MatMul(const QuantizedActivations& x,
                     Context* context = nullptr);
 absl::StatusOr<size_t> ScratchBytes(int64_t rows,
                                     const BlockInt8Weights& weights,
+                                    const Context* context = nullptr);
+absl::StatusOr<size_t> ScratchBytes(int64_t rows,
+                                    const BlockInt8Weights& weights,
+                                    const BlockOptions& options,
                                     const Context* context = nullptr);
 
 }  // namespace narrowmm

@@ -24,13 +24,13 @@ using internal::IntArgs;
 using internal::Range;
 using internal::RowKernels;
 using internal::Rule;
+using internal::Tiling;
 
 template <typename Int>
-internal::Tiling ChooseTiling(int64_t cols,
-                              const internal::IntKernelSet<Int>& kernels) {
-  return {kernels.tile_rows, kernels.row_bytes(cols),
-          sizeof(internal::IntTileHeader), cols * int64_t{sizeof(Int)},
-          kernels.on_amx};
+Tiling ChooseTiling(int64_t cols, const internal::IntKernelSet<Int>& kernels) {
+  return {kernels.tile_rows,           kernels.tile_rows,
+          kernels.row_bytes(cols),     sizeof(internal::IntTileHeader),
+          cols * int64_t{sizeof(Int)}, kernels.on_amx};
 }
 
 // Rows that fit one vector tile wait on the weights, not on the products.
@@ -44,6 +44,18 @@ internal::IntKernelSet<Int> ChooseUnit(
     if (amx != nullptr && fits && rows > vectors.tile_rows) return amx->bytes;
   }
   return vectors;
+}
+
+template <typename Int>
+absl::StatusOr<Tiling> TilingFor(int64_t rows, const IntWeights<Int>& weights,
+                                 const Context* context) {
+  NARROWMM_ASSIGN_OR_RETURN(
+      const auto* kernels, internal::KernelsFor<internal::IntKernels>(context));
+  NARROWMM_ASSIGN_OR_RETURN(const auto* amx,
+                            internal::KernelsFor<AmxIntKernels>(context));
+  const int64_t cols = weights.cols();
+  return ChooseTiling(
+      cols, ChooseUnit(internal::SetFor<Int>(*kernels), amx, rows, cols));
 }
 
 // Multiplies the activations whose row m has rows.Scale(kernels, m) and
@@ -133,7 +145,7 @@ template <typename Int>
 absl::Status MultiplyValues(MatrixView<const float> x,
                             const IntWeights<Int>& weights, MatrixView<float> y,
                             const IntOptions& options, Context* context) {
-  Call call(context);
+  Call call(context, Call::kProduct);
   Rule rule = {};
   if (options.activations.has_value()) {
     NARROWMM_ASSIGN_OR_RETURN(rule,
@@ -148,7 +160,7 @@ template <typename X, typename Int>
 absl::Status MultiplyCodes(MatrixView<const X> x,
                            const IntWeights<Int>& weights, MatrixView<float> y,
                            const IntOptions& options, Context* context) {
-  Call call(context);
+  Call call(context, Call::kProduct);
   NARROWMM_ASSIGN_OR_RETURN(
       const Rule rule, internal::CheckedRule<X>(options.activations.value_or(
                            Quantization::FromScale(1))));
@@ -169,7 +181,7 @@ template <typename X, typename Int, typename Sum>
 absl::Status SumCodes(MatrixView<const X> x, const IntWeights<Int>& weights,
                       MatrixView<Sum> y, const RawSumOptions& options,
                       Context* context) {
-  Call call(context);
+  Call call(context, Call::kProduct);
   NARROWMM_RETURN_IF_ERROR(
       internal::CheckedRule<X>(Quantization::FromScale(1, options.zero_point))
           .status());
@@ -236,7 +248,7 @@ absl::Status MatMul(const QuantizedActivations& x, const Int8Weights& weights,
                              x.format().has_offsets ? "offsets" : "blocks",
                              ", but these weights need one scale for each row");
   }
-  Call call(context);
+  Call call(context, Call::kProduct);
   const internal::Operand scales("x's scales", x.scales());
   NARROWMM_RETURN_IF_ERROR(internal::CheckOperands({"y", y}, {scales}));
   NARROWMM_RETURN_IF_ERROR(call.CheckScratch({scales}));
@@ -284,22 +296,30 @@ template <typename Int>
 absl::StatusOr<size_t> ScratchBytes(int64_t rows,
                                     const IntWeights<Int>& weights,
                                     const Context* context) {
-  NARROWMM_ASSIGN_OR_RETURN(
-      const auto* kernels, internal::KernelsFor<internal::IntKernels>(context));
-  NARROWMM_ASSIGN_OR_RETURN(const auto* amx,
-                            internal::KernelsFor<AmxIntKernels>(context));
-  const auto& vectors = internal::SetFor<Int>(*kernels);
-  const int64_t cols = weights.cols();
-  return internal::DenseScratchBytes(
-      Access::Packed(weights), rows,
-      {ChooseTiling(cols, vectors),
-       ChooseTiling(cols, ChooseUnit(vectors, amx, rows, cols))},
-      context);
+  NARROWMM_ASSIGN_OR_RETURN(const Tiling few, TilingFor(1, weights, context));
+  NARROWMM_ASSIGN_OR_RETURN(const Tiling all,
+                            TilingFor(rows, weights, context));
+  return DenseScratchBytes(Access::Packed(weights), rows, {few, all}, context);
+}
+
+template <typename Int>
+absl::StatusOr<size_t> ScratchBytes(int64_t rows,
+                                    const IntWeights<Int>& weights,
+                                    const IntOptions& options,
+                                    const Context* context) {
+  NARROWMM_ASSIGN_OR_RETURN(const Tiling tiling,
+                            TilingFor(rows, weights, context));
+  return DenseScratchBytes(Access::Packed(weights), rows, options.channels,
+                           tiling, context);
 }
 
 template absl::StatusOr<size_t> ScratchBytes(int64_t, const Int8Weights&,
                                              const Context*);
 template absl::StatusOr<size_t> ScratchBytes(int64_t, const Int16Weights&,
                                              const Context*);
+template absl::StatusOr<size_t> ScratchBytes(int64_t, const Int8Weights&,
+                                             const IntOptions&, const Context*);
+template absl::StatusOr<size_t> ScratchBytes(int64_t, const Int16Weights&,
+                                             const IntOptions&, const Context*);
 
 }  // namespace narrowmm

@@ -25,6 +25,8 @@
 
 namespace narrowmm {
 
+struct IntOptions;
+
 enum class Scaling { kPerChannel, kPerTensor };
 
 // An N x K matrix of packed weights, each a code times its channel's scale. It
@@ -33,6 +35,8 @@ enum class Scaling { kPerChannel, kPerTensor };
 template <typename Int>
 class IntWeights {
  public:
+  using Options = IntOptions;  // What its MatMul takes.
+
   // int8 maps the largest magnitude to 127. int16 keeps the L2 norm of a
   // channel's codes below 46,340, which lets products with f32 activations sum
   // in 32 bits. A NaN or an infinity is an error that gives its position.
@@ -69,6 +73,10 @@ class IntWeights {
   // Writes out.rows() rows from `first_row` on, as values or as codes.
   absl::Status Unpack(MatrixView<float> out, int64_t first_row = 0) const;
   absl::Status Unpack(MatrixView<Int> out, int64_t first_row = 0) const;
+
+  // New weights whose row i is row channels[i] of these, in any order and with
+  // repeats. Each gives the bits that it has in the full product.
+  absl::StatusOr<IntWeights> Select(absl::Span<const int64_t> channels) const;
 
  private:
   friend struct internal::Access;
@@ -152,6 +160,14 @@ absl::Status MatMul(MatrixView<const int16_t> x, const Int16Weights& weights,
 template <typename Int>
 absl::StatusOr<size_t> ScratchBytes(int64_t rows,
                                     const IntWeights<Int>& weights,
+                                    const Context* context = nullptr);
+
+// The same for one MatMul with just that many rows and these options, which is
+// no more than it uses. Of RawSumOptions, only the channels matter.
+template <typename Int>
+absl::StatusOr<size_t> ScratchBytes(int64_t rows,
+                                    const IntWeights<Int>& weights,
+                                    const IntOptions& options,
                                     const Context* context = nullptr);
 
 }  // namespace narrowmm

@@ -12,6 +12,7 @@
 #include "narrowmm/gemm_int/layout.h"
 #include "narrowmm/gemm_int/rows.h"
 #include "narrowmm/internal/dense/checks.h"
+#include "narrowmm/internal/dense/select.h"
 #include "narrowmm/internal/dense/source_weights.h"
 #include "narrowmm/internal/runtime/call.h"
 #include "narrowmm/internal/runtime/float_mode.h"
@@ -207,6 +208,28 @@ template <typename Int>
 absl::Status IntWeights<Int>::Unpack(MatrixView<Int> out,
                                      int64_t first_row) const {
   return UnpackRows(*this, out, first_row);
+}
+
+template <typename Int>
+absl::StatusOr<IntWeights<Int>> IntWeights<Int>::Select(
+    absl::Span<const int64_t> channels) const {
+  constexpr int64_t kNormAt = offsetof(IntPanelHeader, squared_norm);
+  const int64_t bytes = internal::IntPanelBytes<Int>(cols());
+  NARROWMM_ASSIGN_OR_RETURN(PackedPanels panels,
+                            SelectChannels(packed_,
+                                           {bytes,
+                                            {{4, kNormAt}, {4, bytes}},
+                                            {kNormAt, sizeof(IntPanelHeader)}},
+                                           channels));
+  // The norm need only be a bound, so those of the source's panels will do.
+  for (int64_t row = 0; row < panels.rows(); ++row) {
+    auto* const to =
+        reinterpret_cast<IntPanelHeader*>(panels.MutablePanelOf(row));
+    const auto* const from =
+        reinterpret_cast<const IntPanelHeader*>(packed_.PanelOf(channels[row]));
+    to->squared_norm = std::max(to->squared_norm, from->squared_norm);
+  }
+  return IntWeights(std::move(panels));
 }
 
 template class IntWeights<int8_t>;

@@ -42,6 +42,8 @@ struct Int4Format {
 // and its bytes are the same on every CPU. A move leaves a 0 x 0 matrix behind.
 class Int4Weights {
  public:
+  using Options = BlockOptions;  // What its MatMul takes.
+
   // Searches each block for the parameters with the least squared error. They
   // are stored as fp16 unless the largest weight is below 2^-11 or above 2^15.
   // A NaN or a magnitude above 2^120 is an error that gives its position.
@@ -89,6 +91,10 @@ class Int4Weights {
   // with each operation rounded to f32.
   absl::Status Unpack(MatrixView<float> out, int64_t first_row = 0) const;
 
+  // New weights whose row i is row channels[i] of these, in any order and with
+  // repeats. Each gives the bits that it has in the full product.
+  absl::StatusOr<Int4Weights> Select(absl::Span<const int64_t> channels) const;
+
  private:
   friend struct internal::Access;
   explicit Int4Weights(internal::BlockWeights packed)
@@ -112,6 +118,13 @@ absl::Status MatMul(const QuantizedActivations& x, const Int4Weights& weights,
 
 // How much memory to lend `context` for any MatMul with up to `rows` rows.
 absl::StatusOr<size_t> ScratchBytes(int64_t rows, const Int4Weights& weights,
+                                    const Context* context = nullptr);
+
+// The same for one MatMul with just that many rows and these options, which is
+// no more than it uses. For quantized activations, set `options.activations` to
+// their format.
+absl::StatusOr<size_t> ScratchBytes(int64_t rows, const Int4Weights& weights,
+                                    const BlockOptions& options,
                                     const Context* context = nullptr);
 
 }  // namespace narrowmm

@@ -138,4 +138,10 @@ absl::Status Int4Weights::Unpack(MatrixView<float> out,
                         first_row);
 }
 
+absl::StatusOr<Int4Weights> Int4Weights::Select(
+    absl::Span<const int64_t> channels) const {
+  return Access::Wrap<Int4Weights>(
+      packed_.Select(internal::VectorKernels<Int4Kernels>().blocks, channels));
+}
+
 }  // namespace narrowmm

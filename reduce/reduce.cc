@@ -252,9 +252,8 @@ absl::StatusOr<size_t> ScratchBytes(int64_t rows, int64_t cols,
                                     const ReduceOptions& /*options*/,
                                     const Context* /*context*/) {
   NARROWMM_RETURN_IF_ERROR(internal::CheckSizes("in", rows, cols));
-  return internal::WithAlignmentSlack(
-      std::max(ColumnPlan(rows, cols).ScratchBytes(),
-               RowPlan(rows, cols).ScratchBytes()));
+  return internal::LentBytes(std::max(ColumnPlan(rows, cols).ScratchBytes(),
+                                      RowPlan(rows, cols).ScratchBytes()));
 }
 
 }  // namespace narrowmm

@@ -3,6 +3,7 @@ load("//bazel:defs.bzl", "narrowmm_benchmark", "narrowmm_kernels", "narrowmm_lib
 narrowmm_library(
     name = "spmm",
     srcs = [
+        "csr_product.cc",
         "pack.cc",
         "spmm.cc",
     ],
@@ -10,6 +11,8 @@ narrowmm_library(
     implementation_deps = [
         ":kernel",
         ":kernels",
+        ":strips",
+        ":tasks",
         "//internal/runtime",
     ],
     visibility = ["//visibility:public"],
@@ -44,7 +47,29 @@ narrowmm_library(
         "kernel.h",
         "layout.h",
     ],
-    deps = ["//base"],
+    deps = ["//internal/runtime:sizes"],
+)
+
+narrowmm_library(
+    name = "strips",
+    srcs = ["strips.cc"],
+    hdrs = [
+        "spmm.h",
+        "strips.h",
+    ],
+    deps = [
+        ":kernel",
+        ":kernels",
+        ":storage",
+        "//internal/runtime",
+    ],
+)
+
+narrowmm_library(
+    name = "tasks",
+    srcs = ["tasks.cc"],
+    hdrs = ["tasks.h"],
+    deps = [":kernel"],
 )
 
 narrowmm_kernels(
@@ -59,6 +84,11 @@ narrowmm_test(
         ":spmm",
         "//testing",
     ],
+)
+
+narrowmm_test(
+    name = "tasks_test",
+    deps = [":tasks"],
 )
 
 narrowmm_benchmark(

@@ -34,10 +34,7 @@ class Arranger {
         cols_(cols),
         offsets_(offsets),
         entries_(entries),
-        // Enough blocks to share among threads, with rows enough to reuse a
-        // chunk.
-        block_entries_(
-            std::clamp<int64_t>(offsets[rows] / 16, 32 << 10, 1 << 20)) {}
+        block_entries_(BlockEntries(offsets[rows])) {}
 
   void SortRows() const {
     const auto by_column = [](Entry a, Entry b) { return a.col < b.col; };

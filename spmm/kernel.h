@@ -53,9 +53,11 @@ struct SparseKernels {
   int strip_vectors;
   // Copies `rows` rows of the strip's B, and points the strip at the copy.
   void (*copy_strip)(Strip& strip, int64_t rows, float* copy);
-  // `sums` has room for kBlockRows rows of kSparseStripCols.
-  void (*multiply_block)(const Strip& strip, const SparseArrays& a,
-                         int64_t block, float* sums);
+  // Takes some neighbouring pieces of a block. `sums` has room for kBlockRows
+  // rows of kSparseStripCols, and keeps those of unfinished rows between calls.
+  void (*multiply_pieces)(const Strip& strip, const SparseArrays& a,
+                          const BlockStart& start, int64_t end_piece,
+                          float* sums);
   void (*multiply_csr32)(const Strip& strip, const CsrArrays<int32_t>& a,
                          Range rows);
   void (*multiply_csr64)(const Strip& strip, const CsrArrays<int64_t>& a,

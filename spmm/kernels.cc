@@ -150,12 +150,11 @@ struct StripKernel {
     return entry + (kWays - 1) * length;
   }
 
-  static void Run(const Strip& strip, const SparseArrays& a, int64_t block,
-                  float* aside) {
+  static void Run(const Strip& strip, const SparseArrays& a,
+                  const BlockStart start, int64_t end_piece, float* aside) {
     const Math math(strip);
-    const BlockStart start = a.blocks[block];
     const Piece* piece = a.pieces + start.piece;
-    const Piece* const end = a.pieces + a.blocks[block + 1].piece;
+    const Piece* const end = a.pieces + end_piece;
     const Entry* entry = a.entries + start.entry;
     if (strip.b_is_large) {
       const Entry* const last = a.entries + Most(a.entry_count - 1, 0);

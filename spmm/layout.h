@@ -10,6 +10,8 @@
 
 #include <cstdint>
 
+#include "narrowmm/internal/runtime/sizes.h"
+
 namespace narrowmm::internal {
 
 struct Entry {
@@ -38,6 +40,12 @@ struct BlockStart {
   int64_t piece;
   int64_t entry;
 };
+
+// A block ends once it has this many of a matrix's entries. That makes blocks
+// enough to share among threads, with rows enough to reuse the rows of B.
+static constexpr int64_t BlockEntries(int64_t entries) {
+  return Least(Most(entries / 16, 32 << 10), 1 << 20);
+}
 
 constexpr int64_t kMaxSparseDimension = int64_t{1} << 32;
 

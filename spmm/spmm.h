@@ -93,6 +93,10 @@ absl::Status MatMul(const CsrView<int64_t>& a, MatrixView<const float> b,
 // columns.
 absl::StatusOr<size_t> ScratchBytes(int64_t cols, const SparseWeights& a,
                                     const Context* context = nullptr);
+// The same for one MatMul with just that many, which is no more than it uses.
+absl::StatusOr<size_t> ScratchBytes(int64_t cols, const SparseWeights& a,
+                                    const SparseOptions& options,
+                                    const Context* context = nullptr);
 
 }  // namespace narrowmm
 

@@ -3,13 +3,16 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "narrowmm/testing/allocations.h"
 #include "narrowmm/testing/executors.h"
+#include "narrowmm/testing/host_threads.h"
 #include "narrowmm/testing/isa_test.h"
 #include "narrowmm/testing/matchers.h"
 #include "narrowmm/testing/random.h"
+#include "narrowmm/testing/task_probe.h"
 
 namespace narrowmm {
 namespace {
@@ -209,7 +212,59 @@ TEST_P(SpmmTest, ThreadsAndLentScratchChangeNothing) {
     context_.set_scratch(absl::MakeSpan(memory.get(), bytes));
     EXPECT_TRUE(SameBits(Product(a, 1500, b, &context_), expected));
     EXPECT_TRUE(SameBits(Product(csr.view(), 1500, b, &context_), expected));
-    EXPECT_EQ(executor.calls(), 2);
+    EXPECT_EQ(executor.calls(), 3);
+  }
+}
+
+// Row 70 has most of the entries.
+Csr<int32_t> OneLongRow(Random& random, int64_t cols) {
+  std::vector<int32_t> columns;
+  std::vector<int32_t> offsets = {0};
+  for (int row = 0; row < 90; ++row) {
+    for (int64_t i = row == 70 ? 100'000 : random.Size(300); i > 0; --i) {
+      columns.push_back(random.Int(0, cols - 1));
+    }
+    std::sort(columns.begin() + offsets.back(), columns.end());
+    offsets.push_back(columns.size());
+  }
+  return {cols, offsets, columns, random.Gaussians(1, columns.size()).values()};
+}
+
+// Adding to c shows an output that two tasks cover.
+TEST_P(SpmmTest, ManyWorkersCutBlocksAndLongRows) {
+  constexpr SparseOptions kAdd = {/*accumulate=*/true};
+  Random random(1);
+  for (const auto& [csr, n] :
+       {std::pair{RandomCsr<int32_t>(random, 600, 400, 200), 70},
+        {RandomCsr<int32_t>(random, 300, 50, 30), 1100},
+        {OneLongRow(random, 300), 53},
+        {OneLongRow(random, 9000), 5}}) {
+    const CsrView<int32_t> view = csr.view();
+    const auto a = Must(SparseWeights::FromCsr(view));
+    const Floats b = random.Gaussians(view.cols, n);
+    const Floats expected = Oracle(view, b, kAdd, 1);
+    const auto check = [&, cols = n](const auto& matrix, int workers) {
+      Context context = test::ContextFor(GetParam());
+      test::TaskProbe probe(context, workers,
+                            test::TaskProbe::Order::kScattered);
+      Floats c = Floats::Filled(view.rows, cols, 1);
+      ASSERT_OK(MatMul(matrix, b, c, kAdd, &context));
+      EXPECT_TRUE(SameBits(c, expected)) << cols << " columns, " << workers;
+      EXPECT_GT(probe.shared_loops(), 0);
+      EXPECT_LE(Must(ScratchBytes(cols / 3, a, kAdd, &context)),
+                Must(ScratchBytes(cols, a, &context)));
+
+      c = Floats::Filled(view.rows, cols, 1);
+      test::RunAsHost(
+          GetParam(), workers, test::FakeExecutor::Order::kThreads,
+          [&](const Context* own) { return ScratchBytes(cols, a, kAdd, own); },
+          [&](Context* own) { return MatMul(matrix, b, c, kAdd, own); });
+      EXPECT_TRUE(SameBits(c, expected)) << cols << " columns, " << workers;
+    };
+    for (const int workers : {2, 40}) {
+      check(a, workers);
+      check(view, workers);
+    }
   }
 }
 

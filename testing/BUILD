@@ -13,15 +13,16 @@ narrowmm_library(
     hdrs = [
         "allocations.h",
         "executors.h",
+        "host_threads.h",
         "isa_test.h",
         "matchers.h",
-        "task_probe.h",
     ],
     # Or a sanitizer's operator new would come before the one here.
     linkstatic = True,
     deps = [
         ":bytes",
         ":data",
+        ":task_probe",
         "//base",
         "//internal/runtime",
         "@googletest//:gtest",
@@ -67,6 +68,26 @@ narrowmm_library(
     deps = [
         ":data",
         "//quantize",
+    ],
+)
+
+narrowmm_library(
+    name = "dense_formats",
+    srcs = ["dense_formats.cc"],
+    hdrs = ["dense_formats.h"],
+    implementation_deps = [":block_oracle"],
+    deps = [
+        ":data",
+        "//formats:dense_weights",
+    ],
+)
+
+narrowmm_library(
+    name = "task_probe",
+    hdrs = ["task_probe.h"],
+    deps = [
+        "//base",
+        "//internal/runtime",
     ],
 )
 
@@ -188,5 +209,13 @@ narrowmm_test(
         ":block_oracle",
         ":testing",
         "//:narrowmm",
+    ],
+)
+
+narrowmm_test(
+    name = "select_test",
+    deps = [
+        ":dense_formats",
+        ":testing",
     ],
 )

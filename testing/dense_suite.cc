@@ -10,6 +10,7 @@
 
 #include "narrowmm/testing/allocations.h"
 #include "narrowmm/testing/executors.h"
+#include "narrowmm/testing/host_threads.h"
 #include "narrowmm/testing/matchers.h"
 #include "narrowmm/testing/oracle.h"
 #include "narrowmm/testing/random.h"
@@ -174,16 +175,55 @@ TEST_P(DenseSuite, TheExecutorChangesNothing) {
   }
 }
 
-TEST_P(DenseSuite, TheOrderOfTheTasksChangesNothing) {
-  const Problem problem(dense_case(), 90, 600, 500, &context_);
-  for (const auto order :
-       {TaskProbe::Order::kBackward, TaskProbe::Order::kScattered}) {
+// Adding to y shows an output that two tasks cover. The weights are too large
+// for L2, so with a batch the workers share the packed rows.
+TEST_P(DenseSuite, AnyOrderOfTasksAndAnyHostsThreadsGiveTheSame) {
+  const Floats all = Random(1).Gaussians(75, 1100);
+  const auto layer = Must(dense_case().make(Random(2).Gaussians(2000, 1100)));
+  const Epilogue add = {1, 1};
+  for (const int64_t m : {1, 75}) {
+    const MatrixView<const float> x = all.view().Rows(0, m);
+    Floats expected = Floats::Filled(m, 2000, 1);
+    ASSERT_OK(layer->Multiply(x, expected, &context_, add));
+
     Context context = ContextFor(isa());
-    TaskProbe probe(context, 5, order);
-    Floats y(90, 500);
-    ASSERT_OK(problem.layer->Multiply(problem.x, y, &context));
-    EXPECT_TRUE(SameBits(y, problem.y));
-    EXPECT_EQ(probe.shared_loops(), 1);
+    TaskProbe probe(context, 64, TaskProbe::Order::kScattered);
+    Floats y = Floats::Filled(m, 2000, 1);
+    ASSERT_OK(layer->Multiply(x, y, &context, add));
+    EXPECT_TRUE(SameBits(y, expected));
+    EXPECT_EQ(probe.shared_loops(), m == 1 ? 1 : 2);
+
+    y = Floats::Filled(m, 2000, 1);
+    RunAsHost(
+        isa(), 3, FakeExecutor::Order::kThreads,
+        [&](const Context* c) { return layer->ExactScratch(m, {}, c); },
+        [&](Context* c) { return layer->Multiply(x, y, c, add); });
+    EXPECT_TRUE(SameBits(y, expected));
+
+    // A call takes all of that scratch but for what aligns it.
+    const size_t bytes = Must(layer->ExactScratch(m, {}, &context)) - 128;
+    const auto memory = MapGuarded(bytes, Edge::kStart);
+    context.set_scratch(absl::MakeSpan(memory.get(), bytes));
+    EXPECT_THAT(layer->Multiply(x, y, &context), FailsWith("this call needs"));
+  }
+}
+
+TEST_P(DenseSuite, ScratchForUpToSomeRowsCoversEachSuchCall) {
+  const auto layer = Must(dense_case().make(Floats::Filled(2000, 1100, 1)));
+  Random random(3);
+  for (int trial = 0; trial < 3000; ++trial) {
+    Context context = ContextFor(isa());
+    context.set_share(ThreadShare{0, static_cast<int>(1 + random.Size(100))});
+    const int64_t most = random.Size(random.OneOf({30, 300, 30000}));
+    const int64_t rows = random.OneOf({most, random.Size(most)});
+    const int64_t first = random.OneOf<int64_t>({0, random.Int(0, 2000)});
+    const int64_t count =
+        random.OneOf({2000 - first, random.Size(2000 - first)});
+    ASSERT_LE(
+        Must(layer->ExactScratch(rows, ChannelRange{first, count}, &context)),
+        Must(layer->Scratch(most, &context)))
+        << rows << " of " << most << " rows, " << count << " channels, "
+        << context.share().value_or(ThreadShare{}).threads << " threads";
   }
 }
 

@@ -38,6 +38,9 @@ class Layer {
                               int64_t first_row) const = 0;
   virtual absl::StatusOr<size_t> Scratch(int64_t rows,
                                          const Context* context) const = 0;
+  virtual absl::StatusOr<size_t> ExactScratch(
+      int64_t rows, std::optional<ChannelRange> channels,
+      const Context* context) const = 0;
   virtual absl::string_view bytes() const = 0;
   // A layer of the same kind over `bytes`.
   virtual absl::StatusOr<std::unique_ptr<Layer>> View(
@@ -64,6 +67,13 @@ class LayerOf final : public Layer {
   absl::StatusOr<size_t> Scratch(int64_t rows,
                                  const Context* context) const override {
     return ScratchBytes(rows, weights_, context);
+  }
+  absl::StatusOr<size_t> ExactScratch(int64_t rows,
+                                      std::optional<ChannelRange> channels,
+                                      const Context* context) const override {
+    Options options = options_;
+    options.channels = channels;
+    return ScratchBytes(rows, weights_, options, context);
   }
   absl::string_view bytes() const override { return weights_.bytes(); }
   absl::StatusOr<std::unique_ptr<Layer>> View(

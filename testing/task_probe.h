@@ -19,12 +19,20 @@ namespace narrowmm::test {
 // that each one's scratch is used. It allocates nothing unless it is recording.
 class TaskProbe final : public internal::Probe, private Executor {
  public:
-  enum class Order { kForward, kBackward, kScattered };
+  enum class Order {
+    kForward,
+    kBackward,
+    kScattered,
+    // All of one worker's tasks and then the next one's, so that each finds in
+    // the cache what its own core would have there.
+    kByWorker,
+  };
 
   // One parallel loop of a call.
   struct Loop {
     int workers;
     std::vector<double> seconds;  // Of each task.
+    double elapsed = 0;           // For them all, with the timing.
   };
 
   TaskProbe(Context& context, int concurrency, Order order)
@@ -59,15 +67,32 @@ class TaskProbe final : public internal::Probe, private Executor {
   void RunTasks(int workers, int64_t tasks,
                 internal::TaskFunction task) override {
     shared_loops_ += workers > 1 && tasks > 1 ? 1 : 0;
-    if (recording_) loops_.push_back({workers, std::vector<double>(tasks)});
-    for (int64_t turn = 0; turn < tasks; ++turn) {
-      const int64_t index = IndexAt(turn, tasks);
+    if (!recording_) return RunInOrder(workers, tasks, task);
+    const Clock::time_point loop_start = Clock::now();
+    Loop& loop = loops_.emplace_back(Loop{workers, std::vector<double>(tasks)});
+    RunInOrder(workers, tasks, [&](int worker, int64_t index) {
       const Clock::time_point start = Clock::now();
-      task(static_cast<int>(workers - 1 - turn % workers), index);
-      if (recording_) {
-        loops_.back().seconds[index] =
-            std::chrono::duration<double>(Clock::now() - start).count();
+      task(worker, index);
+      loop.seconds[index] = SecondsSince(start);
+    });
+    loop.elapsed = SecondsSince(loop_start);
+  }
+
+  static double SecondsSince(Clock::time_point start) {
+    return std::chrono::duration<double>(Clock::now() - start).count();
+  }
+
+  void RunInOrder(int workers, int64_t tasks,
+                  internal::TaskFunction task) const {
+    if (order_ == Order::kByWorker) {
+      for (int worker = 0; worker < workers; ++worker) {
+        for (int64_t i = worker; i < tasks; i += workers) task(worker, i);
       }
+      return;
+    }
+    for (int64_t turn = 0; turn < tasks; ++turn) {
+      task(static_cast<int>(workers - 1 - turn % workers),
+           IndexAt(turn, tasks));
     }
   }
 

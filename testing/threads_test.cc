@@ -137,6 +137,13 @@ TEST_P(ThreadsTest, OneContextInManyCallsIsRightOrRefused) {
   });
 }
 
+TEST_P(ThreadsTest, AShareIsTakenOrRefusedButNeverIgnored) {
+  const Job job = GetParam().make_job({0, /*large=*/true}, nullptr);
+  Context context;
+  context.set_share(ThreadShare{2, 2, 0});
+  EXPECT_THAT(job(&context), FailsWith("share"));
+}
+
 TEST_P(ThreadsTest, WeightsArePackedAlikeOnManyThreads) {
   ThreadPool pool(3);
   Context context(&pool);

@@ -48,6 +48,21 @@ class Data:
 
 
 @dataclass(frozen=True)
+class Mixture:
+    """`count` experts of n*k in a GGUF type, of which each row has `chosen`."""
+
+    type: str
+    count: int
+    chosen: int
+    n: int
+    k: int
+
+
+# A layer of Qwen3-30B-A3B, and one of gpt-oss-20b.
+MIXTURES = [Mixture("q4_k", 128, 8, 768, 2048), Mixture("mxfp4", 32, 4, 2880, 2880)]
+
+
+@dataclass(frozen=True)
 class Case:
     family: str
     name: str
@@ -186,6 +201,35 @@ def dense_data(family: str, shape: Shape, cold: bool) -> Data:
     )
 
 
+def experts_data(mixture: Mixture, m: int) -> Data:
+    count, n, k = mixture.count, mixture.n, mixture.k
+    weights, distinct = gguf_weights(DISTINCT_ROWS, k, mixture.type)
+    rows = (np.arange(count * n) % DISTINCT_ROWS).reshape(count, n)
+    # One row's calls take turns with so many choices that the experts are cold.
+    turns = count // mixture.chosen if m == 1 else 1
+    random = np.random.default_rng(1)
+    chosen = np.stack(
+        [random.permutation(count)[: turns * mixture.chosen] for _ in range(m)]
+    ).reshape(turns, m, mixture.chosen)
+    x = gaussians(1, m, k)[0]
+    products = x.astype(np.float64) @ weights.astype(np.float64).T
+    blocks = distinct["blocks"][rows]
+    return Data(
+        (m, k, n),
+        expected=products[np.arange(m)[:, None, None], rows[chosen[-1]]],
+        tolerance=0.04,
+        inputs={
+            "x": x,
+            "blocks": blocks,
+            "type": mixture.type.encode(),
+            "mixture": np.array([count, mixture.chosen], dtype=np.int32),
+            "chosen": chosen.astype(np.int32),
+        },
+        copies=turns,
+        source_bytes=mixture.chosen * blocks[0].nbytes,
+    )
+
+
 def sparse_data(make: Callable[[], Any], n: int) -> Data:
     a = scipy.sparse.csr_array(make(), dtype=np.float32)
     a.sum_duplicates()
@@ -246,6 +290,11 @@ def standard_cases(family: str) -> list[Case]:
                 makers[f"{label(shape)} cold"] = partial(
                     dense_data, family, shape, True
                 )
+    elif family == "experts":
+        for mixture in MIXTURES:
+            for m in (1, 32, 512):
+                name = f"{mixture.type} {label((m, mixture.k, mixture.n))}"
+                makers[name + " cold" * (m == 1)] = partial(experts_data, mixture, m)
     elif family == "spmm":
         for zeros in (70, 90, 98):
             for size in ((2048, 512), (1024, 1024)):
@@ -278,6 +327,8 @@ def own_cases(family: str, shapes: list[Shape], matrices: list[Path]) -> list[Ca
             for path in matrices
             for n in (49, 256)
         ]
+    if family == "experts":
+        return []
     if family == "reduce":
         return [
             Case(family, label((m, k)), partial(reduce_data, m, k))

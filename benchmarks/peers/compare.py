@@ -239,13 +239,13 @@ def parse_flags() -> argparse.Namespace:
 def choose_cases(flags: argparse.Namespace) -> dict[str, list[Case]]:
     if flags.shape or flags.matrix:
         # Unless they are asked for, these would refuse most shapes or ignore a size.
-        special = (*families.GGUF, "reduce", "quantize")
+        special = (*families.GGUF, "experts", "reduce", "quantize")
         general = [family for family in families.DEFAULT if family not in special]
         chosen = {
             family: cases.own_cases(family, flags.shape, flags.matrix)
             for family in flags.family or general
         }
-        complaint = "spmm takes --matrix, and the other families --shape"
+        complaint = "spmm takes --matrix, experts neither, and the others --shape"
     else:
         chosen = {
             family: [

@@ -35,5 +35,5 @@ GGUF = {
 INT4 = ("int4_b32", "int4_b128")
 FLOATS = ("fp16", "bf16")
 DENSE = (*INT4, "int8", "int16", *FLOATS, *GGUF)
-ALL = (*DENSE, "spmm", "reduce", "quantize")
+ALL = (*DENSE, "experts", "spmm", "reduce", "quantize")
 DEFAULT = tuple(name for name in ALL if name not in GGUF or GGUF[name].by_default)

@@ -95,6 +95,29 @@ Runner PrepareDense(const Job& job, Context* context) {
                      : SecondsAtLimit(job, peak, 2 * job.m * job.k * job.n)};
 }
 
+Runner PrepareExperts(const Job& job, Context* context) {
+  const Routing routing = NextRouting(job);
+  static const auto experts = Shared(
+      DenseWeights::ImportExperts({"",
+                                   absl::AsciiStrToUpper(job.Bytes("type")),
+                                   {routing.experts, job.n, job.k},
+                                   false,
+                                   job.Bytes("blocks")}));
+  const int64_t rows = job.m * routing.each_chooses;
+  const auto x = job.Input<float>("x");
+  const Array<float> y(rows * job.n);
+  return {
+      [=, m = job.m, k = job.k, n = job.n] {
+        Check(MatMulExperts({x.data(), m, k}, *experts,
+                            {routing.chosen.data(), m, routing.each_chooses},
+                            {y.data(), rows, n}, {}, context));
+      },
+      ResultIn(y),
+      job.m == 1 ? SecondsAtLimit(job, Limit::kRead, job.source_bytes)
+                 : SecondsAtLimit(job, Limit::kByteProducts,
+                                  2 * rows * job.k * job.n)};
+}
+
 Runner PrepareSparse(const Job& job, Context* context) {
   const auto a = Shared(SparseWeights::FromCsr(CsrView<int32_t>{
       job.m, job.k, job.Input<int32_t>("offsets"),
@@ -133,6 +156,7 @@ Runner PrepareQuantize(const Job& job, Context* context) {
 }  // namespace
 
 Runner Prepare(const Job& job) {
+  if (job.family == "experts") return PrepareExperts(job, TheContext(job));
   if (job.family == "spmm") return PrepareSparse(job, TheContext(job));
   if (job.family == "reduce") return PrepareReduce(job, TheContext(job));
   if (job.family == "quantize") return PrepareQuantize(job, TheContext(job));

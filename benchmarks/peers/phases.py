@@ -9,7 +9,7 @@ PHASES = (GENERATION, PROMPTS)
 
 def phase_of(case_name: str) -> str | None:
     """Goes by the name, since that is what the JSON has."""
-    dense = re.fullmatch(r"(\d+)x\d+x\d+( cold)?", case_name)
+    dense = re.fullmatch(r"(?:\w+ )?(\d+)x\d+x\d+( cold)?", case_name)
     if not dense:
         return None
     if int(dense[1]) == 1 and dense[2]:

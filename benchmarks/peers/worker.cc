@@ -50,6 +50,17 @@ const std::string& Job::Bytes(const std::string& name) const {
   return bytes;
 }
 
+Routing NextRouting(const Job& job) {
+  static int64_t copy = 0;
+  const auto sizes = job.Input<int32_t>("mixture");
+  const int64_t each_chooses = sizes.data()[1];
+  const Array<int32_t> chosen(job.m * each_chooses);
+  const auto all = job.Input<int32_t>("chosen");
+  std::copy_n(all.data() + copy++ * chosen.size(), chosen.size(),
+              chosen.data());
+  return {sizes.data()[0], each_chooses, chosen};
+}
+
 void Decline(const std::string& reason) {
   // An answer is one line.
   std::string line = reason;

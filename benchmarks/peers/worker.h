@@ -67,6 +67,16 @@ struct Job {
   int64_t source_bytes;
 };
 
+// The experts family's. All copies share the weights, and differ in `chosen`.
+struct Routing {
+  int64_t experts;
+  int64_t each_chooses;
+  Array<int32_t> chosen;
+};
+
+// That of the next copy.
+Routing NextRouting(const Job& job);
+
 // What the quantize family multiplies by.
 constexpr float kMultiplier = 25;
 

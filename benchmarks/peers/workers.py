@@ -46,15 +46,16 @@ class Peer:
         return f"{self.library} {self.variant}".strip()
 
 
+IN_GGML = ("int4_b32", *GGUF, "experts")
 OURS = Peer("narrowmm", "narrowmm", ALL)
 PEERS = (
     Peer("oneDNN", "onednn", ("int8", *FLOATS, "spmm", "reduce")),
     Peer("oneDNN", "onednn", ("bf16",), variant="rounded", rounds_to_bf16=True),
     Peer("FBGEMM", "torch", ("int8", "fp16", "spmm", "quantize"), DENSE),
     Peer("libtorch", "torch", ("reduce",), ("reduce",)),
-    Peer("ggml", "ggml", ("int4_b32", *FLOATS, *GGUF), DENSE, rounds_to_bf16=True),
+    Peer("ggml", "ggml", (*IN_GGML, *FLOATS), DENSE, rounds_to_bf16=True),
     # Only its layout for AMX takes fp16.
-    Peer("ggml", "ggml", ("int4_b32", "fp16", *GGUF), DENSE, variant="repacked"),
+    Peer("ggml", "ggml", (*IN_GGML, "fp16"), DENSE, variant="repacked"),
     Peer("ONNX Runtime", "onnxruntime", (*INT4, "int8"), DENSE, uncapped_in=ALL),
     Peer("OpenVINO", "openvino", (*INT4, "int8", *FLOATS), DENSE, uncapped_in=FLOATS),
     Peer(

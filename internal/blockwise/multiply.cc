@@ -81,16 +81,15 @@ CodeKernels ChooseUnit(const BlockUnits& units, const BlockWeights& weights,
   return weights.KernelsIn(*units.vectors).choose(rows, segment, has_offsets);
 }
 
-Tiling ChooseTiling(const CodeKernels& kernels, int64_t rows, int64_t cols,
-                    int64_t segment, bool has_offsets) {
+Tiling ChooseTiling(const CodeKernels& kernels, int64_t cols, int64_t segment,
+                    bool has_offsets) {
   const int64_t row_bytes =
       PackedRowBytes(RoundUp(cols, kernels.on_amx ? kAmxRun : kLongRun),
                      kernels.digits, segment);
   const int ones = has_offsets ? 1 : 0;
   const int part_rows = kernels.part_rows - ones;
-  const int64_t parts = Least(kernels.parts, CeilDiv(rows, part_rows));
-  return {kernels.parts * part_rows, row_bytes, parts * ones * row_bytes,
-          Staging::Bytes(cols), kernels.on_amx};
+  return {kernels.parts * part_rows, part_rows,     row_bytes, ones * row_bytes,
+          Staging::Bytes(cols),      kernels.on_amx};
 }
 
 // Calls use(row) with each of `rows` as codes, in order.
@@ -125,9 +124,9 @@ void ForEachCodeRow(const BlockSource& x, Range rows, const Staging& staging,
   }
 }
 
-void PackPart(const CodeKernels& kernels, const BlockArgs& args,
-              const BlockSource& x, Range rows, const Staging& staging,
-              std::byte* part) {
+void PackCodes(const CodeKernels& kernels, const BlockArgs& args,
+               const BlockSource& x, Range rows, const Staging& staging,
+               std::byte* part) {
   const int height = static_cast<int>(Size(rows)) + (x.has_offsets ? 1 : 0);
   int packed = 0;
   const auto pack = [&](const CodeRow& row) {
@@ -157,21 +156,12 @@ absl::Status MultiplyCodes(Call& call, const BlockUnits& units,
                           x.has_offsets,         output};
   const CodeKernels kernels =
       ChooseUnit(units, weights, y.rows(), segment, x.has_offsets);
-  const Tiling tiling =
-      ChooseTiling(kernels, y.rows(), cols, segment, x.has_offsets);
-  const int ones = x.has_offsets ? 1 : 0;
   return RunDense(
-      call, {weights.panels, y.rows(), OutputCols(output, y), tiling},
-      [&](Range rows, std::byte* packed, std::byte* memory) {
-        const Staging staging(memory, cols);
-        const EvenParts parts = PartsOf(Size(rows), kernels.part_rows - ones);
-        for (int64_t p = 0; p < parts.count(); ++p) {
-          const Range part = parts[p];
-          PackPart(kernels, args, x,
-                   {rows.begin + part.begin, rows.begin + part.end}, staging,
-                   packed);
-          packed += (Size(part) + ones) * tiling.row_bytes;
-        }
+      call,
+      {weights.panels, y.rows(), OutputCols(output, y),
+       ChooseTiling(kernels, cols, segment, x.has_offsets)},
+      [&](Range rows, std::byte* part, std::byte* staging) {
+        PackCodes(kernels, args, x, rows, Staging(staging, cols), part);
       },
       [&](const Tile& tile) { kernels.multiply(args, tile); });
 }
@@ -197,23 +187,29 @@ absl::Status MultiplyFloats(Call& call, const BlockKernels& kernels,
       [&](const Tile& tile) { multiply(args, tile); });
 }
 
+// How an f32 x is quantized, unless it is left as it is.
+absl::StatusOr<ActivationFormat> ChooseFormat(const BlockWeights& weights,
+                                              const BlockOptions& options) {
+  if (options.f32_activations && options.activations.has_value()) {
+    return Invalid(
+        "options.activations and options.f32_activations are both set");
+  }
+  return options.activations.value_or(ActivationFormat{weights.layout.block});
+}
+
 }  // namespace
 
 absl::Status MultiplyBlockwise(Call& call, const BlockUnits& units,
                                MatrixView<const float> x,
                                const BlockWeights& weights, MatrixView<float> y,
                                const BlockOptions& options) {
+  NARROWMM_ASSIGN_OR_RETURN(const ActivationFormat format,
+                            ChooseFormat(weights, options));
   if (options.f32_activations) {
-    if (options.activations.has_value()) {
-      return Invalid(
-          "options.activations and options.f32_activations are both set");
-    }
     return MultiplyFloats(call, *units.vectors, x, weights, y, options);
   }
   NARROWMM_ASSIGN_OR_RETURN(const QuantizeKernels* quantize,
                             call.Choose<QuantizeKernels>());
-  const ActivationFormat format =
-      options.activations.value_or(ActivationFormat{weights.layout.block});
   BlockSource source;
   source.block = format.block;
   source.has_offsets = format.has_offsets;
@@ -249,12 +245,32 @@ absl::StatusOr<size_t> BlockwiseScratchBytes(const BlockUnits& units,
   // may take another kernel, as may long segments.
   const auto for_codes = [&](int64_t chosen_for, int64_t segment) {
     return ChooseTiling(ChooseUnit(units, weights, chosen_for, segment, true),
-                        rows, cols, segment, true);
+                        cols, segment, true);
   };
   return DenseScratchBytes(
       weights.panels, rows,
       {for_codes(1, kShortRun), for_codes(rows, kShortRun),
        for_codes(rows, kAmxRun), FloatTiling(kFloatTileRows, cols)},
+      context);
+}
+
+absl::StatusOr<size_t> BlockwiseScratchBytes(const BlockUnits& units,
+                                             const BlockWeights& weights,
+                                             int64_t rows,
+                                             const BlockOptions& options,
+                                             const Context* context) {
+  const int64_t cols = weights.panels.cols();
+  NARROWMM_ASSIGN_OR_RETURN(const ActivationFormat format,
+                            ChooseFormat(weights, options));
+  NARROWMM_ASSIGN_OR_RETURN(const int64_t segment,
+                            ChooseSegment(weights.layout, cols, format.block));
+  const bool has_offsets = format.has_offsets;
+  return DenseScratchBytes(
+      weights.panels, rows, options.channels,
+      options.f32_activations
+          ? FloatTiling(kFloatTileRows, cols)
+          : ChooseTiling(ChooseUnit(units, weights, rows, segment, has_offsets),
+                         cols, segment, has_offsets),
       context);
 }
 

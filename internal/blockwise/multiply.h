@@ -40,6 +40,12 @@ absl::StatusOr<size_t> BlockwiseScratchBytes(const BlockUnits& units,
                                              const BlockWeights& weights,
                                              int64_t rows,
                                              const Context* context);
+// Enough for just that call.
+absl::StatusOr<size_t> BlockwiseScratchBytes(const BlockUnits& units,
+                                             const BlockWeights& weights,
+                                             int64_t rows,
+                                             const BlockOptions& options,
+                                             const Context* context);
 
 }  // namespace narrowmm::internal
 

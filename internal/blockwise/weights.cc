@@ -8,6 +8,7 @@
 #include "narrowmm/internal/blockwise/kernel.h"
 #include "narrowmm/internal/dense/checks.h"
 #include "narrowmm/internal/dense/importer.h"
+#include "narrowmm/internal/dense/select.h"
 #include "narrowmm/internal/runtime/float_mode.h"
 #include "narrowmm/internal/runtime/status.h"
 #include "narrowmm/internal/runtime/validate.h"
@@ -187,6 +188,23 @@ absl::Status BlockWeights::Unpack(const BlockKernels& kernels,
     }
   }
   return absl::OkStatus();
+}
+
+absl::StatusOr<BlockWeights> BlockWeights::Select(
+    const BlockKernels& kernels, absl::Span<const int64_t> channels) const {
+  PanelPattern pattern = {
+      PanelBytes(layout, panels.cols()),
+      {{layout.scale_bytes, layout.scale_bytes * kPanelCols},
+       {layout.shift_bytes, layout.shift_bytes * kPanelCols},
+       {4, CodeBytes(layout, layout.span)}}};
+  if (!IsPlain(layout)) {
+    const int64_t halves = kernels.codecs[codec].source.halves;
+    pattern.rows[0] = {2, 2 * halves * kPanelCols};
+    pattern.rows[1] = {1, HeaderBytes(layout) - pattern.rows[0].bytes};
+  }
+  NARROWMM_ASSIGN_OR_RETURN(PackedPanels selected,
+                            SelectChannels(panels, pattern, channels));
+  return BlockWeights{std::move(selected), layout, codec};
 }
 
 }  // namespace narrowmm::internal

@@ -71,6 +71,9 @@ struct BlockWeights {
   absl::Status Unpack(const BlockKernels& kernels, MatrixView<float> out,
                       int64_t first_row) const;
 
+  absl::StatusOr<BlockWeights> Select(const BlockKernels& kernels,
+                                      absl::Span<const int64_t> channels) const;
+
   PackedPanels panels;
   BlockLayout layout = PlainLayout(4, BlockForm::kCentred, kLongRun, 2, 0);
   int codec =

@@ -2,6 +2,7 @@ load("//bazel:defs.bzl", "narrowmm_library", "narrowmm_test")
 
 package(default_visibility = [
     "//base:__pkg__",
+    "//experts:__pkg__",
     "//formats:__pkg__",
     "//gemm_fp16:__pkg__",
     "//gemm_int:__pkg__",
@@ -18,6 +19,7 @@ narrowmm_library(
         "driver.cc",
         "panels.cc",
         "plan.cc",
+        "select.cc",
         "source_weights.cc",
     ],
     hdrs = [
@@ -26,6 +28,7 @@ narrowmm_library(
         "importer.h",
         "panels.h",
         "plan.h",
+        "select.h",
         "source_weights.h",
     ],
     deps = [

@@ -26,19 +26,25 @@ absl::Status CheckCols(const Operand& matrix, const PackedPanels& weights) {
 
 }  // namespace
 
+absl::StatusOr<Range> CheckChannels(const PackedPanels& weights,
+                                    std::optional<ChannelRange> channels) {
+  const auto [first, count] =
+      channels.value_or(ChannelRange{0, weights.rows()});
+  NARROWMM_RETURN_IF_ERROR(CheckRows("channels", first, count, weights));
+  return Range{first, first + count};
+}
+
 absl::StatusOr<Range> CheckProduct(const Call& call, const Operand& x,
                                    const PackedPanels& weights,
                                    const Operand& y,
                                    std::optional<ChannelRange> channels) {
-  const auto [first, count] =
-      channels.value_or(ChannelRange{0, weights.rows()});
   NARROWMM_RETURN_IF_ERROR(CheckOperands(y, {x}));
   NARROWMM_RETURN_IF_ERROR(CheckCols(x, weights));
-  NARROWMM_RETURN_IF_ERROR(CheckRows("channels", first, count, weights));
-  NARROWMM_RETURN_IF_ERROR(CheckShape(y, x.rows, count));
+  NARROWMM_ASSIGN_OR_RETURN(const Range cols, CheckChannels(weights, channels));
+  NARROWMM_RETURN_IF_ERROR(CheckShape(y, x.rows, Size(cols)));
   NARROWMM_RETURN_IF_ERROR(
       call.CheckScratch({x, y, {"the weights", weights.bytes()}}));
-  return Range{first, first + count};
+  return cols;
 }
 
 absl::StatusOr<Output> CheckedOutput(const Call& call, const Operand& x,

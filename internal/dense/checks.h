@@ -17,6 +17,10 @@
 
 namespace narrowmm::internal {
 
+// The channels to compute, which must lie within the weights.
+absl::StatusOr<Range> CheckChannels(const PackedPanels& weights,
+                                    std::optional<ChannelRange> channels);
+
 // Checks that x and y are sound, lie apart from each other and from the call's
 // scratch, and fit `weights`. Returns the channels to compute.
 absl::StatusOr<Range> CheckProduct(const Call& call, const Operand& x,

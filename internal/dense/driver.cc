@@ -1,10 +1,11 @@
 #include "narrowmm/internal/dense/driver.h"
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
+#include <optional>
 
+#include "narrowmm/internal/dense/checks.h"
 #include "narrowmm/internal/runtime/cpu.h"
 #include "narrowmm/internal/runtime/float_mode.h"
 #include "narrowmm/internal/runtime/status.h"
@@ -13,58 +14,114 @@
 namespace narrowmm::internal {
 namespace {
 
-Plan PlanJob(const DenseJob& job, const Context* context) {
-  return PlanProduct(
-      {job.rows, job.cols, job.weights.view().stride, job.tiling},
-      {Concurrency(context), CpuVendor(), CpuHas(feature::kAvx512)});
+Product ProductOf(const DenseJob& job) {
+  return {job.rows, job.cols, job.weights.view().stride, job.tiling};
 }
 
-void PackBand(const Plan& plan, int64_t band, std::byte* scratch,
-              PackTile pack) {
-  const Range tiles = plan.bands[band];
-  for (int64_t t = 0; t < Size(tiles); ++t) {
-    pack(plan.tiles[tiles.begin + t], scratch + t * plan.tile_bytes,
-         scratch + plan.staging_offset);
+Machine MachineOf(const Context* context) {
+  return {Concurrency(context), CpuVendor(), CpuHas(feature::kAvx512)};
+}
+
+// Runs the tasks of a plan.
+class Driver {
+ public:
+  Driver(const Plan& plan, const Tiling& tiling, PackPart pack,
+         ComputeTile compute)
+      : plan_(plan), tiling_(tiling), pack_(pack), compute_(compute) {}
+
+  absl::Status RunApart(Call& call) const {
+    return call.RunPrepared(
+        plan_.workers, plan_.worker_bytes, plan_.bands.count(),
+        plan_.slices.count(),
+        [&](std::byte* scratch, int64_t band) { PackBand(band, scratch); },
+        [&](const std::byte* scratch, int64_t band, int64_t slice) {
+          Multiply({band, slice}, scratch);
+        });
   }
-}
 
-void MultiplyBand(const Plan& plan, int64_t band, Range slice,
-                  const std::byte* scratch, ComputeTile compute) {
-  const Range tiles = plan.bands[band];
-  const int turns = static_cast<int>(Size(tiles));
-  const int share = kWholeShare / turns;
-  for (int64_t col = slice.begin / kPanelCols * kPanelCols; col < slice.end;
-       col += plan.turn_cols) {
-    const Range cols = Intersection({col, col + plan.turn_cols}, slice);
-    for (int turn = 0; turn < turns; ++turn) {
-      const Range rows = plan.tiles[tiles.begin + turn];
-      compute({scratch + turn * plan.tile_bytes, rows.begin,
-               static_cast<int>(Size(rows)), cols, turn, share, plan.streams});
+  absl::Status RunShared(Call& call) const {
+    NARROWMM_ASSIGN_OR_RETURN(std::byte* const packed,
+                              call.Scratch(ScratchOf(plan_)));
+    const int64_t most_parts = PartsOf(plan_.tiles[0]).count();
+    call.RunFirst(
+        plan_.workers, plan_.tiles.count() * most_parts,
+        [&](int worker, int64_t i) {
+          const int64_t tile = i / most_parts;
+          const EvenParts parts = PartsOf(plan_.tiles[tile]);
+          if (i % most_parts >= parts.count()) return;
+          Pack(plan_.tiles[tile], parts, i % most_parts,
+               packed + tile * plan_.tile_bytes,
+               packed + plan_.shared_bytes + worker * plan_.worker_bytes);
+        });
+    call.Run(plan_.workers, plan_.bands.count() * plan_.slices.count(),
+             [&](int /*worker*/, int64_t i) {
+               const Task task = TaskAt(plan_, i);
+               Multiply(task, packed + plan_.bands[task.band].begin *
+                                           plan_.tile_bytes);
+             });
+    return absl::OkStatus();
+  }
+
+ private:
+  EvenParts PartsOf(Range rows) const {
+    // A small call would notice the divisions.
+    if (Size(rows) <= tiling_.part_rows) return {Size(rows), 1};
+    return {Size(rows), CeilDiv(Size(rows), tiling_.part_rows)};
+  }
+
+  void Pack(Range rows, const EvenParts& parts, int64_t index, std::byte* tile,
+            std::byte* staging) const {
+    const Range part = parts[index];
+    pack_({rows.begin + part.begin, rows.begin + part.end},
+          tile + part.begin * tiling_.row_bytes + index * tiling_.part_bytes,
+          staging);
+  }
+
+  void PackBand(int64_t band, std::byte* scratch) const {
+    const Range tiles = plan_.bands[band];
+    for (int64_t t = 0; t < Size(tiles); ++t) {
+      const Range rows = plan_.tiles[tiles.begin + t];
+      const EvenParts parts = PartsOf(rows);
+      for (int64_t part = 0; part < parts.count(); ++part) {
+        Pack(rows, parts, part, scratch + t * plan_.tile_bytes,
+             scratch + plan_.staging_offset);
+      }
     }
   }
-}
 
-// A band is whole tiles, so with fewer rows or a smaller tiling it can be a
-// tile larger.
-size_t MostScratch(const Plan& plan) {
-  const int64_t spare = plan.bands.count() == 1 ? 0 : plan.tile_bytes;
-  return Call::PreparedBytes(plan.workers, plan.worker_bytes + spare);
-}
+  // `packed` has the tiles of the task's band.
+  void Multiply(Task task, const std::byte* packed) const {
+    const Range tiles = plan_.bands[task.band];
+    const Range slice = plan_.slices[task.slice];
+    const int turns = static_cast<int>(Size(tiles));
+    const int share = kWholeShare / turns;
+    for (int64_t col = slice.begin / kPanelCols * kPanelCols; col < slice.end;
+         col += plan_.turn_cols) {
+      const Range cols = Intersection({col, col + plan_.turn_cols}, slice);
+      for (int turn = 0; turn < turns; ++turn) {
+        const Range rows = plan_.tiles[tiles.begin + turn];
+        compute_({packed + turn * plan_.tile_bytes, rows.begin,
+                  static_cast<int>(Size(rows)), cols, turn, share,
+                  plan_.streams});
+      }
+    }
+  }
+
+  const Plan& plan_;
+  const Tiling& tiling_;
+  PackPart pack_;
+  ComputeTile compute_;
+};
 
 }  // namespace
 
-absl::Status RunDense(Call& call, const DenseJob& job, PackTile pack,
+absl::Status RunDense(Call& call, const DenseJob& job, PackPart pack,
                       ComputeTile compute) {
   if (job.rows == 0 || Size(job.cols) == 0) return absl::OkStatus();
-  const Plan plan = PlanJob(job, call.context());
-  return call.RunPrepared(
-      plan.workers, plan.worker_bytes, plan.bands.count(), plan.slices.count(),
-      [&](std::byte* scratch, int64_t band) {
-        PackBand(plan, band, scratch, pack);
-      },
-      [&](const std::byte* scratch, int64_t band, int64_t slice) {
-        MultiplyBand(plan, band, SliceCols(plan, slice), scratch, compute);
-      });
+  const Plan plan = PlanProduct(ProductOf(job), MachineOf(call.context()));
+  const Driver driver(plan, job.tiling, pack, compute);
+  return plan.shared_bytes == 0 ? driver.RunApart(call)
+                                : driver.RunShared(call);
 }
 
 absl::StatusOr<size_t> DenseScratchBytes(const PackedPanels& weights,
@@ -75,12 +132,25 @@ absl::StatusOr<size_t> DenseScratchBytes(const PackedPanels& weights,
   const FloatMode mode;
   NARROWMM_RETURN_IF_ERROR(CheckSizes("x", rows, weights.cols()));
   if (rows == 0 || weights.rows() == 0) return 0;
-  size_t most = 0;
+  int64_t most = 0;
   for (const Tiling& tiling : tilings) {
     const DenseJob job = {weights, rows, {0, weights.rows()}, tiling};
-    most = std::max(most, MostScratch(PlanJob(job, context)));
+    most = Most(most, MostScratch(ProductOf(job), MachineOf(context)));
   }
-  return WithAlignmentSlack(most);
+  return LentBytes(most);
+}
+
+absl::StatusOr<size_t> DenseScratchBytes(const PackedPanels& weights,
+                                         int64_t rows,
+                                         std::optional<ChannelRange> channels,
+                                         const Tiling& tiling,
+                                         const Context* context) {
+  const FloatMode mode;
+  NARROWMM_RETURN_IF_ERROR(CheckSizes("x", rows, weights.cols()));
+  NARROWMM_ASSIGN_OR_RETURN(const Range cols, CheckChannels(weights, channels));
+  if (rows == 0 || Size(cols) == 0) return 0;
+  return LentBytes(ScratchOf(PlanProduct(
+      ProductOf({weights, rows, cols, tiling}), MachineOf(context))));
 }
 
 }  // namespace narrowmm::internal

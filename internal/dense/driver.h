@@ -7,11 +7,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
+#include <optional>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "narrowmm/base/context.h"
+#include "narrowmm/base/dense_options.h"
 #include "narrowmm/internal/dense/panels.h"
 #include "narrowmm/internal/dense/plan.h"
 #include "narrowmm/internal/dense/tile.h"
@@ -26,15 +28,15 @@ struct DenseJob {
   Tiling tiling;
 };
 
-// Packs `rows` of the activations, one tile's worth, into `packed`. Both
-// pointers start on a cache line.
-using PackTile =
+// Packs `rows` of the activations, one part of a tile, into `packed`. The
+// staging starts on a cache line, and so does a tile's first part.
+using PackPart =
     absl::FunctionRef<void(Range rows, std::byte* packed, std::byte* staging)>;
 using ComputeTile = absl::FunctionRef<void(const Tile& tile)>;
 
 // Covers each output with exactly one tile. Fails only for want of scratch, and
 // then before any callback.
-absl::Status RunDense(Call& call, const DenseJob& job, PackTile pack,
+absl::Status RunDense(Call& call, const DenseJob& job, PackPart pack,
                       ComputeTile compute);
 
 // Lent scratch that is enough for any job of up to `rows` rows, with any of the
@@ -42,6 +44,13 @@ absl::Status RunDense(Call& call, const DenseJob& job, PackTile pack,
 absl::StatusOr<size_t> DenseScratchBytes(const PackedPanels& weights,
                                          int64_t rows,
                                          std::initializer_list<Tiling> tilings,
+                                         const Context* context);
+
+// Lent scratch for just that job.
+absl::StatusOr<size_t> DenseScratchBytes(const PackedPanels& weights,
+                                         int64_t rows,
+                                         std::optional<ChannelRange> channels,
+                                         const Tiling& tiling,
                                          const Context* context);
 
 }  // namespace narrowmm::internal

@@ -51,4 +51,14 @@ absl::StatusOr<PackedPanels> PackedPanels::View(
   return Adopt(std::move(packed), panel_bytes(shape.cols));
 }
 
+absl::StatusOr<PackedPanels> PackedPanels::WithRows(int64_t rows) const {
+  // A default matrix has no header, and no row to choose.
+  if (bytes().empty()) return PackedPanels();
+  NARROWMM_ASSIGN_OR_RETURN(const PackedType type, PackedTypeOf(bytes()));
+  PackedShape shape = packed_.shape();
+  shape.rows = rows;
+  // A stride is its own PanelStride.
+  return Allocate({type, packed_.version()}, shape, stride_);
+}
+
 }  // namespace narrowmm::internal

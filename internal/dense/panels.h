@@ -32,6 +32,9 @@ class PackedPanels {
       absl::string_view bytes, PackedType type,
       int64_t (*panel_bytes)(int64_t cols));
 
+  // Zeros of the same kind and K.
+  absl::StatusOr<PackedPanels> WithRows(int64_t rows) const;
+
   // Takes over the memory that View was given.
   void Own(Buffer buffer) { packed_.Own(std::move(buffer)); }
 

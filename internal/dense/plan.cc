@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <utility>
 
 #include "narrowmm/internal/runtime/call.h"
 
@@ -21,10 +22,16 @@ constexpr int64_t kTurnBytes = int64_t{16} << 10;
 // up for a tile. Every CPU that has one has 2 MiB of L2.
 constexpr int64_t kAmxBandBytes = int64_t{1100} << 10;
 constexpr int64_t kAmxTurnBytes = int64_t{128} << 10;
-// Slices are cut at multiples of the widest patch.
-constexpr int64_t kSliceUnit = 4 * kPanelCols;
+constexpr int64_t kL2Bytes = int64_t{1} << 20;
+constexpr int64_t kWidestPatchPanels = 4;
 // More tasks than workers, so that one slow thread does not hold up the rest.
 constexpr int64_t kTasksPerWorker = 8;
+// Claiming a task and starting its streams take a few hundred.
+constexpr double kLeastTaskCycles = 4000;
+// Their packed rows fit any last-level cache.
+constexpr int64_t kMostBandsAtOnce = 8;
+// Packing fewer bytes than this is over before another parallel loop would be.
+constexpr int64_t kLeastSharedBytes = int64_t{48} << 10;
 
 int64_t FirstPanelCol(Range cols) {
   return cols.begin / kPanelCols * kPanelCols;
@@ -32,6 +39,14 @@ int64_t FirstPanelCol(Range cols) {
 
 int64_t WeightBytes(const Product& product) {
   return CeilDiv(Size(product.cols), kPanelCols) * product.panel_bytes;
+}
+
+// About how long one core takes.
+double Cycles(const Product& product) {
+  const int64_t bytes = WeightBytes(product);
+  const int64_t fetch = bytes <= kL2Bytes ? 3 : kMemoryLineCycles;
+  return static_cast<double>(bytes) / kCacheLine *
+         static_cast<double>(product.rows + fetch);
 }
 
 int64_t MostTilesInBand(const Product& product, int64_t tile_bytes) {
@@ -46,65 +61,139 @@ int64_t MostTilesInBand(const Product& product, int64_t tile_bytes) {
 // Past L2, one row waits on memory alone. Intel's cores and Zen 3 get the most
 // of it from four streams, and Zen 4 from one.
 Streams ChooseStreams(const Product& product, const Machine& machine) {
-  constexpr int64_t kL2Bytes = int64_t{1} << 20;
   if (product.rows > 1) return {Width::kAsFits, 8192};
   if (WeightBytes(product) <= kL2Bytes) return {Width::kAsFits, 2048};
   if (machine.vendor != Vendor::kAmd) return {Width::kFourPanels, 8192};
   return {machine.has_avx512 ? Width::kOnePanel : Width::kFourPanels, 4096};
 }
 
+// The extra byte keeps a tile from being empty when K is 0.
+int64_t TileBytes(const Product& product) {
+  const Tiling& tiling = product.tiling;
+  const int rows = static_cast<int>(Least(product.rows, tiling.rows));
+  const int parts = (rows + tiling.part_rows - 1) / tiling.part_rows;
+  return RoundUp(rows * tiling.row_bytes + parts * tiling.part_bytes + 1,
+                 kCacheLine);
+}
+
+// Cuts a plan for one worker into tasks for all of them.
+void Spread(const Product& product, Plan& plan) {
+  const int64_t tiles = plan.tiles.count();
+  const int64_t wanted = plan.workers * kTasksPerWorker;
+  int64_t bands = plan.bands.count();
+  // Cutting the rows alone repeats no packing, and small weights cost nothing
+  // to read again.
+  if (bands >= wanted ||
+      (WeightBytes(product) <= kL2Bytes && tiles >= 2 * plan.workers)) {
+    plan.bands = {tiles, std::clamp(wanted, bands, Most(bands, tiles))};
+    return;
+  }
+
+  const int64_t panels = CeilDiv(Size(product.cols), kPanelCols);
+  bands = std::clamp(CeilDiv(wanted, 2 * panels), bands, tiles);
+  plan.bands = {tiles, bands};
+  if (panels > 1 && product.rows > product.tiling.part_rows &&
+      product.rows * product.tiling.row_bytes >= kLeastSharedBytes) {
+    plan.shared_bytes = tiles * plan.tile_bytes;
+    plan.worker_bytes -= std::exchange(plan.staging_offset, 0);
+    plan.bands_at_once =
+        CeilDiv(bands, CeilDiv(bands, Least(plan.workers, kMostBandsAtOnce)));
+  }
+  const double panel_cycles =
+      Cycles(product) / static_cast<double>(bands * panels);
+  plan.slices = {product.cols, CeilDiv(plan.workers, plan.bands_at_once),
+                 tiles == 1 ? kWidestPatchPanels : 1,
+                 static_cast<int64_t>(kLeastTaskCycles / panel_cycles) + 1};
+}
+
 }  // namespace
+
+Slices::Slices(Range cols, int64_t per_round, int64_t patch_panels,
+               int64_t least_panels)
+    : cols_(cols),
+      per_round_(per_round),
+      patch_panels_(patch_panels),
+      least_panels_(least_panels),
+      count_(0) {
+  for (int64_t col = FirstPanelCol(cols); col < cols.end;) {
+    const int64_t width = WidthAt(col);
+    count_ += Least(per_round, CeilDiv(cols.end - col, width));
+    col += per_round * width;
+  }
+}
+
+int64_t Slices::WidthAt(int64_t col) const {
+  const int64_t patches =
+      CeilDiv(cols_.end - col, kPanelCols) / (per_round_ * patch_panels_);
+  const int64_t panels =
+      patches == 0 ? 1 : Most(patches / 2, 1) * patch_panels_;
+  return Most(panels, least_panels_) * kPanelCols;
+}
+
+Range Slices::Find(int64_t index) const {
+  int64_t col = FirstPanelCol(cols_);
+  for (; index >= per_round_; index -= per_round_) {
+    col += per_round_ * WidthAt(col);
+  }
+  const int64_t width = WidthAt(col);
+  return Intersection({col + index * width, col + (index + 1) * width}, cols_);
+}
 
 Plan PlanProduct(const Product& product, const Machine& machine) {
   const Tiling& tiling = product.tiling;
   const int64_t tiles = CeilDiv(product.rows, tiling.rows);
-  // The extra byte keeps a tile from being empty when K is 0.
-  const int64_t tile_bytes =
-      RoundUp(Least(product.rows, tiling.rows) * tiling.row_bytes +
-                  tiling.tile_bytes + 1,
-              kCacheLine);
+  const int64_t tile_bytes = TileBytes(product);
   const int64_t band_tiles =
       tiles == 1 ? 1 : Least(tiles, MostTilesInBand(product, tile_bytes));
-  int64_t bands = CeilDiv(tiles, band_tiles);
-
-  // A cache line of weights costs about a cycle a row, and a few to fetch.
-  const int64_t lines = WeightBytes(product) / kCacheLine;
-  const int workers = CountWorkers(
-      machine.concurrency,
-      static_cast<double>(lines) * static_cast<double>(product.rows + 3));
-  const int64_t units =
-      CeilDiv(product.cols.end - FirstPanelCol(product.cols), kSliceUnit);
-  int64_t slices = 1;
-  if (workers > 1) {
-    const int64_t wanted = workers * kTasksPerWorker;
-    slices = Least(CeilDiv(wanted, bands), units);
-    bands = std::clamp(CeilDiv(wanted, slices), bands, tiles);
+  const int64_t band_bytes = band_tiles * tile_bytes;
+  Plan plan = {{product.rows, tiles},
+               {tiles, CeilDiv(tiles, band_tiles)},
+               Slices(product.cols),
+               /*bands_at_once=*/1,
+               /*turn_cols=*/RoundUp(product.cols.end, kPanelCols),
+               ChooseStreams(product, machine),
+               CountWorkers(machine.concurrency, Cycles(product)),
+               tile_bytes,
+               /*shared_bytes=*/0,
+               /*staging_offset=*/band_bytes,
+               band_bytes + RoundUp(tiling.staging_bytes, kCacheLine)};
+  if (plan.workers > 1) Spread(product, plan);
+  if (plan.bands.count() < tiles) {
+    plan.turn_cols = CeilDiv(tiling.on_amx ? kAmxTurnBytes : kTurnBytes,
+                             product.panel_bytes) *
+                     kPanelCols;
   }
-
-  const int64_t turn_cols =
-      bands == tiles ? units * kSliceUnit
-                     : CeilDiv(tiling.on_amx ? kAmxTurnBytes : kTurnBytes,
-                               product.panel_bytes) *
-                           kPanelCols;
-  const int64_t staging_offset = band_tiles * tile_bytes;
-  return {{product.rows, tiles},
-          {tiles, bands},
-          {units, slices},
-          product.cols,
-          turn_cols,
-          ChooseStreams(product, machine),
-          workers,
-          tile_bytes,
-          staging_offset,
-          staging_offset + RoundUp(tiling.staging_bytes, kCacheLine)};
+  return plan;
 }
 
-Range SliceCols(const Plan& plan, int64_t slice) {
-  const Range units = plan.slices[slice];
-  const int64_t origin = FirstPanelCol(plan.cols);
-  return Intersection(
-      {origin + units.begin * kSliceUnit, origin + units.end * kSliceUnit},
-      plan.cols);
+Task TaskAt(const Plan& plan, int64_t index) {
+  const int64_t slices = plan.slices.count();
+  const int64_t first =
+      index / (plan.bands_at_once * slices) * plan.bands_at_once;
+  const int64_t bands = Least(plan.bands_at_once, plan.bands.count() - first);
+  index -= first * slices;
+  return {first + index % bands, index / bands};
+}
+
+int64_t ScratchOf(const Plan& plan) {
+  return plan.shared_bytes +
+         Call::PreparedBytes(plan.workers, plan.worker_bytes);
+}
+
+int64_t MostScratch(const Product& product, const Machine& machine) {
+  const Plan alone = PlanProduct(product, {1, machine.vendor, false});
+  const int workers = CountWorkers(machine.concurrency, Cycles(product));
+  // Tiles are whole, so smaller ones can come to one more.
+  const int64_t spare = alone.tiles.count() == 1 ? 0 : alone.tile_bytes;
+  const int64_t apart =
+      Call::PreparedBytes(workers, alone.worker_bytes + spare);
+  if (workers == 1) return apart;
+  const int64_t shared =
+      Least((alone.tiles.count() + 1) * alone.tile_bytes,
+            workers * kTasksPerWorker * (alone.staging_offset + spare));
+  return Most(apart,
+              shared + Call::PreparedBytes(
+                           workers, alone.worker_bytes - alone.staging_offset));
 }
 
 }  // namespace narrowmm::internal

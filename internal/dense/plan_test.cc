@@ -1,4 +1,7 @@
+#include <cstddef>
 #include <cstdint>
+#include <set>
+#include <vector>
 
 #include "gtest/gtest.h"
 #include "narrowmm/internal/dense/plan.h"
@@ -12,7 +15,7 @@ constexpr Machine kOneThread = {1, Vendor::kOther, true};
 
 // 4096 x 4096 of int8.
 Product Layer(int64_t rows) {
-  return {rows, {0, 4096}, 4096 * kPanelCols, {12, 4096, 0, 0}};
+  return {rows, {0, 4096}, 4096 * kPanelCols, {12, 12, 4096, 0, 0}};
 }
 
 TEST(PlanTest, TasksCoverEachOutputOnceAndFitTheirScratch) {
@@ -21,8 +24,11 @@ TEST(PlanTest, TasksCoverEachOutputOnceAndFitTheirScratch) {
     SCOPED_TRACE(trial);
     const int64_t first = random.Int(0, 100);
     const int64_t k = random.Size(20000);
-    const Tiling tiling = {static_cast<int>(random.Int(1, 70)), k,
-                           random.Int(0, 200), random.Int(0, 999),
+    const Tiling tiling = {static_cast<int>(random.Int(1, 70)),
+                           static_cast<int>(random.Int(1, 70)),
+                           k,
+                           random.Int(0, 200),
+                           random.Int(0, 999),
                            random.Int(0, 1) == 1};
     const Product product = {random.Int(1, 700),
                              {first, first + random.Int(1, 5000)},
@@ -39,12 +45,15 @@ TEST(PlanTest, TasksCoverEachOutputOnceAndFitTheirScratch) {
     int64_t row = 0;
     for (int64_t band = 0; band < plan.bands.count(); ++band) {
       ASSERT_GT(Size(plan.bands[band]), 0);
-      ASSERT_LE(Size(plan.bands[band]) * plan.tile_bytes, plan.staging_offset);
+      ASSERT_TRUE(plan.bands[band].end * plan.tile_bytes <= plan.shared_bytes ||
+                  Size(plan.bands[band]) * plan.tile_bytes <=
+                      plan.staging_offset);
       for (int64_t t = plan.bands[band].begin; t < plan.bands[band].end; ++t) {
         const Range tile = plan.tiles[t];
         ASSERT_EQ(tile.begin, row);
         ASSERT_TRUE(Size(tile) > 0 && Size(tile) <= tiling.rows);
-        ASSERT_LE(Size(tile) * tiling.row_bytes + tiling.tile_bytes,
+        ASSERT_LE(Size(tile) * tiling.row_bytes +
+                      CeilDiv(Size(tile), tiling.part_rows) * tiling.part_bytes,
                   plan.tile_bytes);
         row = tile.end;
       }
@@ -53,11 +62,18 @@ TEST(PlanTest, TasksCoverEachOutputOnceAndFitTheirScratch) {
 
     int64_t col = product.cols.begin;
     for (int64_t slice = 0; slice < plan.slices.count(); ++slice) {
-      ASSERT_EQ(SliceCols(plan, slice).begin, col);
-      ASSERT_GT(Size(SliceCols(plan, slice)), 0);
-      col = SliceCols(plan, slice).end;
+      ASSERT_EQ(plan.slices[slice].begin, col);
+      ASSERT_GT(Size(plan.slices[slice]), 0);
+      col = plan.slices[slice].end;
     }
     ASSERT_EQ(col, product.cols.end);
+
+    std::vector<int> runs(plan.bands.count() * plan.slices.count());
+    for (size_t i = 0; i < runs.size(); ++i) {
+      const Task task = TaskAt(plan, i);
+      ASSERT_LT(task.slice, plan.slices.count());
+      ASSERT_EQ(++runs.at(task.band * plan.slices.count() + task.slice), 1);
+    }
   }
 }
 
@@ -73,7 +89,30 @@ TEST(PlanTest, ThreadsGetSeveralTasksEachUnlessTheProductIsSmall) {
   const Plan plan = PlanProduct(Layer(1), four);
   EXPECT_EQ(plan.workers, 4);
   EXPECT_GE(plan.slices.count(), 16);
-  EXPECT_EQ(PlanProduct({1, {0, 64}, 4096, {12, 128, 0, 0}}, four).workers, 1);
+  EXPECT_EQ(PlanProduct({1, {0, 64}, 4096, {12, 12, 128, 0, 0}}, four).workers,
+            1);
+}
+
+TEST(PlanTest, ManyCoresShareABatchAndEndWithShortTasks) {
+  const Plan plan = PlanProduct(Layer(512), {64, Vendor::kOther, true});
+  EXPECT_GE(plan.shared_bytes, 512 * 4096);
+  EXPECT_LT(ScratchOf(plan), 2 * 512 * 4096);
+  EXPECT_EQ(Size(plan.slices[plan.slices.count() - 1]), kPanelCols);
+  EXPECT_GE(Size(plan.slices[0]), 4 * kPanelCols);
+  std::set<int64_t> bands;
+  std::set<int64_t> slices;
+  for (int64_t i = 0; i < 64; ++i) {
+    bands.insert(TaskAt(plan, i).band);
+    slices.insert(TaskAt(plan, i).slice);
+  }
+  EXPECT_LE(bands.size() + slices.size(), 20);
+}
+
+TEST(PlanTest, OneRowHasWorkForManyCoresAndIsPackedByEach) {
+  const Plan plan = PlanProduct(Layer(1), {128, Vendor::kOther, true});
+  EXPECT_EQ(plan.workers, 128);
+  EXPECT_EQ(plan.slices.count(), 128);
+  EXPECT_EQ(plan.shared_bytes, 0);
 }
 
 TEST(PlanTest, OneRowFromMemoryTakesTheStreamsThatSuitTheCpu) {

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <new>
 
 #include "absl/strings/str_cat.h"
 #include "narrowmm/internal/runtime/status.h"
@@ -20,16 +21,36 @@ absl::StatusOr<Isa> ChooseIsa(const Context* context) {
 }
 
 int Concurrency(const Context* context) {
-  if (context == nullptr || context->executor() == nullptr) return 1;
-  return context->executor()->Concurrency();
+  if (context == nullptr) return 1;
+  if (context->share().has_value()) return context->share()->threads;
+  return context->executor() == nullptr ? 1
+                                        : context->executor()->Concurrency();
 }
 
 int CountWorkers(int concurrency, double cycles) {
-  // Below this, waking a thread and warming its cache cost more than it saves.
-  constexpr double kLeastCyclesPerWorker = 50'000;
-  if (concurrency <= 1) return 1;
-  return static_cast<int>(std::clamp(cycles / kLeastCyclesPerWorker, 1.0,
-                                     static_cast<double>(concurrency)));
+  // Below this, a parallel loop costs more than it saves.
+  constexpr double kLeastCycles = 100'000;
+  // One more thread in a loop costs less: its waking, and its cold cache.
+  constexpr double kLeastCyclesPerWorker = 25'000;
+  if (concurrency <= 1 || cycles < kLeastCycles) return 1;
+  return static_cast<int>(
+      std::min<double>(cycles / kLeastCyclesPerWorker, concurrency));
+}
+
+absl::Status Call::CheckShare() const {
+  if (kind_ != kProduct) {
+    return Invalid("the context has a share, which only a product can take");
+  }
+  const auto [thread, threads, phase] = *share_;
+  if (thread < 0 || thread >= threads) {
+    return Invalid("the context's share is for thread ", thread, " of ",
+                   threads, ", and threads count from 0");
+  }
+  if (phase < 0 || phase > kLastPhase) {
+    return Invalid("the context's share is for phase ", phase,
+                   ", but phases go from 0 to ", kLastPhase);
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::byte*> Call::Scratch(size_t bytes) {
@@ -41,23 +62,48 @@ absl::StatusOr<std::byte*> Call::Scratch(size_t bytes) {
           "the context is in use by another call; give each thread its own");
     }
   }
-  if (context_ == nullptr || !context_->lent_scratch_.has_value()) {
-    Buffer& buffer =
-        context_ ? context_->own_scratch_ : scratch_without_context_;
-    NARROWMM_RETURN_IF_ERROR(buffer.Reserve(bytes));
-    return buffer.data();
+  if (context_ != nullptr && context_->lent_scratch_.has_value()) {
+    return LentScratch(bytes);
   }
-  void* start = context_->lent_scratch_->data();
-  size_t space = context_->lent_scratch_->size();
-  if (std::align(kCacheLine, bytes, start, space) == nullptr) {
-    return absl::ResourceExhaustedError(absl::StrCat(
-        "the context's scratch has ", space, " bytes, and this call needs ",
-        WithAlignmentSlack(bytes)));
+  if (share_ != nullptr) {
+    return Invalid(
+        "a context with a share must be lent the scratch that all the threads "
+        "have");
   }
-  return static_cast<std::byte*>(start);
+  Buffer& buffer = context_ ? context_->own_scratch_ : scratch_without_context_;
+  NARROWMM_RETURN_IF_ERROR(buffer.Reserve(bytes));
+  return buffer.data();
 }
 
-void Call::Share(int workers, int64_t tasks, TaskFunction task) {
+absl::StatusOr<std::byte*> Call::LentScratch(size_t bytes) {
+  const size_t counter_bytes = share_ != nullptr ? kCacheLine : 0;
+  void* start = context_->lent_scratch_->data();
+  size_t space = context_->lent_scratch_->size();
+  if (std::align(kCacheLine, counter_bytes + bytes, start, space) == nullptr) {
+    return absl::ResourceExhaustedError(
+        absl::StrCat("the context's scratch has ", space,
+                     " bytes, and this call needs ", LentBytes(bytes)));
+  }
+  if (share_ != nullptr) {
+    if (IsFirstPhase() && share_->thread == 0)
+      new (start) std::atomic<int64_t>(0);
+    claimed_ = static_cast<std::atomic<int64_t>*>(start);
+  }
+  return static_cast<std::byte*>(start) + counter_bytes;
+}
+
+void Call::RunShare(int phase, int workers, int64_t tasks, TaskFunction task) {
+  const int worker = share_->thread;
+  if (share_->phase != phase || worker >= workers) return;
+  // The first phase cannot count, since it starts the counter.
+  const bool counts = phase != 0 && claimed_ != nullptr;
+  for (int64_t i = worker; i < tasks; i += workers) {
+    task(worker, i);
+    if (counts) i = claimed_->fetch_add(1, std::memory_order_relaxed);
+  }
+}
+
+void Call::RunOnExecutor(int workers, int64_t tasks, TaskFunction task) {
   // An executor may run the host's own work on this thread, or start threads
   // that inherit its mode.
   const FloatMode hosts(mode_.before());

@@ -3,6 +3,7 @@
 #ifndef NARROWMM_INTERNAL_RUNTIME_CALL_H_
 #define NARROWMM_INTERNAL_RUNTIME_CALL_H_
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
@@ -32,28 +33,43 @@ int Concurrency(const Context* context);
 // How many workers a job deserves that takes one core about `cycles`.
 int CountWorkers(int concurrency, double cycles);
 
-// The size of lent memory that holds `bytes` of aligned scratch.
-inline size_t WithAlignmentSlack(size_t bytes) {
-  return bytes == 0 ? 0 : bytes + kCacheLine - 1;
+// The size of lent memory that holds `bytes` of aligned scratch, and the line
+// in which a host's threads count their tasks.
+inline size_t LentBytes(size_t bytes) {
+  return bytes == 0 ? 0 : bytes + 2 * kCacheLine - 1;
 }
 
 // The first thing that a public function makes. While it lives, the thread is
 // in the default floating-point mode.
 class Call {
  public:
+  // Only a product takes a ThreadShare. It writes nothing outside its tasks.
+  enum Kind { kOther, kProduct };
+
   // `context` may be null.
-  explicit Call(Context* context) : context_(context) {}
+  explicit Call(Context* context, Kind kind = kOther)
+      : context_(context),
+        share_(context != nullptr && context->share_ ? &*context->share_
+                                                     : nullptr),
+        kind_(kind) {}
   ~Call() {
     if (holds_scratch_) context_->scratch_in_use_.Release();
   }
 
   const Context* context() const { return context_; }
 
-  // Fails if the context forces an instruction set that this CPU lacks. The
-  // result is null only for kernels that have no baseline, as AMX's have not.
+  // Fails if the context forces an instruction set that this CPU lacks, or has
+  // a share that this call cannot do. It must pass before any task runs.
+  absl::StatusOr<Isa> CheckedIsa() const {
+    if (share_ != nullptr) NARROWMM_RETURN_IF_ERROR(CheckShare());
+    return ChooseIsa(context_);
+  }
+
+  // Fails as CheckedIsa does. The result is null only for kernels that have no
+  // baseline, as AMX's have not.
   template <typename Kernels>
   absl::StatusOr<const Kernels*> Choose() const {
-    const absl::StatusOr<Isa> isa = ChooseIsa(context_);
+    const absl::StatusOr<Isa> isa = CheckedIsa();
     if (!isa.ok()) return isa.status();
     const KernelTable<Kernels> table = FindTable<Kernels>(*isa);
     if (IsProbed() && table.kernels != nullptr) {
@@ -81,14 +97,27 @@ class Call {
   absl::StatusOr<std::byte*> Scratch(size_t bytes);
 
   // Runs task(worker, i) for each i below `tasks`. Each of the `workers`, a
-  // number from Workers, claims the lowest i left whenever it is free.
+  // number from Workers, claims the lowest i left whenever it is free. Of a
+  // share, this is the last phase.
   template <typename Task>
   void Run(int workers, int64_t tasks, Task task) {
+    if (share_ != nullptr) return RunShare(kLastPhase, workers, tasks, task);
     if ((workers > 1 && tasks > 1) || IsProbed()) {
-      return Share(workers, tasks, task);
+      return RunOnExecutor(workers, tasks, task);
     }
     for (int64_t i = 0; i < tasks; ++i) task(0, i);
   }
+
+  // Run, for what a product must have ready before its one Run. Of a share,
+  // this is the first phase.
+  template <typename Task>
+  void RunFirst(int workers, int64_t tasks, Task task) {
+    if (share_ != nullptr) return RunShare(0, workers, tasks, task);
+    Run(workers, tasks, task);
+  }
+
+  // If so, Run does nothing, and what RunFirst writes may not be read yet.
+  bool IsFirstPhase() const { return share_ != nullptr && share_->phase == 0; }
 
   // Run, where each worker has `bytes` of scratch, a multiple of a cache line,
   // and holds something in it that `run_length` consecutive tasks share. Before
@@ -104,7 +133,9 @@ class Call {
       return *scratch + PreparedBytes(worker, bytes);
     };
     for (int worker = 0; worker < workers; ++worker) {
-      new (own(worker)) int64_t{-1};
+      if (share_ == nullptr || share_->thread == worker) {
+        new (own(worker)) int64_t{-1};
+      }
     }
     Run(workers, runs * run_length, [&](int worker, int64_t i) {
       int64_t& prepared = *reinterpret_cast<int64_t*>(own(worker));
@@ -123,14 +154,24 @@ class Call {
   }
 
  private:
+  static constexpr int kLastPhase = ThreadShare::kPhases - 1;
+
   bool IsProbed() const {
     return context_ != nullptr && context_->probe_ != nullptr;
   }
 
-  void Share(int workers, int64_t tasks, TaskFunction task);
+  absl::Status CheckShare() const;
+  absl::StatusOr<std::byte*> LentScratch(size_t bytes);
+  void RunOnExecutor(int workers, int64_t tasks, TaskFunction task);
+  void RunShare(int phase, int workers, int64_t tasks, TaskFunction task);
 
   FloatMode mode_;
   Context* context_;
+  const ThreadShare* share_;
+  Kind kind_;
+  // How many tasks a host's threads have claimed besides their first. It lies
+  // in their scratch, if the call has any.
+  std::atomic<int64_t>* claimed_ = nullptr;
   bool holds_scratch_ = false;
   Buffer scratch_without_context_;
 };

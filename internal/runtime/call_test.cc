@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
 #include <set>
 #include <thread>
@@ -57,6 +58,44 @@ TEST(CallTest, AProbeTimesEachTask) {
   EXPECT_THAT(order, ::testing::ElementsAre(3, 2, 1, 0));
   ASSERT_EQ(probe.loops().size(), 1);
   EXPECT_GE(probe.loops()[0].seconds[1], 0.002);
+}
+
+TEST(ShareTest, AThreadThatIsFreeTakesOverFromTheOthers) {
+  alignas(kCacheLine) std::byte scratch[2 * kCacheLine];
+  std::vector<int> prepared_by(4, -1);
+  std::vector<int> run_by(6, -1);
+  for (const int phase : {0, 1}) {
+    for (const int thread : {1, 0, 2}) {
+      Context context;
+      context.set_scratch(absl::MakeSpan(scratch));
+      context.set_share(ThreadShare{thread, 3, phase});
+      Call call(&context, Call::kProduct);
+      ASSERT_OK(call.Scratch(kCacheLine).status());
+      call.RunFirst(3, 4,
+                    [&](int worker, int64_t i) { prepared_by[i] = worker; });
+      call.Run(3, 6, [&](int worker, int64_t i) { run_by[i] = worker; });
+    }
+    if (phase == 0) {
+      EXPECT_THAT(prepared_by, ::testing::ElementsAre(0, 1, 2, 0));
+      EXPECT_THAT(run_by, Each(-1));
+    }
+  }
+  EXPECT_THAT(run_by, ::testing::ElementsAre(0, 1, 2, 1, 1, 1));
+}
+
+TEST(ShareTest, MistakesAreNamed) {
+  Context context;
+  const auto check = [&](ThreadShare share, Call::Kind kind = Call::kProduct) {
+    context.set_share(share);
+    return Call(&context, kind).CheckedIsa();
+  };
+  EXPECT_THAT(check({2, 2, 0}), test::FailsWith("thread 2 of 2"));
+  EXPECT_THAT(check({-1, 2, 0}), test::FailsWith("thread -1 of 2"));
+  EXPECT_THAT(check({0, 2, 2}), test::FailsWith("phases go from 0 to 1"));
+  EXPECT_THAT(check({0, 2, 0}, Call::kOther),
+              test::FailsWith("only a product"));
+  EXPECT_THAT(Call(&context, Call::kProduct).Scratch(64),
+              test::FailsWith("must be lent"));
 }
 
 TEST(ThreadPoolTest, RunsEachTaskOnceEvenFromInsideItself) {

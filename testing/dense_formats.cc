@@ -1,0 +1,48 @@
+#include "narrowmm/testing/dense_formats.h"
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "narrowmm/testing/gguf_blocks.h"
+
+namespace narrowmm::test {
+namespace {
+
+using Values = MatrixView<const float>;
+
+template <typename Pack>
+DenseFormat FromFloats(const char* name, Pack pack) {
+  return {
+      name, 1, [pack](int64_t rows, int64_t cols, Random& random) {
+        return DenseWeights::From(pack(random.Gaussians(rows, cols))).value();
+      }};
+}
+
+DenseFormat Int4(const char* name, Int4Format format) {
+  return FromFloats(name,
+                    [=](Values w) { return Int4Weights::Quantize(w, format); });
+}
+
+}  // namespace
+
+std::vector<DenseFormat> AllDenseFormats() {
+  std::vector<DenseFormat> formats = {
+      Int4("int4_b128", {128}),
+      Int4("int4_row", {kWholeRow, Int4Form::kZeroPoint}),
+      FromFloats("int8", [](Values w) { return Int8Weights::Quantize(w); }),
+      FromFloats("int16", [](Values w) { return Int16Weights::Quantize(w); }),
+      FromFloats("fp16", [](Values w) { return Fp16Weights::Pack(w); }),
+      FromFloats("bf16", [](Values w) { return Bf16Weights::Pack(w); })};
+  for (const GgufKind& kind : AllGgufKinds()) {
+    const auto make = [&kind](int64_t rows, int64_t cols, Random& random) {
+      const std::string data = RandomBlocks(kind, rows, cols, random);
+      return DenseWeights::Import({"", kind.name, {rows, cols}, false, data})
+          .value();
+    };
+    formats.push_back({kind.name, kind.values, make});
+  }
+  return formats;
+}
+
+}  // namespace narrowmm::test
