@@ -1,5 +1,6 @@
 // The caller takes tasks like any helper, and waits only for those that a
-// helper has begun. A helper that the system does not run thus delays nobody.
+// helper has begun. A helper that the system does not run, or that fork left
+// behind, thus delays nobody.
 
 #include "narrowmm/base/thread_pool.h"
 
@@ -45,13 +46,15 @@ class alignas(internal::kCacheLine) WaitingRoom {
  public:
   template <typename Condition>
   void WaitUntil(Patience patience, Condition holds) {
-    constexpr int kBriefSpins = 512;
-    while (patience != Patience::kNone) {
-      for (int i = 0; i < kBriefSpins; ++i, hwy::Pause()) {
+    // A system call can clear the branch predictor, so yielding is rare.
+    const int spins = patience == Patience::kEndless ? 1 << 11
+                      : patience == Patience::kBrief ? 1 << 9
+                                                     : 1;
+    for (;; std::this_thread::yield()) {
+      for (int i = 0; i < spins; ++i, hwy::Pause()) {
         if (holds()) return;
       }
-      if (patience == Patience::kBrief) break;
-      std::this_thread::yield();
+      if (patience != Patience::kEndless) break;
     }
     std::unique_lock lock(mutex_);
     ++sleepers_;
@@ -62,7 +65,7 @@ class alignas(internal::kCacheLine) WaitingRoom {
   // To be called after the change.
   void Wake(int most) {
     const int sleepers = sleepers_;
-    if (sleepers == 0) return;
+    if (sleepers == 0 || IsForked()) return;
     // A sleeper holds the lock from its last look until it can be woken.
     mutex_.lock();
     mutex_.unlock();
@@ -70,7 +73,12 @@ class alignas(internal::kCacheLine) WaitingRoom {
     for (int i = 0; i < most; ++i) changed_.notify_one();
   }
 
+  // A child of fork has a copy of the room, whose sleepers are gone and whose
+  // lock may be held for ever.
+  bool IsForked() const { return getpid() != process_; }
+
  private:
+  const pid_t process_ = getpid();
   std::atomic<int> sleepers_ = 0;
   std::mutex mutex_;
   std::condition_variable changed_;
@@ -119,8 +127,7 @@ class ThreadPool::State {
     for (const pthread_t helper : helpers_) pthread_join(helper, nullptr);
   }
 
-  // A child of fork has a copy of the pool, but none of its threads.
-  bool IsForked() const { return getpid() != process_; }
+  bool IsForked() const { return for_tasks_.IsForked(); }
 
   int Concurrency() const { return static_cast<int>(helpers_.size()) + 1; }
 
@@ -158,7 +165,6 @@ class ThreadPool::State {
     }
   }
 
-  const pid_t process_ = getpid();
   const Patience patience_;
   std::vector<pthread_t> helpers_;
   std::atomic<bool> busy_ = false;
@@ -184,9 +190,7 @@ ThreadPool::~ThreadPool() {
 int ThreadPool::Concurrency() const { return state_->Concurrency(); }
 
 void ThreadPool::ParallelFor(int count, absl::FunctionRef<void(int)> task) {
-  if (count > 1 && !state_->IsForked() && state_->TryToShare(count, task)) {
-    return;
-  }
+  if (count > 1 && state_->TryToShare(count, task)) return;
   for (int i = 0; i < count; ++i) task(i);
 }
 

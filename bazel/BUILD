@@ -10,13 +10,19 @@ config_setting(
     visibility = ["//:__subpackages__"],
 )
 
-# For our own checks of what no instruction set changes. It builds far faster.
-config_setting(
-    name = "up_to_avx2",
-    constraint_values = ["@platforms//cpu:x86_64"],
-    define_values = {"narrowmm_up_to_avx2": "1"},
-    visibility = ["//:__subpackages__"],
-)
+# For our own checks, which build far faster without the later sets.
+[
+    config_setting(
+        name = "up_to_" + last,
+        constraint_values = ["@platforms//cpu:x86_64"],
+        define_values = {"narrowmm_up_to": last},
+        visibility = ["//:__subpackages__"],
+    )
+    for last in [
+        "avx2",
+        "avx512",
+    ]
+]
 
 platform(
     name = "linux_aarch64",

@@ -82,7 +82,9 @@ def _by_cpu(sets, describe):
         Label("@platforms//cpu:" + cpu): describe([s for s in sets if cpu in _KERNEL_SETS[s]])
         for cpu in _KERNEL_SETS["baseline"]
     }
-    choices[Label("//bazel:up_to_avx2")] = describe([s for s in sets if s in ["baseline", "avx2"]])
+    for last in ["avx2", "avx512"]:
+        kept = VECTOR_SETS[:VECTOR_SETS.index(last) + 1]
+        choices[Label("//bazel:up_to_" + last)] = describe([s for s in sets if s in kept])
     return select(choices, no_match_error = "narrowmm supports only x86-64 and AArch64.")
 
 def _enumerator(kernel_set):

@@ -10,6 +10,7 @@
 #include <cstdlib>
 #include <functional>
 #include <iostream>
+#include <map>
 #include <numeric>
 #include <string>
 #include <vector>
@@ -54,12 +55,17 @@ double SecondsOf(const Multiply& multiply, Context& context) {
   return std::chrono::duration<double>(end - start).count();
 }
 
-double SecondsOnCores(const TaskProbe::Loop& loop) {
-  std::vector<double> busy(loop.workers);
-  for (const double task : loop.seconds) {
-    *std::min_element(busy.begin(), busy.end()) += task;
+// `loops` has the same one from each round. A task's time is its median, since
+// one interrupt would otherwise decide a short call.
+double SecondsOnCores(const std::vector<TaskProbe::Loop>& loops) {
+  std::vector<double> busy(loops[0].workers);
+  const size_t tasks = loops[0].seconds.size();
+  for (size_t task = 0; task < tasks; ++task) {
+    std::vector<double> times(loops.size());
+    for (size_t i = 0; i < loops.size(); ++i) times[i] = loops[i].seconds[task];
+    *std::min_element(busy.begin(), busy.end()) += Median(times);
   }
-  const bool forks = loop.workers > 1 && loop.seconds.size() > 1;
+  const bool forks = busy.size() > 1 && tasks > 1;
   return *std::max_element(busy.begin(), busy.end()) +
          (forks ? kForkAndJoinSeconds : 0);
 }
@@ -73,24 +79,26 @@ void Simulate(const std::string& name, int cores, const Multiply& multiply) {
   SecondsOf(multiply, many);
   probe.Record();
 
-  std::vector<double> times;
-  std::vector<double> efficiencies;
+  std::vector<double> one_core;
+  std::vector<double> outside_tasks;
+  std::map<size_t, std::vector<TaskProbe::Loop>> loops;
   // Short calls get more rounds.
-  for (double spent = 0;
-       static_cast<int>(times.size()) < absl::GetFlag(FLAGS_rounds) ||
-       spent < 0.1;
-       spent += times.back()) {
-    times.push_back(SecondsOf(multiply, alone));
+  double spent = 0;
+  for (int round = 0; round < absl::GetFlag(FLAGS_rounds) || spent < 0.1;
+       ++round) {
+    spent += one_core.emplace_back(SecondsOf(multiply, alone));
     const size_t first = probe.loops().size();
-    // What a call does outside its tasks stays on one core.
-    double simulated = SecondsOf(multiply, many);
+    outside_tasks.push_back(SecondsOf(multiply, many));
     for (size_t i = first; i < probe.loops().size(); ++i) {
-      simulated += SecondsOnCores(probe.loops()[i]) - probe.loops()[i].elapsed;
+      outside_tasks.back() -= probe.loops()[i].elapsed;
+      loops[i - first].push_back(probe.loops()[i]);
     }
-    efficiencies.push_back(times.back() / (cores * simulated));
   }
-  absl::PrintF("%-44s %5d %12.0f %9.0f%%\n", name, cores, 1e6 * Median(times),
-               100 * Median(efficiencies));
+  double simulated = Median(outside_tasks);
+  for (const auto& [place, rounds] : loops) simulated += SecondsOnCores(rounds);
+  absl::PrintF("%-44s %5d %12.0f %9.0f%%\n", name, cores,
+               1e6 * Median(one_core),
+               100 * Median(one_core) / (cores * simulated));
 }
 
 bool IsWanted(const std::string& name) {
@@ -135,9 +143,17 @@ void SimulateExperts(const test::DenseFormat& format, int count, int64_t k,
   const std::string name =
       absl::StrCat(format.name, " experts, ", each_chooses, " of ", count);
   if (!IsWanted(name)) return;
-  const DenseWeights few = FewChannels(format, k);
+  // In one buffer, as ImportExperts has them.
+  const DenseWeights one = Repeated(FewChannels(format, k), n);
+  const absl::string_view bytes = one.bytes();
+  auto memory =
+      internal::OwnedMatrix<char>::Allocate(count, bytes.size()).value();
   std::vector<DenseWeights> experts(count);
-  for (DenseWeights& expert : experts) expert = Repeated(few, n);
+  for (int e = 0; e < count; ++e) {
+    char* const place = memory.view().row(e);
+    bytes.copy(place, bytes.size());
+    experts[e] = DenseWeights::View({place, bytes.size()}).value();
+  }
   const Floats x = Gaussians(1, k);
   Floats y = Gaussians(each_chooses, n);
   std::vector<int32_t> chosen(each_chooses);

@@ -24,8 +24,10 @@ void Measure(const test::DenseFormat& format) {
   test::Matrix<float> y(1, kVocabulary);
 
   channels.resize(kShortlist);
+  for (int64_t& channel : channels) channel = random.Int(0, kVocabulary - 1);
   const auto select = [&] {
-    for (int64_t& channel : channels) channel = random.Int(0, kVocabulary - 1);
+    // Other channels each time, or the cache would hold them.
+    for (int64_t& channel : channels) channel = (channel + 4001) % kVocabulary;
     weights.Select(channels).value();
   };
   std::vector<double> times;

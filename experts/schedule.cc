@@ -67,10 +67,13 @@ ExpertTask* Schedule::Gather(MatrixView<const int32_t> chosen) const {
   for (int64_t expert = 0, first = 0; expert < size_.experts; ++expert) {
     const int64_t rows = std::exchange(ends_[expert], first);
     if (rows == 0) continue;
-    const EvenParts parts(rows, CeilDiv(rows, kMostTaskRows));
-    for (int64_t i = 0; i < parts.count(); ++i) {
-      *batch++ = {expert, rows_ + first + parts[i].begin, Size(parts[i]),
-                  size_.cols};
+    for (int64_t done = 0; done < rows; ++batch) {
+      // Of two that are needed, neither is left with a few rows.
+      const int64_t left = rows - done;
+      const int64_t count =
+          left <= kMostTaskRows ? left : Least(CeilDiv(left, 2), kMostTaskRows);
+      *batch = {expert, rows_ + first + done, count, size_.cols};
+      done += count;
     }
     first += rows;
   }

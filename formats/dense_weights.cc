@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -92,19 +93,29 @@ absl::StatusOr<DenseWeights> DenseWeights::ImportWith(
 
 absl::StatusOr<std::vector<DenseWeights>> DenseWeights::ImportExperts(
     const Tensor& tensor, const ImportOptions& options, Context* context) {
-  std::vector<DenseWeights> experts;
-  // Asking for the first tells whether there are any.
-  do {
-    NARROWMM_ASSIGN_OR_RETURN(const Tensor expert,
-                              ExpertOf(tensor, experts.size()));
-    absl::StatusOr<DenseWeights> weights = ImportWith(expert, options, context);
-    if (!weights.ok()) {
-      return absl::Status(weights.status().code(),
-                          absl::StrCat("expert ", experts.size(), ": ",
-                                       weights.status().message()));
+  NARROWMM_ASSIGN_OR_RETURN(const Tensor first, ExpertOf(tensor, 0));
+  NARROWMM_ASSIGN_OR_RETURN(const Importer importer,
+                            Importer::For(first, options));
+  NARROWMM_RETURN_IF_ERROR(internal::CheckTensorShape(tensor.shape));
+  NARROWMM_RETURN_IF_ERROR(
+      CheckDataSize(tensor, internal::TypeNamed(tensor.type)));
+  // An expert alone is often too small for a huge page.
+  const size_t bytes = importer.packed_bytes();
+  const auto memory = std::make_shared<internal::Buffer>();
+  NARROWMM_RETURN_IF_ERROR(memory->Reserve(tensor.shape[0] * bytes));
+  std::vector<DenseWeights> experts(tensor.shape[0]);
+  for (size_t e = 0; e < experts.size(); ++e) {
+    char* const packed = memory->As<char>() + e * bytes;
+    const absl::Status status = importer.Pack(
+        tensor.data.substr(e * first.data.size(), first.data.size()),
+        {0, importer.rows()}, {packed, bytes}, context);
+    if (!status.ok()) {
+      return absl::Status(status.code(),
+                          absl::StrCat("expert ", e, ": ", status.message()));
     }
-    experts.push_back(*std::move(weights));
-  } while (static_cast<int64_t>(experts.size()) < tensor.shape[0]);
+    NARROWMM_ASSIGN_OR_RETURN(experts[e], View({packed, bytes}));
+    experts[e].shared_memory_ = memory;
+  }
   return experts;
 }
 

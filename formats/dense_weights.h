@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <utility>
 #include <variant>
@@ -53,7 +54,9 @@ class DenseWeights {
                                                  const ImportOptions& options,
                                                  Context* context = nullptr);
 
-  // ImportWith for each ExpertOf the tensor, for MatMulExperts to take.
+  // ImportWith for each ExpertOf the tensor, for MatMulExperts to take. It
+  // refuses F64. The experts share one block of memory, which goes with the
+  // last of them.
   static absl::StatusOr<std::vector<DenseWeights>> ImportExperts(
       const Tensor& tensor, const ImportOptions& options = {},
       Context* context = nullptr);
@@ -83,6 +86,8 @@ class DenseWeights {
 
  private:
   Variant variant_;
+  // What experts view.
+  std::shared_ptr<const internal::Buffer> shared_memory_;
 };
 
 // The MatMul and ScratchBytes of whichever class it is.

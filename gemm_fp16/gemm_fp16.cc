@@ -20,6 +20,25 @@ using internal::PackedPanels;
 
 using Kind = internal::HalfProduct HalfKernels::*;
 
+// Where the weights stay in L2, it is packing that waits on memory. A tile then
+// fetches the rows of x that come next.
+internal::HalfArgs WithNextRows(internal::HalfArgs args,
+                                MatrixView<const float> x,
+                                const internal::Tile& tile) {
+  const int64_t next = tile.first_row + tile.rows;
+  const int64_t weight_bytes =
+      internal::CeilDiv(Size(tile.cols), internal::kPanelCols) *
+      args.weights.stride;
+  if (next < x.rows() && tile.share == internal::kWholeShare &&
+      x.stride() == x.cols() && weight_bytes <= internal::kSmallWeightBytes) {
+    args.next_rows = x.row(next);
+    args.next_rows_step = internal::CeilDiv(
+        tile.rows * x.cols() * int64_t{sizeof(float)} * internal::kCacheLine,
+        weight_bytes);
+  }
+  return args;
+}
+
 absl::Status Multiply(Kind kind, MatrixView<const float> x,
                       const PackedPanels& panels, MatrixView<float> y,
                       const DenseOptions& options, Context* context) {
@@ -40,7 +59,9 @@ absl::Status Multiply(Kind kind, MatrixView<const float> x,
         kernels->pack_tile(x.row(rows.begin), x.stride(), Size(rows), x.cols(),
                            packed);
       },
-      [&](const internal::Tile& tile) { product.multiply(args, tile); });
+      [&](const internal::Tile& tile) {
+        product.multiply(WithNextRows(args, x, tile), tile);
+      });
 }
 
 // Without `options`, for any call of up to that many rows.

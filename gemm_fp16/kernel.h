@@ -20,6 +20,10 @@ struct HalfArgs {
   Panels weights;
   int64_t cols;
   Output output;
+  // Unless the step is 0, these bytes are prefetched in place of the weights: a
+  // step of them for each cache line that is read.
+  const void* next_rows = nullptr;
+  int64_t next_rows_step = 0;
 };
 
 struct HalfProduct {

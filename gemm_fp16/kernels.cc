@@ -32,12 +32,23 @@ struct HalfTile {
     return FromBits(run.Words((k - 1) * kHalfRowBytes) & Splat(~0xFFFF));
   }
 
+  static NARROWMM_INLINE Lookahead Ahead(const HalfArgs& args,
+                                         const Patch& patch) {
+    if (args.next_rows_step == 0) return patch.lookahead;
+    const int64_t channels = patch.first_col - args.output.first_channel;
+    const int64_t lines =
+        channels * args.weights.stride / (kPanelCols * kCacheLine);
+    return {reinterpret_cast<uintptr_t>(args.next_rows) +
+                lines * args.next_rows_step,
+            args.next_rows_step};
+  }
+
   template <int kRows, int kVectors>
   static void Multiply(const HalfArgs& args, const std::byte* activations,
                        const Patch& patch) {
     const auto* x = reinterpret_cast<const float*>(activations);
     WeightCursor<kVectors> weights(args.weights, patch.first_col,
-                                   patch.lookahead);
+                                   Ahead(args, patch));
     F32 products[kRows][kVectors];
     Fill(products, Splat(0.0f));
     for (int64_t left = args.cols; left > 0; left -= kFloatRun) {

@@ -69,6 +69,7 @@ absl::Status Run(Call& call, const IntWeights<Int>& weights, IntArgs& args,
   const internal::PackedPanels& panels = Access::Packed(weights);
   args.weights = panels.view();
   args.cols = panels.cols();
+  args.channels = Size(cols);
   const auto unit = ChooseUnit(*kernels.set, amx, count, args.cols);
   return internal::RunDense(
       call, {panels, count, cols, ChooseTiling(args.cols, unit)},

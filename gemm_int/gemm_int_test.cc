@@ -63,7 +63,7 @@ void CheckRandomShapes(Context* context) {
     SCOPED_TRACE(seed);
     Random random(seed);
     const int64_t m = random.Size(40);
-    const int64_t k = random.Size(seed % 4 == 0 ? 1100 : 100);
+    const int64_t k = random.Size(seed % 4 == 0 ? 1100 : 260);
     const int64_t n = random.Size(150);
     // Small int16 codes take the path that sums in 32 bits.
     const int64_t w_max = sizeof(Int) == 2 && seed % 3 == 0

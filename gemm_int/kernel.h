@@ -34,6 +34,7 @@ struct alignas(kCacheLine) IntTileHeader {
 struct IntArgs {
   Panels weights;
   int64_t cols;
+  int64_t channels;     // How many are computed.
   bool unsigned_codes;  // Whether 8-bit activations are uint8.
   int32_t zero_point;
   // At most one of these two is set. It then takes the place of output.y.

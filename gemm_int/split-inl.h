@@ -24,10 +24,12 @@ constexpr bool kCanSplit =
     kGeneralMethod<Int> == Method::kWidened && kHasShortProducts;
 
 // Codes cluster around their zero point, so with one far from the middle most
-// words would be split.
+// words would be split. Many of a short row's are too, which a few channels do
+// not repay.
 NARROWMM_INLINE bool ShouldSplit(const IntArgs& args) {
   const int32_t zero = args.zero_point + PackingBias<int8_t>(args);
-  return args.cols <= kLongestByteSum && zero >= -24 && zero <= 24;
+  return args.cols <= kLongestByteSum && zero >= -24 && zero <= 24 &&
+         Most(args.cols, args.channels) > 128;
 }
 
 // After a tile's codes, each row has a SplitList and room for a Half a line.

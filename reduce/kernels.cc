@@ -1,6 +1,7 @@
 // The reduce kernels, compiled once for each instruction set.
 
 #include <cstdint>
+#include <type_traits>
 
 #include "narrowmm/internal/simd/loops-inl.h"
 #include "narrowmm/reduce/kernel.h"
@@ -45,9 +46,51 @@ NARROWMM_INLINE void AddTree(const WideRows<T>& in, int64_t row, float* sums) {
   }
 }
 
+constexpr int64_t kLeafRows = 64;
+
+// Calls add(first row, height) for each tree from `row` to `end`, with the
+// height as an std::integral_constant.
+template <int kHeight = 8, typename Add>
+NARROWMM_INLINE void ForEachTree(int64_t row, int64_t end, Add add) {
+  for (; row + kHeight <= end; row += kHeight) {
+    add(row, std::integral_constant<int, kHeight>());
+  }
+  if constexpr (kHeight > 1) ForEachTree<kHeight / 2>(row, end, add);
+}
+
+// For one leaf that is in the cache: goes down a few vectors at a time, with
+// their sums in registers. Returns how many columns it has done.
 template <typename T>
-void AddColumns(const WideRows<T>& rows, double* totals) {
-  constexpr int64_t kLeafRows = 64;
+NARROWMM_INLINE int64_t AddShortColumns(const WideRows<T>& in, double* totals) {
+  constexpr int kVectors = kRegisters / 2;
+  constexpr int kWidth = kVectors * kLanes;
+  int64_t col = 0;
+  for (; col + kWidth <= in.part_cols; col += kWidth) {
+    F32 sums[kVectors];
+    Unrolled<kVectors>([&](int v) NARROWMM_LAMBDA { sums[v] = Splat(0.0f); });
+    ForEachTree(0, in.rows, [&](int64_t row, auto height) NARROWMM_LAMBDA {
+      const T* const first = in.data + row * in.stride + col;
+      Unrolled<kVectors>([&](int v) NARROWMM_LAMBDA {
+        sums[v] =
+            sums[v] +
+            SumPairwise<decltype(height)::value>([&](int r) NARROWMM_LAMBDA {
+              return Load(first + r * in.stride + v * kLanes);
+            });
+        KeepInRegister(sums[v]);
+      });
+    });
+    alignas(kCacheLine) float spilled[kWidth];
+    Unrolled<kVectors>(
+        [&](int v) NARROWMM_LAMBDA { Store(spilled + v * kLanes, sums[v]); });
+    for (int i = 0; i < kWidth; ++i) totals[col + i] += spilled[i];
+  }
+  return col;
+}
+
+// Goes along the rows, which memory delivers fastest.
+template <typename T>
+[[gnu::noinline]] void AddStreamedColumns(const WideRows<T>& rows,
+                                          double* totals) {
   const WideRows<T> in = rows;
   const int64_t width = in.parts * in.part_cols;
   alignas(kCacheLine) float sums[kStripCols + kLanes];
@@ -60,12 +103,26 @@ void AddColumns(const WideRows<T>& rows, double* totals) {
     } else {
       __builtin_memset(sums, 0, width * sizeof(float));
     }
-    for (; row + 8 <= end; row += 8) AddTree<8, false>(in, row, sums);
-    for (; row + 4 <= end; row += 4) AddTree<4, false>(in, row, sums);
-    for (; row + 2 <= end; row += 2) AddTree<2, false>(in, row, sums);
-    for (; row < end; ++row) AddTree<1, false>(in, row, sums);
+    ForEachTree(row, end, [&](int64_t first, auto height) NARROWMM_LAMBDA {
+      AddTree<decltype(height)::value, false>(in, first, sums);
+    });
+    row = end;
     for (int64_t col = 0; col < width; ++col) totals[col] += sums[col];
   }
+}
+
+template <typename T>
+void AddColumns(const WideRows<T>& rows, double* totals) {
+  constexpr int64_t kCachedValues = (int64_t{512} << 10) / sizeof(T);
+  WideRows<T> in = rows;
+  int64_t done = 0;
+  if (in.parts == 1 && in.rows > 0 && in.rows <= kLeafRows &&
+      in.rows * in.stride <= kCachedValues) {
+    done = AddShortColumns(in, totals);
+    in.data += done;
+    in.part_cols -= done;
+  }
+  AddStreamedColumns(in, totals + done);
 }
 
 template <typename T>

@@ -67,6 +67,18 @@ void CheckRandomShapes(Context* context, Context* baseline, Draw draw,
   }
 }
 
+// A few rows that lie close together are summed down the columns in registers.
+TEST_P(ReduceTest, ShortColumnsHaveTheSameBitsFarApart) {
+  Random random(1);
+  for (int64_t rows = 1; rows <= 65; ++rows) {
+    const Floats in = random.Gaussians(rows, 530);
+    ASSERT_TRUE(
+        SameBits(Sums(false, in, &context_, {}, 0),
+                 Sums(false, Floats::Copy(in, {1 << 18}), &baseline_, {}, 0)))
+        << rows;
+  }
+}
+
 TEST_P(ReduceTest, RandomShapesMatchTheOracleAndTheBaselineAtAnyStride) {
   const auto value_of = [](auto half) { return test::ValueOf(half); };
   CheckRandomShapes<Float16>(

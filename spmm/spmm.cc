@@ -18,10 +18,12 @@ namespace {
 constexpr int64_t kStripRowBytes = kSparseStripCols * sizeof(float);
 // With this many strips for each worker, a task is a whole strip.
 constexpr int64_t kStripsPerWorker = 8;
+// More workers than this would each repeat the copy of a strip for too little
+// work, and so share one. Fewer would spend more on passing its lines around.
+constexpr int kMostWorkersApart = 4;
 
-// The scratch holds each worker's sums of unfinished rows, and then perhaps
-// copies of the strips of B: aligned, and free of the cache conflicts that a
-// stride can cause.
+// A worker's scratch holds the sums of unfinished rows. A strip of B may be
+// copied too: aligned, and free of the cache conflicts that a stride can cause.
 struct SparsePlan {
   SparsePlan(const SparseArrays& a, const SparseKernels& kernels, int64_t cols,
              const Context* context)
@@ -38,15 +40,25 @@ struct SparsePlan {
   bool takes_whole_strips() const {
     return workers == 1 || strips >= kStripsPerWorker * workers;
   }
-  // One for each worker, or else one of each strip for all to share.
-  int64_t copies() const { return takes_whole_strips() ? workers : strips; }
-  // The same for any fewer columns.
-  int64_t most_copies() const {
-    return workers == 1 ? 1
-                        : Least(Most(strips, 1), kStripsPerWorker * workers);
+  bool runs_apart() const {
+    return takes_whole_strips() ||
+           (copy_bytes != 0 && workers <= kMostWorkersApart);
   }
-  int64_t ScratchFor(int64_t copy_count) const {
-    return workers * sums_bytes + copy_count * copy_bytes;
+
+  int64_t BytesApart() const {
+    return Call::PreparedBytes(workers, sums_bytes + copy_bytes);
+  }
+  int64_t BytesShared(int64_t copies) const {
+    return workers * sums_bytes + copies * copy_bytes;
+  }
+  int64_t Bytes() const {
+    return runs_apart() ? BytesApart() : BytesShared(strips);
+  }
+  // For any fewer columns too.
+  int64_t MostBytes() const {
+    if (workers <= kMostWorkersApart) return BytesApart();
+    return Most(BytesApart(),
+                BytesShared(Least(strips, kStripsPerWorker * workers)));
   }
 
   int64_t strips;
@@ -59,74 +71,104 @@ struct SparsePlan {
 class SparseProduct {
  public:
   SparseProduct(const SparseArrays& a, const Strips& strips,
-                const SparsePlan& plan, std::byte* scratch)
-      : a_(a), strips_(strips), plan_(plan), scratch_(scratch) {}
+                const SparsePlan& plan)
+      : a_(a), strips_(strips), plan_(plan) {}
 
-  void RunWholeStrips(Call& call) const {
-    call.Run(plan_.workers, plan_.strips, [&](int worker, int64_t index) {
-      const Strip strip = Copied(strips_[index], a_.cols, worker);
-      for (int64_t block = 0; block < a_.block_count; ++block) {
-        MultiplyBlock(strip, block, worker);
-      }
-    });
+  absl::Status RunWholeStrips(Call& call) const {
+    return RunApart(
+        call, 1,
+        [&](int64_t index, int64_t /*task*/, float* copy, float* sums) {
+          const Strip strip = WithCopy(strips_[index], 0, copy);
+          for (int64_t block = 0; block < a_.block_count; ++block) {
+            MultiplyBlock(strip, block, sums);
+          }
+        });
   }
 
-  void RunShared(Call& call) const {
+  absl::Status RunTasks(Call& call) const {
+    const SparseTasks tasks(a_, plan_.strips, plan_.workers, plan_.cycles);
+    if (!plan_.runs_apart()) return RunShared(call, tasks);
+    return RunApart(call, tasks.per_strip(),
+                    [&](int64_t strip, int64_t i, float* copy, float* sums) {
+                      Multiply(tasks.InStrip(strip, i), copy, sums);
+                    });
+  }
+
+ private:
+  static float* FloatsAt(std::byte* bytes) {
+    return reinterpret_cast<float*>(bytes);
+  }
+
+  // Calls task(strip, i, copy, sums) for each i below `per_strip`.
+  template <typename Task>
+  absl::Status RunApart(Call& call, int64_t per_strip, Task task) const {
+    return call.RunPrepared(
+        plan_.workers, plan_.copy_bytes + plan_.sums_bytes, plan_.strips,
+        per_strip,
+        [&](std::byte* own, int64_t strip) {
+          WithCopy(strips_[strip], a_.cols, FloatsAt(own));
+        },
+        [&](std::byte* own, int64_t strip, int64_t i) {
+          task(strip, i, FloatsAt(own), FloatsAt(own + plan_.copy_bytes));
+        });
+  }
+
+  absl::Status RunShared(Call& call, const SparseTasks& tasks) const {
+    NARROWMM_ASSIGN_OR_RETURN(std::byte* const scratch,
+                              call.Scratch(plan_.Bytes()));
+    const auto copy_of = [&](int64_t strip) {
+      return FloatsAt(scratch + plan_.BytesShared(strip));
+    };
     if (plan_.copy_bytes != 0) {
       const EvenParts parts(a_.cols, CeilDiv(plan_.workers, plan_.strips));
       call.RunFirst(plan_.workers, plan_.strips * parts.count(),
                     [&](int /*worker*/, int64_t i) {
-                      CopyRows(i / parts.count(), parts[i % parts.count()]);
+                      const int64_t strip = i / parts.count();
+                      CopyRows(strips_[strip], parts[i % parts.count()],
+                               copy_of(strip));
                     });
     }
-    const SparseTasks tasks(a_, plan_.strips, plan_.workers, plan_.cycles);
     call.Run(plan_.workers, tasks.count(), [&](int worker, int64_t i) {
       const SparseTask task = tasks[i];
-      if (Size(task.rows) == 0) return;
-      const Strip strip = task.cuts == 1
-                              ? Copied(strips_[task.strip], 0, task.strip)
-                              : strips_.Cut(task.strip, task.cut, task.cuts);
-      if (strip.cols != 0) MultiplyRows(strip, task.block, task.rows, worker);
+      Multiply(task, copy_of(task.strip),
+               FloatsAt(scratch + worker * plan_.sums_bytes));
     });
+    return absl::OkStatus();
   }
 
- private:
-  float* Sums(int worker) const {
-    return reinterpret_cast<float*>(scratch_ + worker * plan_.sums_bytes);
-  }
-  float* Copy(int64_t index) const {
-    return reinterpret_cast<float*>(scratch_ + plan_.ScratchFor(index));
-  }
-
-  // The strip with that copy for its B, after writing so many of its rows.
-  Strip Copied(Strip strip, int64_t rows, int64_t copy) const {
-    if (plan_.copy_bytes != 0) {
-      strips_.kernels().copy_strip(strip, rows, Copy(copy));
-    }
+  // The strip with `copy` for its B, after writing so many of its rows there.
+  Strip WithCopy(Strip strip, int64_t rows, float* copy) const {
+    if (plan_.copy_bytes != 0) strips_.kernels().copy_strip(strip, rows, copy);
     return strip;
   }
 
-  void CopyRows(int64_t index, Range rows) const {
+  void CopyRows(Strip strip, Range rows, float* copy) const {
     if (Size(rows) == 0) return;
-    Strip strip = strips_[index];
-    const int64_t stride = Copied(strip, 0, index).b_stride;
     strip.b += rows.begin * strip.b_stride;
-    strips_.kernels().copy_strip(strip, Size(rows),
-                                 Copy(index) + rows.begin * stride);
+    WithCopy(strip, Size(rows),
+             copy + rows.begin * WithCopy(strip, 0, copy).b_stride);
   }
 
-  void MultiplyBlock(const Strip& strip, int64_t block, int worker) const {
+  void Multiply(const SparseTask& task, float* copy, float* sums) const {
+    if (Size(task.rows) == 0) return;
+    const Strip strip = task.cuts == 1
+                            ? WithCopy(strips_[task.strip], 0, copy)
+                            : strips_.Cut(task.strip, task.cut, task.cuts);
+    if (strip.cols != 0) MultiplyRows(strip, task.block, task.rows, sums);
+  }
+
+  void MultiplyBlock(const Strip& strip, int64_t block, float* sums) const {
     strips_.kernels().multiply_pieces(strip, a_, a_.blocks[block],
-                                      a_.blocks[block + 1].piece, Sums(worker));
+                                      a_.blocks[block + 1].piece, sums);
   }
 
   // The pieces of some rows lie in runs, between those of the block's others.
   void MultiplyRows(const Strip& strip, int64_t block, Range rows,
-                    int worker) const {
+                    float* sums) const {
     BlockStart next = a_.blocks[block];
     const BlockStart end = a_.blocks[block + 1];
     if (Size(rows) == end.row - next.row) {
-      return MultiplyBlock(strip, block, worker);
+      return MultiplyBlock(strip, block, sums);
     }
     const auto pass = [&](bool ours) {
       for (; next.piece < end.piece; ++next.piece) {
@@ -139,19 +181,17 @@ class SparseProduct {
     for (pass(false); next.piece < end.piece; pass(false)) {
       const BlockStart start = next;
       pass(true);
-      strips_.kernels().multiply_pieces(strip, a_, start, next.piece,
-                                        Sums(worker));
+      strips_.kernels().multiply_pieces(strip, a_, start, next.piece, sums);
     }
   }
 
   const SparseArrays& a_;
   const Strips& strips_;
   const SparsePlan& plan_;
-  std::byte* scratch_;
 };
 
 absl::StatusOr<size_t> SparseScratchBytes(int64_t cols, const SparseWeights& a,
-                                          int64_t (SparsePlan::*copies)() const,
+                                          int64_t (SparsePlan::*bytes)() const,
                                           const Context* context) {
   // The count of workers must round as the call's does.
   const FloatMode mode;
@@ -159,7 +199,7 @@ absl::StatusOr<size_t> SparseScratchBytes(int64_t cols, const SparseWeights& a,
   NARROWMM_ASSIGN_OR_RETURN(const auto* kernels,
                             KernelsFor<SparseKernels>(context));
   const SparsePlan plan(Access::Packed(a).arrays(), *kernels, cols, context);
-  return LentBytes(plan.ScratchFor((plan.*copies)()));
+  return LentBytes((plan.*bytes)());
 }
 
 }  // namespace
@@ -177,24 +217,21 @@ absl::Status MatMul(const SparseWeights& a, MatrixView<const float> b,
   NARROWMM_RETURN_IF_ERROR(call.CheckScratch(
       {{"a", a.bytes()}, {"b", b}, {"c", c}, {"bias", options.bias}}));
   const internal::SparsePlan plan(arrays, strips.kernels(), b.cols(), context);
-  NARROWMM_ASSIGN_OR_RETURN(std::byte* const scratch,
-                            call.Scratch(plan.ScratchFor(plan.copies())));
-  const internal::SparseProduct product(arrays, strips, plan, scratch);
-  plan.takes_whole_strips() ? product.RunWholeStrips(call)
-                            : product.RunShared(call);
-  return absl::OkStatus();
+  const internal::SparseProduct product(arrays, strips, plan);
+  return plan.takes_whole_strips() ? product.RunWholeStrips(call)
+                                   : product.RunTasks(call);
 }
 
 absl::StatusOr<size_t> ScratchBytes(int64_t cols, const SparseWeights& a,
                                     const Context* context) {
-  return internal::SparseScratchBytes(
-      cols, a, &internal::SparsePlan::most_copies, context);
+  return internal::SparseScratchBytes(cols, a, &internal::SparsePlan::MostBytes,
+                                      context);
 }
 
 absl::StatusOr<size_t> ScratchBytes(int64_t cols, const SparseWeights& a,
                                     const SparseOptions& /*options*/,
                                     const Context* context) {
-  return internal::SparseScratchBytes(cols, a, &internal::SparsePlan::copies,
+  return internal::SparseScratchBytes(cols, a, &internal::SparsePlan::Bytes,
                                       context);
 }
 

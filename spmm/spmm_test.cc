@@ -212,7 +212,7 @@ TEST_P(SpmmTest, ThreadsAndLentScratchChangeNothing) {
     context_.set_scratch(absl::MakeSpan(memory.get(), bytes));
     EXPECT_TRUE(SameBits(Product(a, 1500, b, &context_), expected));
     EXPECT_TRUE(SameBits(Product(csr.view(), 1500, b, &context_), expected));
-    EXPECT_EQ(executor.calls(), 3);
+    EXPECT_GE(executor.calls(), 2);
   }
 }
 

@@ -8,9 +8,10 @@ namespace narrowmm::internal {
 SparseTasks::SparseTasks(const SparseArrays& a, int64_t strips, int workers,
                          double cycles)
     : a_(a), strips_(strips) {
-  // Each part looks through all its block's pieces, so a short product is cut
-  // only where a block is more than a worker's share.
-  const double tasks_each = std::clamp(cycles / workers / 500'000, 0.8, 4.0);
+  // Each part looks through all its block's pieces and loads the rows of B
+  // anew. So a short product is cut only where a block is more than a worker's
+  // share.
+  const double tasks_each = std::clamp(cycles / workers / 500'000, 0.8, 2.0);
   const int64_t work = WorkBefore(a.blocks[a.block_count]);
   slot_work_ = 1 + static_cast<int64_t>(static_cast<double>(work * strips) /
                                         (2 * tasks_each * workers));
@@ -20,12 +21,18 @@ SparseTasks::SparseTasks(const SparseArrays& a, int64_t strips, int workers,
   }
 }
 
-SparseTask SparseTasks::operator[](int64_t index) const {
-  if (index < strips_ * slots_) return PartAt(index % strips_, index / strips_);
-  index -= strips_ * slots_;
-  const int64_t block = index % a_.block_count;
+SparseTask SparseTasks::InStrip(int64_t strip, int64_t index) const {
+  if (index < slots_) return PartAt(strip, index);
+  const int64_t block = index - slots_;
   const int64_t rows = a_.blocks[block + 1].row - a_.blocks[block].row;
-  return {index / a_.block_count, block, {0, IsHeavy(block) ? 0 : rows}};
+  return {strip, block, {0, IsHeavy(block) ? 0 : rows}};
+}
+
+SparseTask SparseTasks::operator[](int64_t index) const {
+  if (index < strips_ * slots_)
+    return InStrip(index % strips_, index / strips_);
+  index -= strips_ * slots_;
+  return InStrip(index / a_.block_count, slots_ + index % a_.block_count);
 }
 
 bool SparseTasks::IsHeavy(int64_t block) const {

@@ -34,7 +34,11 @@ class SparseTasks {
   SparseTasks(const SparseArrays& a, int64_t strips, int workers,
               double cycles);
 
-  int64_t count() const { return strips_ * (slots_ + a_.block_count); }
+  int64_t per_strip() const { return slots_ + a_.block_count; }
+  SparseTask InStrip(int64_t strip, int64_t index) const;
+
+  // Those of all the strips.
+  int64_t count() const { return strips_ * per_strip(); }
   SparseTask operator[](int64_t index) const;
 
  private:

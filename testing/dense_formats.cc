@@ -36,7 +36,13 @@ std::vector<DenseFormat> AllDenseFormats() {
       FromFloats("bf16", [](Values w) { return Bf16Weights::Pack(w); })};
   for (const GgufKind& kind : AllGgufKinds()) {
     const auto make = [&kind](int64_t rows, int64_t cols, Random& random) {
-      const std::string data = RandomBlocks(kind, rows, cols, random);
+      std::string data = RandomBlocks(kind, rows, cols, random);
+      // Its scale is a bare exponent, and subnormal ones would be slow.
+      if (kind.name == std::string("MXFP4")) {
+        for (size_t i = 0; i < data.size(); i += kind.bytes) {
+          data[i] = static_cast<char>(random.Int(118, 127));
+        }
+      }
       return DenseWeights::Import({"", kind.name, {rows, cols}, false, data})
           .value();
     };

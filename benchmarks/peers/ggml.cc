@@ -83,7 +83,7 @@ Runner RunnerOf(const Job& job, ggml_backend_t backend, ggml_context* context,
   ggml_backend_tensor_set(x, job.Bytes("x").data(), 0, ggml_nbytes(x));
   ggml_backend_graph_plan_t plan =
       ggml_backend_graph_plan_create(backend, graph);
-  return {[plan] { ggml_backend_graph_plan_compute(backend, plan); },
+  return {[backend, plan] { ggml_backend_graph_plan_compute(backend, plan); },
           [y] {
             const auto* const values = static_cast<const float*>(y->data);
             return std::vector<float>(values, values + ggml_nelements(y));

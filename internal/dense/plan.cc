@@ -13,8 +13,7 @@ namespace {
 constexpr int64_t kBandBytes = int64_t{384} << 10;
 // But it has enough rows that streaming the weights from DRAM keeps up.
 constexpr int64_t kLeastBandRows = 64;
-// Weights this small stay in L2 themselves, so a band may as well fit in L1.
-constexpr int64_t kSmallWeightBytes = int64_t{192} << 10;
+// With small weights, a band may as well fit in L1.
 constexpr int64_t kSmallBandBytes = int64_t{24} << 10;
 // The weights of one turn, which stay in L1.
 constexpr int64_t kTurnBytes = int64_t{16} << 10;

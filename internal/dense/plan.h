@@ -16,6 +16,9 @@
 
 namespace narrowmm::internal {
 
+// Weights this small stay in L2.
+constexpr int64_t kSmallWeightBytes = int64_t{288} << 10;
+
 // How a kernel wants its activations. A tile is packed as even parts, one after
 // another.
 struct Tiling {

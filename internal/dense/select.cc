@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
-#include <numeric>
+#include <iterator>
 
 #include "narrowmm/internal/runtime/owned_matrix.h"
 #include "narrowmm/internal/runtime/status.h"
@@ -12,6 +12,11 @@
 
 namespace narrowmm::internal {
 namespace {
+
+// Memory gives its bandwidth only to several streams.
+constexpr int kStreams = 4;
+// So much of each panel is done at a time, which keeps the new ones in L2.
+constexpr int64_t kChunkBytes = 4096;
 
 // One channel of a panel.
 template <typename Byte>
@@ -23,35 +28,61 @@ struct Place {
 struct Move {
   Place<const std::byte> from;
   Place<std::byte> to;
-  // A channel is a few bytes of each line, which no hardware prefetcher follows
-  // for long enough. So the next is fetched while this one is copied.
-  Place<const std::byte> next;
 };
 
+// `moves` has kStreams to do, and then as many to prefetch for: no hardware
+// prefetcher follows such short streams.
 template <int kWidth>
-void CopyRows(const Move& move, Range bytes) {
-  const std::byte* const from = move.from.panel + move.from.lane * kWidth;
-  const std::byte* const next = move.next.panel + move.next.lane * kWidth;
-  std::byte* const to = move.to.panel + move.to.lane * kWidth;
-#pragma GCC unroll 4
-  for (int64_t at = bytes.begin; at < bytes.end; at += kWidth * kPanelCols) {
-    __builtin_prefetch(next + at, /*rw=*/0, /*locality=*/2);
-    std::memcpy(to + at, from + at, kWidth);
+void CopyRows(const Move* moves, Range bytes) {
+  const std::byte* from[2 * kStreams];
+  std::byte* to[kStreams];
+  for (int i = 0; i < 2 * kStreams; ++i) {
+    from[i] = moves[i].from.panel + moves[i].from.lane * kWidth;
+    if (i < kStreams) to[i] = moves[i].to.panel + moves[i].to.lane * kWidth;
   }
-}
-
-void CopyChannel(const Move& move, const PanelPattern& pattern) {
-  for (int64_t at = 0; at < pattern.panel_bytes;) {
-    for (const RowsOfWidth& rows : pattern.rows) {
-      if (at == pattern.gap.begin) at = pattern.gap.end;
-      const Range bytes = {at, Least(at + rows.bytes, pattern.panel_bytes)};
-      if (rows.width == 1) CopyRows<1>(move, bytes);
-      if (rows.width == 2) CopyRows<2>(move, bytes);
-      if (rows.width == 4) CopyRows<4>(move, bytes);
-      at = bytes.end;
+  for (int64_t at = bytes.begin; at < bytes.end; at += kWidth * kPanelCols) {
+    for (int i = 0; i < kStreams; ++i) {
+      __builtin_prefetch(from[kStreams + i] + at);
+      std::memcpy(to[i] + at, from[i] + at, kWidth);
     }
   }
 }
+
+// A place in a panel, between two of its rows.
+class PatternCursor {
+ public:
+  explicit PatternCursor(const PanelPattern& pattern) : pattern_(pattern) {}
+
+  bool done() const { return at_ >= pattern_.panel_bytes; }
+
+  // Copies rows until it has passed about so many bytes.
+  void Copy(const Move* moves, int64_t bytes) {
+    for (const int64_t end = Least(at_ + bytes, pattern_.panel_bytes);
+         at_ < end;) {
+      if (left_ == 0) {
+        rows_ = rows_ + 1 == std::size(pattern_.rows) ? 0 : rows_ + 1;
+        left_ = pattern_.rows[rows_].bytes;
+        if (at_ == pattern_.gap.begin) at_ = pattern_.gap.end;
+        continue;
+      }
+      const int width = pattern_.rows[rows_].width;
+      const int64_t row_bytes = width * kPanelCols;
+      const Range rows = {
+          at_, at_ + Least(left_, (end - at_ + row_bytes - 1) & -row_bytes)};
+      if (width == 1) CopyRows<1>(moves, rows);
+      if (width == 2) CopyRows<2>(moves, rows);
+      if (width == 4) CopyRows<4>(moves, rows);
+      at_ = rows.end;
+      left_ -= Size(rows);
+    }
+  }
+
+ private:
+  const PanelPattern& pattern_;
+  size_t rows_ = 0;
+  int64_t left_ = pattern_.rows[0].bytes;
+  int64_t at_ = 0;
+};
 
 }  // namespace
 
@@ -70,22 +101,29 @@ absl::StatusOr<PackedPanels> SelectChannels(
   }
   NARROWMM_ASSIGN_OR_RETURN(PackedPanels to, from.WithRows(count));
 
-  // In the order of the source, each of its lines comes from memory once.
+  if (count == 0) return to;
+
+  // In the order of the source, each of its lines comes from memory once. The
+  // last move is repeated, to fill its group and the one that is prefetched.
+  const int64_t padded = RoundUp(count, kStreams) + kStreams;
   NARROWMM_ASSIGN_OR_RETURN(auto memory,
-                            OwnedMatrix<int64_t>::Allocate(1, count));
-  int64_t* const order = memory.view().data();
-  std::iota(order, order + count, 0);
-  std::sort(order, order + count,
-            [&](int64_t a, int64_t b) { return channels[a] < channels[b]; });
-  const auto source = [&](int64_t i) {
-    const int64_t channel = channels[order[Least(i, count - 1)]];
-    return Place<const std::byte>{from.PanelOf(channel), channel % kPanelCols};
-  };
+                            OwnedMatrix<Move>::Allocate(1, padded));
+  Move* const moves = memory.view().data();
   for (int64_t i = 0; i < count; ++i) {
-    CopyChannel({source(i),
-                 {to.MutablePanelOf(order[i]), order[i] % kPanelCols},
-                 source(i + 1)},
-                pattern);
+    moves[i] = {{from.PanelOf(channels[i]), channels[i] % kPanelCols},
+                {to.MutablePanelOf(i), i % kPanelCols}};
+  }
+  std::sort(moves, moves + count, [](const Move& a, const Move& b) {
+    return a.from.panel < b.from.panel;
+  });
+  std::fill(moves + count, moves + padded, moves[count - 1]);
+
+  for (PatternCursor start(pattern); !start.done();) {
+    int64_t i = 0;
+    for (; i + kStreams < count; i += kStreams) {
+      PatternCursor(start).Copy(moves + i, kChunkBytes);
+    }
+    start.Copy(moves + i, kChunkBytes);
   }
   return to;
 }
