@@ -6,11 +6,3 @@ cc_library(
     includes = ["include"],
     visibility = ["//visibility:public"],
 )
-
-cc_library(
-    name = "thread_pool",
-    srcs = ["lib/libhwy_contrib.so.1"],
-    linkopts = ["-pthread"],
-    visibility = ["//visibility:public"],
-    deps = [":hwy"],
-)
