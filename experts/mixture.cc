@@ -155,8 +155,9 @@ class MixtureProduct {
         width);
     for (int64_t r = 0; r < task.row_count; ++r) {
       std::copy_n(x_.row(InputOf(task.rows[r])), x_.cols(), in.row(r));
-      if (epilogue_.beta != 0)
+      if (epilogue_.beta != 0) {
         std::copy_n(y.row(task.rows[r]), width, out.row(r));
+      }
     }
     NARROWMM_RETURN_IF_ERROR(
         mixture_.Multiply(task.expert, in, out, part, alone));

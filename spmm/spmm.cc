@@ -173,8 +173,8 @@ class SparseProduct {
     const auto pass = [&](bool ours) {
       for (; next.piece < end.piece; ++next.piece) {
         const Piece piece = a_.pieces[next.piece];
-        if (ours != (RowOf(piece) >= rows.begin && RowOf(piece) < rows.end))
-          break;
+        const int64_t row = RowOf(piece);
+        if (ours != (row >= rows.begin && row < rows.end)) break;
         next.entry += LengthOf(piece);
       }
     };

@@ -29,8 +29,9 @@ SparseTask SparseTasks::InStrip(int64_t strip, int64_t index) const {
 }
 
 SparseTask SparseTasks::operator[](int64_t index) const {
-  if (index < strips_ * slots_)
+  if (index < strips_ * slots_) {
     return InStrip(index % strips_, index / strips_);
+  }
   index -= strips_ * slots_;
   return InStrip(index / a_.block_count, slots_ + index % a_.block_count);
 }
