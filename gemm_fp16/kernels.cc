@@ -49,6 +49,7 @@ struct HalfTile {
     const auto* x = reinterpret_cast<const float*>(activations);
     WeightCursor<kVectors> weights(args.weights, patch.first_col,
                                    Ahead(args, patch));
+    if (kRows > 1) PrefetchOutput(args.output, patch);
     F32 products[kRows][kVectors];
     Fill(products, Splat(0.0f));
     for (int64_t left = args.cols; left > 0; left -= kFloatRun) {

@@ -18,6 +18,7 @@ template <typename Int>
 [[gnu::noinline]] void MultiplyPatch(const IntArgs& args, const std::byte* x,
                                      const Patch& patch, SumRuns sum_runs) {
   const auto& tile = *reinterpret_cast<const IntTileHeader*>(x);
+  if (args.output.y != nullptr) PrefetchOutput(args.output, patch);
   if (FitsIn32Bits<Int>(args, tile, patch)) {
     alignas(kCacheLine) int32_t sums[kMostSums];
     sum_runs(args.weights, patch, {0, CeilDiv(args.cols, kIntRun<Int>)},

@@ -42,6 +42,9 @@ struct DirectTile {
     // The sums of a single row may be too many for the registers.
     constexpr int kHeld = kVectors > 8 ? kPanelVectors : kVectors;
     constexpr int kGroups = kVectors / kHeld;
+    Patch without_ones = patch;
+    without_ones.rows -= args.has_offsets ? 1 : 0;
+    if (kRows > 1) PrefetchOutput(args.output, without_ones);
     F32 products[kGroups][kRows][kHeld];
     Unrolled<kGroups>([&](int g)
                           NARROWMM_LAMBDA { Fill(products[g], Splat(0.0f)); });
@@ -52,8 +55,6 @@ struct DirectTile {
     ForEachInTile<kRows, kVectors>([&](int r, int v) NARROWMM_LAMBDA {
       all[r][v] = products[v / kHeld][r][v % kHeld];
     });
-    Patch without_ones = patch;
-    without_ones.rows -= args.has_offsets ? 1 : 0;
     StoreProducts(args.output, without_ones, all);
   }
 };

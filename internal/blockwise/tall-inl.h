@@ -113,9 +113,21 @@ template <typename Codes, int kSegment, int kRows>
                                        const std::byte* x,
                                        F32 (*products)[kPartVectors]) {
   using Sums = BlockPatch<Plain<Codes>, kSegment, kRows, kPartVectors>;
-  Sums::Add(args, ExpandedLayout<kSegment>(args), chunk.cols,
-            {{chunk.expanded, 0}, first_col, chunk.next}, x,
-            reinterpret_cast<typename Sums::Products*>(products));
+  const auto add_to = [&](typename Sums::Products* sums) NARROWMM_LAMBDA {
+    Sums::Add(args, ExpandedLayout<kSegment>(args), chunk.cols,
+              {{chunk.expanded, 0}, first_col, chunk.next}, x, sums);
+  };
+  if constexpr (Sums::kProductsWait) {
+    add_to(reinterpret_cast<typename Sums::Products*>(products));
+  } else {
+    // A copy that nothing aliases can stay in registers.
+    F32 held[kRows][kPartVectors];
+    ForEachInTile<kRows, kPartVectors>(
+        [&](int r, int v) NARROWMM_LAMBDA { held[r][v] = products[r][v]; });
+    add_to(&held);
+    ForEachInTile<kRows, kPartVectors>(
+        [&](int r, int v) NARROWMM_LAMBDA { products[r][v] = held[r][v]; });
+  }
 }
 
 using ExpandFunction = void (*)(const BlockArgs& args, const std::byte* panel,
@@ -144,7 +156,8 @@ class TallTile {
     const int64_t cols = RoundUp(args_.cols, Least(args_.segment, kLongRun));
     std::memset(static_cast<void*>(products_), 0,
                 parts_.count() * sizeof(products_[0]));
-    for (int64_t k = 0; k < cols; k += chunk_cols_) {
+    // With no K, there is still a y to write.
+    for (int64_t k = 0; k < Most(cols, 1); k += chunk_cols_) {
       const Range chunk = {k, Least(k + chunk_cols_, cols)};
       expand_(args_, panel, chunk, expanded_);
       // After a panel's last chunk comes the next panel's first.
@@ -152,9 +165,8 @@ class TallTile {
           panel + (chunk.end < cols ? PlaceOf(args_.layout, chunk.end).lines -
                                           HeaderBytes(args_.layout)
                                     : args_.weights.stride);
-      AddChunk(chunk, reinterpret_cast<uintptr_t>(next));
+      AddChunk(col, chunk, reinterpret_cast<uintptr_t>(next));
     }
-    StorePanel(col);
   }
 
  private:
@@ -162,39 +174,39 @@ class TallTile {
   static constexpr int kRun = kSegment == 0 ? kLongRun : kSegment;
   static constexpr int kPatches = kPanelCols / kPartWidth;
 
-  // Each patch fetches its share of the weights at `next`.
-  NARROWMM_INLINE void AddChunk(Range chunk, uintptr_t next) {
+  // Each patch fetches its share of the weights at `next`. In the last chunk it
+  // is stored at once, so that the writing overlaps the next one's products.
+  NARROWMM_INLINE void AddChunk(int64_t col, Range chunk, uintptr_t next) {
+    const bool is_last = chunk.end >= args_.cols;
     const int64_t share = stored_bytes_ / (parts_.count() * kPatches);
     const int64_t skipped = PackedRowBytes(chunk.begin, kDigits, args_.segment);
     const std::byte* part = tile_.activations;
     for (int64_t p = 0; p < parts_.count(); ++p) {
       const int rows = static_cast<int>(Size(parts_[p])) + ones_;
-      WithHeight<kPartRows<Codes>>(rows, [&](auto height) NARROWMM_LAMBDA {
-        for (int64_t patch = 0; patch < kPatches; ++patch, next += share) {
+      for (int64_t i = 0; i < kPatches; ++i, next += share) {
+        const Patch patch = PatchAt(p, col + i * kPartWidth);
+        if (is_last) PrefetchOutput(args_.output, patch);
+        WithHeight<kPartRows<Codes>>(rows, [&](auto height) NARROWMM_LAMBDA {
           AddChunkToPatch<Codes, kSegment, decltype(height)::value>(
-              args_, {expanded_, Size(chunk), {next, step_}},
-              patch * kPartWidth, part + rows * skipped, products_[p][patch]);
+              args_, {expanded_, Size(chunk), {next, step_}}, i * kPartWidth,
+              part + rows * skipped, products_[p][i]);
+        });
+        if (is_last) {
+          StoreProducts(args_.output, patch,
+                        reinterpret_cast<const float*>(products_[p][i][ones_]));
         }
-      });
+      }
       part += rows * row_bytes_;
     }
   }
 
-  NARROWMM_INLINE void StorePanel(int64_t col) const {
-    for (int64_t p = 0; p < parts_.count(); ++p) {
-      for (int64_t patch = 0; patch < kPatches; ++patch) {
-        const int64_t first = col + patch * kPartWidth;
-        StoreProducts(
-            args_.output,
-            {tile_.first_row + parts_[p].begin,
-             first,
-             static_cast<int>(Size(parts_[p])),
-             kPartWidth,
-             Intersection({first, first + kPartWidth}, tile_.cols),
-             {}},
-            reinterpret_cast<const float*>(products_[p][patch][ones_]));
-      }
-    }
+  NARROWMM_INLINE Patch PatchAt(int64_t part, int64_t col) const {
+    return {tile_.first_row + parts_[part].begin,
+            col,
+            static_cast<int>(Size(parts_[part])),
+            kPartWidth,
+            Intersection({col, col + kPartWidth}, tile_.cols),
+            {}};
   }
 
   // The longest segment's codes, or a chunk's with two rows of f32 for each

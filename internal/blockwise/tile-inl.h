@@ -46,11 +46,13 @@ class SegmentSums {
     if (kIsExpanded<Codes>) weights.PrefetchStep();
     if constexpr (kHasQuadProducts) {
       if (starts) Start(terms, is_centred);
+      // Other hints than these make GCC move the sums between registers.
       Unrolled<kQuads>([&](int quad) NARROWMM_LAMBDA {
+        if (!starts) LoadNothingEarlier();
         ForQuad(weights, first_quad + quad, x,
                 [&](int r, int v, I32 q, I32 a) NARROWMM_LAMBDA {
                   sums_[r][v] = AddQuadProducts(sums_[r][v], q, a);
-                  KeepInRegister(sums_[r][v]);
+                  if (starts || kLanes < 16) KeepInRegister(sums_[r][v]);
                 });
       });
     } else {
@@ -137,6 +139,13 @@ class BlockPatch {
  public:
   using Products = F32[kRows][kVectors];
 
+  // Where sums and products do not both fit in the registers, the products wait
+  // in memory. Only with VNNI's short loop does the compiler choose better.
+  static constexpr bool kProductsWait =
+      (1 + DigitsFor(Codec::Codes::kLargest)) * kRows * kVectors >=
+          kRegisters &&
+      !(kLanes == 16 && kHasQuadProducts && kVectors == 2 && kSegment != 0);
+
   // Adds `cols` columns, from the start of a span and of a packed part on, to
   // the products of each group.
   static NARROWMM_INLINE void Add(const BlockArgs& args,
@@ -185,13 +194,6 @@ class BlockPatch {
   // Of the packed activations.
   static constexpr int64_t kRunBytes =
       int64_t{kRows} * DigitsFor(Codes::kLargest) * kRun;
-
-  // Where sums and products do not both fit in the registers, the products wait
-  // in memory. Only with VNNI's short loop does the compiler choose better.
-  static constexpr bool kProductsWait =
-      (1 + DigitsFor(Codes::kLargest)) * kRows * kVectors >= kRegisters &&
-      !(kLanes == 16 && kHasQuadProducts && kVectors == 2 && kSegment != 0 &&
-        !kIsExpanded<Codes>);
 
   using Sums = SegmentSums<Codes, kRun, kRows, kVectors>;
 

@@ -11,6 +11,21 @@
 
 NARROWMM_BEGIN_KERNELS
 
+// Fetches a patch's part of y while its products are being summed, where the
+// rows lie too far apart for the CPU to foresee them.
+NARROWMM_INLINE void PrefetchOutput(const Output& output, const Patch& patch) {
+  constexpr int64_t kLeastStride = 512;
+  if (patch.rows <= 2 || output.stride < kLeastStride) return;
+  const int64_t first =
+      patch.first_row * output.stride + patch.cols.begin - output.first_channel;
+  const int64_t bytes = Size(patch.cols) * int64_t{sizeof(float)};
+  uintptr_t row = reinterpret_cast<uintptr_t>(output.y) + first * sizeof(float);
+  for (int r = 0; r < patch.rows; ++r, row += output.stride * sizeof(float)) {
+#pragma GCC unroll 1
+    for (int64_t i = 0; i < bytes; i += kCacheLine) Prefetch(row + i);
+  }
+}
+
 // Stores `count` channels from `n` on, which lie within one vector.
 template <typename Products>
 NARROWMM_INLINE void StoreColumn(const Output& output, const Patch& patch,

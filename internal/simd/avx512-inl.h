@@ -21,7 +21,12 @@
 #include "narrowmm/base/float16.h"
 #include "narrowmm/internal/runtime/sizes.h"
 
-#define NARROWMM_FEATURES "avx512f,avx512bw,avx512dq,avx512vl,bmi2,f16c,fma"
+// A set may name further features first, each after a comma.
+#ifndef NARROWMM_MORE_FEATURES
+#define NARROWMM_MORE_FEATURES ""
+#endif
+#define NARROWMM_FEATURES \
+  "avx512f,avx512bw,avx512dq,avx512vl,bmi2,f16c,fma" NARROWMM_MORE_FEATURES
 #include "narrowmm/internal/simd/target.h"
 
 NARROWMM_BEGIN_KERNELS

@@ -5,6 +5,7 @@
 
 #include "narrowmm/base/isa.h"
 
+#define NARROWMM_MORE_FEATURES ",avx512vnni"
 #include "narrowmm/internal/simd/avx512-inl.h"
 
 NARROWMM_BEGIN_KERNELS
@@ -20,8 +21,7 @@ NARROWMM_INLINE I32 AddPairProducts(I32 sum, I32 a, I32 b) {
 }
 
 NARROWMM_INLINE I32 AddQuadProducts(I32 sum, I32 a, I32 b) {
-  asm(NARROWMM_X86("vpdpbusd") : "+v"(sum) : "v"(a), "v"(b));
-  return sum;
+  return Ints(_mm512_dpbusd_epi32(Raw(sum), Raw(a), Raw(b)));
 }
 
 NARROWMM_END_KERNELS
