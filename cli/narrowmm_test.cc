@@ -108,8 +108,9 @@ TEST_F(ProgramTest, MultipliesANamedTensorByAVector) {
 TEST_F(ProgramTest, MultipliesByOneExpert) {
   // Three experts of 2x32. Row r of the six has a scale of 1, and codes of r.
   std::string blocks;
-  for (char r = 0; r < 6; ++r)
+  for (char r = 0; r < 6; ++r) {
     blocks += Bytes<uint16_t>({0x3C00}) + std::string(32, r);
+  }
   test::GgufWriter writer;
   writer.AddTensor("w", test::kGgufQ8_0, {3, 2, 32}, blocks);
   Write("experts", writer.File());

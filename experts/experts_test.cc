@@ -229,7 +229,7 @@ TEST(ImportExpertsTest, TakesATensorOfThreeDimensions) {
 
   const auto import = [&](const std::vector<int64_t>& shape, size_t bytes) {
     tensor.shape = shape;
-    tensor.data = {tensor.data.data(), bytes};
+    tensor.data = {reinterpret_cast<const char*>(values), bytes};
     return DenseWeights::ImportExperts(tensor);
   };
   EXPECT_THAT(import({3, 1, 2}, 24), FailsWith("expert 2: "));

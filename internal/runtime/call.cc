@@ -63,7 +63,7 @@ absl::StatusOr<std::byte*> Call::Scratch(size_t bytes) {
     }
   }
   if (context_ != nullptr && context_->lent_scratch_.has_value()) {
-    return LentScratch(bytes);
+    return LentScratch(*context_->lent_scratch_, bytes);
   }
   if (share_ != nullptr) {
     return Invalid(
@@ -75,18 +75,20 @@ absl::StatusOr<std::byte*> Call::Scratch(size_t bytes) {
   return buffer.data();
 }
 
-absl::StatusOr<std::byte*> Call::LentScratch(size_t bytes) {
+absl::StatusOr<std::byte*> Call::LentScratch(absl::Span<std::byte> lent,
+                                             size_t bytes) {
   const size_t counter_bytes = share_ != nullptr ? kCacheLine : 0;
-  void* start = context_->lent_scratch_->data();
-  size_t space = context_->lent_scratch_->size();
+  void* start = lent.data();
+  size_t space = lent.size();
   if (std::align(kCacheLine, counter_bytes + bytes, start, space) == nullptr) {
     return absl::ResourceExhaustedError(
         absl::StrCat("the context's scratch has ", space,
                      " bytes, and this call needs ", LentBytes(bytes)));
   }
   if (share_ != nullptr) {
-    if (IsFirstPhase() && share_->thread == 0)
+    if (IsFirstPhase() && share_->thread == 0) {
       new (start) std::atomic<int64_t>(0);
+    }
     claimed_ = static_cast<std::atomic<int64_t>*>(start);
   }
   return static_cast<std::byte*>(start) + counter_bytes;

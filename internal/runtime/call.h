@@ -12,6 +12,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "absl/types/span.h"
 #include "narrowmm/base/buffer.h"
 #include "narrowmm/base/context.h"
 #include "narrowmm/base/isa.h"
@@ -161,7 +162,8 @@ class Call {
   }
 
   absl::Status CheckShare() const;
-  absl::StatusOr<std::byte*> LentScratch(size_t bytes);
+  absl::StatusOr<std::byte*> LentScratch(absl::Span<std::byte> lent,
+                                         size_t bytes);
   void RunOnExecutor(int workers, int64_t tasks, TaskFunction task);
   void RunShare(int phase, int workers, int64_t tasks, TaskFunction task);
 
