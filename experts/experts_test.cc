@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <cmath>
+#include <cstddef>
 #include <cstdint>
 #include <cstring>
 #include <string>
@@ -157,6 +158,16 @@ std::vector<Fp16Weights> SmallExperts() {
   return experts;
 }
 
+// Makes `weights` a view of the memory that it returns.
+auto MoveToOwnPages(Fp16Weights& weights) {
+  const size_t size = weights.bytes().size();
+  auto memory = MapGuarded(size, Edge::kStart);
+  std::memcpy(memory.get(), weights.bytes().data(), size);
+  weights =
+      Must(Fp16Weights::View({reinterpret_cast<char*>(memory.get()), size}));
+  return memory;
+}
+
 TEST(ExpertsLayoutTest, RowsOfYFollowChosen) {
   const int32_t chosen[] = {2, 0, 1, 1};
   const float x[] = {1, 0, 10, 0, 100, 0, 1000, 0};
@@ -171,17 +182,31 @@ TEST(ExpertsLayoutTest, RowsOfYFollowChosen) {
 
 TEST(ExpertsLayoutTest, AnExpertThatNoRowChoseIsNotTouched) {
   std::vector<Fp16Weights> experts = SmallExperts();
-  const size_t size = experts[1].bytes().size();
-  const auto memory = MapGuarded(size, Edge::kStart);
-  std::memcpy(memory.get(), experts[1].bytes().data(), size);
-  experts[1] =
-      Must(Fp16Weights::View({reinterpret_cast<char*>(memory.get()), size}));
-  ASSERT_EQ(mprotect(memory.get(), size, PROT_NONE), 0);
+  const auto memory = MoveToOwnPages(experts[1]);
+  ASSERT_EQ(mprotect(memory.get(), experts[1].bytes().size(), PROT_NONE), 0);
   experts[0] = Fp16Weights();
   Floats y(2, 1);
   ASSERT_OK(MatMulExperts(Floats::Filled(1, 2, 1), experts,
                           Indices::Filled(1, 2, 2), y));
   EXPECT_THAT(y.values(), Each(6));
+}
+
+TEST(ExpertsLayoutTest, LentScratchMayNotHoldAnOperand) {
+  std::vector<Fp16Weights> experts = SmallExperts();
+  const auto memory = MoveToOwnPages(experts[1]);
+  const Indices chosen = Indices::Row({0, 1});
+  const Floats y = Floats::Filled(2, 1, 7);
+  const auto multiply_in = [&](void* scratch) {
+    Context context;
+    context.set_scratch(absl::MakeSpan(static_cast<std::byte*>(scratch), 4));
+    return MatMulExperts(Floats::Filled(1, 2, 1), experts, chosen, y.view(), {},
+                         &context);
+  };
+  EXPECT_THAT(multiply_in(memory.get()),
+              FailsWith("scratch shares memory with an expert"));
+  EXPECT_THAT(multiply_in(&chosen(0, 1)),
+              FailsWith("scratch shares memory with chosen"));
+  EXPECT_THAT(y.values(), Each(7));
 }
 
 TEST(ExpertsLayoutTest, BadArgumentsAreNamedAndLeaveTheOutput) {
