@@ -16,6 +16,8 @@ struct HalfTile {
   static constexpr bool kIsFp16 = std::is_same_v<Half, Float16>;
   // Widening takes Intel's FMA ports, so it serves as many rows as will fit.
   static constexpr int kMaxRows = kLanes == 16 ? 14 : kTallestTile;
+  // A channel's sum is one chain of multiply-adds.
+  static constexpr int kNarrowPanels = 2;
   static constexpr int Vectors(int rows) {
     return WidestTile(rows, kIsFp16 ? 0 : 1);
   }

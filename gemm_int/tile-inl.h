@@ -36,6 +36,7 @@ struct IntTile {
       kCanSplit<Int> && kRegisters == 16 ? 5 : kTallestTile;
   static_assert(kMaxRows * sizeof(float) <= sizeof(IntTileHeader::scales));
 
+  static constexpr int kNarrowPanels = 1;
   static constexpr int Vectors(int rows) {
     return WidestTile(rows, kMethod == Method::kSplit ? 3 : 1);
   }

@@ -30,6 +30,7 @@ constexpr int DirectRows() {
 template <typename Codec, int kSegment>
 struct DirectTile {
   static constexpr int kMaxRows = DirectRows<Codec>();
+  static constexpr int kNarrowPanels = 1;
   static constexpr int Vectors(int rows) {
     if (rows == 1) return kLanes == 8 ? kPanelVectors : 8;
     const int sums = 4 * rows * DigitsFor(Codec::Codes::kLargest);

@@ -57,13 +57,17 @@ int64_t MostTilesInBand(const Product& product, int64_t tile_bytes) {
               CeilDiv(kLeastBandRows, tiling.rows));
 }
 
-// Past L2, one row waits on memory alone. Intel's cores and Zen 3 get the most
-// of it from four streams, and Zen 4 from one.
+// Past L2, a few rows wait on memory alone. Intel's cores and Zen 3 get the
+// most of it from four streams, and Zen 4 and 5 from as few as they can.
 Streams ChooseStreams(const Product& product, const Machine& machine) {
+  const bool past_l2 = WeightBytes(product) > kL2Bytes;
+  const bool amd = machine.vendor == Vendor::kAmd;
+  if (past_l2 && amd && machine.has_avx512 && product.rows <= 4) {
+    return {Width::kNarrow, 8192};
+  }
   if (product.rows > 1) return {Width::kAsFits, 8192};
-  if (WeightBytes(product) <= kL2Bytes) return {Width::kAsFits, 2048};
-  if (machine.vendor != Vendor::kAmd) return {Width::kFourPanels, 8192};
-  return {machine.has_avx512 ? Width::kOnePanel : Width::kFourPanels, 4096};
+  if (!past_l2) return {Width::kAsFits, 2048};
+  return {Width::kFourPanels, amd ? 4096 : 8192};
 }
 
 // The extra byte keeps a tile from being empty when K is 0.

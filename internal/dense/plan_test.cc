@@ -115,14 +115,17 @@ TEST(PlanTest, OneRowHasWorkForManyCoresAndIsPackedByEach) {
   EXPECT_EQ(plan.shared_bytes, 0);
 }
 
-TEST(PlanTest, OneRowFromMemoryTakesTheStreamsThatSuitTheCpu) {
+TEST(PlanTest, FewRowsFromMemoryTakeTheStreamsThatSuitTheCpu) {
   EXPECT_EQ(PlanProduct(Layer(1), kOneThread).streams.width,
             Width::kFourPanels);
   EXPECT_EQ(PlanProduct(Layer(1), {1, Vendor::kAmd, false}).streams.width,
             Width::kFourPanels);
   EXPECT_EQ(PlanProduct(Layer(1), {1, Vendor::kAmd, true}).streams.width,
-            Width::kOnePanel);
-  EXPECT_EQ(PlanProduct(Layer(2), {1, Vendor::kAmd, true}).streams.width,
+            Width::kNarrow);
+  EXPECT_EQ(PlanProduct(Layer(4), {1, Vendor::kAmd, true}).streams.width,
+            Width::kNarrow);
+  EXPECT_EQ(PlanProduct(Layer(4), kOneThread).streams.width, Width::kAsFits);
+  EXPECT_EQ(PlanProduct(Layer(5), {1, Vendor::kAmd, true}).streams.width,
             Width::kAsFits);
 }
 

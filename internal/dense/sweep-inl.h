@@ -75,6 +75,7 @@ NARROWMM_INLINE void WithHeight(int rows, Use use) {
 //   kMaxRows         the tallest tile
 //   Vectors(rows)    a patch's width at that height: a power of two, up to 4
 //                    panels
+//   kNarrowPanels    the fewest panels whose sums hide each other's latency
 //   Multiply<kRows, kVectors>(args, activations, patch)
 template <typename Kernel, typename Args>
 void MultiplyTile(const Args& args, const Tile& tile) {
@@ -87,10 +88,15 @@ void MultiplyTile(const Args& args, const Tile& tile) {
         col = MultiplyPatches<Kernel, 1, 4 * kPanelVectors>(args, tile, col);
       }
     }
-    if constexpr (kVectors > kPanelVectors) {
-      if (tile.streams.width != Width::kOnePanel) {
+    constexpr int kNarrow =
+        Least(kVectors, Kernel::kNarrowPanels * kPanelVectors);
+    if constexpr (kVectors > kNarrow) {
+      if (tile.streams.width != Width::kNarrow) {
         col = MultiplyPatches<Kernel, kRows, kVectors>(args, tile, col);
       }
+    }
+    if constexpr (kNarrow > kPanelVectors) {
+      col = MultiplyPatches<Kernel, kRows, kNarrow>(args, tile, col);
     }
     // What no patch of several panels has taken goes panel by panel.
     MultiplyPatches<Kernel, kRows, Least(kVectors, kPanelVectors)>(args, tile,

@@ -32,7 +32,7 @@ constexpr const std::byte* PanelOf(const Panels& panels, uint64_t col) {
 
 // How wide a patch may be.
 enum class Width : uint8_t {
-  kOnePanel,
+  kNarrow,      // As few panels as keep the arithmetic busy.
   kAsFits,      // As many panels as leave its sums in registers.
   kFourPanels,  // For one row, even if some of its sums then spill.
 };
