@@ -96,6 +96,7 @@ class Context {
   internal::Buffer own_scratch_;
   internal::InUse scratch_in_use_;
   internal::Probe* probe_ = nullptr;
+  bool weights_are_cold_ = false;
 };
 
 }  // namespace narrowmm

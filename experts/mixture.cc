@@ -69,6 +69,7 @@ class Needs {
 Context Alone(Isa isa) {
   Context context;
   context.set_isa(isa);
+  Call::MarkWeightsCold(context);
   return context;
 }
 

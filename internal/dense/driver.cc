@@ -118,7 +118,9 @@ class Driver {
 absl::Status RunDense(Call& call, const DenseJob& job, PackPart pack,
                       ComputeTile compute) {
   if (job.rows == 0 || Size(job.cols) == 0) return absl::OkStatus();
-  const Plan plan = PlanProduct(ProductOf(job), MachineOf(call.context()));
+  Product product = ProductOf(job);
+  product.weights_are_cold = call.WeightsAreCold();
+  const Plan plan = PlanProduct(product, MachineOf(call.context()));
   const Driver driver(plan, job.tiling, pack, compute);
   return plan.shared_bytes == 0 ? driver.RunApart(call)
                                 : driver.RunShared(call);

@@ -60,7 +60,8 @@ int64_t MostTilesInBand(const Product& product, int64_t tile_bytes) {
 // Past L2, a few rows wait on memory alone. Intel's cores and Zen 3 get the
 // most of it from four streams, and Zen 4 and 5 from as few as they can.
 Streams ChooseStreams(const Product& product, const Machine& machine) {
-  const bool past_l2 = WeightBytes(product) > kL2Bytes;
+  const bool past_l2 =
+      product.weights_are_cold || WeightBytes(product) > kL2Bytes;
   const bool amd = machine.vendor == Vendor::kAmd;
   if (past_l2 && amd && machine.has_avx512 && product.rows <= 4) {
     return {Width::kNarrow, 8192};

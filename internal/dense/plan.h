@@ -41,6 +41,7 @@ struct Product {
   Range cols;    // The channels to compute.
   int64_t panel_bytes;
   Tiling tiling;
+  bool weights_are_cold = false;  // Even if they would fit in L2.
 };
 
 struct Machine {

@@ -129,6 +129,14 @@ TEST(PlanTest, FewRowsFromMemoryTakeTheStreamsThatSuitTheCpu) {
             Width::kAsFits);
 }
 
+TEST(PlanTest, SmallWeightsAreReadAsLargeOnesIfTheyAreCold) {
+  Product small = Layer(1);
+  small.cols = {0, 128};
+  EXPECT_EQ(PlanProduct(small, kOneThread).streams.width, Width::kAsFits);
+  small.weights_are_cold = true;
+  EXPECT_EQ(PlanProduct(small, kOneThread).streams.width, Width::kFourPanels);
+}
+
 }  // namespace
 
 }  // namespace narrowmm::internal

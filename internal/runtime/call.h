@@ -59,6 +59,15 @@ class Call {
 
   const Context* context() const { return context_; }
 
+  // Tells the calls that get `context` that no cache holds their weights,
+  // however small those are.
+  static void MarkWeightsCold(Context& context) {
+    context.weights_are_cold_ = true;
+  }
+  bool WeightsAreCold() const {
+    return context_ != nullptr && context_->weights_are_cold_;
+  }
+
   // Fails if the context forces an instruction set that this CPU lacks, or has
   // a share that this call cannot do. It must pass before any task runs.
   absl::StatusOr<Isa> CheckedIsa() const {
