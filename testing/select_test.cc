@@ -18,7 +18,8 @@ INSTANTIATE_TEST_SUITE_P(, SelectTest, ::testing::ValuesIn(AllDenseFormats()),
 
 TEST_P(SelectTest, ChannelsKeepTheirBitsInAnyOrder) {
   Random random(1);
-  for (const int64_t count : {0, 1, 31, 70, 200}) {
+  // Channels are copied in fours, so each remainder is here.
+  for (const int64_t count : {0, 1, 5, 31, 70, 200}) {
     const int64_t step = GetParam().cols_step;
     const int64_t k = step * random.Size(600 / step);
     const int64_t n = random.Int(1, 100);
