@@ -17,15 +17,15 @@ module() {
   echo "common --override_module=$1=\"$modules/$1\"" >>"$bazelrc"
 }
 
-# library NAME HEADERS...: a module over the environment's headers and
-# libraries, with NAME.BUILD as its root package.
+# library NAME ROOT HEADERS...: a module over the headers and libraries under
+# ROOT, with NAME.BUILD as its root package.
 library() {
   module "$1"
   cp "$recipe/$1.BUILD" "$modules/$1/BUILD"
-  ln -s "$prefix/lib" "$modules/$1/lib"
+  ln -s "$2/lib" "$modules/$1/lib"
   mkdir "$modules/$1/include"
-  for headers in "${@:2}"; do
-    ln -s "$prefix/include/$headers" "$modules/$1/include/"
+  for headers in "${@:3}"; do
+    ln -s "$2/include/$headers" "$modules/$1/include/"
   done
 }
 
@@ -34,13 +34,18 @@ cat >"$bazelrc" <<RC
 common --noenable_workspace --lockfile_mode=off
 common --registry="file://${modules// /%20}/empty-registry"
 common --experimental_repository_disable_download
+build --define=narrowmm_abseil=shared
 RC
 
-library highway hwy
-library googletest gtest gmock
-library google_benchmark benchmark
-library nlohmann_json nlohmann
-library abseil-cpp absl
+# Bazel's own Abseil is of another version than the sources in ../abseil_sources.
+micromamba create --quiet --yes --prefix "$prefix/abseil" \
+  --override-channels --channel conda-forge libabseil=20260526.0
+
+library highway "$prefix" hwy
+library googletest "$prefix" gtest gmock
+library google_benchmark "$prefix" benchmark
+library nlohmann_json "$prefix" nlohmann
+library abseil-cpp "$prefix/abseil" absl
 for label in base:base base:core_headers flags:flag flags:parse flags:usage \
   functional:function_ref status:status status:statusor strings:str_format \
   strings:strings types:span; do
@@ -57,6 +62,14 @@ touch "$modules/rules_cc/cc/BUILD"
 for rule in cc_binary cc_library cc_test cc_toolchain cc_toolchain_suite; do
   echo "$rule = native.$rule" |
     tee -a "$modules/rules_cc/cc/defs.bzl" >"$modules/rules_cc/cc/$rule.bzl"
+done
+common=$modules/rules_cc/cc/common
+mkdir "$common"
+touch "$common/BUILD"
+echo "built_in = struct(cc_common = cc_common, CcInfo = CcInfo)" >"$common/built_in.bzl"
+for file in cc_common:cc_common cc_info:CcInfo; do
+  printf 'load(":built_in.bzl", "built_in")\n%s = built_in.%s\n' \
+    "${file#*:}" "${file#*:}" >"$common/${file%:*}.bzl"
 done
 
 # Bazel's own binary is an archive that holds a copy of platforms.

@@ -9,7 +9,8 @@ prefix=$1
 setup=$(dirname "${BASH_SOURCE[0]}")/../..
 native=$("$setup/environment.sh" "$setup/offline")
 
-# conda-forge has no Highway 1.4 for Arm.
+# conda-forge has no Highway 1.4 for Arm. Abseil is the oldest that MODULE.bazel
+# allows.
 micromamba create --quiet --yes --prefix "$prefix/arm" --platform linux-aarch64 \
   --override-channels --channel conda-forge libabseil=20260107.1 libhwy=1.3.0
 
@@ -18,7 +19,8 @@ mkdir "$prefix/modules"
 cp -R "$native"/modules/{abseil-cpp,highway} "$prefix/modules"
 find "$prefix/modules" -type l | while read -r link; do
   target=$(readlink "$link")
-  ln -sfn "$prefix/arm${target#"$native"}" "$link"
+  target=${target#"$native"}
+  ln -sfn "$prefix/arm${target#/abseil}" "$link"
 done
 
 # Bazel looks for the other tools by their plain names.
