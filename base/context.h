@@ -85,6 +85,11 @@ class Context {
   void set_share(std::optional<ThreadShare> share) { share_ = share; }
   const std::optional<ThreadShare>& share() const { return share_; }
 
+  // Says that no cache holds the weights, however small they are, as when a
+  // whole model's layers run in turn. It changes only how they are prefetched.
+  void set_cold_weights(bool cold) { cold_weights_ = cold; }
+  bool cold_weights() const { return cold_weights_; }
+
  private:
   friend class internal::Call;
   friend class internal::Probe;
@@ -96,7 +101,7 @@ class Context {
   internal::Buffer own_scratch_;
   internal::InUse scratch_in_use_;
   internal::Probe* probe_ = nullptr;
-  bool weights_are_cold_ = false;
+  bool cold_weights_ = false;
 };
 
 }  // namespace narrowmm

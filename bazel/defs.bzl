@@ -4,6 +4,8 @@ load("@rules_cc//cc:cc_binary.bzl", "cc_binary")
 load("@rules_cc//cc:cc_library.bzl", "cc_library")
 load("@rules_cc//cc:cc_test.bzl", "cc_test")
 
+VERSION = "0.1.0"
+
 # The instruction sets that have kernels, each with the CPUs that it is for.
 # internal/simd/sets/ has a file of the same name for each.
 _KERNEL_SETS = {
@@ -53,8 +55,8 @@ _LAYERS = ["base", "internal"]
 # layer's and each family's insides, but cannot keep one from a public target.
 _MAY_DEPEND_ON = {
     "base": ["internal"],
-    "experts": _LAYERS,
-    "formats": _LAYERS + ["gemm_fp16", "gemm_int", "int4_block", "spmm"],
+    "experts": _LAYERS + ["quantize"],
+    "formats": _LAYERS + ["gemm_fp16", "gemm_int", "int4_block", "quantize", "spmm"],
     "gemm_fp16": _LAYERS,
     "gemm_int": _LAYERS + ["quantize"],
     "int4_block": _LAYERS + ["quantize"],

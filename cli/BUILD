@@ -3,9 +3,15 @@ load("//bazel:defs.bzl", "narrowmm_library", "narrowmm_test")
 
 cc_binary(
     name = "narrowmm",
+    visibility = ["//visibility:public"],
+    deps = [":main"],
+)
+
+narrowmm_library(
+    name = "main",
     srcs = ["narrowmm.cc"],
     copts = ["-fexceptions"],
-    visibility = ["//visibility:public"],
+    visibility = ["//c:__pkg__"],
     deps = [
         ":commands",
         "//base:thread_pool",
@@ -14,6 +20,7 @@ cc_binary(
         "@abseil-cpp//absl/flags:parse",
         "@abseil-cpp//absl/flags:usage",
     ],
+    alwayslink = True,
 )
 
 narrowmm_library(
@@ -32,10 +39,9 @@ narrowmm_library(
     deps = [
         "//formats:dense_weights",
         "//formats:file",
-        "//formats:gguf",
         "//formats:npy",
-        "//formats:safetensors",
         "//formats:sparse",
+        "//formats:tensors",
         "//internal/runtime",
         "//internal/runtime:timing",
         "@abseil-cpp//absl/strings:str_format",

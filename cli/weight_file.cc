@@ -7,10 +7,8 @@
 #include <utility>
 #include <vector>
 
-#include "narrowmm/formats/gguf.h"
-#include "narrowmm/formats/npy.h"
-#include "narrowmm/formats/safetensors.h"
 #include "narrowmm/formats/sparse.h"
+#include "narrowmm/formats/tensors.h"
 #include "narrowmm/internal/runtime/status.h"
 
 namespace narrowmm::cli {
@@ -37,18 +35,13 @@ absl::Status ParsePacked(absl::string_view bytes, WeightFile& file) {
 absl::Status Parse(WeightFile& file) {
   const absl::string_view bytes = file.file.bytes();
   if (LooksLikePacked(bytes)) return ParsePacked(bytes, file);
-  if (LooksLikeNpy(bytes)) {
-    NARROWMM_ASSIGN_OR_RETURN(file.tensors.emplace_back(), ParseNpy(bytes));
-  } else if (LooksLikeGguf(bytes)) {
-    NARROWMM_ASSIGN_OR_RETURN(const Gguf gguf, Gguf::Parse(bytes));
-    file.tensors = gguf.tensors();
-  } else if (LooksLikeSparse(bytes)) {
+  if (LooksLikeSparse(bytes)) {
     NARROWMM_ASSIGN_OR_RETURN(const SparseFile text, ParseSparse(bytes));
     NARROWMM_ASSIGN_OR_RETURN(
         file.sparse,
         SparseWeights::FromTriples(text.rows(), text.cols(), text.triples()));
-  } else if (LooksLikeSafetensors(bytes)) {
-    NARROWMM_ASSIGN_OR_RETURN(file.tensors, ParseSafetensors(bytes));
+  } else if (LooksLikeTensors(bytes)) {
+    NARROWMM_ASSIGN_OR_RETURN(file.tensors, ParseTensors(bytes));
   } else if (bytes.empty()) {
     return Invalid("the file is empty");
   } else {

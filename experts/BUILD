@@ -2,9 +2,13 @@ load("//bazel:defs.bzl", "narrowmm_library", "narrowmm_test")
 
 narrowmm_library(
     name = "experts",
-    srcs = ["mixture.cc"],
+    srcs = [
+        "input_rows.cc",
+        "mixture.cc",
+    ],
     hdrs = [
         "experts.h",
+        "input_rows.h",
         "mixture.h",
     ],
     implementation_deps = [
@@ -13,7 +17,10 @@ narrowmm_library(
         "//internal/runtime:packed_bytes",
     ],
     visibility = ["//visibility:public"],
-    deps = ["//base"],
+    deps = [
+        "//base",
+        "//quantize",
+    ],
 )
 
 narrowmm_library(

@@ -12,6 +12,7 @@
 #include "narrowmm/base/context.h"
 #include "narrowmm/base/matrix.h"
 #include "narrowmm/experts/mixture.h"
+#include "narrowmm/quantize/activations.h"
 
 namespace narrowmm {
 
@@ -38,7 +39,23 @@ absl::Status MatMulExperts(
     const typename Experts::value_type::Options& options = {},
     Context* context = nullptr) {
   return internal::MultiplyMixture(
-      x, internal::MixtureOf<typename Experts::value_type>(experts, options),
+      internal::InputRows(x),
+      internal::MixtureOf<typename Experts::value_type>(experts, options),
+      chosen, y, context);
+}
+
+// The same for weights whose MatMul takes quantized activations. An f32 row is
+// quantized anew for each of its experts, which this saves.
+template <typename Experts>
+absl::Status MatMulExperts(
+    const QuantizedActivations& x, const Experts& experts,
+    MatrixView<const int32_t> chosen, MatrixView<float> y,
+    const typename Experts::value_type::Options& options = {},
+    Context* context = nullptr) {
+  return internal::MultiplyMixture(
+      internal::InputRows(x),
+      internal::MixtureOf<typename Experts::value_type, /*kQuantized=*/true>(
+          experts, options),
       chosen, y, context);
 }
 

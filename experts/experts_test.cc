@@ -7,6 +7,8 @@
 #include <cstdint>
 #include <cstring>
 #include <string>
+#include <type_traits>
+#include <variant>
 #include <vector>
 
 #include "gtest/gtest.h"
@@ -92,6 +94,34 @@ TEST_P(FormatTest, EachResultHasThePlainProductsBits) {
     ASSERT_OK(layer.Multiply(y, nullptr));
     EXPECT_TRUE(SameBits(y, layer.expected)) << seed;
     EXPECT_TRUE(y.GapsAreUntouched());
+  }
+}
+
+TEST_P(FormatTest, QuantizedRowsGiveThePlainProductsBits) {
+  for (const uint64_t seed : {2, 3}) {
+    const Layer layer(GetParam(), seed, 7, 256, 45);
+    const auto x = Must(QuantizedActivations::Quantize(layer.x, {32, true}));
+    const Floats y = Floats::Copy(layer.before);
+    const absl::Status status =
+        MatMulExperts(x, layer.experts, layer.chosen, y.view(), layer.options);
+    const auto expect_as = [&](const auto& first) {
+      using Weights = std::decay_t<decltype(first)>;
+      if constexpr (std::is_same_v<typename Weights::Options, BlockOptions>) {
+        std::vector<Weights> experts;
+        for (const DenseWeights& each : layer.experts) {
+          experts.push_back(Must(Weights::View(each.bytes())));
+        }
+        ASSERT_OK(status);
+        EXPECT_TRUE(
+            SameBits(y, OneByOne(layer.x, experts, layer.chosen, layer.before,
+                                 {layer.options.epilogue,
+                                  layer.options.channels, x.format()})));
+      } else {
+        EXPECT_FALSE(status.ok());
+        EXPECT_TRUE(SameBits(y, layer.before));
+      }
+    };
+    std::visit(expect_as, layer.experts[0].variant());
   }
 }
 

@@ -43,8 +43,11 @@ class Needs {
     return CountWorkers(Concurrency(context), MixtureCycles(size_));
   }
 
-  int64_t x_bytes() const { return BytesOfRows(depth_); }
-  int64_t y_bytes() const { return BytesOfRows(Size(size_.cols)); }
+  int64_t x_bytes() const { return InputRows::MostBytes(task_rows(), depth_); }
+  int64_t y_bytes() const {
+    return RoundUp(task_rows() * Size(size_.cols) * int64_t{sizeof(float)},
+                   kCacheLine);
+  }
   int64_t product_bytes() const { return product_bytes_; }
   // Where that worker's scratch starts.
   int64_t OffsetOf(int worker, int workers) const {
@@ -55,9 +58,6 @@ class Needs {
 
  private:
   int64_t task_rows() const { return Least(size_.rows, kMostTaskRows); }
-  int64_t BytesOfRows(int64_t cols) const {
-    return RoundUp(task_rows() * cols * int64_t{sizeof(float)}, kCacheLine);
-  }
 
   const Mixture& mixture_;
   const Context& alone_;
@@ -69,7 +69,7 @@ class Needs {
 Context Alone(Isa isa) {
   Context context;
   context.set_isa(isa);
-  Call::MarkWeightsCold(context);
+  context.set_cold_weights(true);
   return context;
 }
 
@@ -82,7 +82,7 @@ Range ChannelsOf(const DenseOptions& options, int64_t rows) {
 
 class MixtureProduct {
  public:
-  MixtureProduct(MatrixView<const float> x, const Mixture& mixture,
+  MixtureProduct(const InputRows& x, const Mixture& mixture,
                  MatrixView<const int32_t> chosen, MatrixView<float> y)
       : x_(x),
         mixture_(mixture),
@@ -93,8 +93,12 @@ class MixtureProduct {
   absl::Status CheckOperands(const Call& call) const {
     const Operand bias("bias", epilogue_.bias);
     const Operand chosen("chosen", chosen_);
+    const Operand x =
+        x_.quantized() ? Operand("x", x_.codes) : Operand("x", x_.values);
+    const Operand scales("x's scales", x_.scales);
+    const Operand offsets("x's offsets", x_.offsets);
     NARROWMM_RETURN_IF_ERROR(
-        internal::CheckOperands({"y", y_}, {{"x", x_}, chosen, bias}));
+        internal::CheckOperands({"y", y_}, {x, scales, offsets, chosen, bias}));
     NARROWMM_RETURN_IF_ERROR(
         CheckShape({"y", y_}, chosen.rows * chosen.cols, y_.cols()));
     if (x_.rows() != chosen.rows && x_.rows() != y_.rows()) {
@@ -105,7 +109,7 @@ class MixtureProduct {
     NARROWMM_RETURN_IF_ERROR(CheckSizes("bias", mixture_.count(), y_.cols()));
     NARROWMM_RETURN_IF_ERROR(CheckOptional(bias, mixture_.count() * y_.cols(),
                                            "output channels of all experts"));
-    return call.CheckScratch({{"x", x_}, {"y", y_}, chosen, bias});
+    return call.CheckScratch({x, scales, offsets, {"y", y_}, chosen, bias});
   }
 
   // After this no task can fail.
@@ -145,20 +149,16 @@ class MixtureProduct {
     }
     const MatrixView<float> y = y_.Cols(first, width);
     if (task.row_count == 1) {
-      return mixture_.Multiply(task.expert, x_.Rows(InputOf(*task.rows), 1),
+      return mixture_.Multiply(task.expert, x_.Rows(*task.rows / uses(), 1),
                                y.Rows(*task.rows, 1), part, alone);
     }
 
-    const MatrixView<float> in(reinterpret_cast<float*>(scratch),
-                               task.row_count, x_.cols());
+    const InputRows in = x_.Gather(task.rows, task.row_count, uses(), scratch);
     const MatrixView<float> out(
         reinterpret_cast<float*>(scratch + needs.x_bytes()), task.row_count,
         width);
-    for (int64_t r = 0; r < task.row_count; ++r) {
-      std::copy_n(x_.row(InputOf(task.rows[r])), x_.cols(), in.row(r));
-      if (epilogue_.beta != 0) {
-        std::copy_n(y.row(task.rows[r]), width, out.row(r));
-      }
+    for (int64_t r = 0; r < task.row_count && epilogue_.beta != 0; ++r) {
+      std::copy_n(y.row(task.rows[r]), width, out.row(r));
     }
     NARROWMM_RETURN_IF_ERROR(
         mixture_.Multiply(task.expert, in, out, part, alone));
@@ -169,9 +169,8 @@ class MixtureProduct {
   }
 
  private:
-  int64_t InputOf(int64_t row) const {
-    return x_.rows() == y_.rows() ? row : row / chosen_.cols();
-  }
+  // How many rows of y have one row of x.
+  int64_t uses() const { return x_.rows() == y_.rows() ? 1 : chosen_.cols(); }
 
   absl::Status CheckExpert(int64_t index, Context& alone, Needs& needs) const {
     const Mixture::Expert expert = mixture_[index];
@@ -190,7 +189,7 @@ class MixtureProduct {
     return needs.Add(index, ChannelsOf(options, expert.rows));
   }
 
-  MatrixView<const float> x_;
+  const InputRows& x_;
   const Mixture& mixture_;
   MatrixView<const int32_t> chosen_;
   MatrixView<float> y_;
@@ -199,7 +198,7 @@ class MixtureProduct {
 
 }  // namespace
 
-absl::Status MultiplyMixture(MatrixView<const float> x, const Mixture& mixture,
+absl::Status MultiplyMixture(const InputRows& x, const Mixture& mixture,
                              MatrixView<const int32_t> chosen,
                              MatrixView<float> y, Context* context) {
   Call call(context, Call::kProduct);

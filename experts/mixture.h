@@ -13,6 +13,7 @@
 #include "narrowmm/base/context.h"
 #include "narrowmm/base/dense_options.h"
 #include "narrowmm/base/matrix.h"
+#include "narrowmm/experts/input_rows.h"
 
 namespace narrowmm::internal {
 
@@ -34,7 +35,7 @@ class Mixture {
 
   virtual Expert operator[](int64_t expert) const = 0;
   // MatMul, with `part` in place of the options that every family has.
-  virtual absl::Status Multiply(int64_t expert, MatrixView<const float> x,
+  virtual absl::Status Multiply(int64_t expert, const InputRows& x,
                                 MatrixView<float> y, const DenseOptions& part,
                                 Context& context) const = 0;
   // For any call with up to `rows` rows.
@@ -46,7 +47,7 @@ class Mixture {
   DenseOptions options_;
 };
 
-template <typename Weights>
+template <typename Weights, bool kQuantized = false>
 class MixtureOf final : public Mixture {
  public:
   using Options = typename Weights::Options;
@@ -61,13 +62,20 @@ class MixtureOf final : public Mixture {
     const Weights& weights = experts_[expert];
     return {weights.rows(), weights.cols(), weights.bytes()};
   }
-  absl::Status Multiply(int64_t expert, MatrixView<const float> x,
-                        MatrixView<float> y, const DenseOptions& part,
+  absl::Status Multiply(int64_t expert, const InputRows& x, MatrixView<float> y,
+                        const DenseOptions& part,
                         Context& context) const override {
     Options options = own_options_;
     options.epilogue = part.epilogue;
     options.channels = part.channels;
-    return MatMul(x, experts_[expert], y, options, &context);
+    if constexpr (kQuantized) {
+      const absl::StatusOr<QuantizedActivations> view =
+          QuantizedActivations::View(x.codes, x.block, x.scales, x.offsets);
+      if (!view.ok()) return view.status();
+      return MatMul(*view, experts_[expert], y, options, &context);
+    } else {
+      return MatMul(x.values, experts_[expert], y, options, &context);
+    }
   }
   absl::StatusOr<size_t> Scratch(int64_t expert, int64_t rows,
                                  const Context& context) const override {
@@ -79,7 +87,7 @@ class MixtureOf final : public Mixture {
   const Options& own_options_;
 };
 
-absl::Status MultiplyMixture(MatrixView<const float> x, const Mixture& mixture,
+absl::Status MultiplyMixture(const InputRows& x, const Mixture& mixture,
                              MatrixView<const int32_t> chosen,
                              MatrixView<float> y, Context* context);
 

@@ -148,6 +148,20 @@ narrowmm_library(
 )
 
 narrowmm_library(
+    name = "tensors",
+    srcs = ["tensors.cc"],
+    hdrs = ["tensors.h"],
+    implementation_deps = [
+        ":gguf",
+        ":npy",
+        ":safetensors",
+        "//internal/runtime:status",
+    ],
+    visibility = ["//visibility:public"],
+    deps = [":tensor"],
+)
+
+narrowmm_library(
     name = "dense_weights",
     srcs = [
         "dense_weights.cc",

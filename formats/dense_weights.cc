@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <type_traits>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -174,6 +175,25 @@ absl::Status MatMul(MatrixView<const float> x, const DenseWeights& weights,
   return std::visit(
       [&](const auto& held) {
         return MatMul(x, held, y, AnyOptions{options}, context);
+      },
+      weights.variant());
+}
+
+absl::Status internal::MultiplyQuantized(const QuantizedActivations& x,
+                                         const DenseWeights& weights,
+                                         MatrixView<float> y,
+                                         const DenseOptions& options,
+                                         Context* context) {
+  return std::visit(
+      [&](const auto& held) {
+        using Weights = std::decay_t<decltype(held)>;
+        if constexpr (std::is_same_v<typename Weights::Options, BlockOptions> ||
+                      std::is_same_v<Weights, Int8Weights>) {
+          return MatMul(x, held, y, AnyOptions{options}, context);
+        } else {
+          return Invalid(
+              "only blockwise and int8 weights take quantized activations");
+        }
       },
       weights.variant());
 }

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <type_traits>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -99,6 +100,22 @@ absl::StatusOr<size_t> ScratchBytes(int64_t rows, const DenseWeights& weights,
 absl::StatusOr<size_t> ScratchBytes(int64_t rows, const DenseWeights& weights,
                                     const DenseOptions& options,
                                     const Context* context = nullptr);
+
+namespace internal {
+absl::Status MultiplyQuantized(const QuantizedActivations& x,
+                               const DenseWeights& weights, MatrixView<float> y,
+                               const DenseOptions& options, Context* context);
+}  // namespace internal
+
+// The same for QuantizedActivations, which only blockwise and int8 weights
+// take. As a template it leaves an x of {} to the MatMul above.
+template <typename X,
+          typename = std::enable_if_t<std::is_same_v<X, QuantizedActivations>>>
+absl::Status MatMul(const X& x, const DenseWeights& weights,
+                    MatrixView<float> y, const DenseOptions& options = {},
+                    Context* context = nullptr) {
+  return internal::MultiplyQuantized(x, weights, y, options, context);
+}
 
 }  // namespace narrowmm
 

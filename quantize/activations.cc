@@ -28,6 +28,22 @@ void ForEachRow(int64_t rows, int64_t cols, internal::Call& call, Body body) {
            });
 }
 
+// `offsets` is empty if the format has none.
+void QuantizeRows(internal::Call& call, const QuantizeKernels& kernels,
+                  MatrixView<const float> x, int64_t block,
+                  MatrixView<int8_t> codes, MatrixView<float> scales,
+                  MatrixView<float> offsets) {
+  if (scales.empty()) return;
+  ForEachRow(x.rows(), x.cols(), call, [&](int64_t row) {
+    // Stays so for the empty block of an empty row.
+    scales(row, 0) = 0;
+    if (!offsets.empty()) offsets(row, 0) = 0;
+    kernels.quantize_blocks(x.row(row), x.cols(), block, codes.row(row),
+                            scales.row(row),
+                            offsets.empty() ? nullptr : offsets.row(row));
+  });
+}
+
 }  // namespace
 
 absl::StatusOr<QuantizedActivations> QuantizedActivations::Quantize(
@@ -83,14 +99,28 @@ absl::Status QuantizedActivations::Assign(MatrixView<const float> x,
       reinterpret_cast<float*>(buffer_.data() + code_bytes), rows, blocks);
   MatrixView<float> offsets;
   if (format.has_offsets) offsets = {scales.row(rows), rows, blocks};
-  ForEachRow(rows, x.cols(), call, [&](int64_t row) {
-    // Stays so for the empty block of an empty row.
-    if (blocks > 0) scales(row, 0) = 0;
-    if (!offsets.empty()) offsets(row, 0) = 0;
-    kernels->quantize_blocks(x.row(row), x.cols(), format.block, codes.row(row),
-                             scales.row(row), offsets.row(row));
-  });
+  QuantizeRows(call, *kernels, x, format.block, codes, scales, offsets);
   contents_ = {format, codes, scales, offsets};
+  return absl::OkStatus();
+}
+
+absl::Status QuantizeBlocks(MatrixView<const float> x, int64_t block,
+                            MatrixView<int8_t> codes, MatrixView<float> scales,
+                            MatrixView<float> offsets, Context* context) {
+  internal::Call call(context);
+  NARROWMM_RETURN_IF_ERROR(
+      internal::CheckShape({"codes", codes}, x.rows(), x.cols()));
+  NARROWMM_RETURN_IF_ERROR(
+      QuantizedActivations::View(codes, block, scales, offsets).status());
+  NARROWMM_RETURN_IF_ERROR(internal::CheckOperands(
+      {"codes", codes}, {{"x", x}, {"scales", scales}, {"offsets", offsets}}));
+  NARROWMM_RETURN_IF_ERROR(internal::CheckOperands(
+      {"scales", scales}, {{"x", x}, {"offsets", offsets}}));
+  NARROWMM_RETURN_IF_ERROR(
+      internal::CheckOperands({"offsets", offsets}, {{"x", x}}));
+  NARROWMM_ASSIGN_OR_RETURN(const QuantizeKernels* kernels,
+                            call.Choose<QuantizeKernels>());
+  QuantizeRows(call, *kernels, x, block, codes, scales, offsets);
   return absl::OkStatus();
 }
 

@@ -84,6 +84,14 @@ class QuantizedActivations {
   internal::Buffer buffer_;
 };
 
+// QuantizedActivations::Quantize into the caller's memory, with the shapes that
+// View takes. The format has offsets unless `offsets` is left out. Rows do not
+// depend on each other, so a host's threads may each take some.
+absl::Status QuantizeBlocks(MatrixView<const float> x, int64_t block,
+                            MatrixView<int8_t> codes, MatrixView<float> scales,
+                            MatrixView<float> offsets = {},
+                            Context* context = nullptr);
+
 // Writes the values that `in` stands for, each rounded once.
 absl::Status Dequantize(const QuantizedActivations& in, MatrixView<float> out,
                         Context* context = nullptr);

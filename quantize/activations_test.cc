@@ -32,6 +32,26 @@ void ExpectSame(const QuantizedActivations& a, const QuantizedActivations& b) {
   EXPECT_TRUE(SameBits(a.offsets(), b.offsets()));
 }
 
+TEST_P(ActivationsTest, QuantizeBlocksWritesTheSameToTheCallersMemory) {
+  Random random(0);
+  const Floats x = random.Gaussians(5, 70);
+  for (const bool has_offsets : {false, true}) {
+    Matrix<int8_t> codes(5, 70, {3});
+    Floats scales(5, 3, {1});
+    Floats all_offsets(5, 3, {2});
+    const auto offsets = has_offsets ? all_offsets.view() : MatrixView<float>();
+    ASSERT_OK(QuantizeBlocks(x, 32, codes, scales, offsets, &context_));
+    ExpectSame(Must(QuantizedActivations::View(codes, 32, scales, offsets)),
+               Must(QuantizedActivations::Quantize(x, {32, has_offsets})));
+    EXPECT_TRUE(codes.GapsAreUntouched() && scales.GapsAreUntouched());
+    EXPECT_THAT(QuantizeBlocks(x, 16, codes, scales), FailsWith("scales"));
+    EXPECT_THAT(QuantizeBlocks(x.view().Rows(0, 4), 32, codes, scales),
+                FailsWith("codes"));
+    EXPECT_THAT(QuantizeBlocks(x, 32, codes, scales, scales),
+                FailsWith("shares memory"));
+  }
+}
+
 TEST_P(ActivationsTest, EachValueIsWithinHalfAStepOfItsBlock) {
   for (int seed = 0; seed < 100; ++seed) {
     SCOPED_TRACE(seed);

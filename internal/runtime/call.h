@@ -59,13 +59,8 @@ class Call {
 
   const Context* context() const { return context_; }
 
-  // Tells the calls that get `context` that no cache holds their weights,
-  // however small those are.
-  static void MarkWeightsCold(Context& context) {
-    context.weights_are_cold_ = true;
-  }
   bool WeightsAreCold() const {
-    return context_ != nullptr && context_->weights_are_cold_;
+    return context_ != nullptr && context_->cold_weights();
   }
 
   // Fails if the context forces an instruction set that this CPU lacks, or has
