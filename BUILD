@@ -15,4 +15,7 @@ narrowmm_library(
     ],
 )
 
-exports_files(["README.md"])
+exports_files([
+    "LICENSE",
+    "README.md",
+])

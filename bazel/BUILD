@@ -10,6 +10,23 @@ config_setting(
     visibility = ["//:__subpackages__"],
 )
 
+# As it is with ./bazelw.
+config_setting(
+    name = "shared_abseil",
+    define_values = {"narrowmm_abseil": "shared"},
+    visibility = ["//:__subpackages__"],
+)
+
+# GCC's own way to link. conda-forge's adds the path of its libraries to every file.
+genrule(
+    name = "no_rpath",
+    outs = ["no_rpath.specs"],
+    cmd = "$(CC) -dumpspecs | sed -n '/^.link_command:/,/^$$/p' > $@",
+    tags = ["manual"],
+    toolchains = ["@bazel_tools//tools/cpp:current_cc_toolchain"],
+    visibility = ["//:__subpackages__"],
+)
+
 # For our own checks, which build far faster without the later sets.
 [
     config_setting(

@@ -6,6 +6,14 @@ import subprocess
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+TARGETS = (
+    "//...",
+    "//llama_cpp:decline_test",
+    "//llama_cpp:plugin",
+    "//llama_cpp:plugin_test",
+    "//testing:real_data_test",
+    "//testing:same_bits_through_c",
+)
 GCC_ONLY_FLAGS = {"-fno-canonical-system-headers"}
 
 
@@ -16,10 +24,9 @@ def bazel(*arguments: str) -> str:
 
 def main() -> None:
     # Building makes the links through which headers get their narrowmm/ prefix.
-    targets = "//... + //testing:real_data_test"
-    bazel("build", "//...", "//testing:real_data_test")
+    bazel("build", *TARGETS)
     directory = bazel("info", "execution_root").strip()
-    query = f"mnemonic(CppCompile, {targets})"
+    query = f"mnemonic(CppCompile, {' + '.join(TARGETS)})"
     actions = json.loads(bazel("aquery", query, "--output=jsonproto"))["actions"]
 
     entries: dict[str, dict[str, object]] = {}

@@ -154,10 +154,46 @@ narrowmm_library(
     implementation_deps = [
         ":block_oracle",
         "//:narrowmm",
+        "//base:packed",
         "//formats:dense_weights",
     ],
     deps = [":data"],
 )
+
+narrowmm_library(
+    name = "c_support",
+    hdrs = ["c_support.h"],
+    deps = [
+        ":data",
+        "//c:header",
+    ],
+)
+
+# same_bits, for a program that links the C interface to make its calls.
+narrowmm_library(
+    name = "same_bits_through_c",
+    srcs = [
+        "jobs.cc",
+        "same_bits.cc",
+    ],
+    hdrs = [
+        "jobs.h",
+        "through_c.h",
+    ],
+    linkstatic = True,
+    local_defines = ["NARROWMM_THROUGH_C"],
+    tags = ["manual"],
+    deps = [
+        ":block_oracle",
+        ":c_support",
+        "//:narrowmm",
+        "//base:packed",
+        "//formats:dense_weights",
+    ],
+    alwayslink = True,
+)
+
+exports_files(["golden/hashes.txt"])
 
 cc_test(
     name = "same_bits",

@@ -8,10 +8,14 @@
 
 namespace {
 std::atomic<int64_t> allocations{0};
+std::atomic<int64_t> limit{INT64_MAX};
 }  // namespace
 
 void* operator new(size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
-  allocations.fetch_add(1, std::memory_order_relaxed);
+  if (allocations.fetch_add(1, std::memory_order_relaxed) >=
+      limit.load(std::memory_order_relaxed)) {
+    return nullptr;
+  }
   return std::malloc(bytes == 0 ? 1 : bytes);
 }
 
@@ -35,6 +39,12 @@ int64_t CountAllocations(absl::FunctionRef<void()> body) {
   const int64_t before = allocations.load();
   body();
   return allocations.load() - before;
+}
+
+void WithAllocationsLimited(int64_t count, absl::FunctionRef<void()> body) {
+  limit = allocations.load() + count;
+  body();
+  limit = INT64_MAX;
 }
 
 }  // namespace narrowmm::test

@@ -10,13 +10,20 @@
 #include <string>
 #include <type_traits>
 #include <utility>
-#include <variant>
 #include <vector>
 
+#include "narrowmm/base/packed.h"
 #include "narrowmm/formats/dense_weights.h"
 #include "narrowmm/narrowmm.h"
 #include "narrowmm/testing/gguf_blocks.h"
 #include "narrowmm/testing/random.h"
+
+#ifdef NARROWMM_THROUGH_C
+#include "narrowmm/testing/through_c.h"
+namespace api = narrowmm::test::through_c;
+#else
+namespace api = narrowmm;
+#endif
 
 namespace narrowmm::test {
 namespace {
@@ -162,7 +169,7 @@ Job DenseJob(Draw& draw, const Shape& shape, absl::StatusOr<Weights> packed,
     }
   }
   const auto call = [=, keep = bias](const Matrix<Y>& y, Context* context) {
-    return MatMul(x.view(), *weights, y.view(), options, context);
+    return api::MatMul(x.view(), *weights, y.view(), options, context);
   };
   return WithBytes(weights->bytes(), draw.Into<Y>(shape.m, n, call));
 }
@@ -185,8 +192,8 @@ Job Int4Job(const JobSpec& spec, Context* context) {
       draw.OneOf<int64_t>({16, 32, 64, 128, 512, kWholeRow}),
       draw.OneOf(
           {Int4Form::kSymmetric, Int4Form::kZeroPoint, Int4Form::kOffset})};
-  auto weights =
-      Int4Weights::Quantize(draw.Finite(shape.n, shape.k), format, context);
+  auto weights = api::Int4Weights::Quantize(draw.Finite(shape.n, shape.k),
+                                            format, context);
   return DenseJob<float, float>(draw, shape, std::move(weights),
                                 AnyBlockOptions(draw));
 }
@@ -197,7 +204,7 @@ Job BlockInt8Job(Draw& draw, const Shape& shape) {
   const Matrix<int8_t> codes = draw.Input<int8_t>(shape.n, shape.k);
   const Matrix<float> scales = draw.Finite(shape.n, blocks);
   const Matrix<float> offsets = draw.Finite(shape.n, blocks);
-  auto weights = BlockInt8Weights::FromCodes(
+  auto weights = api::BlockInt8Weights::FromCodes(
       codes, format, scales,
       format.has_offsets ? offsets.view() : MatrixView<float>());
   return DenseJob<float, float>(draw, shape, std::move(weights),
@@ -212,13 +219,13 @@ Job IntJob(const JobSpec& spec, Context* context) {
     using Code = decltype(code);
     using Int = std::make_signed_t<Code>;
     if (draw.Flag()) {
-      auto weights = IntWeights<Int>::Quantize(draw.Finite(shape.n, shape.k),
-                                               Scaling::kPerChannel, context);
+      auto weights = api::IntWeights<Int>::Quantize(
+          draw.Finite(shape.n, shape.k), Scaling::kPerChannel, context);
       return DenseJob<float, float>(draw, shape, std::move(weights),
                                     IntOptions{});
     }
-    auto weights =
-        IntWeights<Int>::FromCodes(draw.Input<Int>(shape.n, shape.k), {0.3f});
+    auto weights = api::IntWeights<Int>::FromCodes(
+        draw.Input<Int>(shape.n, shape.k), {0.3f});
     RawSumOptions raw;
     raw.zero_point = draw.Int(0, 127);
     if (draw.Flag()) {
@@ -233,10 +240,11 @@ Job IntJob(const JobSpec& spec, Context* context) {
 Job Fp16Job(const JobSpec& spec, Context* context) {
   Draw draw(spec);
   const Shape shape(draw);
-  auto weights = draw.Flag() ? Fp16Weights::Pack(draw.Finite(shape.n, shape.k),
-                                                 WeightOrder::kNByK, context)
-                             : Fp16Weights::Pack(draw.Finite(shape.k, shape.n),
-                                                 WeightOrder::kKByN, context);
+  auto weights = draw.Flag()
+                     ? api::Fp16Weights::Pack(draw.Finite(shape.n, shape.k),
+                                              WeightOrder::kNByK, context)
+                     : api::Fp16Weights::Pack(draw.Finite(shape.k, shape.n),
+                                              WeightOrder::kKByN, context);
   return DenseJob<float, float>(draw, shape, std::move(weights),
                                 DenseOptions{});
 }
@@ -244,8 +252,8 @@ Job Fp16Job(const JobSpec& spec, Context* context) {
 Job Bf16Job(const JobSpec& spec, Context* context) {
   Draw draw(spec);
   const Shape shape(draw);
-  auto weights = Bf16Weights::Pack(draw.Finite(shape.n, shape.k),
-                                   WeightOrder::kNByK, context);
+  auto weights = api::Bf16Weights::Pack(draw.Finite(shape.n, shape.k),
+                                        WeightOrder::kNByK, context);
   return DenseJob<float, float>(draw, shape, std::move(weights),
                                 DenseOptions{});
 }
@@ -258,18 +266,19 @@ Job GgufJob(const JobSpec& spec, Context* context) {
   Shape shape(draw);
   shape.k = (shape.k + kind.values - 1) / kind.values * kind.values;
   const std::string data = RandomBlocks(kind, shape.n, shape.k, draw);
-  const DenseWeights dense =
-      DenseWeights::Import({"", kind.name, {shape.n, shape.k}, false, data},
-                           context)
+  const auto dense =
+      api::DenseWeights::Import(
+          {"", kind.name, {shape.n, shape.k}, false, data}, context)
           .value();
   const BlockOptions options = AnyBlockOptions(draw);
   const auto stored = std::make_shared<ReadOnlyBytes>(dense.bytes());
   const Job job =
-      std::holds_alternative<Int4Weights>(dense.variant())
-          ? DenseJob<float, float>(draw, shape,
-                                   Int4Weights::View(stored->bytes()), options)
-          : DenseJob<float, float>(
-                draw, shape, BlockInt8Weights::View(stored->bytes()), options);
+      PackedTypeOf(stored->bytes()).value() == PackedType::kInt4
+          ? DenseJob<float, float>(
+                draw, shape, api::Int4Weights::View(stored->bytes()), options)
+          : DenseJob<float, float>(draw, shape,
+                                   api::BlockInt8Weights::View(stored->bytes()),
+                                   options);
   return [stored, job](Context* in) { return job(in); };
 }
 
@@ -291,7 +300,7 @@ Job SparseJob(const JobSpec& spec, Context* /*context*/) {
   const Matrix<float> values = draw.Input<float>(1, columns.size());
   const Matrix<float> b = draw.Input<float>(k, n);
   const Matrix<float> bias = draw.Finite(1, m);
-  const auto weights = Share(SparseWeights::FromCsr(
+  const auto weights = Share(api::SparseWeights::FromCsr(
       CsrView<int32_t>{m, k, offsets, columns, values.span()}));
   const bool packed = draw.Int(0, 3) != 0;
   const bool accumulate = draw.Flag();
@@ -301,8 +310,8 @@ Job SparseJob(const JobSpec& spec, Context* /*context*/) {
         plain ? SparseOptions{accumulate}
               : SparseOptions{accumulate, bias.span(), 0.0f, 9.0f};
     const CsrView<int32_t> csr = {m, k, offsets, columns, values.span()};
-    return packed ? MatMul(*weights, b, c.view(), options, context)
-                  : MatMul(csr, b, c.view(), options, context);
+    return packed ? api::MatMul(*weights, b, c.view(), options, context)
+                  : api::MatMul(csr, b, c.view(), options, context);
   };
   return WithBytes(weights->bytes(), draw.Into<float>(m, n, call));
 }
@@ -317,8 +326,8 @@ Job ReduceJob(const JobSpec& spec, Context* /*context*/) {
   return WithAnyType<Float16, BFloat16, float>(draw, [&](auto element) {
     const auto in = draw.Input<decltype(element)>(rows, cols);
     const auto call = [=](const Matrix<float>& out, Context* context) {
-      return by_column ? SumColumns(in, out.span(), options, context)
-                       : SumRows(in, out.span(), options, context);
+      return by_column ? api::SumColumns(in, out.span(), options, context)
+                       : api::SumRows(in, out.span(), options, context);
     };
     return draw.Into<float>(1, by_column ? cols : rows, call);
   });
@@ -338,7 +347,7 @@ Job ElementwiseJob(Draw& draw, Function function) {
 Job QuantizeJob(const JobSpec& spec, Context* /*context*/) {
   Draw draw(spec);
   const auto convert = [](auto in, auto out, Context* context) {
-    return Convert(in, out, context);
+    return api::Convert(in, out, context);
   };
   switch (draw.Int(0, 7)) {
     case 0:
@@ -351,11 +360,11 @@ Job QuantizeJob(const JobSpec& spec, Context* /*context*/) {
     case 3: {
       const ActivationFormat format = {
           draw.OneOf<int64_t>({7, 32, 128, kWholeRow}), draw.Flag()};
-      return ElementwiseJob<float, float>(
-          draw, [=](auto in, auto out, Context* context) {
-            const auto x = QuantizedActivations::Quantize(in, format, context);
-            return x.ok() ? Dequantize(*x, out, context) : x.status();
-          });
+      return ElementwiseJob<float, float>(draw, [=](auto in, auto out,
+                                                    Context* context) {
+        const auto x = api::QuantizedActivations::Quantize(in, format, context);
+        return x.ok() ? api::Dequantize(*x, out, context) : x.status();
+      });
     }
     default:
       return WithAnyType<int8_t, uint8_t, int16_t>(draw, [&](auto code) {
@@ -365,12 +374,12 @@ Job QuantizeJob(const JobSpec& spec, Context* /*context*/) {
         if (draw.Int(0, 2) == 0) {
           return ElementwiseJob<decltype(code), float>(
               draw, [=](auto in, auto out, Context* context) {
-                return Dequantize(in, rule, out, context);
+                return api::Dequantize(in, rule, out, context);
               });
         }
         return ElementwiseJob<float, decltype(code)>(
             draw, [=](auto in, auto out, Context* context) {
-              return Quantize(in, rule, out, context);
+              return api::Quantize(in, rule, out, context);
             });
       });
   }

@@ -1,0 +1,130 @@
+load("@rules_cc//cc:cc_test.bzl", "cc_test")
+load("//bazel:defs.bzl", "VERSION", "narrowmm_library", "narrowmm_test")
+load("//bazel:standalone.bzl", "standalone_binary")
+
+narrowmm_library(
+    name = "c",
+    srcs = [
+        "boundary.cc",
+        "context.cc",
+        "experts.cc",
+        "file.cc",
+        "import.cc",
+        "matmul.cc",
+        "matmul_options.cc",
+        "operands.cc",
+        "quantize.cc",
+        "reduce.cc",
+        "spmm.cc",
+        "weights.cc",
+    ],
+    hdrs = ["narrowmm.h"],
+    copts = ["-fexceptions"],
+    implementation_deps = [
+        ":private_headers",
+        "//base:packed",
+        "//base:thread_pool",
+        "//formats:matmul_nbits",
+        "//formats:sparse",
+        "//formats:tensors",
+    ],
+    local_defines = ["NARROWMM_VERSION='\"%s\"'" % VERSION],
+    visibility = ["//visibility:public"],
+    alwayslink = True,
+)
+
+narrowmm_library(
+    name = "private_headers",
+    hdrs = [
+        "boundary.h",
+        "handles.h",
+        "matmul_options.h",
+        "operands.h",
+    ],
+    deps = [
+        ":header",
+        "//:narrowmm",
+        "//formats:dense_weights",
+        "//formats:file",
+        "//internal/runtime",
+    ],
+)
+
+narrowmm_library(
+    name = "header",
+    hdrs = ["narrowmm.h"],
+    visibility = ["//testing:__pkg__"],
+)
+
+# What follows is manual, so that //... never fetches Abseil's sources.
+
+standalone_binary(
+    name = "libnarrowmm.so.0",
+    linkopts = ["-Wl,-soname,libnarrowmm.so.0"],
+    exports = "exports.map",
+    deps = [":c"],
+)
+
+standalone_binary(
+    name = "narrowmm",
+    deps = ["//cli:main"],
+)
+
+genrule(
+    name = "static",
+    srcs = [":libnarrowmm.so.0_archives"],
+    outs = ["libnarrowmm.a"],
+    cmd = "CC=$(CC) AR=$(AR) OBJCOPY=$(OBJCOPY) $(location package/seal.sh) $@ $(SRCS)",
+    tags = ["manual"],
+    toolchains = ["@bazel_tools//tools/cpp:current_cc_toolchain"],
+    tools = ["package/seal.sh"],
+)
+
+genrule(
+    name = "package",
+    srcs = glob(
+        ["package/*"],
+        exclude = ["package/*.sh"],
+    ) + [
+        "narrowmm.h",
+        ":libnarrowmm.so.0",
+        ":narrowmm",
+        ":static",
+        "//:LICENSE",
+    ],
+    outs = ["narrowmm.tar.gz"],
+    cmd = "$(location package/assemble.sh) $@ %s $(SRCS)" % VERSION,
+    tags = ["manual"],
+    tools = ["package/assemble.sh"],
+    visibility = ["//visibility:public"],
+)
+
+narrowmm_test(
+    name = "narrowmm_test",
+    deps = [
+        ":c",
+        "//formats:file",
+        "//testing",
+        "//testing:c_support",
+        "//testing:gguf_writer",
+    ],
+)
+
+narrowmm_test(
+    name = "errors_test",
+    deps = [
+        ":c",
+        "//testing",
+        "//testing:c_support",
+    ],
+)
+
+# The golden hashes, from the library that the package has.
+cc_test(
+    name = "same_bits",
+    srcs = [":libnarrowmm.so.0"],
+    args = ["$(rootpath //testing:golden/hashes.txt)"],
+    data = ["//testing:golden/hashes.txt"],
+    tags = ["manual"],
+    deps = ["//testing:same_bits_through_c"],
+)

@@ -1,0 +1,57 @@
+// What the opaque types of the C interface hold.
+
+#ifndef NARROWMM_C_HANDLES_H_
+#define NARROWMM_C_HANDLES_H_
+
+#include <memory>
+#include <vector>
+
+#include "narrowmm/base/context.h"
+#include "narrowmm/base/executor.h"
+#include "narrowmm/c/narrowmm.h"
+#include "narrowmm/formats/dense_weights.h"
+#include "narrowmm/formats/file.h"
+#include "narrowmm/formats/tensor.h"
+#include "narrowmm/spmm/spmm.h"
+
+namespace narrowmm::c {
+
+struct TensorFile {
+  MappedFile mapping;
+  std::vector<Tensor> tensors;
+};
+
+}  // namespace narrowmm::c
+
+// NOLINTBEGIN(readability-identifier-naming): these are C's names.
+struct narrowmm_executor {
+  std::unique_ptr<narrowmm::Executor> value;
+};
+struct narrowmm_context {
+  narrowmm::Context value;
+};
+struct narrowmm_weights {
+  narrowmm::DenseWeights value;
+};
+struct narrowmm_experts {
+  std::vector<narrowmm::DenseWeights> value;
+};
+struct narrowmm_sparse {
+  narrowmm::SparseWeights value;
+};
+struct narrowmm_file {
+  narrowmm::c::TensorFile value;
+};
+// NOLINTEND(readability-identifier-naming)
+
+namespace narrowmm::c {
+
+// Null for null.
+template <typename Handle>
+auto* ValueOf(Handle* handle) {
+  return handle != nullptr ? &handle->value : nullptr;
+}
+
+}  // namespace narrowmm::c
+
+#endif  // NARROWMM_C_HANDLES_H_

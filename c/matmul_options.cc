@@ -1,0 +1,94 @@
+#include "narrowmm/c/matmul_options.h"
+
+#include <cstdint>
+#include <optional>
+
+#include "narrowmm/c/boundary.h"
+#include "narrowmm/c/operands.h"
+
+namespace narrowmm::c {
+namespace {
+
+using Given = narrowmm_matmul_options;
+
+absl::Status RefuseBlockFields(const Given& given) {
+  if (given.activation_block == 0 && given.activation_offsets == 0 &&
+      given.f32_activations == 0) {
+    return absl::OkStatus();
+  }
+  return Invalid(
+      "activation_block, activation_offsets and f32_activations are only for "
+      "a plain product of an F32 x and blockwise weights");
+}
+
+absl::Status RefuseQuantization(const Given& given) {
+  if (given.quantization == nullptr) return absl::OkStatus();
+  return Invalid(
+      "quantization is only for a plain product with int8 or int16 weights");
+}
+
+std::optional<ChannelRange> ChannelsOf(const Given& given) {
+  if (given.channels == nullptr) return std::nullopt;
+  return ChannelRange{given.channels->first, given.channels->count};
+}
+
+template <typename Options>
+absl::StatusOr<Options> CommonOptions(const Given& given) {
+  Options options;
+  Epilogue& epilogue = options.epilogue;
+  epilogue.alpha = ValueOr(given.alpha, epilogue.alpha);
+  epilogue.beta = ValueOr(given.beta, epilogue.beta);
+  epilogue.min = ValueOr(given.min, epilogue.min);
+  epilogue.max = ValueOr(given.max, epilogue.max);
+  NARROWMM_ASSIGN_OR_RETURN(epilogue.bias, BiasOf(given));
+  options.channels = ChannelsOf(given);
+  return options;
+}
+
+}  // namespace
+
+absl::StatusOr<DenseOptions> DenseOptionsOf(const Given* options) {
+  NARROWMM_ASSIGN_OR_RETURN(const Given given, ReadOptions(options));
+  NARROWMM_RETURN_IF_ERROR(RefuseBlockFields(given));
+  NARROWMM_RETURN_IF_ERROR(RefuseQuantization(given));
+  return CommonOptions<DenseOptions>(given);
+}
+
+absl::StatusOr<BlockOptions> BlockOptionsOf(const Given* options,
+                                            int64_t block) {
+  NARROWMM_ASSIGN_OR_RETURN(const Given given, ReadOptions(options));
+  NARROWMM_RETURN_IF_ERROR(RefuseQuantization(given));
+  NARROWMM_ASSIGN_OR_RETURN(auto own, CommonOptions<BlockOptions>(given));
+  if (given.activation_block != 0 || given.activation_offsets != 0) {
+    own.activations = {
+        given.activation_block != 0 ? given.activation_block : block,
+        given.activation_offsets != 0};
+  }
+  own.f32_activations = given.f32_activations != 0;
+  return own;
+}
+
+absl::StatusOr<IntOptions> IntOptionsOf(const Given* options) {
+  NARROWMM_ASSIGN_OR_RETURN(const Given given, ReadOptions(options));
+  NARROWMM_RETURN_IF_ERROR(RefuseBlockFields(given));
+  NARROWMM_ASSIGN_OR_RETURN(auto own, CommonOptions<IntOptions>(given));
+  if (given.quantization != nullptr) {
+    NARROWMM_ASSIGN_OR_RETURN(own.activations,
+                              QuantizationOf(*given.quantization));
+  }
+  return own;
+}
+
+absl::StatusOr<RawSumOptions> RawSumOptionsOf(const Given* options) {
+  NARROWMM_ASSIGN_OR_RETURN(const Given given, ReadOptions(options));
+  NARROWMM_RETURN_IF_ERROR(RefuseBlockFields(given));
+  const narrowmm_quantization rule = ValueOr(given.quantization, {});
+  if (given.alpha != nullptr || given.beta != nullptr || given.min != nullptr ||
+      given.max != nullptr || given.bias != nullptr || rule.scale != 0 ||
+      rule.multiplier != 0) {
+    return Invalid("integer sums take only channels and a zero point");
+  }
+  return RawSumOptions{ChannelsOf(given), rule.zero_point};
+}
+
+}  // namespace narrowmm::c

@@ -1,0 +1,511 @@
+// narrowmm for C99, and for any language that can call it.
+//
+// Each function stands for one of the C++ interface, gives the same bits and
+// has the same limits. In short:
+//
+// - A function that can fail returns a status. On failure it has written
+//   nothing, but for setting a new handle to NULL, and narrowmm_last_error
+//   tells why. None aborts or throws.
+// - Each handle has a destroy function, which takes NULL too. Functions that
+//   only tell a property give 0 or NULL for NULL. Weights, experts and files
+//   never change, so threads may share them.
+// - `context` and `options` may be NULL. No other pointer may, unless it is
+//   said to, or points to no elements.
+// - An options struct starts with its own size, and zero is the default of
+//   every other field: `narrowmm_matmul_options o = {.size = sizeof o};`. Later
+//   releases only append fields, so old callers keep working. One that is
+//   longer than this library knows must be zero from there on.
+// - Nothing is kept of an argument, unless that is said.
+
+#ifndef NARROWMM_C_NARROWMM_H_
+#define NARROWMM_C_NARROWMM_H_
+
+// NOLINTBEGIN(readability-identifier-naming, modernize-use-using): this is C.
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// Such as "0.1.0".
+const char* narrowmm_version(void);
+
+// ---- Errors ----
+
+typedef int32_t narrowmm_status;
+enum {
+  NARROWMM_OK = 0,
+  NARROWMM_INVALID_ARGUMENT = 1,
+  NARROWMM_OUT_OF_MEMORY = 2,        // Also for too little lent scratch.
+  NARROWMM_FAILED_PRECONDITION = 3,  // Such as a context that is in use.
+  NARROWMM_NOT_FOUND = 4,
+  NARROWMM_OTHER_ERROR = 5
+};
+
+// One line on the calling thread's last failure, or "" before any. It lasts
+// until that thread's next.
+const char* narrowmm_last_error(void);
+
+// ---- Matrices ----
+
+typedef int32_t narrowmm_type;
+enum {
+  NARROWMM_F32 = 1,
+  NARROWMM_F16 = 2,
+  NARROWMM_BF16 = 3,
+  NARROWMM_I8 = 4,
+  NARROWMM_U8 = 5,
+  NARROWMM_I16 = 6,
+  NARROWMM_I32 = 7,
+  NARROWMM_I64 = 8
+};
+
+// A row-major matrix in the caller's memory, aligned as its elements are. An
+// output's must be writable, and share no element with an input. One that is
+// all zero has no elements and any type, and stands for one that is left out.
+typedef struct narrowmm_matrix {
+  const void* data;
+  narrowmm_type type;
+  int64_t rows;
+  int64_t cols;
+  int64_t stride;  // Elements from one row to the next; 0 stands for `cols`.
+} narrowmm_matrix;
+
+// As a block size: one block for each row.
+#define NARROWMM_WHOLE_ROW ((int64_t)1 << 40)
+
+// ---- Threads, scratch and instruction sets ----
+
+typedef struct narrowmm_executor narrowmm_executor;
+
+// A pool of `threads`, the caller's included. They sleep between calls, unless
+// `spin` is set.
+narrowmm_status narrowmm_executor_create_pool(int32_t threads, int32_t spin,
+                                              narrowmm_executor** executor);
+
+// Must call task(job, 0) to task(job, count - 1), once each, in any order and
+// on any threads, and return when all have. Tasks never wait on each other.
+typedef void (*narrowmm_parallel_for)(void* host, int32_t count,
+                                      void (*task)(void* job, int32_t index),
+                                      void* job);
+
+// An executor over the host's own pool, which runs `concurrency` tasks at once.
+narrowmm_status narrowmm_executor_create(int32_t concurrency,
+                                         narrowmm_parallel_for parallel_for,
+                                         void* host,
+                                         narrowmm_executor** executor);
+int32_t narrowmm_executor_concurrency(const narrowmm_executor* executor);
+void narrowmm_executor_destroy(narrowmm_executor* executor);
+
+// What a call may use besides its arguments. It serves one call at a time, and
+// keeps its scratch, so that repeating a call allocates nothing.
+typedef struct narrowmm_context narrowmm_context;
+
+narrowmm_status narrowmm_context_create(narrowmm_context** context);
+void narrowmm_context_destroy(narrowmm_context* context);
+
+// In these four, NULL restores the default.
+
+// The executor must outlive its use. By default calls stay on their thread.
+narrowmm_status narrowmm_context_set_executor(narrowmm_context* context,
+                                              narrowmm_executor* executor);
+
+// Lends memory of any alignment, so that calls never allocate scratch.
+narrowmm_status narrowmm_context_set_scratch(narrowmm_context* context,
+                                             void* scratch, size_t bytes);
+
+// Forces an instruction set, by a name that narrowmm_supported_isa gives.
+narrowmm_status narrowmm_context_set_isa(narrowmm_context* context,
+                                         const char* isa);
+
+// For hosts that call a product from each of their own threads. Each thread has
+// a context, all are lent the same scratch, and each makes the same call once
+// for each phase, with the host's barrier after it.
+#define NARROWMM_PHASES 2
+typedef struct narrowmm_share {
+  int32_t thread;
+  int32_t threads;
+  int32_t phase;
+} narrowmm_share;
+narrowmm_status narrowmm_context_set_share(narrowmm_context* context,
+                                           const narrowmm_share* share);
+
+// Says that no cache holds the weights, which changes only their prefetching.
+narrowmm_status narrowmm_context_set_cold_weights(narrowmm_context* context,
+                                                  int32_t cold);
+
+// The names of this CPU's instruction sets, best first, and then NULL.
+const char* narrowmm_supported_isa(size_t index);
+
+// ---- Quantizing and converting ----
+
+// Set `scale` or its reciprocal `multiplier`, and leave the other 0.
+typedef struct narrowmm_quantization {
+  float scale;
+  float multiplier;
+  int32_t zero_point;
+} narrowmm_quantization;
+
+// From F32 to I8, U8 or I16: round(value * multiplier) + zero point, saturated.
+narrowmm_status narrowmm_quantize(narrowmm_matrix in,
+                                  narrowmm_quantization quantization,
+                                  narrowmm_matrix out,
+                                  narrowmm_context* context);
+// And back: (code - zero point) * scale.
+narrowmm_status narrowmm_dequantize(narrowmm_matrix in,
+                                    narrowmm_quantization quantization,
+                                    narrowmm_matrix out,
+                                    narrowmm_context* context);
+// From F32 to F16, or from F16 or BF16 to F32.
+narrowmm_status narrowmm_convert(narrowmm_matrix in, narrowmm_matrix out,
+                                 narrowmm_context* context);
+
+// Activations that are quantized once, for any number of products. Value (m, k)
+// is codes(m, k) * scales(m, k / block) + offsets(m, k / block).
+typedef struct narrowmm_blocks {
+  int64_t block;
+  narrowmm_matrix codes;    // I8.
+  narrowmm_matrix scales;   // F32.
+  narrowmm_matrix offsets;  // F32, or left out.
+} narrowmm_blocks;
+
+// From F32 into the memory that `out` describes, and back.
+narrowmm_status narrowmm_quantize_blocks(narrowmm_matrix in,
+                                         narrowmm_blocks out,
+                                         narrowmm_context* context);
+narrowmm_status narrowmm_dequantize_blocks(narrowmm_blocks in,
+                                           narrowmm_matrix out,
+                                           narrowmm_context* context);
+
+// ---- Dense weights ----
+
+// An N x K matrix of packed weights.
+typedef struct narrowmm_weights narrowmm_weights;
+
+typedef int32_t narrowmm_kind;
+enum {
+  NARROWMM_KIND_INT4 = 1,
+  NARROWMM_KIND_BLOCK_INT8 = 2,
+  NARROWMM_KIND_INT8 = 3,
+  NARROWMM_KIND_INT16 = 4,
+  NARROWMM_KIND_FP16 = 5,
+  NARROWMM_KIND_SPARSE = 6,  // Only from narrowmm_packed_kind.
+  NARROWMM_KIND_BF16 = 7
+};
+
+// What a code q stands for, with its block's scale s and shift.
+typedef int32_t narrowmm_form;
+enum {
+  NARROWMM_SYMMETRIC = 0,   // s * q, and for int4 s * (q - 8)
+  NARROWMM_ZERO_POINT = 1,  // s * (q - shift), for int4 alone
+  NARROWMM_OFFSET = 2       // s * q + shift
+};
+
+// Setting a field that the kind does not have is an error.
+typedef struct narrowmm_pack_options {
+  size_t size;
+  int64_t block;       // int4, block int8. By default 32.
+  narrowmm_form form;  // int4, block int8.
+  int32_t per_tensor;  // int8, int16: one scale, not one for each channel.
+  int64_t k_by_n;      // fp16, bf16: the values have a column for each channel.
+} narrowmm_pack_options;
+
+// Quantizes or rounds F32, F16 or BF16 values to any dense kind but block int8.
+// bf16 takes no F16.
+narrowmm_status narrowmm_weights_pack(narrowmm_kind kind,
+                                      narrowmm_matrix values,
+                                      const narrowmm_pack_options* options,
+                                      narrowmm_context* context,
+                                      narrowmm_weights** weights);
+
+// Takes weights that are quantized already, and loses nothing.
+//
+//   int4         U8 codes from 0 to 15  `scales` and `shifts` are F32, N x the
+//   block int8   I8 codes               blocks; a symmetric form has no shifts
+//   int8, int16  I8 or I16 codes        `scales` is 1 x 1 or 1 x N; no shifts
+narrowmm_status narrowmm_weights_from_codes(
+    narrowmm_kind kind, narrowmm_matrix codes, narrowmm_matrix scales,
+    narrowmm_matrix shifts, const narrowmm_pack_options* options,
+    narrowmm_weights** weights);
+
+// New weights whose row i is row channels[i] of these.
+narrowmm_status narrowmm_weights_select(const narrowmm_weights* weights,
+                                        const int64_t* channels, size_t count,
+                                        narrowmm_weights** selected);
+
+// Writes out.rows rows from `first_row` on, as F32.
+narrowmm_status narrowmm_weights_unpack(const narrowmm_weights* weights,
+                                        int64_t first_row, narrowmm_matrix out);
+
+narrowmm_kind narrowmm_weights_kind(const narrowmm_weights* weights);
+int64_t narrowmm_weights_rows(const narrowmm_weights* weights);
+int64_t narrowmm_weights_cols(const narrowmm_weights* weights);
+void narrowmm_weights_destroy(narrowmm_weights* weights);
+
+// ---- Packed bytes ----
+
+typedef struct narrowmm_bytes {
+  const void* data;
+  size_t size;
+} narrowmm_bytes;
+
+// All of the weights, to store. They are the same from every CPU, every later
+// release opens them, and they last as long as `weights`.
+narrowmm_bytes narrowmm_weights_bytes(const narrowmm_weights* weights);
+
+// Weights that refer to such bytes, which must start at a multiple of 64, stay
+// unchanged and outlive them.
+narrowmm_status narrowmm_weights_view(narrowmm_bytes bytes,
+                                      narrowmm_weights** weights);
+
+narrowmm_status narrowmm_packed_kind(narrowmm_bytes bytes, narrowmm_kind* kind);
+
+// ---- Dense products ----
+
+typedef struct narrowmm_channels {
+  int64_t first;
+  int64_t count;
+} narrowmm_channels;
+
+// y = clamp(alpha * product + bias + beta * y, min, max)
+//
+// Setting a field that the product does not have is an error.
+typedef struct narrowmm_matmul_options {
+  size_t size;
+  const float* alpha;  // By default 1.
+  const float* beta;   // By default 0, with which y is not read.
+  const float* min;
+  const float* max;
+  const float* bias;  // One for each column of y.
+  size_t bias_count;
+  const narrowmm_channels* channels;  // y has only these.
+
+  // For blockwise weights and an F32 x: its block, by default the weights', and
+  // whether it gets offsets. Or it is not quantized at all.
+  int64_t activation_block;
+  int32_t activation_offsets;
+  int32_t f32_activations;
+
+  // For int8 and int16 weights: how an F32 x is quantized, by default with a
+  // scale for each row, or what an integer x stands for. With an integer y it
+  // has only a zero point.
+  const narrowmm_quantization* quantization;
+} narrowmm_matmul_options;
+
+// y[M x N] = x[M x K] * weights^T. x and y are F32. With int8 weights x may
+// also be I8 or U8, and with int16 weights I16; y may then be I32 or I64, for
+// the exact sums with no scale.
+narrowmm_status narrowmm_matmul(narrowmm_matrix x,
+                                const narrowmm_weights* weights,
+                                narrowmm_matrix y,
+                                const narrowmm_matmul_options* options,
+                                narrowmm_context* context);
+
+// The same for blockwise weights; or for int8 weights, if x has whole rows for
+// blocks and no offsets.
+narrowmm_status narrowmm_matmul_blocks(narrowmm_blocks x,
+                                       const narrowmm_weights* weights,
+                                       narrowmm_matrix y,
+                                       const narrowmm_matmul_options* options,
+                                       narrowmm_context* context);
+
+// How much scratch to lend for a product of that many rows with these options.
+// Without options, it is enough for any product of up to that many.
+narrowmm_status narrowmm_matmul_scratch_bytes(
+    int64_t rows, const narrowmm_weights* weights,
+    const narrowmm_matmul_options* options, const narrowmm_context* context,
+    size_t* bytes);
+
+// ---- Importing ----
+
+typedef struct narrowmm_tensor {
+  const char* name;      // For messages. It may be NULL.
+  const char* type;      // As GGUF or safetensors has it: "Q4_K", "BF16".
+  const int64_t* shape;  // Outermost first.
+  size_t dimensions;
+  narrowmm_bytes data;
+  int32_t column_major;
+} narrowmm_tensor;
+
+// A GGUF, safetensors or npy file, mapped read-only.
+typedef struct narrowmm_file narrowmm_file;
+
+narrowmm_status narrowmm_file_open(const char* path, narrowmm_file** file);
+size_t narrowmm_file_tensor_count(const narrowmm_file* file);
+// The tensor points into `file`.
+narrowmm_status narrowmm_file_tensor(const narrowmm_file* file, size_t index,
+                                     narrowmm_tensor* tensor);
+narrowmm_status narrowmm_file_find(const narrowmm_file* file, const char* name,
+                                   narrowmm_tensor* tensor);
+void narrowmm_file_destroy(narrowmm_file* file);
+
+typedef struct narrowmm_import_options {
+  size_t size;
+  int64_t exact_bf16;  // Keeps BF16 as it is, where it would become fp16.
+} narrowmm_import_options;
+
+// The tensor's first dimension by all the rest. GGUF's block types and F16 lose
+// nothing. BF16, F32 and F64 are rounded to fp16.
+narrowmm_status narrowmm_weights_import(narrowmm_tensor tensor,
+                                        const narrowmm_import_options* options,
+                                        narrowmm_context* context,
+                                        narrowmm_weights** weights);
+
+// The same into the host's memory, for narrowmm_weights_view to open. `packed`
+// starts at a multiple of 64, and has the bytes that the first function tells.
+// The second packs `channels`, which start at a multiple of 32 and end at one
+// or at the last; tensor.data has just their rows.
+narrowmm_status narrowmm_import_packed_bytes(
+    narrowmm_tensor tensor, const narrowmm_import_options* options,
+    size_t* bytes);
+narrowmm_status narrowmm_import_channels(narrowmm_tensor tensor,
+                                         narrowmm_channels channels,
+                                         void* packed, size_t packed_bytes,
+                                         const narrowmm_import_options* options,
+                                         narrowmm_context* context);
+
+// ONNX Runtime's MatMulNBits with 4 bits: its attributes, and its inputs as
+// matrices with no gaps between rows. `b` is U8 and `scales` F32. `zero_points`
+// is U8 with two in a byte, F32, or left out.
+narrowmm_status narrowmm_weights_import_matmul_nbits(
+    int64_t n, int64_t k, int64_t block_size, narrowmm_matrix b,
+    narrowmm_matrix scales, narrowmm_matrix zero_points,
+    narrowmm_weights** weights);
+
+// ---- Mixtures of experts ----
+
+typedef struct narrowmm_experts narrowmm_experts;
+
+// Refers to `weights`, which must outlive it. One that is never chosen may be
+// NULL.
+narrowmm_status narrowmm_experts_create(const narrowmm_weights* const* weights,
+                                        size_t count,
+                                        narrowmm_experts** experts);
+// From a tensor of the shape experts x N x K.
+narrowmm_status narrowmm_experts_import(narrowmm_tensor tensor,
+                                        const narrowmm_import_options* options,
+                                        narrowmm_context* context,
+                                        narrowmm_experts** experts);
+size_t narrowmm_experts_count(const narrowmm_experts* experts);
+// One expert's packed bytes; none for an index out of range.
+narrowmm_bytes narrowmm_experts_bytes(const narrowmm_experts* experts,
+                                      size_t index);
+void narrowmm_experts_destroy(narrowmm_experts* experts);
+
+// `chosen` is I32, M x C. Row m * C + c of y gets the product with expert
+// chosen(m, c), of row m of x if that has M rows, or else of row m * C + c. The
+// options end at `channels`, and the bias has each expert's values in turn.
+narrowmm_status narrowmm_matmul_experts(narrowmm_matrix x,
+                                        const narrowmm_experts* experts,
+                                        narrowmm_matrix chosen,
+                                        narrowmm_matrix y,
+                                        const narrowmm_matmul_options* options,
+                                        narrowmm_context* context);
+narrowmm_status narrowmm_matmul_experts_blocks(
+    narrowmm_blocks x, const narrowmm_experts* experts, narrowmm_matrix chosen,
+    narrowmm_matrix y, const narrowmm_matmul_options* options,
+    narrowmm_context* context);
+
+// How much scratch to lend where y has up to that many rows.
+narrowmm_status narrowmm_experts_scratch_bytes(
+    int64_t rows, const narrowmm_experts* experts,
+    const narrowmm_matmul_options* options, const narrowmm_context* context,
+    size_t* bytes);
+
+// ---- Sparse times dense ----
+
+// Row r has the entries from offsets[r] up to offsets[r + 1].
+typedef struct narrowmm_csr {
+  int64_t rows;
+  int64_t cols;
+  narrowmm_type index_type;  // I32 or I64, for offsets and columns.
+  const void* offsets;       // rows + 1 of them.
+  const void* columns;
+  const float* values;
+  size_t entries;  // How many columns and values there are.
+} narrowmm_csr;
+
+typedef struct narrowmm_triple {
+  int64_t row;
+  int64_t col;
+  float value;
+} narrowmm_triple;
+
+// An M x K sparse matrix, packed. Entries at one position add up.
+typedef struct narrowmm_sparse narrowmm_sparse;
+
+narrowmm_status narrowmm_sparse_from_csr(narrowmm_csr csr,
+                                         narrowmm_sparse** sparse);
+narrowmm_status narrowmm_sparse_from_triples(int64_t rows, int64_t cols,
+                                             const narrowmm_triple* triples,
+                                             size_t count,
+                                             narrowmm_sparse** sparse);
+narrowmm_status narrowmm_sparse_from_dense(narrowmm_matrix dense,
+                                           narrowmm_sparse** sparse);
+// From the text of a Matrix Market or smtx file.
+narrowmm_status narrowmm_sparse_from_text(narrowmm_bytes text,
+                                          narrowmm_sparse** sparse);
+// As narrowmm_weights_bytes and narrowmm_weights_view.
+narrowmm_bytes narrowmm_sparse_bytes(const narrowmm_sparse* sparse);
+narrowmm_status narrowmm_sparse_view(narrowmm_bytes bytes,
+                                     narrowmm_sparse** sparse);
+int64_t narrowmm_sparse_rows(const narrowmm_sparse* sparse);
+int64_t narrowmm_sparse_cols(const narrowmm_sparse* sparse);
+int64_t narrowmm_sparse_entries(const narrowmm_sparse* sparse);
+void narrowmm_sparse_destroy(narrowmm_sparse* sparse);
+
+// c = clamp(bias + a * b + (accumulate ? c : 0), min, max)
+typedef struct narrowmm_spmm_options {
+  size_t size;
+  const float* min;
+  const float* max;
+  const float* bias;  // One for each row of c.
+  size_t bias_count;
+  int64_t accumulate;
+} narrowmm_spmm_options;
+
+// b is K x N and c is M x N, both F32.
+narrowmm_status narrowmm_spmm(const narrowmm_sparse* a, narrowmm_matrix b,
+                              narrowmm_matrix c,
+                              const narrowmm_spmm_options* options,
+                              narrowmm_context* context);
+// For a matrix that is used once. It needs no scratch.
+narrowmm_status narrowmm_spmm_csr(narrowmm_csr a, narrowmm_matrix b,
+                                  narrowmm_matrix c,
+                                  const narrowmm_spmm_options* options,
+                                  narrowmm_context* context);
+// How much scratch to lend where b has up to that many columns.
+narrowmm_status narrowmm_spmm_scratch_bytes(int64_t cols,
+                                            const narrowmm_sparse* a,
+                                            const narrowmm_context* context,
+                                            size_t* bytes);
+
+// ---- Sums ----
+
+typedef struct narrowmm_sum_options {
+  size_t size;
+  const float* scale;  // By default 1.
+  int64_t accumulate;  // Adds to `out`.
+} narrowmm_sum_options;
+
+// `in` is F32, F16 or BF16. `out` has a value for each column, or for each row.
+narrowmm_status narrowmm_sum_columns(narrowmm_matrix in, float* out,
+                                     size_t count,
+                                     const narrowmm_sum_options* options,
+                                     narrowmm_context* context);
+narrowmm_status narrowmm_sum_rows(narrowmm_matrix in, float* out, size_t count,
+                                  const narrowmm_sum_options* options,
+                                  narrowmm_context* context);
+narrowmm_status narrowmm_sum_scratch_bytes(int64_t rows, int64_t cols,
+                                           const narrowmm_context* context,
+                                           size_t* bytes);
+
+#ifdef __cplusplus
+}  // extern "C"
+#endif
+
+// NOLINTEND(readability-identifier-naming, modernize-use-using)
+
+#endif  // NARROWMM_C_NARROWMM_H_

@@ -1,0 +1,30 @@
+// Quantizes a layer to int4, and multiplies two rows by it.
+
+#include <narrowmm/c/narrowmm.h>
+#include <stdio.h>
+
+enum { M = 2, K = 64, N = 3 };
+
+int main(void) {
+  float w[N * K], x[M * K], y[M * N];
+  for (int i = 0; i < N * K; ++i) w[i] = 0.5f;
+  for (int i = 0; i < M * K; ++i) x[i] = 1.0f;
+
+  narrowmm_weights* weights;
+  narrowmm_status status = narrowmm_weights_pack(
+      NARROWMM_KIND_INT4, (narrowmm_matrix){w, NARROWMM_F32, N, K, 0}, NULL,
+      NULL, &weights);
+  if (status == NARROWMM_OK) {
+    status = narrowmm_matmul(
+        (narrowmm_matrix){x, NARROWMM_F32, M, K, 0}, weights,
+        (narrowmm_matrix){y, NARROWMM_F32, M, N, 0}, NULL, NULL);
+  }
+  narrowmm_weights_destroy(weights);
+
+  if (status != NARROWMM_OK) {
+    fprintf(stderr, "%s\n", narrowmm_last_error());
+    return 1;
+  }
+  printf("y[0] = %g\n", y[0]);  // y[0] = 32
+  return 0;
+}

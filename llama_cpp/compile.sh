@@ -1,0 +1,17 @@
+#!/usr/bin/env bash
+# Usage: compile.sh FOLDER TARGET...
+#
+# Builds those targets of the pinned llama.cpp, unchanged, into FOLDER/bin.
+set -euo pipefail
+
+here=$(dirname "${BASH_SOURCE[0]}")
+prefix=$("$here/../bazel/environment.sh" "$here/source")
+export PATH="$prefix/bin:$PATH" CC=gcc CXX=g++
+
+# Only with back ends that it loads does every program read GGML_BACKEND_PATH.
+# That rules out GGML_NATIVE, so the compiler's own flag stands in for it.
+cmake -S "$prefix/source" -B "$1" -GNinja --log-level=ERROR -DCMAKE_BUILD_TYPE=Release \
+  -DBUILD_SHARED_LIBS=ON -DGGML_BACKEND_DL=ON -DCMAKE_{C,CXX}_FLAGS=-march=native \
+  -DGGML_{NATIVE,SSE42,AVX,AVX2,BMI2,F16C,FMA}=OFF -DCMAKE_BUILD_RPATH_USE_ORIGIN=ON \
+  -DLLAMA_{OPENSSL,BUILD_APP,BUILD_EXAMPLES,BUILD_TESTS,USE_PREBUILT_UI}=OFF
+cmake --build "$1" --parallel "$(nproc)" --target ggml ggml-cpu "${@:2}"
