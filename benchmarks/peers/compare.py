@@ -6,61 +6,24 @@ import json
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from statistics import geometric_mean, median, quantiles
 
 import cases
 import families
+import llama_bench
+import models
 from cases import Case, Data
-from phases import PHASES, phase_of
+from outcome import Outcome, print_table
 from workers import OURS, PEERS, ROOT, Setting, Unavailable, Worker
 
+ROUNDS = 13
 ROUND_SECONDS = 0.015
 # Measuring the limit can take longer than all the libraries' turns together.
 ROUNDS_PER_LIMIT = 3
-# With less than this in huge pages, a cold case says so.
-MIN_HUGE_SHARE = 0.85
-
-
-@dataclass
-class Outcome:
-    case: Case
-    times: dict[str, list[float]]
-    limit_shares: list[float]
-    absent: dict[str, str]
-    # For each library, the part of its memory that is in huge pages. Only cold
-    # cases have it, since only their memory is nearly all weights.
-    huge_shares: dict[str, float]
-
-    @property
-    def variants(self) -> dict[str, float]:
-        return {
-            name: median(times)
-            for name, times in self.times.items()
-            if name != OURS.name
-        }
-
-    @property
-    def peers(self) -> dict[str, float]:
-        """Each library's time, in the fastest of its variants."""
-        libraries = {peer.name: peer.library for peer in PEERS}
-        fastest: dict[str, float] = {}
-        for name, seconds in self.variants.items():
-            library = libraries[name]
-            fastest[library] = min(seconds, fastest.get(library, seconds))
-        return fastest
-
-    @property
-    def seconds(self) -> float:
-        return median(self.times[OURS.name])
-
-    @property
-    def lead(self) -> float:
-        return min(self.peers.values()) / self.seconds
 
 
 @contextmanager
@@ -119,7 +82,9 @@ def measure(case: Case, setting: Setting, rounds: int) -> Outcome:
             for name, (worker, _) in workers.items()
             if data.copies > 1
         }
-        outcome = Outcome(case, {name: [] for name in workers}, [], absent, huge_shares)
+        outcome = Outcome(
+            case.name, {name: [] for name in workers}, [], absent, huge_shares
+        )
         for index in range(rounds):
             at_limit = None if index % ROUNDS_PER_LIMIT else ours.seconds(0)
             for name, pair in workers.items():
@@ -127,54 +92,6 @@ def measure(case: Case, setting: Setting, rounds: int) -> Outcome:
             if at_limit is not None:
                 outcome.limit_shares.append(at_limit / outcome.times[OURS.name][-1])
         return outcome
-
-
-def with_spread(times: list[float]) -> str:
-    low, middle, high = quantiles(times, method="inclusive")
-    return (
-        f"{middle * 1e6:.{2 if middle < 1e-4 else 0}f} ±{(high - low) / middle / 2:.0%}"
-    )
-
-
-def print_table(family: str, outcomes: list[Outcome]) -> None:
-    names = list(dict.fromkeys(name for outcome in outcomes for name in outcome.times))
-    rows = [[family, *names, "lead", "of limit"]]
-    for outcome in outcomes:
-        times = [
-            with_spread(outcome.times[name]) if name in outcome.times else "-"
-            for name in names
-        ]
-        lead = f"{outcome.lead:.2f}" if outcome.peers else "-"
-        rows.append(
-            [outcome.case.name, *times, lead, f"{median(outcome.limit_shares):.0%}"]
-        )
-    for phase in (None, *PHASES):
-        if leads := [
-            outcome.lead
-            for outcome in outcomes
-            if outcome.peers and phase in (None, phase_of(outcome.case.name))
-        ]:
-            title = f"  of {phase}" if phase else "geometric mean"
-            rows.append([title, *[""] * len(names), f"{geometric_mean(leads):.2f}", ""])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    print()
-    for first, *rest in rows:
-        print(
-            first.ljust(widths[0]),
-            *map(str.rjust, rest, widths[1:]),
-            sep="  ",
-            flush=True,
-        )
-    for name, reason in sorted(
-        {item for outcome in outcomes for item in outcome.absent.items()}
-    ):
-        print(f"Where {name} is missing, {reason}.")
-    for outcome in outcomes:
-        for name, share in outcome.huge_shares.items():
-            if share < MIN_HUGE_SHARE:
-                print(
-                    f"In {outcome.case.name}, {name} has only {share:.0%} of its memory in huge pages."
-                )
 
 
 def positive(text: str) -> int:
@@ -194,7 +111,7 @@ def parse_flags() -> argparse.Namespace:
     add(
         "--family",
         action="append",
-        choices=families.ALL,
+        choices=(*families.ALL, llama_bench.FAMILY),
         help=f"repeatable; by default {', '.join(families.DEFAULT)}",
     )
     add(
@@ -221,7 +138,11 @@ def parse_flags() -> argparse.Namespace:
         metavar="FILE",
         help="the same, for spmm: mtx or smtx",
     )
-    add("--rounds", type=positive, default=13)
+    add(
+        "--rounds",
+        type=positive,
+        help=f"{ROUNDS} by default, and {llama_bench.ROUNDS} for {llama_bench.FAMILY}",
+    )
     add("--json", type=Path, metavar="FILE", help="also write the medians there")
     flags = parser.parse_args()
     for path in [*flags.matrix, *([flags.json.parent] if flags.json else [])]:
@@ -231,12 +152,21 @@ def parse_flags() -> argparse.Namespace:
         parser.error(
             "--only picks among the usual cases, which --shape and --matrix replace"
         )
-    if flags.rounds < 2:
+    if flags.rounds == 1:
         parser.error("a spread takes at least two rounds")
+    if llama_bench.FAMILY in (flags.family or ()) and (
+        flags.isa or flags.shape or flags.matrix
+    ):
+        parser.error(f"{llama_bench.FAMILY} takes no --isa, --shape or --matrix")
     return flags
 
 
-def choose_cases(flags: argparse.Namespace) -> dict[str, list[Case]]:
+def usual_cases(family: str) -> Sequence[Case | models.Model]:
+    return models.ALL if family == llama_bench.FAMILY else cases.standard_cases(family)
+
+
+def choose_cases(flags: argparse.Namespace) -> dict[str, Sequence[Case | models.Model]]:
+    chosen: dict[str, Sequence[Case | models.Model]]
     if flags.shape or flags.matrix:
         # Unless they are asked for, these would refuse most shapes or ignore a size.
         special = (*families.GGUF, "experts", "reduce", "quantize")
@@ -248,9 +178,7 @@ def choose_cases(flags: argparse.Namespace) -> dict[str, list[Case]]:
         complaint = "spmm takes --matrix, experts neither, and the others --shape"
     else:
         chosen = {
-            family: [
-                case for case in cases.standard_cases(family) if flags.only in case.name
-            ]
+            family: [case for case in usual_cases(family) if flags.only in case.name]
             for family in flags.family or families.DEFAULT
         }
         complaint = f"no case has {flags.only!r} in its name"
@@ -287,21 +215,14 @@ def main() -> None:
         outcomes = []
         for index, case in enumerate(family_cases, 1):
             print(f"{family} {index}/{len(family_cases)}: {case.name}", file=sys.stderr)
-            outcomes.append(measure(case, setting, flags.rounds))
+            if isinstance(case, Case):
+                outcomes.append(measure(case, setting, flags.rounds or ROUNDS))
+            else:
+                outcomes += llama_bench.measure(
+                    case, setting.threads, flags.rounds or llama_bench.ROUNDS
+                )
         print_table(family, outcomes)
-        records += [
-            {
-                "family": family,
-                "case": outcome.case.name,
-                "threads": setting.threads,
-                "seconds": outcome.seconds,
-                "peers": outcome.peers,
-                "limit_share": median(outcome.limit_shares),
-                "variants": outcome.variants,
-                "huge_pages": outcome.huge_shares,
-            }
-            for outcome in outcomes
-        ]
+        records += [outcome.record(family, setting.threads) for outcome in outcomes]
         # After each family, so that a run which is cut short keeps what it has.
         if flags.json:
             lines = ",\n".join(map(json.dumps, records))

@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 PREFIX = Path(sys.prefix)
-SOURCE = PREFIX / "ggml"
+ROOT = Path(__file__).resolve().parent.parent.parent
 
 AVX2 = ("SSE42", "AVX", "AVX2", "BMI2", "F16C", "FMA")
 # ggml's options for each cap.
@@ -19,6 +19,23 @@ FEATURES = {
     "avx_vnni": (*AVX2, "AVX_VNNI"),
     "avx2": AVX2,
 }
+
+
+@cache
+def environment() -> Path:
+    """That of the pinned llama.cpp, which the plug-in is built for too."""
+    command = [ROOT / "bazel/environment.sh", ROOT / "llama_cpp/source"]
+    return Path(subprocess.check_output(command, text=True).strip())
+
+
+def source() -> Path:
+    return environment() / "source/ggml"
+
+
+def cpu_digest() -> str:
+    """Names a native build, since a home folder may be shared among different CPUs."""
+    command = [PREFIX / "bin/gcc", "-march=native", "-Q", "--help=target"]
+    return hashlib.sha256(subprocess.check_output(command)).hexdigest()[:12]
 
 
 def cmake_options(cap: str | None) -> list[str]:
@@ -42,13 +59,8 @@ def cmake_options(cap: str | None) -> list[str]:
 def libraries(cap: str | None) -> Path:
     """The folder of libggml-base and libggml-cpu. Without a cap they use all of this CPU."""
     options = cmake_options(cap)
-    recipe = " ".join(options).encode()
-    if not cap:
-        # A home folder may be shared among different CPUs.
-        recipe += subprocess.check_output(
-            [PREFIX / "bin/gcc", "-march=native", "-Q", "--help=target"]
-        )
-    digest = hashlib.sha256(recipe).hexdigest()[:12]
+    recipe = " ".join([str(source()), *options, "" if cap else cpu_digest()])
+    digest = hashlib.sha256(recipe.encode()).hexdigest()[:12]
     folder = PREFIX / "ggml-builds" / f"{cap or 'native'}-{digest}"
     folder.mkdir(parents=True, exist_ok=True)
     with open(folder / ".lock", "w") as lock:
@@ -56,7 +68,7 @@ def libraries(cap: str | None) -> Path:
         if not (folder / ".complete").exists():
             print(f"Building ggml in {folder} (once)", file=sys.stderr)
             for step in (
-                ["-S", str(SOURCE), "-B", str(folder), *options],
+                ["-S", str(source()), "-B", str(folder), *options],
                 ["--build", str(folder), "--target", "ggml-cpu"],
             ):
                 subprocess.run(

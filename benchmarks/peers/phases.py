@@ -9,6 +9,10 @@ PHASES = (GENERATION, PROMPTS)
 
 def phase_of(case_name: str) -> str | None:
     """Goes by the name, since that is what the JSON has."""
+    if phase := {"generation": GENERATION, "prompt": PROMPTS}.get(
+        case_name.split()[-1]
+    ):
+        return phase
     dense = re.fullmatch(r"(?:\w+ )?(\d+)x\d+x\d+( cold)?", case_name)
     if not dense:
         return None

@@ -75,13 +75,17 @@ PEERS = (
         uncapped_in=ALL,
     ),
 )
+STOCK_LLAMA_CPP = (
+    Peer("llama.cpp", "", ()),
+    Peer("llama.cpp", "", (), variant="repacked"),
+)
 
 # For each source: where its headers are, where its libraries are, and their names.
 # ggml's libraries are wherever ggml_build.py puts them.
 LINKS = {
     "onednn": (PREFIX / "include", PREFIX / "lib", ["dnnl"]),
     "torch": (PREFIX / "include", PREFIX / "lib", ["torch_cpu", "c10"]),
-    "ggml": (ggml_build.SOURCE / "include", None, ["ggml-cpu", "ggml-base"]),
+    "ggml": (ggml_build.source() / "include", None, ["ggml-cpu", "ggml-base"]),
     "onnxruntime": (
         PREFIX / "include/onnxruntime/core/session",
         PREFIX / "lib",

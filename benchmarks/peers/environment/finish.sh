@@ -5,21 +5,12 @@
 set -euo pipefail
 
 prefix=$1
-recipe=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 downloads=$(mktemp -d)
 trap 'rm -r "$downloads"' EXIT
 export PATH="$prefix/bin:$PATH"
 
 python -m pip install --quiet --root-user-action=ignore \
-  openvino==2026.4.1 onnx gguf==0.19.0
-
-# Only unpacked: ggml_build.py compiles it, once the instruction set is known.
-python -m pip download --quiet --no-deps --no-binary llama-cpp-python \
-  --dest "$downloads" --requirement "$recipe/ggml.txt"
-tar --extract --file "$downloads"/llama_cpp_python-*.tar.gz --directory "$prefix" \
-  --strip-components=3 --wildcards '*/vendor/llama.cpp/ggml'
-# A build outside llama.cpp reads this template, which the package leaves out.
-touch "$prefix/ggml/ggml.pc.in"
+  openvino==2026.4.1 onnx gguf==0.19.0 huggingface_hub safetensors
 
 # ExecuTorch's libraries export XNNPACK's interface. xnnpack_api.h declares it
 # for this version.

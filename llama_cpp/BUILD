@@ -1,0 +1,108 @@
+load("@rules_cc//cc:cc_binary.bzl", "cc_binary")
+load("//bazel:defs.bzl", "narrowmm_library", "narrowmm_test")
+load("//bazel:standalone.bzl", "standalone_binary")
+
+# What needs ggml is manual, so that //... never fetches it.
+
+standalone_binary(
+    name = "libggml-narrowmm.so",
+    linkopts = [
+        "-ldl",
+        "-Wl,-z,nodelete",  # ggml keeps our buffer type for good.
+    ],
+    exports = "exports.map",
+    deps = [":plugin"],
+)
+
+narrowmm_library(
+    name = "plugin",
+    srcs = [
+        "activations.cc",
+        "buffer_type.cc",
+        "host.cc",
+        "packed_tensor.cc",
+        "plugin.cc",
+        "products.cc",
+    ],
+    hdrs = [
+        "activations.h",
+        "buffer_type.h",
+        "host.h",
+        "packed_tensor.h",
+        "products.h",
+    ],
+    tags = ["manual"],
+    deps = [
+        ":mapped_pages",
+        "//experts",
+        "//formats:dense_weights",
+        "//internal/runtime",
+        "@abseil-cpp//absl/strings",
+        "@ggml//:headers",
+    ],
+    alwayslink = True,
+)
+
+narrowmm_library(
+    name = "mapped_pages",
+    srcs = ["mapped_pages.cc"],
+    hdrs = ["mapped_pages.h"],
+    deps = ["@abseil-cpp//absl/strings"],
+)
+
+narrowmm_test(
+    name = "mapped_pages_test",
+    deps = [
+        ":mapped_pages",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+narrowmm_test(
+    name = "plugin_test",
+    data = [
+        ":libggml-narrowmm.so",
+        "@ggml_libraries//:bin/libggml-cpu.so",
+    ],
+    env = {
+        "GGML_CPU": "$(rootpath @ggml_libraries//:bin/libggml-cpu.so)",
+        "PLUGIN": "$(rootpath :libggml-narrowmm.so)",
+    },
+    tags = ["manual"],
+    deps = [
+        "//testing:data",
+        "@ggml//:headers",
+        "@ggml_libraries//:ggml",
+    ],
+)
+
+cc_binary(
+    name = "libother_ggml.so",
+    testonly = True,
+    srcs = ["other_ggml.cc"],
+    linkshared = True,
+)
+
+narrowmm_test(
+    name = "decline_test",
+    data = [
+        ":libggml-narrowmm.so",
+        ":libother_ggml.so",
+    ],
+    env = {
+        "OTHER_GGML": "$(rootpath :libother_ggml.so)",
+        "PLUGIN": "$(rootpath :libggml-narrowmm.so)",
+    },
+    linkopts = ["-ldl"],
+    tags = ["manual"],
+    deps = [],
+)
+
+test_suite(
+    name = "tests",
+    tags = ["manual"],
+    tests = [
+        ":decline_test",
+        ":plugin_test",
+    ],
+)

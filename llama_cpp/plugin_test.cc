@@ -1,0 +1,300 @@
+// Runs each graph twice in the pinned ggml: with the weights in its own
+// buffers, and in the plug-in's.
+
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <cstdlib>
+#include <cstring>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "ggml-alloc.h"
+#include "ggml-backend.h"
+#include "ggml-cpp.h"
+#include "ggml.h"
+#include "gtest/gtest.h"
+#include "narrowmm/testing/random.h"
+
+namespace narrowmm::llama_cpp {
+namespace {
+
+constexpr int64_t kK = 512;
+constexpr int64_t kN = 104;
+// Each side rounds the activations in a way of its own.
+constexpr double kTolerance = 0.02;
+
+struct Loaded {
+  Loaded() {
+    cpu = ggml_backend_load(std::getenv("GGML_CPU"));
+    if (cpu == nullptr || ggml_backend_load(std::getenv("PLUGIN")) == nullptr) {
+      std::abort();
+    }
+    device = ggml_backend_reg_dev_get(cpu, 0);
+    ours = *Find<ggml_backend_dev_get_extra_bufts_t>(
+        "ggml_backend_dev_get_extra_bufts")(device);
+  }
+
+  template <typename Pointer>
+  Pointer Find(const char* name) const {
+    return reinterpret_cast<Pointer>(
+        ggml_backend_reg_get_proc_address(cpu, name));
+  }
+
+  ggml_backend_reg_t cpu;
+  ggml_backend_dev_t device;
+  ggml_backend_buffer_type_t ours;
+};
+
+const Loaded& Ggml() {
+  static const Loaded loaded;
+  return loaded;
+}
+
+// Makes a graph's tensors, with the same values wherever its weights are.
+class Graph {
+ public:
+  explicit Graph(ggml_backend_buffer_type_t weights_in)
+      : weights_in_(weights_in) {}
+
+  // NOLINTNEXTLINE(*-explicit-constructor): operations are made in it.
+  operator ggml_context*() const { return nodes_.get(); }
+
+  ggml_tensor* Weights(ggml_type type, int64_t matrices = 1) {
+    ggml_tensor* const w = ggml_new_tensor_3d(*this, type, kK, kN, matrices);
+    std::string data(ggml_nbytes(w), 0);
+    ggml_quantize_chunk(type, Gaussians(ggml_nelements(w)).data(), data.data(),
+                        0, kN * matrices, kK, nullptr);
+    Place(w, weights_in_);
+    ggml_backend_tensor_set(w, data.data(), 0, data.size());
+    is_packed_ = std::memcmp(w->data, data.data(), data.size()) != 0;
+    return w;
+  }
+
+  ggml_tensor* Input(int64_t ne1, int64_t ne2 = 1, int64_t ne0 = kK) {
+    ggml_tensor* const x =
+        ggml_new_tensor_3d(*this, GGML_TYPE_F32, ne0, ne1, ne2);
+    Place(x, ggml_backend_cpu_buffer_type());
+    Redraw(x);
+    return x;
+  }
+
+  void Redraw(ggml_tensor* x) {
+    ggml_backend_tensor_set(x, Gaussians(ggml_nelements(x)).data(), 0,
+                            ggml_nbytes(x));
+  }
+
+  ggml_tensor* Indices(int64_t ne0, const std::vector<int32_t>& values) {
+    ggml_tensor* const indices =
+        ggml_new_tensor_2d(*this, GGML_TYPE_I32, ne0, values.size() / ne0);
+    Place(indices, ggml_backend_cpu_buffer_type());
+    ggml_backend_tensor_set(indices, values.data(), 0, ggml_nbytes(indices));
+    return indices;
+  }
+
+  std::vector<float> Run(ggml_tensor* result, int threads) {
+    ggml_cgraph* const graph = ggml_new_graph(*this);
+    ggml_build_forward_expand(graph, result);
+    buffers_.emplace_back(
+        ggml_backend_alloc_ctx_tensors(*this, backend_.get()));
+    Ggml().Find<ggml_backend_set_n_threads_t>("ggml_backend_set_n_threads")(
+        backend_.get(), threads);
+    EXPECT_EQ(ggml_backend_graph_compute(backend_.get(), graph),
+              GGML_STATUS_SUCCESS);
+    std::vector<float> values(ggml_nelements(result));
+    ggml_backend_tensor_get(result, values.data(), 0, ggml_nbytes(result));
+    return values;
+  }
+
+  // Of the last weights.
+  bool is_packed() const { return is_packed_; }
+
+ private:
+  std::vector<float> Gaussians(size_t count) {
+    std::vector<float> values(count);
+    for (float& value : values) value = random_.Gaussian();
+    return values;
+  }
+
+  void Place(ggml_tensor* tensor, ggml_backend_buffer_type_t type) {
+    ggml_backend_buffer_t buffer = ggml_backend_buft_alloc_buffer(
+        type, ggml_backend_buft_get_alloc_size(type, tensor));
+    buffers_.emplace_back(buffer);
+    ggml_backend_tensor_alloc(buffer, tensor,
+                              ggml_backend_buffer_get_base(buffer));
+  }
+
+  ggml_backend_buffer_type_t weights_in_;
+  ggml_backend_ptr backend_{ggml_backend_dev_init(Ggml().device, nullptr)};
+  ggml_context_ptr nodes_{ggml_init({size_t{1} << 20, nullptr, true})};
+  std::vector<ggml_backend_buffer_ptr> buffers_;
+  test::Random random_{1};
+  bool is_packed_ = false;
+};
+
+double RelativeError(const std::vector<float>& got,
+                     const std::vector<float>& wanted) {
+  double error = 0;
+  double size = 0;
+  for (size_t i = 0; i < wanted.size(); ++i) {
+    error += std::pow(got[i] - wanted[i], 2);
+    size += std::pow(wanted[i], 2);
+  }
+  return std::sqrt(error / size);
+}
+
+void ExpectGgmlsResult(const std::function<ggml_tensor*(Graph&)>& build) {
+  Graph stock(ggml_backend_cpu_buffer_type());
+  const std::vector<float> wanted = stock.Run(build(stock), 1);
+  Graph ours(Ggml().ours);
+  const std::vector<float> alone = ours.Run(build(ours), 1);
+  EXPECT_LT(RelativeError(alone, wanted), kTolerance);
+  if (!ours.is_packed()) return;
+  for (const int threads : {2, 5}) {
+    Graph again(Ggml().ours);
+    EXPECT_TRUE(again.Run(build(again), threads) == alone) << threads;
+  }
+}
+
+class TypeTest : public ::testing::TestWithParam<ggml_type> {};
+
+INSTANTIATE_TEST_SUITE_P(
+    , TypeTest,
+    ::testing::Values(GGML_TYPE_Q4_0, GGML_TYPE_Q4_1, GGML_TYPE_Q5_0,
+                      GGML_TYPE_Q5_1, GGML_TYPE_Q8_0, GGML_TYPE_Q2_K,
+                      GGML_TYPE_Q3_K, GGML_TYPE_Q4_K, GGML_TYPE_Q5_K,
+                      GGML_TYPE_Q6_K, GGML_TYPE_IQ4_NL, GGML_TYPE_IQ4_XS,
+                      GGML_TYPE_MXFP4, GGML_TYPE_NVFP4, GGML_TYPE_F16,
+                      GGML_TYPE_BF16),
+    [](const auto& type) { return ggml_type_name(type.param); });
+
+// As llama.cpp asks before it places a tensor.
+bool IsOffered(ggml_type type) {
+  Graph graph(Ggml().ours);
+  ggml_tensor* const w = ggml_new_tensor_2d(graph, type, kK, kN);
+  const ggml_backend_buffer_ptr empty(
+      ggml_backend_buft_alloc_buffer(Ggml().ours, 0));
+  w->buffer = empty.get();
+  return ggml_backend_dev_supports_op(
+      Ggml().device,
+      ggml_mul_mat(graph, w,
+                   ggml_new_tensor_2d(graph, GGML_TYPE_F32, kK, 512)));
+}
+
+TEST_P(TypeTest, IsTaken) {
+  Graph graph(Ggml().ours);
+  graph.Weights(GetParam());
+  EXPECT_EQ(IsOffered(GetParam()), graph.is_packed());
+  // Whether ggml is faster at these depends on the CPU.
+  EXPECT_TRUE(graph.is_packed() || !ggml_is_quantized(GetParam()));
+}
+
+TEST_P(TypeTest, MulMat) {
+  for (const int64_t rows : {1, 3, 70}) {
+    SCOPED_TRACE(rows);
+    ExpectGgmlsResult([&](Graph& g) {
+      ggml_tensor* const w = g.Weights(GetParam());
+      return ggml_mul_mat(g, w, g.Input(rows));
+    });
+  }
+}
+
+TEST_P(TypeTest, MulMatId) {
+  for (const int64_t tokens : {1, 20}) {
+    std::vector<int32_t> chosen(2 * tokens);
+    for (size_t i = 0; i < chosen.size(); ++i) chosen[i] = (3 * i + 1) % 4;
+    for (const int64_t inputs : {1, 2}) {
+      SCOPED_TRACE(::testing::Message() << tokens << " x " << inputs);
+      ExpectGgmlsResult([&](Graph& g) {
+        ggml_tensor* const w = g.Weights(GetParam(), 4);
+        ggml_tensor* const x = g.Input(inputs, tokens);
+        return ggml_mul_mat_id(g, w, x, g.Indices(2, chosen));
+      });
+    }
+  }
+}
+
+TEST_P(TypeTest, GetRows) {
+  ExpectGgmlsResult([&](Graph& g) {
+    ggml_tensor* const w = g.Weights(GetParam());
+    return ggml_get_rows(g, w, g.Indices(3, {103, 0, 40}));
+  });
+}
+
+TEST(PluginTest, LeavesOtherTypesToGgml) {
+  EXPECT_STREQ(ggml_backend_buft_name(Ggml().ours), "CPU_NARROWMM");
+  for (const ggml_type type : {GGML_TYPE_F32, GGML_TYPE_TQ2_0}) {
+    EXPECT_FALSE(IsOffered(type));
+    ExpectGgmlsResult([&](Graph& g) {
+      ggml_tensor* const w = g.Weights(type);
+      return ggml_mul_mat(g, w, g.Input(3));
+    });
+  }
+}
+
+TEST(PluginTest, LeavesAScaleThatIsNotFiniteToGgml) {
+  Graph g(Ggml().ours);
+  ggml_tensor* const w = g.Weights(GGML_TYPE_Q8_0);
+  std::string data(ggml_nbytes(w), 0);
+  data[1] = 0x7E;
+  ggml_backend_tensor_set(w, data.data(), 0, data.size());
+  const std::vector<float> y = g.Run(ggml_mul_mat(g, w, g.Input(1)), 2);
+  EXPECT_TRUE(std::isnan(y[0]));
+  EXPECT_EQ(y[1], 0);
+}
+
+TEST(PluginTest, TakesViewsOfRowsAndUnevenBatches) {
+  ExpectGgmlsResult([](Graph& g) {
+    ggml_tensor* const w = g.Weights(GGML_TYPE_Q4_K);
+    return ggml_mul_mat(g, ggml_view_2d(g, w, kK, 50, w->nb[1], 7 * w->nb[1]),
+                        ggml_permute(g, g.Input(3, 5), 0, 2, 1, 3));
+  });
+}
+
+TEST(PluginTest, TheExpertMinusOneGivesZeros) {
+  ExpectGgmlsResult([](Graph& g) {
+    ggml_tensor* const w = g.Weights(GGML_TYPE_Q4_0, 3);
+    ggml_tensor* const x = g.Input(1, 3);
+    return ggml_mul_mat_id(g, w, x, g.Indices(2, {-1, 2, 1, -1, 0, 1}));
+  });
+}
+
+TEST(PluginTest, SharedActivationsLastUntilTheyChange) {
+  ExpectGgmlsResult([](Graph& g) {
+    ggml_tensor* const a = g.Weights(GGML_TYPE_Q4_K);
+    ggml_tensor* const b = g.Weights(GGML_TYPE_Q6_K);
+    ggml_tensor* const x = g.Input(9);
+    ggml_tensor* const first = ggml_mul_mat(g, a, x);
+    ggml_tensor* const both = ggml_add(g, first, ggml_mul_mat(g, b, x));
+    // These run in order of operand.
+    ggml_tensor* const changed =
+        ggml_concat(g, both, ggml_scale_inplace(g, x, -1), 0);
+    return ggml_concat(g, changed, ggml_mul_mat(g, b, x), 0);
+  });
+}
+
+TEST(PluginTest, SharedActivationsEndWithTheirGraph) {
+  const auto second_result = [](ggml_backend_buffer_type_t type) {
+    Graph g(type);
+    ggml_tensor* const w = g.Weights(GGML_TYPE_Q4_0);
+    ggml_tensor* const x = g.Input(9);
+    g.Run(ggml_mul_mat(g, w, x), 2);
+    g.Redraw(x);
+    return g.Run(ggml_mul_mat(g, w, x), 2);
+  };
+  EXPECT_LT(RelativeError(second_result(Ggml().ours),
+                          second_result(ggml_backend_cpu_buffer_type())),
+            kTolerance);
+}
+
+TEST(PluginDeathTest, AnotherUseOfPackedWeightsIsNamed) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  Graph g(Ggml().ours);
+  ggml_tensor* const w = ggml_set_name(g.Weights(GGML_TYPE_Q4_0), "odd");
+  EXPECT_DEATH(g.Run(ggml_cast(g, w, GGML_TYPE_F32), 1),
+               "narrowmm: tensor \"odd\"");
+}
+
+}  // namespace
+}  // namespace narrowmm::llama_cpp
