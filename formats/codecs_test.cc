@@ -100,7 +100,7 @@ TEST_P(CodecTest, UnpacksToTheFormatsValues) {
 
 TEST_P(CodecTest, EachHeightMatchesTheOracle) {
   Layer layer(kind_, 135, cols(), &context_);
-  for (const int64_t m : {1, 2, 3, 4, 5, 8, 13, 14, 23, 70}) {
+  for (const int64_t m : {1, 2, 3, 4, 5, 8, 13, 14, 23, 70, 137}) {
     ExpectTheOracle(layer, layer.random.Gaussians(m, cols()), {kind_.block});
   }
 }

@@ -48,7 +48,7 @@ TEST_P(BlockInt8Test, FullRangeCodesAreExact) {
     const BlockInt8Format format = {seed % 2 == 0 ? 16 : 32, seed % 3 == 0};
     const int64_t x_block = random.OneOf({16, 32, 64});
     const auto q = random.Integers<int8_t>(random.Size(100), random.Size(200));
-    const auto a = random.Integers<int8_t>(random.Size(18), q.cols(),
+    const auto a = random.Integers<int8_t>(random.Size(50), q.cols(),
                                            random.AnyPlacement());
     const auto parameters = [&](const Matrix<int8_t>& codes, int64_t block,
                                 int64_t limit) {

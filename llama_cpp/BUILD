@@ -68,6 +68,8 @@ narrowmm_test(
         "GGML_CPU": "$(rootpath @ggml_libraries//:bin/libggml-cpu.so)",
         "PLUGIN": "$(rootpath :libggml-narrowmm.so)",
     },
+    # That ggml is built for this system's glibc, which is newer than ours.
+    linkopts = ["-Wl,--allow-shlib-undefined"],
     tags = ["manual"],
     deps = [
         "//testing:data",

@@ -112,6 +112,9 @@ TEST_P(DenseSuite, AnEmptySumLeavesTheEpilogue) {
   y = Floats::Filled(1, 2, 5);
   ASSERT_OK(layer->Multiply(x, y, &context_, {1, 1, {}}));
   EXPECT_THAT(y.values(), Each(5));
+  y = Floats(40, 2);
+  ASSERT_OK(layer->Multiply(Floats(40, 0), y, &context_));
+  EXPECT_THAT(y.values(), Each(0));
 }
 
 TEST_P(DenseSuite, ARowOfZerosGivesExactlyTheBias) {

@@ -1,4 +1,4 @@
-load("//bazel:defs.bzl", "narrowmm_library")
+load("//bazel:defs.bzl", "narrowmm_kernels", "narrowmm_library")
 
 package(default_visibility = [
     "//gemm_int:__pkg__",
@@ -18,6 +18,7 @@ narrowmm_library(
         "weights.h",
     ],
     implementation_deps = [
+        ":amx_kernels",
         "//internal/simd:amx",
         "//quantize:kernel",
         "//quantize:kernels",
@@ -48,4 +49,11 @@ narrowmm_library(
         ":tables",
         "//internal/dense:kernel",
     ],
+)
+
+narrowmm_kernels(
+    name = "amx_kernels",
+    sets = ["amx"],
+    table = "AmxBlockKernels",
+    deps = [":kernel"],
 )

@@ -56,6 +56,12 @@ constexpr int64_t PackedRowBytes(int64_t padded, int digits, int64_t segment) {
   return padded * digits + CeilDiv(padded, segment) * int64_t{sizeof(Terms)};
 }
 
+struct BlockArgs;
+
+// Writes a chunk of a panel as f32 parameters and a byte for each code.
+using ExpandFunction = void (*)(const BlockArgs& args, const std::byte* panel,
+                                Range chunk, std::byte* to);
+
 struct BlockArgs {
   Panels weights;
   BlockLayout layout;
@@ -63,6 +69,7 @@ struct BlockArgs {
   int64_t segment;  // A power of two from kShortRun up.
   bool has_offsets;
   Output output;
+  ExpandFunction expand = nullptr;  // The codec's.
 };
 
 // One row of quantized activations.
@@ -97,11 +104,17 @@ using UnpackedChunk = float[kUnpackedCols][kPanelCols];
 struct CodecKernels {
   // The fastest way for that many rows.
   CodeKernels (*choose)(int64_t rows, int64_t segment, bool has_offsets);
+  ExpandFunction expand;
   void (*multiply_floats)(const BlockArgs& args, const Tile& tile);
   // `chunk` starts at a multiple of kUnpackedCols. What follows it in `to` is
   // unspecified.
   void (*unpack)(const BlockLayout& layout, const std::byte* panel, Range chunk,
                  UnpackedChunk& to);
+};
+
+// For any codec, in segments of kLongRun and with no offsets.
+struct AmxBlockKernels {
+  CodeKernels codes;
 };
 
 // How a GGUF file stores the span of one channel.

@@ -58,8 +58,9 @@ CodeKernels ChooseCodeKernels(int64_t rows, int64_t segment, bool has_offsets) {
 }
 
 template <typename Codec>
-constexpr CodecKernels kCodecKernels = {
-    ChooseCodeKernels<Codec>, MultiplyFloats<Codec>, UnpackChunk<Codec>};
+constexpr CodecKernels kCodecKernels = {ChooseCodeKernels<Codec>, Expand<Codec>,
+                                        MultiplyFloats<Codec>,
+                                        UnpackChunk<Codec>};
 
 // A family's entry for a type in codecs/.
 template <typename Type>

@@ -71,21 +71,25 @@ struct Staging {
 };
 
 // On short segments and few rows, moving sums out of the matrix unit and
-// weights into it costs more than it saves.
-CodeKernels ChooseUnit(const BlockUnits& units, const BlockWeights& weights,
-                       int64_t rows, int64_t segment, bool has_offsets) {
-  constexpr int64_t kLeastAmxRows = 16;
-  if (units.amx != nullptr && rows >= kLeastAmxRows && segment >= kAmxRun) {
-    return *units.amx;
+// weights into it costs more than it saves. `amx` may be null.
+CodeKernels ChooseUnit(const BlockUnits& units, const AmxBlockKernels* amx,
+                       const BlockWeights& weights, int64_t rows,
+                       int64_t segment, bool has_offsets) {
+  if (units.amx_for_long_segments != nullptr && segment >= kAmxRun &&
+      rows >= 16) {
+    return *units.amx_for_long_segments;
+  }
+  if (amx != nullptr && segment == kLongRun && rows >= 32 && !has_offsets) {
+    return amx->codes;
   }
   return weights.KernelsIn(*units.vectors).choose(rows, segment, has_offsets);
 }
 
 Tiling ChooseTiling(const CodeKernels& kernels, int64_t cols, int64_t segment,
                     bool has_offsets) {
+  const int run = kernels.on_amx && segment >= kAmxRun ? kAmxRun : kLongRun;
   const int64_t row_bytes =
-      PackedRowBytes(RoundUp(cols, kernels.on_amx ? kAmxRun : kLongRun),
-                     kernels.digits, segment);
+      PackedRowBytes(RoundUp(cols, run), kernels.digits, segment);
   const int ones = has_offsets ? 1 : 0;
   const int part_rows = kernels.part_rows - ones;
   return {kernels.parts * part_rows, part_rows,     row_bytes, ones * row_bytes,
@@ -152,10 +156,16 @@ absl::Status MultiplyCodes(Call& call, const BlockUnits& units,
   NARROWMM_ASSIGN_OR_RETURN(const int64_t segment,
                             ChooseSegment(weights.layout, cols, x.block));
 
-  const BlockArgs args = {weights.panels.view(), weights.layout, cols, segment,
-                          x.has_offsets,         output};
+  const BlockArgs args = {weights.panels.view(),
+                          weights.layout,
+                          cols,
+                          segment,
+                          x.has_offsets,
+                          output,
+                          weights.KernelsIn(*units.vectors).expand};
+  NARROWMM_ASSIGN_OR_RETURN(const auto* amx, call.Choose<AmxBlockKernels>());
   const CodeKernels kernels =
-      ChooseUnit(units, weights, y.rows(), segment, x.has_offsets);
+      ChooseUnit(units, amx, weights, y.rows(), segment, x.has_offsets);
   return RunDense(
       call,
       {weights.panels, y.rows(), OutputCols(output, y),
@@ -241,16 +251,21 @@ absl::StatusOr<size_t> BlockwiseScratchBytes(const BlockUnits& units,
                                              const Context* context) {
   const int64_t cols = weights.panels.cols();
   NARROWMM_RETURN_IF_ERROR(CheckSizes("x", rows, cols));
+  NARROWMM_ASSIGN_OR_RETURN(const auto* amx,
+                            KernelsFor<AmxBlockKernels>(context));
   // Offsets and short segments make for the largest tiles of codes. Fewer rows
-  // may take another kernel, as may long segments.
-  const auto for_codes = [&](int64_t chosen_for, int64_t segment) {
-    return ChooseTiling(ChooseUnit(units, weights, chosen_for, segment, true),
-                        cols, segment, true);
+  // may take another kernel, as may longer segments.
+  const auto for_codes = [&](int64_t chosen_for, int64_t segment,
+                             bool has_offsets) {
+    return ChooseTiling(
+        ChooseUnit(units, amx, weights, chosen_for, segment, has_offsets), cols,
+        segment, has_offsets);
   };
   return DenseScratchBytes(
       weights.panels, rows,
-      {for_codes(1, kShortRun), for_codes(rows, kShortRun),
-       for_codes(rows, kAmxRun), FloatTiling(kFloatTileRows, cols)},
+      {for_codes(1, kShortRun, true), for_codes(rows, kShortRun, true),
+       for_codes(rows, kLongRun, false), for_codes(rows, kAmxRun, true),
+       FloatTiling(kFloatTileRows, cols)},
       context);
 }
 
@@ -264,13 +279,16 @@ absl::StatusOr<size_t> BlockwiseScratchBytes(const BlockUnits& units,
                             ChooseFormat(weights, options));
   NARROWMM_ASSIGN_OR_RETURN(const int64_t segment,
                             ChooseSegment(weights.layout, cols, format.block));
+  NARROWMM_ASSIGN_OR_RETURN(const auto* amx,
+                            KernelsFor<AmxBlockKernels>(context));
   const bool has_offsets = format.has_offsets;
   return DenseScratchBytes(
       weights.panels, rows, options.channels,
       options.f32_activations
           ? FloatTiling(kFloatTileRows, cols)
-          : ChooseTiling(ChooseUnit(units, weights, rows, segment, has_offsets),
-                         cols, segment, has_offsets),
+          : ChooseTiling(
+                ChooseUnit(units, amx, weights, rows, segment, has_offsets),
+                cols, segment, has_offsets),
       context);
 }
 

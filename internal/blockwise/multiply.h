@@ -22,7 +22,7 @@ namespace narrowmm::internal {
 struct BlockUnits {
   const BlockKernels* vectors;
   // Null, or kernels for plain weights in segments of kAmxRun or more.
-  const CodeKernels* amx;
+  const CodeKernels* amx_for_long_segments;
 };
 
 // Each validates everything, then multiplies.

@@ -22,7 +22,6 @@ template <typename Codes>
 constexpr int kPartRows =
     (kLanes == 16 && kHasQuadProducts ? 8 : 6) / DigitsFor(Codes::kLargest);
 constexpr int kPartVectors = kLanes == 4 && kHasQuadProducts ? 4 : 2;
-constexpr int kPartWidth = kPartVectors * kLanes;
 
 // Enough to make the expansion a few percent of the work.
 constexpr int kTallParts = kLanes == 16 && kHasQuadProducts ? 8 : 11;
@@ -130,26 +129,52 @@ template <typename Codes, int kSegment, int kRows>
   }
 }
 
-using ExpandFunction = void (*)(const BlockArgs& args, const std::byte* panel,
-                                Range chunk, std::byte* to);
+// Multiplies expanded chunks on vectors. TallTile takes any unit with these
+// members.
+template <typename Codes, int kSegment>
+struct VectorUnit {
+  static constexpr int kRows = kPartRows<Codes>;
+  static constexpr int kVectors = kPartVectors;
+  static constexpr int kParts = kTallParts;
+  static constexpr int kDigits = DigitsFor(Codes::kLargest);
+  static constexpr int kRun = kSegment == 0 ? kLongRun : kSegment;
+  // The longest segment's codes, or a chunk's with two rows of f32 for each
+  // short run.
+  static constexpr int64_t kChunkBytes =
+      kLongestSegment * kPanelCols + int64_t{2} * kLineBytes;
+
+  static NARROWMM_INLINE void Expand(const BlockArgs& args,
+                                     const std::byte* panel, Range chunk,
+                                     std::byte* to) {
+    args.expand(args, panel, chunk, to);
+  }
+
+  // Adds the products of a part with the chunk's channels from `first_col` on.
+  static NARROWMM_INLINE void Add(const BlockArgs& args, const Chunk& chunk,
+                                  int64_t first_col, const std::byte* x,
+                                  int rows, F32 (*products)[kVectors]) {
+    WithHeight<kRows>(rows, [&](auto height) NARROWMM_LAMBDA {
+      AddChunkToPatch<Codes, kSegment, decltype(height)::value>(
+          args, chunk, first_col, x, products);
+    });
+  }
+};
 
 // Multiplies one tile, a panel at a time.
-template <typename Codes, int kSegment>
+template <typename Unit>
 class TallTile {
  public:
-  NARROWMM_INLINE TallTile(const BlockArgs& args, const Tile& tile,
-                           ExpandFunction expand)
+  NARROWMM_INLINE TallTile(const BlockArgs& args, const Tile& tile)
       : args_(args),
         tile_(tile),
-        expand_(expand),
         ones_(args.has_offsets ? 1 : 0),
-        parts_(PartsOf(tile.rows, kPartRows<Codes> - ones_)),
-        row_bytes_(PackedRowBytes(RoundUp(args.cols, kLongRun), kDigits,
+        parts_(PartsOf(tile.rows, Unit::kRows - ones_)),
+        row_bytes_(PackedRowBytes(RoundUp(args.cols, kLongRun), Unit::kDigits,
                                   args.segment)),
         chunk_cols_(Most(kChunkCols, args.segment)),
         stored_bytes_(PanelBytes(args.layout, chunk_cols_)),
-        step_(CeilDiv(stored_bytes_,
-                      parts_.count() * kPatches * (chunk_cols_ / kRun))) {}
+        step_(CeilDiv(stored_bytes_, parts_.count() * kPatches *
+                                         (chunk_cols_ / Unit::kRun))) {}
 
   NARROWMM_INLINE void MultiplyPanel(int64_t col) {
     const std::byte* const panel = PanelOf(args_.weights, col);
@@ -159,7 +184,7 @@ class TallTile {
     // With no K, there is still a y to write.
     for (int64_t k = 0; k < Most(cols, 1); k += chunk_cols_) {
       const Range chunk = {k, Least(k + chunk_cols_, cols)};
-      expand_(args_, panel, chunk, expanded_);
+      unit_.Expand(args_, panel, chunk, expanded_);
       // After a panel's last chunk comes the next panel's first.
       const std::byte* const next =
           panel + (chunk.end < cols ? PlaceOf(args_.layout, chunk.end).lines -
@@ -170,8 +195,7 @@ class TallTile {
   }
 
  private:
-  static constexpr int kDigits = DigitsFor(Codes::kLargest);
-  static constexpr int kRun = kSegment == 0 ? kLongRun : kSegment;
+  static constexpr int kPartWidth = Unit::kVectors * kLanes;
   static constexpr int kPatches = kPanelCols / kPartWidth;
 
   // Each patch fetches its share of the weights at `next`. In the last chunk it
@@ -179,18 +203,16 @@ class TallTile {
   NARROWMM_INLINE void AddChunk(int64_t col, Range chunk, uintptr_t next) {
     const bool is_last = chunk.end >= args_.cols;
     const int64_t share = stored_bytes_ / (parts_.count() * kPatches);
-    const int64_t skipped = PackedRowBytes(chunk.begin, kDigits, args_.segment);
+    const int64_t skipped =
+        PackedRowBytes(chunk.begin, Unit::kDigits, args_.segment);
     const std::byte* part = tile_.activations;
     for (int64_t p = 0; p < parts_.count(); ++p) {
       const int rows = static_cast<int>(Size(parts_[p])) + ones_;
       for (int64_t i = 0; i < kPatches; ++i, next += share) {
         const Patch patch = PatchAt(p, col + i * kPartWidth);
         if (is_last) PrefetchOutput(args_.output, patch);
-        WithHeight<kPartRows<Codes>>(rows, [&](auto height) NARROWMM_LAMBDA {
-          AddChunkToPatch<Codes, kSegment, decltype(height)::value>(
-              args_, {expanded_, Size(chunk), {next, step_}}, i * kPartWidth,
-              part + rows * skipped, products_[p][i]);
-        });
+        unit_.Add(args_, {expanded_, Size(chunk), {next, step_}},
+                  i * kPartWidth, part + rows * skipped, rows, products_[p][i]);
         if (is_last) {
           StoreProducts(args_.output, patch,
                         reinterpret_cast<const float*>(products_[p][i][ones_]));
@@ -209,14 +231,11 @@ class TallTile {
             {}};
   }
 
-  // The longest segment's codes, or a chunk's with two rows of f32 for each
-  // short run.
-  alignas(kCacheLine) std::byte
-      expanded_[kLongestSegment * kPanelCols + int64_t{2} * kLineBytes];
-  F32 products_[kTallParts][kPatches][kPartRows<Codes>][kPartVectors];
+  alignas(kCacheLine) std::byte expanded_[Unit::kChunkBytes];
+  F32 products_[Unit::kParts][kPatches][Unit::kRows][Unit::kVectors];
+  Unit unit_;
   const BlockArgs& args_;
   const Tile& tile_;
-  ExpandFunction expand_;
   int ones_;
   EvenParts parts_;
   int64_t row_bytes_;
@@ -225,29 +244,23 @@ class TallTile {
   int64_t step_;  // What each run of each patch prefetches.
 };
 
-template <typename Codes, int kSegment>
-[[gnu::noinline]] void MultiplyExpanded(const BlockArgs& args, const Tile& tile,
-                                        ExpandFunction expand) {
-  TallTile<Codes, kSegment> tall(args, tile, expand);
+template <typename Unit>
+void MultiplyTall(const BlockArgs& args, const Tile& tile) {
+  TallTile<Unit> tall(args, tile);
   for (int64_t col = tile.cols.begin / kPanelCols * kPanelCols;
        col < tile.cols.end; col += kPanelCols) {
     tall.MultiplyPanel(col);
   }
 }
 
-template <typename Codec, int kSegment>
-void MultiplyTall(const BlockArgs& args, const Tile& tile) {
-  MultiplyExpanded<ExpandedFrom<typename Codec::Codes>, kSegment>(
-      args, tile, Expand<Codec>);
-}
+template <typename Unit>
+constexpr CodeKernels kKernelsOn = {Unit::kRows, Unit::kParts, Unit::kDigits,
+                                    PackRuns<Unit::kRun, Unit::kDigits>,
+                                    MultiplyTall<Unit>};
 
 template <typename Codec, int kSegment>
-constexpr CodeKernels kTallKernels = {
-    kPartRows<typename Codec::Codes>, kTallParts,
-    DigitsFor(Codec::Codes::kLargest),
-    PackRuns<kSegment == 0 ? kLongRun : kSegment,
-             DigitsFor(Codec::Codes::kLargest)>,
-    MultiplyTall<Codec, kSegment>};
+constexpr CodeKernels kTallKernels =
+    kKernelsOn<VectorUnit<ExpandedFrom<typename Codec::Codes>, kSegment>>;
 
 NARROWMM_END_KERNELS
 

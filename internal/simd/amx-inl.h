@@ -17,23 +17,20 @@
 
 NARROWMM_BEGIN_KERNELS
 
-// The sums of up to kAmxRows rows against 32 channels, in four registers: the
-// top 16 rows and the rest, by 16 channels each. It holds the unit while it
-// lives, and then puts back the host's configuration.
-class MatrixUnit {
+struct alignas(kCacheLine) MatrixShapes {
+  uint8_t palette[16];  // The first is 0 where the unit is not in use.
+  uint16_t row_bytes[16];
+  uint8_t rows[16];
+};
+
+// The unit's eight registers. It holds them while it lives, and then puts back
+// the host's configuration.
+class MatrixRegisters {
  public:
-  explicit NARROWMM_INLINE MatrixUnit(int rows) : has_bottom_(rows > kTopRows) {
-    const auto top = static_cast<uint8_t>(Least(rows, kTopRows));
-    const auto bottom = static_cast<uint8_t>(Most(rows - kTopRows, 1));
-    // Registers 0 to 3 hold the sums, 4 and 5 the codes, 6 and 7 the weights.
-    const Configuration ours = {
-        {1},
-        {64, 64, 64, 64, 64, 64, 64, 64},
-        {top, top, bottom, bottom, top, bottom, 16, 16}};
-    asm volatile("sttilecfg %0" : "=m"(hosts_));
-    Configure(ours);
-  }
-  NARROWMM_INLINE ~MatrixUnit() {
+  // Not forced inline: the implicit functions that call these two lack the
+  // set's instructions.
+  MatrixRegisters() { asm volatile("sttilecfg %0" : "=m"(hosts_)); }
+  ~MatrixRegisters() {
     if (hosts_.palette[0] != 0) {
       Configure(hosts_);
     } else {
@@ -42,77 +39,43 @@ class MatrixUnit {
     }
   }
 
-  MatrixUnit(const MatrixUnit&) = delete;
-  MatrixUnit& operator=(const MatrixUnit&) = delete;
+  MatrixRegisters(const MatrixRegisters&) = delete;
+  MatrixRegisters& operator=(const MatrixRegisters&) = delete;
 
+  static NARROWMM_INLINE void Configure(const MatrixShapes& shapes) {
+    asm volatile("ldtilecfg %0" : : "m"(shapes));
+  }
+
+  template <int kRegister>
   static NARROWMM_INLINE void Clear() {
-    ForEachConstant<4>([](auto index) NARROWMM_LAMBDA {
-      asm volatile("tilezero {%%|}tmm%c0" : : "i"(decltype(index)::value));
-    });
+    asm volatile("tilezero {%%|}tmm%c0" : : "i"(kRegister));
   }
 
-  // `x` holds a run of Codes for each row, and `lines` the run's int8 weights.
-  template <typename Code>
-  NARROWMM_INLINE void AddRun(const std::byte* x,
-                              const std::byte* lines) const {
-    LoadCodes<4>(x);
-    LoadLines<6>(lines);
-    Multiply<Code, 0, 4, 6>();
-    LoadLines<7>(lines + kCacheLine);
-    Multiply<Code, 1, 4, 7>();
-    if (!has_bottom_) return;
-    LoadCodes<5>(x + kTopRows * kAmxRun);
-    Multiply<Code, 2, 5, 6>();
-    Multiply<Code, 3, 5, 7>();
-  }
-
-  // Writes 32 sums for each row.
-  NARROWMM_INLINE void StoreSums(int32_t* sums) const {
-    StoreRegister<0>(sums);
-    StoreRegister<1>(sums + kLanes);
-    if (!has_bottom_) return;
-    int32_t* const bottom = sums + kTopRows * 2 * kLanes;
-    StoreRegister<2>(bottom);
-    StoreRegister<3>(bottom + kLanes);
-  }
-
- private:
-  static constexpr int64_t kTopRows = 16;
-  // A row of weights or of sums fills two registers' width.
-  static constexpr int64_t kRowBytes = 2 * kCacheLine;
-
-  struct alignas(kCacheLine) Configuration {
-    uint8_t palette[16];  // The first is 0 where the unit is not in use.
-    uint16_t row_bytes[16];
-    uint8_t rows[16];
-  };
-
-  static NARROWMM_INLINE void Configure(const Configuration& configuration) {
-    asm volatile("ldtilecfg %0" : : "m"(configuration));
-  }
-
-  // With the hint that they pass once, which leaves L1 to the weights.
   template <int kRegister>
-  static NARROWMM_INLINE void LoadCodes(const std::byte* from) {
-    asm volatile("tileloaddt1 {(%0,%1), %%tmm%c2|tmm%c2, [%0+%1]}"
-                 :
-                 : "r"(from), "r"(int64_t{kAmxRun}), "i"(kRegister)
-                 : "memory");
-  }
-  template <int kRegister>
-  static NARROWMM_INLINE void LoadLines(const std::byte* from) {
+  static NARROWMM_INLINE void Load(const std::byte* from, int64_t stride) {
     asm volatile("tileloadd {(%0,%1), %%tmm%c2|tmm%c2, [%0+%1]}"
                  :
-                 : "r"(from), "r"(kRowBytes), "i"(kRegister)
+                 : "r"(from), "r"(stride), "i"(kRegister)
                  : "memory");
   }
+
+  // With the hint that they pass once, which leaves L1 to other data.
   template <int kRegister>
-  static NARROWMM_INLINE void StoreRegister(void* to) {
+  static NARROWMM_INLINE void LoadOnce(const std::byte* from, int64_t stride) {
+    asm volatile("tileloaddt1 {(%0,%1), %%tmm%c2|tmm%c2, [%0+%1]}"
+                 :
+                 : "r"(from), "r"(stride), "i"(kRegister)
+                 : "memory");
+  }
+
+  template <int kRegister>
+  static NARROWMM_INLINE void Store(void* to, int64_t stride) {
     asm volatile("tilestored {%%tmm%c2, (%0,%1)|[%0+%1], tmm%c2}"
                  :
-                 : "r"(to), "r"(kRowBytes), "i"(kRegister)
+                 : "r"(to), "r"(stride), "i"(kRegister)
                  : "memory");
   }
+
   template <typename Code, int kSums, int kCodes, int kLines>
   static NARROWMM_INLINE void Multiply() {
     // NOLINTNEXTLINE(bugprone-branch-clone): the instructions differ.
@@ -129,7 +92,59 @@ class MatrixUnit {
     }
   }
 
-  Configuration hosts_;
+ private:
+  MatrixShapes hosts_;
+};
+
+// The sums of up to kAmxRows rows against 32 channels, in four registers: the
+// top 16 rows and the rest, by 16 channels each.
+class MatrixUnit : private MatrixRegisters {
+ public:
+  explicit NARROWMM_INLINE MatrixUnit(int rows) : has_bottom_(rows > kTopRows) {
+    const auto top = static_cast<uint8_t>(Least(rows, kTopRows));
+    const auto bottom = static_cast<uint8_t>(Most(rows - kTopRows, 1));
+    // Registers 0 to 3 hold the sums, 4 and 5 the codes, 6 and 7 the weights.
+    Configure({{1},
+               {64, 64, 64, 64, 64, 64, 64, 64},
+               {top, top, bottom, bottom, top, bottom, 16, 16}});
+  }
+
+  static NARROWMM_INLINE void Clear() {
+    ForEachConstant<4>([](auto index) NARROWMM_LAMBDA {
+      MatrixRegisters::Clear<decltype(index)::value>();
+    });
+  }
+
+  // `x` holds a run of Codes for each row, and `lines` the run's int8 weights.
+  template <typename Code>
+  NARROWMM_INLINE void AddRun(const std::byte* x,
+                              const std::byte* lines) const {
+    LoadOnce<4>(x, kAmxRun);
+    Load<6>(lines, kRowBytes);
+    Multiply<Code, 0, 4, 6>();
+    Load<7>(lines + kCacheLine, kRowBytes);
+    Multiply<Code, 1, 4, 7>();
+    if (!has_bottom_) return;
+    LoadOnce<5>(x + kTopRows * kAmxRun, kAmxRun);
+    Multiply<Code, 2, 5, 6>();
+    Multiply<Code, 3, 5, 7>();
+  }
+
+  // Writes 32 sums for each row.
+  NARROWMM_INLINE void StoreSums(int32_t* sums) const {
+    Store<0>(sums, kRowBytes);
+    Store<1>(sums + kLanes, kRowBytes);
+    if (!has_bottom_) return;
+    int32_t* const bottom = sums + kTopRows * 2 * kLanes;
+    Store<2>(bottom, kRowBytes);
+    Store<3>(bottom + kLanes, kRowBytes);
+  }
+
+ private:
+  static constexpr int64_t kTopRows = 16;
+  // A row of weights or of sums fills two registers' width.
+  static constexpr int64_t kRowBytes = 2 * kCacheLine;
+
   bool has_bottom_;
 };
 
