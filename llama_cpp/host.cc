@@ -8,6 +8,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "ggml-cpu.h"
+#include "narrowmm/internal/runtime/cpu.h"
 #include "narrowmm/internal/runtime/status.h"
 
 namespace narrowmm::llama_cpp {
@@ -92,7 +93,9 @@ absl::Status FindCpuFunctions(const Library& cpu) {
   NARROWMM_LOOK_UP(cpu, ggml_cpu_has_avx512_bf16);
   NARROWMM_LOOK_UP(cpu, ggml_cpu_has_fp16_va);
   NARROWMM_LOOK_UP(cpu, ggml_barrier);
-  host.has_bf16_products = ggml_cpu_has_avx512_bf16() != 0;
+  // Intel's bf16 dot product is no faster than two FMAs.
+  host.has_bf16_products = ggml_cpu_has_avx512_bf16() != 0 &&
+                           internal::CpuVendor() == internal::Vendor::kAmd;
   host.has_f16_products = ggml_cpu_has_fp16_va() != 0;
   host.barrier = ggml_barrier;
   NARROWMM_ASSIGN_OR_RETURN(
