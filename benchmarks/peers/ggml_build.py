@@ -34,7 +34,7 @@ def source() -> Path:
 
 def cpu_digest() -> str:
     """Names a native build, since a home folder may be shared among different CPUs."""
-    command = [PREFIX / "bin/gcc", "-march=native", "-Q", "--help=target"]
+    command = [f"{PREFIX}/bin/gcc", "-march=native", "-Q", "--help=target"]
     return hashlib.sha256(subprocess.check_output(command)).hexdigest()[:12]
 
 

@@ -79,8 +79,8 @@ def print_table(family: str, outcomes: list[Outcome]) -> None:
             for name in names
         ]
         lead = f"{outcome.lead:.2f}" if outcome.peers else "-"
-        share = "-" if outcome.limit_share is None else f"{outcome.limit_share:.0%}"
-        rows.append([outcome.case, *times, lead, share])
+        of_limit = "-" if outcome.limit_share is None else f"{outcome.limit_share:.0%}"
+        rows.append([outcome.case, *times, lead, of_limit])
     for phase in (None, *PHASES):
         if leads := [
             outcome.lead
