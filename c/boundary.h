@@ -35,7 +35,8 @@ narrowmm_status Guard(const Body& body) noexcept {
   }
 }
 
-inline absl::Status NotNull(const char* name, const void* pointer) {
+template <typename T>
+absl::Status NotNull(const char* name, const T* pointer) {
   return pointer != nullptr ? absl::OkStatus() : Invalid(name, " is null");
 }
 
@@ -56,6 +57,8 @@ narrowmm_status Create(Handle** out, const Body& body) noexcept {
   return Store("the place for the handle", out,
                [&]() -> absl::StatusOr<Handle*> {
                  NARROWMM_ASSIGN_OR_RETURN(auto value, body());
+                 // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new): Guard
+                 // does.
                  return new Handle{std::move(value)};
                });
 }

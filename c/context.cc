@@ -49,6 +49,7 @@ extern "C" {
 narrowmm_status narrowmm_executor_create_pool(int32_t threads, int32_t spin,
                                               narrowmm_executor** executor) {
   return Create(executor, [&]() -> OwnedExecutor {
+    if (threads < 1) return Invalid("threads is ", threads);
     return std::make_unique<ThreadPool>(
         threads,
         spin != 0 ? ThreadPool::Idle::kSpin : ThreadPool::Idle::kSleep);

@@ -150,6 +150,40 @@ TEST_F(ErrorsTest, OptionsOfALaterReleaseWorkUntilTheySetANewField) {
   EXPECT_THAT(Multiply(MatrixOf(x_), &options), IsRefusedFor("does not have"));
 }
 
+// These are the sizes that programs were built with, whatever is added later.
+TEST_F(ErrorsTest, OptionsOfTheFirstSizesWork) {
+  const narrowmm_matrix x = MatrixOf(x_);
+  const auto of_size = [](auto options, size_t size) {
+    options.size = size;
+    return options;
+  };
+  const auto matmul = of_size(narrowmm_matmul_options{}, 88);
+  ASSERT_C_OK(Multiply(x, &matmul));
+  const auto pack = of_size(narrowmm_pack_options{}, 32);
+  Owned<narrowmm_weights> weights;
+  ASSERT_C_OK(narrowmm_weights_pack(NARROWMM_KIND_INT8, x, &pack, nullptr,
+                                    weights.out()));
+  const auto import = of_size(narrowmm_import_options{}, 16);
+  const int64_t shape[] = {2, 8};
+  size_t bytes = 0;
+  ASSERT_C_OK(narrowmm_import_packed_bytes({"w", "F16", shape, 2, {}, 0},
+                                           &import, &bytes));
+  const auto spmm = of_size(narrowmm_spmm_options{}, 48);
+  Owned<narrowmm_sparse> sparse;
+  ASSERT_C_OK(narrowmm_sparse_from_dense(x, sparse.out()));
+  ASSERT_C_OK(narrowmm_spmm(sparse, MatrixOf(Floats(8, 3)), MatrixOf(y_), &spmm,
+                            nullptr));
+  const auto sum = of_size(narrowmm_sum_options{}, 24);
+  float sums[2];
+  ASSERT_C_OK(narrowmm_sum_rows(x, sums, 2, &sum, nullptr));
+}
+
+TEST(ExecutorTest, NeedsAThread) {
+  Owned<narrowmm_executor> pool;
+  EXPECT_THAT(narrowmm_executor_create_pool(0, 0, pool.out()),
+              IsRefusedFor("threads is 0"));
+}
+
 // A field that is added at the end must not fall into what is padding today.
 TEST(OptionsTest, HaveNoPadding) {
   EXPECT_TRUE(std::has_unique_object_representations_v<narrowmm_pack_options>);

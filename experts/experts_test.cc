@@ -108,6 +108,7 @@ TEST_P(FormatTest, QuantizedRowsGiveThePlainProductsBits) {
       using Weights = std::decay_t<decltype(first)>;
       if constexpr (std::is_same_v<typename Weights::Options, BlockOptions>) {
         std::vector<Weights> experts;
+        experts.reserve(layer.experts.size());
         for (const DenseWeights& each : layer.experts) {
           experts.push_back(Must(Weights::View(each.bytes())));
         }

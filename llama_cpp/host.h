@@ -39,7 +39,7 @@ const Host& GetHost();
 
 // The tensor that `tensor` is or views.
 inline const ggml_tensor& RootOf(const ggml_tensor& tensor) {
-  return tensor.view_src != nullptr ? *tensor.view_src : tensor;
+  return *(tensor.view_src != nullptr ? tensor.view_src : &tensor);
 }
 
 // ggml's interfaces have no way to return an error.

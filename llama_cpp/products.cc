@@ -104,9 +104,11 @@ class Worker {
                              {{}, part.channels}, &context_);
       };
     };
-    if (const auto all_x = AllRowsOf<const float>(x); all_x.has_value()) {
-      NARROWMM_RETURN_IF_ERROR(Run(*all_x, /*is_whole=*/true,
-                                   multiply(chosen, *AllRowsOf<float>(node_))));
+    const auto all_x = AllRowsOf<const float>(x);
+    const auto all_y = AllRowsOf<float>(node_);
+    if (all_x.has_value() && all_y.has_value()) {
+      NARROWMM_RETURN_IF_ERROR(
+          Run(*all_x, /*is_whole=*/true, multiply(chosen, *all_y)));
     } else {
       for (int64_t token = 0; token < chosen.rows(); ++token) {
         NARROWMM_RETURN_IF_ERROR(Run(
@@ -229,8 +231,7 @@ bool CanCompute(const ggml_tensor& node, const PackedTensor& weights) {
     case GGML_OP_MUL_MAT_ID:
       return has_float_rows && w.nb[2] == RootOf(w).nb[2] &&
              (x.ne[1] == 1 || x.ne[1] == node.ne[1]) &&
-             node.src[2]->nb[0] == sizeof(int32_t) &&
-             AllRowsOf<float>(node).has_value();
+             node.src[2]->nb[0] == sizeof(int32_t);
     case GGML_OP_GET_ROWS:
       return node.ne[2] * node.ne[3] == 1;
     default:

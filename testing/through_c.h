@@ -62,11 +62,11 @@ struct QuantizedActivations {
                                                        Context* context) {
     const int64_t blocks = in.cols() == 0 ? format.block == kWholeRow
                                           : (in.cols() - 1) / format.block + 1;
-    const QuantizedActivations x = {format,
-                                    {in.rows(), in.cols()},
-                                    {in.rows(), blocks},
-                                    {in.rows(), blocks}};
-    const absl::Status status = Run(context, [&](narrowmm_context* c) {
+    QuantizedActivations x = {format,
+                              {in.rows(), in.cols()},
+                              {in.rows(), blocks},
+                              {in.rows(), blocks}};
+    absl::Status status = Run(context, [&](narrowmm_context* c) {
       return narrowmm_quantize_blocks(MatrixOf(in), x.Blocks(), c);
     });
     if (!status.ok()) return status;
@@ -138,7 +138,7 @@ class DenseWeights {
   template <typename Create>
   static Made Make(Context* context, const Create& create) {
     DenseWeights weights;
-    const absl::Status status = Run(context, [&](narrowmm_context* c) {
+    absl::Status status = Run(context, [&](narrowmm_context* c) {
       return create(c, weights.handle_.out());
     });
     if (!status.ok()) return status;
@@ -252,7 +252,7 @@ inline narrowmm_csr ToC(const CsrView<int32_t>& csr) {
 struct SparseWeights {
   static absl::StatusOr<SparseWeights> FromCsr(const CsrView<int32_t>& csr) {
     SparseWeights weights;
-    const absl::Status status = Run(nullptr, [&](narrowmm_context*) {
+    absl::Status status = Run(nullptr, [&](narrowmm_context*) {
       return narrowmm_sparse_from_csr(ToC(csr), weights.handle.out());
     });
     if (!status.ok()) return status;

@@ -3,21 +3,21 @@
 #include <narrowmm/c/narrowmm.h>
 #include <stdio.h>
 
-enum { M = 2, K = 64, N = 3 };
+enum { kM = 2, kK = 64, kN = 3 };
 
 int main(void) {
-  float w[N * K], x[M * K], y[M * N];
-  for (int i = 0; i < N * K; ++i) w[i] = 0.5f;
-  for (int i = 0; i < M * K; ++i) x[i] = 1.0f;
+  float w[kN * kK], x[kM * kK], y[kM * kN];
+  for (int i = 0; i < kN * kK; ++i) w[i] = 0.5f;
+  for (int i = 0; i < kM * kK; ++i) x[i] = 1.0f;
 
   narrowmm_weights* weights;
   narrowmm_status status = narrowmm_weights_pack(
-      NARROWMM_KIND_INT4, (narrowmm_matrix){w, NARROWMM_F32, N, K, 0}, NULL,
+      NARROWMM_KIND_INT4, (narrowmm_matrix){w, NARROWMM_F32, kN, kK, 0}, NULL,
       NULL, &weights);
   if (status == NARROWMM_OK) {
     status = narrowmm_matmul(
-        (narrowmm_matrix){x, NARROWMM_F32, M, K, 0}, weights,
-        (narrowmm_matrix){y, NARROWMM_F32, M, N, 0}, NULL, NULL);
+        (narrowmm_matrix){x, NARROWMM_F32, kM, kK, 0}, weights,
+        (narrowmm_matrix){y, NARROWMM_F32, kM, kN, 0}, NULL, NULL);
   }
   narrowmm_weights_destroy(weights);
 
