@@ -57,8 +57,8 @@ narrowmm_status Create(Handle** out, const Body& body) noexcept {
   return Store("the place for the handle", out,
                [&]() -> absl::StatusOr<Handle*> {
                  NARROWMM_ASSIGN_OR_RETURN(auto value, body());
-                 // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new): Guard
-                 // does.
+                 // Guard catches what this throws.
+                 // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new)
                  return new Handle{std::move(value)};
                });
 }
