@@ -5,12 +5,14 @@ narrowmm_library(
     hdrs = ["narrowmm.h"],
     visibility = ["//visibility:public"],
     deps = [
+        "//attention",
         "//experts",
         "//gemm_fp16",
         "//gemm_int",
         "//int4_block",
         "//quantize",
         "//reduce",
+        "//rowwise",
         "//spmm",
     ],
 )

@@ -4,6 +4,7 @@
 #define NARROWMM_NARROWMM_H_
 
 // IWYU pragma: begin_exports
+#include "narrowmm/attention/attention.h"
 #include "narrowmm/experts/experts.h"
 #include "narrowmm/gemm_fp16/gemm_fp16.h"
 #include "narrowmm/gemm_int/block_int8.h"
@@ -12,6 +13,7 @@
 #include "narrowmm/quantize/activations.h"
 #include "narrowmm/quantize/quantize.h"
 #include "narrowmm/reduce/reduce.h"
+#include "narrowmm/rowwise/rowwise.h"
 #include "narrowmm/spmm/spmm.h"
 // IWYU pragma: end_exports
 

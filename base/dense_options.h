@@ -9,11 +9,19 @@
 
 namespace narrowmm {
 
+enum class Activation {
+  kNone,
+  kSilu,      // x / (1 + exp(-x))
+  kGelu,      // x (1 + erf(x / sqrt(2))) / 2
+  kGeluTanh,  // x (1 + tanh(sqrt(2 / pi) (x + 0.044715 x^3))) / 2
+};
+
 // What a dense multiplication does with each product before storing it:
 //
-//   y = clamp(alpha * product + bias[n] + beta * y, min, max)
+//   y = activation(clamp(alpha * product + bias[n] + beta * y, min, max))
 //
-// With beta = 0, y is never read. A NaN passes through the clamp.
+// With beta = 0, y is never read. A NaN passes through the clamp, and a min of
+// 0 makes a ReLU. The activation gives the bits of rowwise's Activate.
 struct Epilogue {
   float alpha = 1.0f;
   float beta = 0.0f;
@@ -21,6 +29,7 @@ struct Epilogue {
   absl::Span<const float> bias = {};
   float min = -std::numeric_limits<float>::infinity();
   float max = std::numeric_limits<float>::infinity();
+  Activation activation = Activation::kNone;
 };
 
 // Some of a layer's output channels, for sharing it among threads or machines.

@@ -54,6 +54,7 @@ _LAYERS = ["base", "internal"]
 # The other packages that the library's own may depend on. Visibility hides each
 # layer's and each family's insides, but cannot keep one from a public target.
 _MAY_DEPEND_ON = {
+    "attention": _LAYERS,
     "base": ["internal"],
     "experts": _LAYERS + ["quantize"],
     "formats": _LAYERS + ["gemm_fp16", "gemm_int", "int4_block", "quantize", "spmm"],
@@ -64,6 +65,7 @@ _MAY_DEPEND_ON = {
     "internal/blockwise": _LAYERS + ["quantize"],
     "quantize": _LAYERS,
     "reduce": _LAYERS,
+    "rowwise": _LAYERS,
     "spmm": _LAYERS,
 }
 

@@ -5,6 +5,7 @@ load("//bazel:standalone.bzl", "standalone_binary")
 narrowmm_library(
     name = "c",
     srcs = [
+        "attention.cc",
         "boundary.cc",
         "context.cc",
         "experts.cc",
@@ -15,6 +16,7 @@ narrowmm_library(
         "operands.cc",
         "quantize.cc",
         "reduce.cc",
+        "rowwise.cc",
         "spmm.cc",
         "weights.cc",
     ],

@@ -49,7 +49,11 @@ TEST(NullTest, IsRefusedWhereAValueIsNeeded) {
       narrowmm_experts_scratch_bytes, narrowmm_sparse_from_csr,
       narrowmm_sparse_from_triples, narrowmm_sparse_from_dense,
       narrowmm_sparse_from_text, narrowmm_sparse_view, narrowmm_spmm,
-      narrowmm_spmm_scratch_bytes, narrowmm_sum_scratch_bytes);
+      narrowmm_spmm_scratch_bytes, narrowmm_sum_scratch_bytes,
+      narrowmm_kv_cache_create, narrowmm_kv_cache_bytes_for,
+      narrowmm_kv_cache_view, narrowmm_kv_cache_append,
+      narrowmm_kv_cache_truncate, narrowmm_kv_cache_reserve, narrowmm_attend,
+      narrowmm_attend_scratch_bytes);
 }
 
 TEST(NullTest, HasNoProperties) {
@@ -65,6 +69,9 @@ TEST(NullTest, HasNoProperties) {
   EXPECT_EQ(narrowmm_sparse_rows(nullptr), 0);
   EXPECT_EQ(narrowmm_sparse_cols(nullptr), 0);
   EXPECT_EQ(narrowmm_sparse_entries(nullptr), 0);
+  EXPECT_EQ(narrowmm_kv_cache_shape(nullptr).heads, 0);
+  EXPECT_EQ(narrowmm_kv_cache_length(nullptr), 0);
+  EXPECT_EQ(narrowmm_kv_cache_bytes(nullptr).size, 0u);
 }
 
 TEST(NullTest, IsRefusedForElements) {
@@ -135,6 +142,15 @@ TEST_F(ErrorsTest, AFieldThatTheProductLacksIsRefused) {
   EXPECT_THAT(Multiply(MatrixOf(x_), &options), IsRefusedFor("bias_count"));
 }
 
+TEST_F(ErrorsTest, AnUnknownActivationIsRefused) {
+  auto options = Sized<narrowmm_matmul_options>();
+  options.activation = (int64_t{1} << 32) + NARROWMM_SILU;
+  EXPECT_THAT(Multiply(MatrixOf(x_), &options), IsRefusedFor("no activation"));
+  EXPECT_THAT(narrowmm_activate(-1, MatrixOf(y_), MatrixOf(y_), nullptr),
+              IsRefusedFor("no activation -1"));
+  EXPECT_THAT(y_.values(), Each(-1));
+}
+
 TEST_F(ErrorsTest, OptionsOfALaterReleaseWorkUntilTheySetANewField) {
   const float alpha = 2;
   struct {
@@ -157,7 +173,7 @@ TEST_F(ErrorsTest, OptionsOfTheFirstSizesWork) {
     options.size = size;
     return options;
   };
-  const auto matmul = of_size(narrowmm_matmul_options{}, 88);
+  const auto matmul = of_size(narrowmm_matmul_options{}, 96);
   ASSERT_C_OK(Multiply(x, &matmul));
   const auto pack = of_size(narrowmm_pack_options{}, 32);
   Owned<narrowmm_weights> weights;
@@ -176,6 +192,16 @@ TEST_F(ErrorsTest, OptionsOfTheFirstSizesWork) {
   const auto sum = of_size(narrowmm_sum_options{}, 24);
   float sums[2];
   ASSERT_C_OK(narrowmm_sum_rows(x, sums, 2, &sum, nullptr));
+  const auto norm = of_size(narrowmm_norm_options{}, 64);
+  ASSERT_C_OK(narrowmm_rms_norm(x, x, &norm, nullptr));
+  const auto rope = of_size(narrowmm_rope_options{}, 56);
+  const int32_t positions[] = {0, 1};
+  ASSERT_C_OK(narrowmm_rope(x, positions, 2, x, &rope, nullptr));
+  const auto attention = of_size(narrowmm_attention_options{}, 80);
+  Owned<narrowmm_kv_cache> cache;
+  ASSERT_C_OK(narrowmm_kv_cache_create({1, 8, 2}, cache.out()));
+  ASSERT_C_OK(narrowmm_kv_cache_append(cache, x, x, nullptr));
+  ASSERT_C_OK(narrowmm_attend(x, cache, x, &attention, nullptr));
 }
 
 TEST(ExecutorTest, NeedsAThread) {
@@ -193,6 +219,10 @@ TEST(OptionsTest, HaveNoPadding) {
       std::has_unique_object_representations_v<narrowmm_import_options>);
   EXPECT_TRUE(std::has_unique_object_representations_v<narrowmm_spmm_options>);
   EXPECT_TRUE(std::has_unique_object_representations_v<narrowmm_sum_options>);
+  EXPECT_TRUE(std::has_unique_object_representations_v<narrowmm_norm_options>);
+  EXPECT_TRUE(std::has_unique_object_representations_v<narrowmm_rope_options>);
+  EXPECT_TRUE(
+      std::has_unique_object_representations_v<narrowmm_attention_options>);
 }
 
 TEST_F(ErrorsTest, EachThreadHasItsOwnMessage) {
@@ -235,6 +265,9 @@ TEST_F(ErrorsTest, LackOfMemoryIsAStatus) {
     return narrowmm_experts_import(
         {"w", "F32", shape, 3, {x_.view().data(), 64}, 0}, nullptr, nullptr,
         out);
+  });
+  ExpectToSurviveLackOfMemory<narrowmm_kv_cache>([](narrowmm_kv_cache** out) {
+    return narrowmm_kv_cache_create({2, 8, 100}, out);
   });
   ExpectToSurviveLackOfMemory<narrowmm_sparse>([](narrowmm_sparse** out) {
     return narrowmm_sparse_from_text(BytesOf("2, 3, 2\n0 1 2\n2 0\n"), out);

@@ -6,6 +6,7 @@
 #include <memory>
 #include <vector>
 
+#include "narrowmm/attention/kv_cache.h"
 #include "narrowmm/base/context.h"
 #include "narrowmm/base/executor.h"
 #include "narrowmm/c/narrowmm.h"
@@ -38,6 +39,9 @@ struct narrowmm_experts {
 };
 struct narrowmm_sparse {
   narrowmm::SparseWeights value;
+};
+struct narrowmm_kv_cache {
+  narrowmm::KvCache value;
 };
 struct narrowmm_file {
   narrowmm::c::TensorFile value;

@@ -41,6 +41,8 @@ absl::StatusOr<Options> CommonOptions(const Given& given) {
   epilogue.min = ValueOr(given.min, epilogue.min);
   epilogue.max = ValueOr(given.max, epilogue.max);
   NARROWMM_ASSIGN_OR_RETURN(epilogue.bias, BiasOf(given));
+  NARROWMM_ASSIGN_OR_RETURN(epilogue.activation,
+                            ActivationOf(given.activation));
   options.channels = ChannelsOf(given);
   return options;
 }
@@ -84,7 +86,8 @@ absl::StatusOr<RawSumOptions> RawSumOptionsOf(const Given* options) {
   NARROWMM_RETURN_IF_ERROR(RefuseBlockFields(given));
   const narrowmm_quantization rule = ValueOr(given.quantization, {});
   if (given.alpha != nullptr || given.beta != nullptr || given.min != nullptr ||
-      given.max != nullptr || given.bias != nullptr || rule.scale != 0 ||
+      given.max != nullptr || given.bias != nullptr ||
+      given.activation != NARROWMM_NO_ACTIVATION || rule.scale != 0 ||
       rule.multiplier != 0) {
     return Invalid("integer sums take only channels and a zero point");
   }

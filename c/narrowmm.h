@@ -269,7 +269,15 @@ typedef struct narrowmm_channels {
   int64_t count;
 } narrowmm_channels;
 
-// y = clamp(alpha * product + bias + beta * y, min, max)
+typedef int64_t narrowmm_activation;
+enum {
+  NARROWMM_NO_ACTIVATION = 0,
+  NARROWMM_SILU = 1,
+  NARROWMM_GELU = 2,
+  NARROWMM_GELU_TANH = 3
+};
+
+// y = activation(clamp(alpha * product + bias + beta * y, min, max))
 //
 // Setting a field that the product does not have is an error.
 typedef struct narrowmm_matmul_options {
@@ -280,6 +288,7 @@ typedef struct narrowmm_matmul_options {
   const float* max;
   const float* bias;  // One for each column of y.
   size_t bias_count;
+  narrowmm_activation activation;
   const narrowmm_channels* channels;  // y has only these.
 
   // For blockwise weights and an F32 x: its block, by default the weights', and
@@ -501,6 +510,133 @@ narrowmm_status narrowmm_sum_rows(narrowmm_matrix in, float* out, size_t count,
 narrowmm_status narrowmm_sum_scratch_bytes(int64_t rows, int64_t cols,
                                            const narrowmm_context* context,
                                            size_t* bytes);
+
+// ---- Norms, softmax, activations and RoPE ----
+//
+// Every matrix is F32, and y may be the very same one as an input.
+
+typedef struct narrowmm_norm_options {
+  size_t size;
+  const float* gains;  // One for each column, as for the bias.
+  size_t gains_count;
+  const float* bias;
+  size_t bias_count;
+  const float* epsilon;             // By default 1e-5.
+  const narrowmm_matrix* residual;  // Is added to x first.
+  const narrowmm_matrix* sum;       // Gets x + residual. It may not be y.
+} narrowmm_norm_options;
+
+// y = x / sqrt(mean(x^2) + epsilon) * gains + bias, for each row.
+narrowmm_status narrowmm_rms_norm(narrowmm_matrix x, narrowmm_matrix y,
+                                  const narrowmm_norm_options* options,
+                                  narrowmm_context* context);
+// The same of x - mean(x).
+narrowmm_status narrowmm_layer_norm(narrowmm_matrix x, narrowmm_matrix y,
+                                    const narrowmm_norm_options* options,
+                                    narrowmm_context* context);
+
+// -Inf masks a value. A row of nothing else gives zeros, or their logarithm.
+narrowmm_status narrowmm_softmax(narrowmm_matrix x, narrowmm_matrix y,
+                                 narrowmm_context* context);
+narrowmm_status narrowmm_log_softmax(narrowmm_matrix x, narrowmm_matrix y,
+                                     narrowmm_context* context);
+
+narrowmm_status narrowmm_activate(narrowmm_activation activation,
+                                  narrowmm_matrix x, narrowmm_matrix y,
+                                  narrowmm_context* context);
+// y = activation(gate) * up
+narrowmm_status narrowmm_activate_gated(narrowmm_activation activation,
+                                        narrowmm_matrix gate,
+                                        narrowmm_matrix up, narrowmm_matrix y,
+                                        narrowmm_context* context);
+
+typedef struct narrowmm_rope_options {
+  size_t size;
+  int64_t head_size;  // By default a row is one head.
+  int64_t rotated;    // How many of a head's first values turn: by default all.
+  int64_t halves;     // Pairs i with i + rotated / 2, and not 2i with 2i + 1.
+  const double* base;              // By default 10000.
+  const float* frequency_factors;  // One for each pair.
+  size_t frequency_factors_count;
+} narrowmm_rope_options;
+
+// Turns pair i of each head in row r by the angle
+// positions[r] * base^(-2i / rotated) / frequency_factors[i].
+narrowmm_status narrowmm_rope(narrowmm_matrix x, const int32_t* positions,
+                              size_t count, narrowmm_matrix y,
+                              const narrowmm_rope_options* options,
+                              narrowmm_context* context);
+
+// ---- Attention ----
+
+typedef struct narrowmm_kv_shape {
+  int64_t heads;      // Of keys and values.
+  int64_t head_size;  // Up to 256.
+  int64_t capacity;   // In tokens.
+} narrowmm_kv_shape;
+
+// The keys and values of one sequence in one layer, as fp16. Many threads may
+// attend to it at once, while none changes it.
+typedef struct narrowmm_kv_cache narrowmm_kv_cache;
+
+narrowmm_status narrowmm_kv_cache_create(narrowmm_kv_shape shape,
+                                         narrowmm_kv_cache** cache);
+
+// A cache in the host's memory, which starts at a multiple of 64, has the bytes
+// that the first function tells, and outlives it. For a `length` above 0, it
+// must begin with narrowmm_kv_cache_bytes of a cache that held so many tokens.
+narrowmm_status narrowmm_kv_cache_bytes_for(narrowmm_kv_shape shape,
+                                            size_t* bytes);
+narrowmm_status narrowmm_kv_cache_view(narrowmm_kv_shape shape, void* memory,
+                                       size_t bytes, int64_t length,
+                                       narrowmm_kv_cache** cache);
+
+// Adds a token for each row. Both are F32, head after head.
+narrowmm_status narrowmm_kv_cache_append(narrowmm_kv_cache* cache,
+                                         narrowmm_matrix keys,
+                                         narrowmm_matrix values,
+                                         narrowmm_context* context);
+narrowmm_status narrowmm_kv_cache_truncate(narrowmm_kv_cache* cache,
+                                           int64_t length);
+// Moves the tokens to memory of its own, unless it has that capacity already.
+narrowmm_status narrowmm_kv_cache_reserve(narrowmm_kv_cache* cache,
+                                          int64_t capacity);
+
+narrowmm_kv_shape narrowmm_kv_cache_shape(const narrowmm_kv_cache* cache);
+int64_t narrowmm_kv_cache_length(const narrowmm_kv_cache* cache);
+// Its memory, as far as the tokens reach.
+narrowmm_bytes narrowmm_kv_cache_bytes(const narrowmm_kv_cache* cache);
+void narrowmm_kv_cache_destroy(narrowmm_kv_cache* cache);
+
+// A key's position is its index in the cache.
+typedef struct narrowmm_attention_options {
+  size_t size;
+  int64_t not_causal;  // A query sees the keys past its position too.
+  int64_t window;      // It sees only keys less than this far away.
+  // It sees only that many keys from the start. One for all, or one for each.
+  const int64_t* lengths;
+  size_t lengths_count;
+  // Of the first query. By default they are the cache's last tokens'.
+  const int64_t* first_position;
+  const float* scale;     // By default 1 / sqrt(head size).
+  const float* soft_cap;  // Makes a score soft_cap * tanh(score / soft_cap).
+  const float* sinks;  // For each head of the queries, a score with no value.
+  size_t sinks_count;
+} narrowmm_attention_options;
+
+// out = softmax(scale * queries * keys^T) * values. `queries` is F32 with a row
+// for each token, and has a multiple of the cache's heads. `out` has its shape,
+// and may be the same matrix.
+narrowmm_status narrowmm_attend(narrowmm_matrix queries,
+                                const narrowmm_kv_cache* cache,
+                                narrowmm_matrix out,
+                                const narrowmm_attention_options* options,
+                                narrowmm_context* context);
+// How much scratch to lend for up to that many queries.
+narrowmm_status narrowmm_attend_scratch_bytes(int64_t rows, int64_t query_heads,
+                                              narrowmm_kv_shape shape,
+                                              const narrowmm_context* context,
+                                              size_t* bytes);
 
 #ifdef __cplusplus
 }  // extern "C"

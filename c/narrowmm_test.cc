@@ -309,6 +309,40 @@ TEST(SparseTest, EverySourceGivesTheSameMatrix) {
   }
 }
 
+TEST(KvCacheTest, MovesBetweenTheHostsMemoryAndItsOwn) {
+  const narrowmm_kv_shape shape = {1, 2, 3};
+  size_t bytes = 0;
+  ASSERT_C_OK(narrowmm_kv_cache_bytes_for(shape, &bytes));
+  const auto memory = MapGuarded(bytes, Edge::kStart);
+  Owned<narrowmm_kv_cache> first;
+  ASSERT_C_OK(
+      narrowmm_kv_cache_view(shape, memory.get(), bytes, 0, first.out()));
+  const float values[] = {1, 2, 3, 8, 100, 100};
+  ASSERT_C_OK(narrowmm_kv_cache_append(first, MatrixOf(Floats::Filled(3, 2, 0)),
+                                       {values, NARROWMM_F32, 3, 2, 0},
+                                       nullptr));
+  EXPECT_EQ(narrowmm_kv_cache_bytes(first).data, memory.get());
+
+  Owned<narrowmm_kv_cache> again;
+  ASSERT_C_OK(
+      narrowmm_kv_cache_view(shape, memory.get(), bytes, 3, again.out()));
+  ASSERT_C_OK(narrowmm_kv_cache_truncate(again, 2));
+  ASSERT_C_OK(narrowmm_kv_cache_reserve(again, 1000));
+  EXPECT_NE(narrowmm_kv_cache_bytes(again).data, memory.get());
+  EXPECT_EQ(narrowmm_kv_cache_shape(again).capacity, 1000);
+  EXPECT_EQ(narrowmm_kv_cache_length(again), 2);
+
+  Owned<narrowmm_context> context;
+  ASSERT_C_OK(narrowmm_context_create(context.out()));
+  ASSERT_C_OK(narrowmm_attend_scratch_bytes(1, 1, shape, context, &bytes));
+  std::vector<char> scratch(bytes);
+  ASSERT_C_OK(narrowmm_context_set_scratch(context, scratch.data(), bytes));
+  const Floats query = Floats::Row({1, 1});
+  ASSERT_C_OK(narrowmm_attend(MatrixOf(query), again, MatrixOf(query), nullptr,
+                              context));
+  EXPECT_THAT(query.values(), ElementsAre(2, 5));
+}
+
 TEST(IsaTest, ListsThoseThatAContextTakes) {
   Owned<narrowmm_context> context;
   ASSERT_C_OK(narrowmm_context_create(context.out()));

@@ -30,6 +30,13 @@ absl::Status WrongType(const char* name, narrowmm_type type,
                  }));
 }
 
+absl::StatusOr<Activation> ActivationOf(narrowmm_activation activation) {
+  if (activation < NARROWMM_NO_ACTIVATION || activation > NARROWMM_GELU_TANH) {
+    return Invalid("there is no activation ", activation);
+  }
+  return static_cast<Activation>(activation);
+}
+
 absl::StatusOr<QuantizedActivations> ActivationsOf(const narrowmm_blocks& x) {
   NARROWMM_ASSIGN_OR_RETURN(const auto codes,
                             ViewOf<const int8_t>("codes", x.codes));

@@ -10,6 +10,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "narrowmm/base/dense_options.h"
 #include "narrowmm/base/float16.h"
 #include "narrowmm/base/matrix.h"
 #include "narrowmm/c/boundary.h"
@@ -81,14 +82,21 @@ absl::StatusOr<absl::Span<T>> ElementsOf(const char* name,
   return absl::Span<T>(view.data(), view.rows() * view.cols());
 }
 
-// Of options that have one. A forgotten count would drop it without a word.
+// An option's values. A forgotten count would drop them without a word.
+template <typename T>
+absl::StatusOr<absl::Span<T>> ListOf(const char* name, T* data, size_t count) {
+  if (data != nullptr && count == 0) {
+    return Invalid(name, " is set, but ", name, "_count is 0");
+  }
+  return SpanOf(name, data, count);
+}
+
 template <typename Options>
 absl::StatusOr<absl::Span<const float>> BiasOf(const Options& options) {
-  if (options.bias != nullptr && options.bias_count == 0) {
-    return Invalid("bias is set, but bias_count is 0");
-  }
-  return SpanOf("bias", options.bias, options.bias_count);
+  return ListOf("bias", options.bias, options.bias_count);
 }
+
+absl::StatusOr<Activation> ActivationOf(narrowmm_activation activation);
 
 absl::StatusOr<QuantizedActivations> ActivationsOf(const narrowmm_blocks& x);
 

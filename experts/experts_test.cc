@@ -60,6 +60,7 @@ struct Layer {
         bias(random.Gaussians(1, 6 * before.cols())),
         options{{0.5f, 0.25f, bias.span()}} {
     for (int e = 0; e < 6; ++e) experts.push_back(format.make(n, k, random));
+    if (seed % 2 == 1) options.epilogue.activation = Activation::kSilu;
     if (seed % 3 == 0) options.channels = ChannelRange{n / 3, n / 2};
     expected = OneByOne(x, experts, chosen, before, options);
   }

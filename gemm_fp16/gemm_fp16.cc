@@ -55,6 +55,7 @@ absl::Status Multiply(Kind kind, MatrixView<const float> x,
       call,
       {panels, x.rows(), OutputCols(output, y),
        FloatTiling(product.tile_rows, x.cols())},
+      output, options.epilogue.activation,
       [&](internal::Range rows, std::byte* packed, std::byte* /*staging*/) {
         kernels->pack_tile(x.row(rows.begin), x.stride(), Size(rows), x.cols(),
                            packed);

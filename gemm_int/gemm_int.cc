@@ -63,7 +63,8 @@ absl::StatusOr<Tiling> TilingFor(int64_t rows, const IntWeights<Int>& weights,
 // concerns the activations and the output.
 template <typename Int, typename Rows>
 absl::Status Run(Call& call, const IntWeights<Int>& weights, IntArgs& args,
-                 int64_t count, Range cols, const Rows& rows) {
+                 int64_t count, Range cols, const Rows& rows,
+                 Activation activation = Activation::kNone) {
   NARROWMM_ASSIGN_OR_RETURN(const auto kernels, RowKernels<Int>::Choose(call));
   NARROWMM_ASSIGN_OR_RETURN(const auto* amx, call.Choose<AmxIntKernels>());
   const internal::PackedPanels& panels = Access::Packed(weights);
@@ -72,7 +73,8 @@ absl::Status Run(Call& call, const IntWeights<Int>& weights, IntArgs& args,
   args.channels = Size(cols);
   const auto unit = ChooseUnit(*kernels.set, amx, count, args.cols);
   return internal::RunDense(
-      call, {panels, count, cols, ChooseTiling(args.cols, unit)},
+      call, {panels, count, cols, ChooseTiling(args.cols, unit)}, args.output,
+      activation,
       [&](Range tile, std::byte* packed, std::byte* staging) {
         const int height = static_cast<int>(Size(tile));
         // The scales come first: each is a long chain, and these overlap.
@@ -102,7 +104,8 @@ absl::Status RunToFloats(Call& call, MatrixView<const X> x, int32_t zero_point,
       args.output,
       internal::CheckedOutput(call, {"x", x}, Access::Packed(weights), y,
                               options.epilogue, options.channels));
-  return Run(call, weights, args, y.rows(), OutputCols(args.output, y), rows);
+  return Run(call, weights, args, y.rows(), OutputCols(args.output, y), rows,
+             options.epilogue.activation);
 }
 
 // Activations that are quantized already. `scales` has a row for each of

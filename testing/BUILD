@@ -50,6 +50,7 @@ narrowmm_library(
     name = "dense_suite",
     srcs = ["dense_suite.cc"],
     hdrs = ["dense_suite.h"],
+    implementation_deps = ["//rowwise"],
     deps = [":testing"],
     # It registers tests.
     alwayslink = True,
@@ -149,8 +150,15 @@ narrowmm_test(
 
 narrowmm_library(
     name = "jobs",
-    srcs = ["jobs.cc"],
-    hdrs = ["jobs.h"],
+    srcs = [
+        "jobs.cc",
+        "model_jobs.cc",
+    ],
+    hdrs = [
+        "draw.h",
+        "jobs.h",
+        "model_jobs.h",
+    ],
     implementation_deps = [
         ":block_oracle",
         "//:narrowmm",
@@ -174,10 +182,14 @@ narrowmm_library(
     name = "same_bits_through_c",
     srcs = [
         "jobs.cc",
+        "model_jobs.cc",
         "same_bits.cc",
     ],
     hdrs = [
+        "draw.h",
         "jobs.h",
+        "model_jobs.h",
+        "model_through_c.h",
         "through_c.h",
     ],
     linkstatic = True,

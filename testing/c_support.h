@@ -26,6 +26,7 @@ class Owned {
   static void Destroy(narrowmm_executor* h) { narrowmm_executor_destroy(h); }
   static void Destroy(narrowmm_experts* h) { narrowmm_experts_destroy(h); }
   static void Destroy(narrowmm_file* h) { narrowmm_file_destroy(h); }
+  static void Destroy(narrowmm_kv_cache* h) { narrowmm_kv_cache_destroy(h); }
   static void Destroy(narrowmm_sparse* h) { narrowmm_sparse_destroy(h); }
   static void Destroy(narrowmm_weights* h) { narrowmm_weights_destroy(h); }
 

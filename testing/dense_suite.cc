@@ -8,6 +8,7 @@
 #include <thread>
 #include <vector>
 
+#include "narrowmm/rowwise/rowwise.h"
 #include "narrowmm/testing/allocations.h"
 #include "narrowmm/testing/executors.h"
 #include "narrowmm/testing/host_threads.h"
@@ -151,6 +152,34 @@ TEST_P(DenseSuite, ANanSpoilsItsOwnRowAlone) {
     EXPECT_THAT(y.span(2), Each(IsNan()));
     EXPECT_TRUE(SameBits(y.view().Rows(0, 2), problem.y.view().Rows(0, 2)));
     EXPECT_TRUE(SameBits(y.view().Rows(3, 2), problem.y.view().Rows(3, 2)));
+  }
+}
+
+TEST_P(DenseSuite, AnActivationGivesTheBitsOfTheSeparateCall) {
+  const Problem problem(dense_case(), 70, 130, 300, &context_);
+  FakeExecutor executor(3, FakeExecutor::Order::kThreads);
+  context_.set_executor(&executor);
+  for (const auto& [activation, m, channels] :
+       {std::tuple(Activation::kSilu, 1, ChannelRange{0, 300}),
+        {Activation::kGelu, 70, {0, 300}},
+        {Activation::kGeluTanh, 19, {37, 201}}}) {
+    const MatrixView<const float> x = problem.x.view().Rows(0, m);
+    const Floats before = Random(2).Gaussians(m, channels.count);
+    Epilogue epilogue = {0.2f, 1, before.span(), -3, 4};
+    Floats expected = Floats::Copy(before);
+    ASSERT_OK(
+        problem.layer->Multiply(x, expected, &context_, epilogue, channels));
+    ASSERT_OK(Activate(activation, expected, expected));
+    epilogue.activation = activation;
+    Floats y = Floats::Copy(before, {5});
+    ASSERT_OK(problem.layer->Multiply(x, y, &context_, epilogue, channels));
+    EXPECT_TRUE(SameBits(y, expected));
+    EXPECT_TRUE(y.GapsAreUntouched());
+
+    epilogue.activation = static_cast<Activation>(9);
+    EXPECT_THAT(problem.layer->Multiply(x, y, &context_, epilogue, channels),
+                FailsWith("no activation 9"));
+    EXPECT_TRUE(SameBits(y, expected));
   }
 }
 

@@ -30,6 +30,11 @@ absl::Status Run(const Context* context, const Call& call) {
                                : absl::UnknownError(narrowmm_last_error());
 }
 
+template <typename T>
+const T* DataOrNull(absl::Span<const T> values) {
+  return values.empty() ? nullptr : values.data();
+}
+
 // ---- Quantizing ----
 
 template <typename In, typename Out>
@@ -220,7 +225,8 @@ absl::Status MatMul(X x, const DenseWeights& weights, Y y,
     own.beta = &epilogue.beta;
     own.min = &epilogue.min;
     own.max = &epilogue.max;
-    own.bias = epilogue.bias.empty() ? nullptr : epilogue.bias.data();
+    own.activation = static_cast<narrowmm_activation>(epilogue.activation);
+    own.bias = DataOrNull(epilogue.bias);
     own.bias_count = epilogue.bias.size();
   }
   if constexpr (std::is_same_v<Options, BlockOptions>) {
@@ -272,7 +278,7 @@ absl::Status MatMul(const Sparse& a, const Matrix<float>& b,
                     Context* context) {
   const narrowmm_spmm_options own = {
       sizeof(own),         &options.min,
-      &options.max,        options.bias.empty() ? nullptr : options.bias.data(),
+      &options.max,        DataOrNull(options.bias),
       options.bias.size(), options.accumulate};
   return Run(context, [&](narrowmm_context* in) {
     if constexpr (std::is_same_v<Sparse, SparseWeights>) {

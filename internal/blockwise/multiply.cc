@@ -170,6 +170,7 @@ absl::Status MultiplyCodes(Call& call, const BlockUnits& units,
       call,
       {weights.panels, y.rows(), OutputCols(output, y),
        ChooseTiling(kernels, cols, segment, x.has_offsets)},
+      output, options.epilogue.activation,
       [&](Range rows, std::byte* part, std::byte* staging) {
         PackCodes(kernels, args, x, rows, Staging(staging, cols), part);
       },
@@ -190,6 +191,7 @@ absl::Status MultiplyFloats(Call& call, const BlockKernels& kernels,
       call,
       {weights.panels, y.rows(), OutputCols(args.output, y),
        FloatTiling(kFloatTileRows, x.cols())},
+      args.output, options.epilogue.activation,
       [&](Range rows, std::byte* packed, std::byte* /*staging*/) {
         kernels.pack_floats(x.row(rows.begin), x.empty() ? 0 : x.stride(),
                             Size(rows), x.cols(), packed);

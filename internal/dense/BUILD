@@ -31,6 +31,7 @@ narrowmm_library(
         "select.h",
         "source_weights.h",
     ],
+    implementation_deps = ["//internal/math:activation"],
     deps = [
         ":tile",
         "//internal/runtime",

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "narrowmm/internal/dense/checks.h"
+#include "narrowmm/internal/math/activation.h"
 #include "narrowmm/internal/runtime/cpu.h"
 #include "narrowmm/internal/runtime/float_mode.h"
 #include "narrowmm/internal/runtime/status.h"
@@ -124,6 +125,22 @@ absl::Status RunDense(Call& call, const DenseJob& job, PackPart pack,
   const Driver driver(plan, job.tiling, pack, compute);
   return plan.shared_bytes == 0 ? driver.RunApart(call)
                                 : driver.RunShared(call);
+}
+
+absl::Status RunDense(Call& call, const DenseJob& job, const Output& output,
+                      Activation activation, PackPart pack,
+                      ComputeTile compute) {
+  if (activation == Activation::kNone) {
+    return RunDense(call, job, pack, compute);
+  }
+  NARROWMM_ASSIGN_OR_RETURN(const ActivationKernel activate,
+                            ChooseActivation(call, activation));
+  return RunDense(call, job, pack, [&](const Tile& tile) {
+    compute(tile);
+    float* const y = output.y + tile.first_row * output.stride +
+                     (tile.cols.begin - output.first_channel);
+    activate({tile.rows, Size(tile.cols), y, output.stride, y, output.stride});
+  });
 }
 
 absl::StatusOr<size_t> DenseScratchBytes(const PackedPanels& weights,

@@ -39,6 +39,12 @@ using ComputeTile = absl::FunctionRef<void(const Tile& tile)>;
 absl::Status RunDense(Call& call, const DenseJob& job, PackPart pack,
                       ComputeTile compute);
 
+// The same, and then `activation` on each tile's part of `output`, while that
+// is in the cache. Fails also for an unknown activation.
+absl::Status RunDense(Call& call, const DenseJob& job, const Output& output,
+                      Activation activation, PackPart pack,
+                      ComputeTile compute);
+
 // Lent scratch that is enough for any job of up to `rows` rows, with any of the
 // tilings.
 absl::StatusOr<size_t> DenseScratchBytes(const PackedPanels& weights,

@@ -36,6 +36,12 @@ narrowmm_library(
 )
 
 narrowmm_library(
+    name = "in_place",
+    hdrs = ["in_place.h"],
+    deps = [":runtime"],
+)
+
+narrowmm_library(
     name = "kernel_table",
     hdrs = [
         "cpu.h",

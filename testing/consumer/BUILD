@@ -12,11 +12,13 @@
         ],
     )
     for family in [
+        "attention",
         "gemm_fp16",
         "gemm_int",
         "int4_block",
         "quantize",
         "reduce",
+        "rowwise",
         "spmm",
     ]
 ]

@@ -1,0 +1,94 @@
+// The attention kernels, and the layout of a cache.
+//
+// Keys are cut into spans at fixed positions. For each span in which a query
+// sees keys, it gets a part, from those keys alone:
+//
+//   score    = one chain of FMAs over (scale * query) and the key, ascending
+//   largest  = the largest score
+//   weight   = the sum of exp(score - largest), in SumInFixedOrder's order
+//   values   = one chain of FMAs over those terms and the values, ascending
+//
+// The parts join the query's total in ascending order. With m the larger of the
+// two `largest`, that is fma(part, exp(its largest - m), total * exp(...)).
+// Last,
+//
+//   out = total's values * (1 / total's weight)
+
+#ifndef NARROWMM_ATTENTION_KERNEL_H_
+#define NARROWMM_ATTENTION_KERNEL_H_
+
+#include <cstdint>
+
+#include "narrowmm/base/float16.h"
+#include "narrowmm/internal/runtime/sizes.h"
+
+namespace narrowmm::internal {
+
+constexpr int64_t kSpanKeys = 256;
+constexpr int64_t kLineHalves = kCacheLine / sizeof(Float16);
+
+// A cache is span after span, and each is head after head. One head's span has
+// its keys and then its values, both in panels of cache lines:
+//
+//   keys     [kSpanKeys / 32][padded size][32 keys]
+//   values   [padded size / 32][kSpanKeys][32 of a head's values]
+//
+// So in both products, a line's lanes are outputs and its index is summed over.
+struct CacheLayout {
+  constexpr CacheLayout(int64_t head_count, int64_t head_size)
+      : heads(head_count),
+        size(head_size),
+        padded_size(RoundUp(head_size, kLineHalves)),
+        values_at(kSpanKeys * padded_size),
+        head_stride(2 * values_at),
+        span_stride(heads * head_stride) {}
+
+  int64_t heads;
+  int64_t size;
+  int64_t padded_size;
+  // In fp16 elements.
+  int64_t values_at;
+  int64_t head_stride;
+  int64_t span_stride;
+};
+
+// One head's query, scores, part or total. One stride for them all spares the
+// tile a register for each row.
+struct alignas(kCacheLine) HeadRow {
+  float values[kSpanKeys];
+  // Of a part or a total. A part that saw no key has a weight of 0.
+  float largest;
+  float weight;
+};
+
+constexpr int kMostTileRows = 12;
+
+// A few queries against one head's span.
+struct SpanTile {
+  const Float16* span;
+  // The span that will be read next, or null to leave prefetching to the CPU.
+  const Float16* next_span;
+  int rows;
+  const HeadRow* queries;
+  const Range* keys;  // For each row, within the span. Some may be empty.
+  float soft_cap;     // 0 for none.
+  HeadRow* parts;
+};
+
+struct AttentionKernels {
+  int tile_rows;
+  // Writes `rows` keys and values from index `first` of one head's span on.
+  void (*append)(const CacheLayout& layout, const float* keys,
+                 int64_t key_stride, const float* values, int64_t value_stride,
+                 int64_t rows, int64_t first, Float16* span);
+  // Scales a query, and starts its total from a sink, which may be -Inf.
+  void (*start)(const float* query, int64_t size, float scale, float sink,
+                HeadRow* scaled, HeadRow* total);
+  void (*attend)(const CacheLayout& layout, const SpanTile& tile);
+  void (*join)(const HeadRow* parts, int rows, int64_t size, HeadRow* totals);
+  void (*finish)(const HeadRow& total, int64_t size, float* out);
+};
+
+}  // namespace narrowmm::internal
+
+#endif  // NARROWMM_ATTENTION_KERNEL_H_

@@ -1,0 +1,57 @@
+#include "narrowmm/attention/plan.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+
+#include "narrowmm/internal/runtime/call.h"
+
+namespace narrowmm::internal {
+namespace {
+
+// A block's queries and totals stay in L2 beside a span.
+constexpr int64_t kMostBlockRows = 8 * kMostTileRows;
+// With fewer, a worker that is slow or has the long rows keeps the rest
+// waiting.
+constexpr int64_t kTasksPerWorker = 4;
+
+// Going by span keeps a part for each row and span, so its rows are bounded.
+int64_t MostTokensBySpan(const AttentionSize& size) {
+  return Most(1, kMostTileRows / size.group);
+}
+
+}  // namespace
+
+AttentionPlan PlanAttention(const AttentionSize& size, int concurrency) {
+  constexpr double kCyclesPerPair = 1.0 / 8;  // Of a key's value and a value's.
+  const int64_t rows = size.tokens * size.group;
+  const int workers = CountWorkers(
+      concurrency, kCyclesPerPair * static_cast<double>(size.heads * rows) *
+                       static_cast<double>(size.keys * size.head_size));
+  if (workers == 1) return {1, Least(rows, kMostBlockRows), false};
+  const int64_t blocks = CeilDiv(kTasksPerWorker * workers, size.heads);
+  if (blocks > 1 && size.spans > 1 && size.tokens <= MostTokensBySpan(size)) {
+    return {workers, rows, true};
+  }
+  const int64_t even = RoundUp(CeilDiv(rows, blocks), kMostTileRows);
+  return {workers, std::min({even, rows, kMostBlockRows}), false};
+}
+
+size_t ScratchOf(const AttentionPlan& plan, const AttentionSize& size) {
+  // Each row has its query and its total.
+  return sizeof(HeadRow) * plan.block_rows *
+         (plan.by_span ? size.heads * (2 + size.spans) : 2 * plan.workers);
+}
+
+size_t MostScratch(const AttentionSize& size, int concurrency) {
+  const int workers = std::max(concurrency, 1);
+  const int64_t block_rows = Least(size.tokens * size.group, kMostBlockRows);
+  const int64_t span_rows =
+      workers > 1 && size.heads < kTasksPerWorker * workers
+          ? Least(size.tokens, MostTokensBySpan(size)) * size.group
+          : 0;
+  return std::max(ScratchOf({workers, block_rows, false}, size),
+                  ScratchOf({workers, span_rows, true}, size));
+}
+
+}  // namespace narrowmm::internal

@@ -1,0 +1,44 @@
+// How attention is cut into tasks. The cut changes no bit.
+//
+// A row here is one head of one query. The rows of one head of the cache are
+// counted token after token, so that those which see the same keys are
+// together.
+
+#ifndef NARROWMM_ATTENTION_PLAN_H_
+#define NARROWMM_ATTENTION_PLAN_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "narrowmm/attention/kernel.h"
+
+namespace narrowmm::internal {
+
+struct AttentionSize {
+  int64_t heads;  // Of the cache.
+  int64_t head_size;
+  int64_t tokens;
+  int64_t group;  // How many of a token's heads share one of the cache's.
+  int64_t keys;   // From the first to the last that any token sees.
+  int64_t spans;  // Those that these touch.
+};
+
+struct AttentionPlan {
+  int workers;
+  // A task takes a block of one head's rows through all the spans.
+  int64_t block_rows;
+  // Or, where that makes too few tasks, all its rows through one span. The
+  // parts are then kept, and a second loop joins them.
+  bool by_span;
+};
+
+AttentionPlan PlanAttention(const AttentionSize& size, int concurrency);
+
+size_t ScratchOf(const AttentionPlan& plan, const AttentionSize& size);
+
+// Enough for any size with no more tokens or spans.
+size_t MostScratch(const AttentionSize& size, int concurrency);
+
+}  // namespace narrowmm::internal
+
+#endif  // NARROWMM_ATTENTION_PLAN_H_

@@ -1,0 +1,128 @@
+#include "narrowmm/rowwise/rowwise.h"
+
+#include <cstddef>
+#include <cstdint>
+
+#include "narrowmm/c/boundary.h"
+#include "narrowmm/c/handles.h"
+#include "narrowmm/c/operands.h"
+
+namespace narrowmm::c {
+namespace {
+
+// Guard, for a `body` that takes the views of x and y.
+template <typename Body>
+narrowmm_status Map(const narrowmm_matrix& x, const narrowmm_matrix& y,
+                    const Body& body) {
+  return Guard([&]() -> absl::Status {
+    NARROWMM_ASSIGN_OR_RETURN(const auto in, ViewOf<const float>("x", x));
+    NARROWMM_ASSIGN_OR_RETURN(const auto out, ViewOf<float>("y", y));
+    return body(in, out);
+  });
+}
+
+absl::StatusOr<NormOptions> NormOptionsOf(
+    const narrowmm_norm_options* options) {
+  NARROWMM_ASSIGN_OR_RETURN(const auto given, ReadOptions(options));
+  NormOptions own;
+  NARROWMM_ASSIGN_OR_RETURN(own.gains,
+                            ListOf("gains", given.gains, given.gains_count));
+  NARROWMM_ASSIGN_OR_RETURN(own.bias, BiasOf(given));
+  own.epsilon = ValueOr(given.epsilon, own.epsilon);
+  if (given.residual != nullptr) {
+    NARROWMM_ASSIGN_OR_RETURN(own.residual,
+                              ViewOf<const float>("residual", *given.residual));
+  }
+  if (given.sum != nullptr) {
+    NARROWMM_ASSIGN_OR_RETURN(own.sum, ViewOf<float>("sum", *given.sum));
+  }
+  return own;
+}
+
+absl::StatusOr<RopeOptions> RopeOptionsOf(
+    const narrowmm_rope_options* options) {
+  NARROWMM_ASSIGN_OR_RETURN(const auto given, ReadOptions(options));
+  RopeOptions own;
+  if (given.head_size != 0) own.head_size = given.head_size;
+  if (given.rotated != 0) own.rotated = given.rotated;
+  if (given.halves != 0) own.pairing = RopePairing::kHalves;
+  own.base = ValueOr(given.base, own.base);
+  NARROWMM_ASSIGN_OR_RETURN(own.frequency_factors,
+                            ListOf("frequency_factors", given.frequency_factors,
+                                   given.frequency_factors_count));
+  return own;
+}
+
+}  // namespace
+
+extern "C" {
+
+narrowmm_status narrowmm_rms_norm(narrowmm_matrix x, narrowmm_matrix y,
+                                  const narrowmm_norm_options* options,
+                                  narrowmm_context* context) {
+  return Map(x, y, [&](auto in, auto out) -> absl::Status {
+    NARROWMM_ASSIGN_OR_RETURN(const auto own, NormOptionsOf(options));
+    return RmsNorm(in, out, own, ValueOf(context));
+  });
+}
+
+narrowmm_status narrowmm_layer_norm(narrowmm_matrix x, narrowmm_matrix y,
+                                    const narrowmm_norm_options* options,
+                                    narrowmm_context* context) {
+  return Map(x, y, [&](auto in, auto out) -> absl::Status {
+    NARROWMM_ASSIGN_OR_RETURN(const auto own, NormOptionsOf(options));
+    return LayerNorm(in, out, own, ValueOf(context));
+  });
+}
+
+narrowmm_status narrowmm_softmax(narrowmm_matrix x, narrowmm_matrix y,
+                                 narrowmm_context* context) {
+  return Map(x, y, [&](auto in, auto out) {
+    return Softmax(in, out, ValueOf(context));
+  });
+}
+
+narrowmm_status narrowmm_log_softmax(narrowmm_matrix x, narrowmm_matrix y,
+                                     narrowmm_context* context) {
+  return Map(x, y, [&](auto in, auto out) {
+    return LogSoftmax(in, out, ValueOf(context));
+  });
+}
+
+narrowmm_status narrowmm_activate(narrowmm_activation activation,
+                                  narrowmm_matrix x, narrowmm_matrix y,
+                                  narrowmm_context* context) {
+  return Map(x, y, [&](auto in, auto out) -> absl::Status {
+    NARROWMM_ASSIGN_OR_RETURN(const auto own, ActivationOf(activation));
+    return Activate(own, in, out, ValueOf(context));
+  });
+}
+
+narrowmm_status narrowmm_activate_gated(narrowmm_activation activation,
+                                        narrowmm_matrix gate,
+                                        narrowmm_matrix up, narrowmm_matrix y,
+                                        narrowmm_context* context) {
+  return Guard([&]() -> absl::Status {
+    NARROWMM_ASSIGN_OR_RETURN(const auto own, ActivationOf(activation));
+    NARROWMM_ASSIGN_OR_RETURN(const auto in, ViewOf<const float>("gate", gate));
+    NARROWMM_ASSIGN_OR_RETURN(const auto factors,
+                              ViewOf<const float>("up", up));
+    NARROWMM_ASSIGN_OR_RETURN(const auto out, ViewOf<float>("y", y));
+    return ActivateGated(own, in, factors, out, ValueOf(context));
+  });
+}
+
+narrowmm_status narrowmm_rope(narrowmm_matrix x, const int32_t* positions,
+                              size_t count, narrowmm_matrix y,
+                              const narrowmm_rope_options* options,
+                              narrowmm_context* context) {
+  return Map(x, y, [&](auto in, auto out) -> absl::Status {
+    NARROWMM_ASSIGN_OR_RETURN(const auto each,
+                              SpanOf("positions", positions, count));
+    NARROWMM_ASSIGN_OR_RETURN(const auto own, RopeOptionsOf(options));
+    return Rope(in, each, out, own, ValueOf(context));
+  });
+}
+
+}  // extern "C"
+}  // namespace narrowmm::c

@@ -1,0 +1,105 @@
+// Elementary functions, made of operations that round alike on every CPU. Each
+// polynomial is a minimax fit on the range that its comment gives.
+// docs/numerics.md has the errors, and accuracy_test.cc checks them.
+
+#ifndef NARROWMM_INTERNAL_MATH_FUNCTIONS_INL_H_
+#define NARROWMM_INTERNAL_MATH_FUNCTIONS_INL_H_
+
+#include <cstdint>
+
+#include "narrowmm/internal/simd/loops-inl.h"
+
+NARROWMM_BEGIN_KERNELS
+
+// The highest power's coefficient comes first.
+template <typename... Floats>
+NARROWMM_INLINE F32 Polynomial(F32 x, float highest, Floats... lower) {
+  F32 sum = Splat(highest);
+  ((sum = Fma(sum, x, Splat(lower))), ...);
+  return sum;
+}
+
+// Adding this rounds a number to a whole n, and leaves n + 127 in the low bits.
+constexpr float kRounder = 0x1.8p23f + 127;
+
+// 2^n of such a sum: 0 for -127, and infinite for 128.
+NARROWMM_INLINE F32 TwoToThe(F32 rounded) {
+  return FromBits(ShiftedLeft(BitsOf(rounded), 23));
+}
+
+// For x from -88 to 89. It is 0 below -87.7, and infinite above 88.4.
+NARROWMM_INLINE F32 ExpInRange(F32 x) {
+  const F32 rounded = Fma(x, Splat(1.44269504f), Splat(kRounder));
+  const F32 n = rounded - Splat(kRounder);
+  // The logarithm of 2, in two parts.
+  const F32 rest =
+      Fma(n, Splat(1.90465430e-9f), Fma(n, Splat(-0.693147182f), x));
+  // Within half of that logarithm.
+  return Polynomial(rest, 0.00829029083f, 0.0418981165f, 0.166676372f,
+                    0.499991477f, 0.999999702f, 1.0f) *
+         TwoToThe(rounded);
+}
+
+// For x up to 89, or NaN.
+NARROWMM_INLINE F32 Exp(F32 x) { return ExpInRange(MaxOf(Splat(-88.0f), x)); }
+
+// 2^x, for x from -126 to 127.
+NARROWMM_INLINE F32 Exp2InRange(F32 x) {
+  const F32 rounded = x + Splat(kRounder);
+  // From -1/2 to 1/2.
+  return Polynomial(x - (rounded - Splat(kRounder)), 0.0013264739f,
+                    0.00967151672f, 0.0555073358f, 0.240222424f, 0.693147004f,
+                    1.0f) *
+         TwoToThe(rounded);
+}
+
+NARROWMM_INLINE F32 Tanh(F32 x) {
+  const F32 one = Splat(1.0f);
+  const F32 size = MinOf(Splat(10.0f), FromBits(MagnitudeBits(x)));
+  const F32 square = size * size;
+  // Up to 0.625, below which the other form cancels.
+  const F32 near_zero =
+      Fma(Polynomial(square, -0.00570494635f, 0.0206390526f, -0.0537397042f,
+                     0.133314416f, -0.333332807f),
+          square * size, size);
+  const F32 further = one - Splat(2.0f) / (ExpInRange(size + size) + one);
+  return FromBits(BitsOf(IfLess(size, Splat(0.625f), near_zero, further)) |
+                  (BitsOf(x) & Splat(INT32_MIN)));
+}
+
+// The normal distribution's share below x, (1 + erf(x / sqrt(2))) / 2, for x
+// from -kNormalEnd to 0.
+constexpr float kNormalEnd = 6.5f;
+NARROWMM_INLINE F32 NormalTail(F32 x) {
+  // Its logarithm is nearly a parabola. The fit is for x times the share.
+  return Exp2InRange(Polynomial(x, -5.00753367e-6f, -2.08957663e-5f,
+                                0.000540737878f, 0.00759577006f, 0.0528657064f,
+                                -0.459088117f, 1.15111816f, -1.0f));
+}
+
+struct SineAndCosine {
+  F32 sine;
+  F32 cosine;
+};
+
+// A whole turn is 2^32, so that the integers' wrapping reduces the angle.
+NARROWMM_INLINE SineAndCosine OfAngle(I32 angle) {
+  const I32 quarter = (angle + Splat(1 << 29)) & Splat(-(1 << 30));
+  const F32 x = IntToFloat(angle - quarter) * Splat(1.46291808e-9f);
+  const F32 square = x * x;
+  // Within an eighth of a turn.
+  const I32 sine = BitsOf(
+      Fma(Polynomial(square, -0.000195152708f, 0.0083321603f, -0.166666552f),
+          square * x, x));
+  const I32 cosine = BitsOf(Polynomial(square, 2.43835566e-5f, -0.0013886682f,
+                                       0.0416666195f, -0.5f, 1.0f));
+  const I32 is_odd = Splat(0) - ShiftedRight(ShiftedLeft(quarter, 1), 31);
+  const I32 swap = (sine ^ cosine) & is_odd;
+  const I32 sign = Splat(INT32_MIN);
+  return {FromBits(sine ^ swap ^ (quarter & sign)),
+          FromBits(cosine ^ swap ^ ((quarter + Splat(1 << 30)) & sign))};
+}
+
+NARROWMM_END_KERNELS
+
+#endif  // NARROWMM_INTERNAL_MATH_FUNCTIONS_INL_H_

@@ -1,0 +1,178 @@
+// The rowwise kernels, compiled once for each instruction set.
+
+#include <cfloat>
+#include <cstdint>
+
+#include "narrowmm/internal/math/doubles.h"
+#include "narrowmm/internal/math/functions-inl.h"
+#include "narrowmm/internal/math/shuffles-inl.h"
+#include "narrowmm/internal/math/softmax-inl.h"
+#include "narrowmm/rowwise/kernel.h"
+
+NARROWMM_BEGIN_KERNELS
+
+// y[i] = value(i, count), a vector at a time.
+template <typename Value>
+NARROWMM_INLINE void Fill(float* y, int64_t size, Value value) {
+  int64_t i = 0;
+  for (; i + 4 * kLanes <= size; i += 4 * kLanes) {
+    Unrolled<4>([&](int v) NARROWMM_LAMBDA {
+      Store(y + i + v * kLanes, value(i + v * kLanes, kLanes));
+    });
+  }
+  ForEachVector(size - i, [&](int64_t j, int64_t count) NARROWMM_LAMBDA {
+    Store(y + i + j, value(i + j, count), count);
+  });
+}
+
+inline void Add(const float* a, const float* b, float* sum, int64_t size) {
+  Fill(sum, size, [&](int64_t i, int64_t count) NARROWMM_LAMBDA {
+    return Load(a + i, count) + Load(b + i, count);
+  });
+}
+
+NARROWMM_INLINE float ScaleFor(double variance, float epsilon) {
+  // An overflow would otherwise pass for a row of zeros.
+  if (!(variance <= DBL_MAX)) return __builtin_nanf("");
+  const double square = variance + epsilon;
+  return square > 0 ? static_cast<float>(1 / __builtin_sqrt(square)) : 0;
+}
+
+template <typename Normalize>
+NARROWMM_INLINE void StoreNorm(const NormArgs args, const float* x, float* y,
+                               Normalize normalize) {
+  const auto with = [&](auto finish) NARROWMM_LAMBDA {
+    Fill(y, args.size, [&](int64_t i, int64_t count) NARROWMM_LAMBDA {
+      return finish(normalize(Load(x + i, count)), i, count);
+    });
+  };
+  if (args.gains != nullptr && args.bias != nullptr) {
+    with([&](F32 t, int64_t i, int64_t count) NARROWMM_LAMBDA {
+      return Fma(t, Load(args.gains + i, count), Load(args.bias + i, count));
+    });
+  } else if (args.gains != nullptr) {
+    with([&](F32 t, int64_t i, int64_t count)
+             NARROWMM_LAMBDA { return t * Load(args.gains + i, count); });
+  } else if (args.bias != nullptr) {
+    with([&](F32 t, int64_t i, int64_t count)
+             NARROWMM_LAMBDA { return t + Load(args.bias + i, count); });
+  } else {
+    with([&](F32 t, int64_t, int64_t) NARROWMM_LAMBDA { return t; });
+  }
+}
+
+inline void RmsNorm(const NormArgs& args, const float* x, float* y) {
+  const double share = 1 / static_cast<double>(args.size);
+  const double squares =
+      SumInFixedOrder(args.size, [&](int64_t i, int64_t count) NARROWMM_LAMBDA {
+        const F32 v = Load(x + i, count);
+        return v * v;
+      });
+  const F32 scale = Splat(ScaleFor(squares * share, args.epsilon));
+  StoreNorm(args, x, y, [&](F32 v) NARROWMM_LAMBDA { return v * scale; });
+}
+
+inline void LayerNorm(const NormArgs& args, const float* x, float* y) {
+  const double share = 1 / static_cast<double>(args.size);
+  const auto less = [&](float center, int64_t i,
+                        int64_t count) NARROWMM_LAMBDA {
+    return KeepFirst(Load(x + i, count) - Splat(center), count, Splat(0.0f));
+  };
+  const float first = x[0];
+  const double mean =
+      first + share * SumInFixedOrder(args.size,
+                                      [&](int64_t i, int64_t count)
+                                          NARROWMM_LAMBDA {
+                                            return less(first, i, count);
+                                          });
+  const auto high = static_cast<float>(mean);
+  const double low = mean - high;
+  const double squares =
+      SumInFixedOrder(args.size, [&](int64_t i, int64_t count) NARROWMM_LAMBDA {
+        const F32 v = less(high, i, count);
+        return v * v;
+      });
+  const float scale = ScaleFor(squares * share - low * low, args.epsilon);
+  const F32 shift = Splat(static_cast<float>(-low) * scale);
+  StoreNorm(args, x, y, [&](F32 v) NARROWMM_LAMBDA {
+    return Fma(v - Splat(high), Splat(scale), shift);
+  });
+}
+
+inline void Softmax(const float* x, float* y, int64_t size) {
+  const double sum = SumOfExps<true>(x, size, Largest(x, size), y);
+  const F32 scale = Splat(sum == 0 ? 0 : static_cast<float>(1 / sum));
+  Fill(y, size, [&](int64_t i, int64_t count) NARROWMM_LAMBDA {
+    return Load(y + i, count) * scale;
+  });
+}
+
+inline void LogSoftmax(const float* x, float* y, int64_t size) {
+  const float largest = Largest(x, size);
+  const double sum = SumOfExps<false>(x, size, largest, nullptr);
+  // The sum is otherwise 0 or NaN, and either serves as it is.
+  const F32 log = Splat(static_cast<float>(sum >= 1 ? Log(sum) : sum));
+  Fill(y, size, [&](int64_t i, int64_t count) NARROWMM_LAMBDA {
+    return (Load(x + i, count) - Splat(largest)) - log;
+  });
+}
+
+// Calls turn(first, count, angles) for each vector of the table's `entries` in
+// each head, and copies what does not turn.
+template <typename Turn>
+NARROWMM_INLINE void ForEachAngle(const RopeArgs args, int64_t entries,
+                                  int32_t position, const float* x, float* y,
+                                  Turn turn) {
+  const int64_t cols = args.heads * args.head_size;
+  ForEachVector(entries, [&](int64_t i, int64_t count) NARROWMM_LAMBDA {
+    const SineAndCosine angles =
+        OfAngle(Load(args.whole + i, count) * Splat(position) +
+                RoundToInt(Load(args.fraction + i, count) *
+                           Splat(static_cast<float>(position))));
+    for (int64_t col = i; col < cols; col += args.head_size) {
+      turn(col, count, angles);
+    }
+  });
+  if (x == y || args.rotated == args.head_size) return;
+  for (int64_t col = args.rotated; col < cols; col += args.head_size) {
+    __builtin_memcpy(y + col, x + col,
+                     (args.head_size - args.rotated) * sizeof(float));
+  }
+}
+
+inline void TurnNeighbours(const RopeArgs& args, int32_t position,
+                           const float* x, float* y) {
+  static constexpr float kSigns[16] = {-1, 1, -1, 1, -1, 1, -1, 1,
+                                       -1, 1, -1, 1, -1, 1, -1, 1};
+  const F32 signs = Load(kSigns);
+  ForEachAngle(args, args.rotated, position, x, y,
+               [&](int64_t col, int64_t count, const SineAndCosine& angles)
+                   NARROWMM_LAMBDA {
+                     const F32 v = Load(x + col, count);
+                     Store(y + col,
+                           Fma(v, angles.cosine,
+                               NeighboursSwapped(v) * (angles.sine * signs)),
+                           count);
+                   });
+}
+
+inline void TurnHalves(const RopeArgs& args, int32_t position, const float* x,
+                       float* y) {
+  const int64_t pairs = args.rotated / 2;
+  ForEachAngle(
+      args, pairs, position, x, y,
+      [&](int64_t col, int64_t count,
+          const SineAndCosine& angles) NARROWMM_LAMBDA {
+        const F32 a = Load(x + col, count);
+        const F32 b = Load(x + col + pairs, count);
+        Store(y + col, Fma(a, angles.cosine, b * Negated(angles.sine)), count);
+        Store(y + col + pairs, Fma(b, angles.cosine, a * angles.sine), count);
+      });
+}
+
+constexpr RowwiseKernels kKernels = {
+    Add, RmsNorm, LayerNorm, Softmax, LogSoftmax, TurnNeighbours, TurnHalves};
+
+NARROWMM_END_KERNELS
+
+NARROWMM_EXPORT_KERNELS(RowwiseKernels);

@@ -1,0 +1,155 @@
+#include "narrowmm/rowwise/rowwise.h"
+
+#include <cfloat>
+#include <cstdint>
+#include <optional>
+
+#include "narrowmm/internal/math/activation.h"
+#include "narrowmm/internal/runtime/call.h"
+#include "narrowmm/internal/runtime/in_place.h"
+#include "narrowmm/internal/runtime/status.h"
+#include "narrowmm/internal/runtime/validate.h"
+#include "narrowmm/rowwise/kernel.h"
+#include "narrowmm/rowwise/rows.h"
+
+namespace narrowmm {
+namespace {
+
+using internal::Call;
+using internal::CeilDiv;
+using internal::CheckInPlace;
+using internal::CheckOperands;
+using internal::Invalid;
+using internal::kRowTaskValues;
+using internal::Least;
+using internal::Operand;
+using internal::RowwiseKernels;
+
+absl::Status CheckNorm(const Operand& x, const Operand& y,
+                       const NormOptions& options) {
+  const Operand gains("gains", options.gains);
+  const Operand bias("bias", options.bias);
+  NARROWMM_RETURN_IF_ERROR(CheckInPlace(y, x));
+  NARROWMM_RETURN_IF_ERROR(CheckOptional(gains, x.cols, "columns"));
+  NARROWMM_RETURN_IF_ERROR(CheckOptional(bias, x.cols, "columns"));
+  NARROWMM_RETURN_IF_ERROR(CheckOperands(y, {gains, bias}));
+  if (!(options.epsilon >= 0 && options.epsilon <= FLT_MAX)) {
+    return Invalid("epsilon is ", options.epsilon,
+                   ", but must be finite and not negative");
+  }
+  if (!options.residual.has_value()) {
+    return options.sum.has_value() ? Invalid("there is a sum, but no residual")
+                                   : absl::OkStatus();
+  }
+  const Operand residual("residual", *options.residual);
+  NARROWMM_RETURN_IF_ERROR(CheckShape(residual, x.rows, x.cols));
+  NARROWMM_RETURN_IF_ERROR(CheckInPlace(y, residual));
+  if (!options.sum.has_value()) return absl::OkStatus();
+  const Operand sum("sum", *options.sum);
+  NARROWMM_RETURN_IF_ERROR(CheckInPlace(sum, x));
+  NARROWMM_RETURN_IF_ERROR(CheckInPlace(sum, residual));
+  return CheckOperands(sum, {y, gains, bias});
+}
+
+const float* DataOrNull(absl::Span<const float> values) {
+  return values.empty() ? nullptr : values.data();
+}
+
+absl::Status Normalize(RowwiseKernels::Norm RowwiseKernels::* norm,
+                       MatrixView<const float> x, MatrixView<float> y,
+                       const NormOptions& options, Context* context) {
+  Call call(context);
+  NARROWMM_RETURN_IF_ERROR(CheckNorm({"x", x}, {"y", y}, options));
+  NARROWMM_ASSIGN_OR_RETURN(const RowwiseKernels* kernels,
+                            call.Choose<RowwiseKernels>());
+  const internal::NormArgs args = {x.cols(), DataOrNull(options.gains),
+                                   DataOrNull(options.bias), options.epsilon};
+  const MatrixView<float> sum = options.sum.value_or(y);
+  ForEachRow(call, y, [&](int64_t r) {
+    const float* row = x.row(r);
+    if (options.residual.has_value()) {
+      kernels->add(row, options.residual->row(r), sum.row(r), x.cols());
+      row = sum.row(r);
+    }
+    (kernels->*norm)(args, row, y.row(r));
+  });
+  return absl::OkStatus();
+}
+
+absl::Status RunSoftmax(RowwiseKernels::Softmax RowwiseKernels::* softmax,
+                        MatrixView<const float> x, MatrixView<float> y,
+                        Context* context) {
+  Call call(context);
+  NARROWMM_RETURN_IF_ERROR(CheckInPlace({"y", y}, {"x", x}));
+  NARROWMM_ASSIGN_OR_RETURN(const RowwiseKernels* kernels,
+                            call.Choose<RowwiseKernels>());
+  ForEachRow(call, y, [&](int64_t r) {
+    (kernels->*softmax)(x.row(r), y.row(r), x.cols());
+  });
+  return absl::OkStatus();
+}
+
+// `factors` is empty, or has the shape of x. Long rows are shared out too.
+absl::Status RunActivation(Call& call, Activation activation,
+                           MatrixView<const float> x,
+                           MatrixView<const float> factors,
+                           MatrixView<float> y) {
+  NARROWMM_ASSIGN_OR_RETURN(const internal::ActivationKernel kernel,
+                            ChooseActivation(call, activation));
+  if (y.empty()) return absl::OkStatus();
+  const int64_t batch = CeilDiv(kRowTaskValues, y.cols());
+  const int64_t pieces = CeilDiv(y.cols(), kRowTaskValues);
+  call.Run(RowWorkers(call, y), CeilDiv(y.rows(), batch) * pieces,
+           [&](int /*worker*/, int64_t task) {
+             const int64_t row = task / pieces * batch;
+             const int64_t col = task % pieces * kRowTaskValues;
+             kernel({Least(batch, y.rows() - row),
+                     Least(kRowTaskValues, y.cols() - col), &x(row, col),
+                     x.stride(), &y(row, col), y.stride(),
+                     factors.empty() ? nullptr : &factors(row, col),
+                     factors.stride()});
+           });
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status RmsNorm(MatrixView<const float> x, MatrixView<float> y,
+                     const NormOptions& options, Context* context) {
+  return Normalize(&RowwiseKernels::rms_norm, x, y, options, context);
+}
+
+absl::Status LayerNorm(MatrixView<const float> x, MatrixView<float> y,
+                       const NormOptions& options, Context* context) {
+  return Normalize(&RowwiseKernels::layer_norm, x, y, options, context);
+}
+
+absl::Status Softmax(MatrixView<const float> x, MatrixView<float> y,
+                     Context* context) {
+  return RunSoftmax(&RowwiseKernels::softmax, x, y, context);
+}
+
+absl::Status LogSoftmax(MatrixView<const float> x, MatrixView<float> y,
+                        Context* context) {
+  return RunSoftmax(&RowwiseKernels::log_softmax, x, y, context);
+}
+
+absl::Status Activate(Activation activation, MatrixView<const float> x,
+                      MatrixView<float> y, Context* context) {
+  Call call(context);
+  NARROWMM_RETURN_IF_ERROR(CheckInPlace({"y", y}, {"x", x}));
+  return RunActivation(call, activation, x, {}, y);
+}
+
+absl::Status ActivateGated(Activation activation, MatrixView<const float> gate,
+                           MatrixView<const float> up, MatrixView<float> y,
+                           Context* context) {
+  Call call(context);
+  NARROWMM_RETURN_IF_ERROR(CheckInPlace({"y", y}, {"gate", gate}));
+  NARROWMM_RETURN_IF_ERROR(
+      internal::CheckShape({"up", up}, gate.rows(), gate.cols()));
+  NARROWMM_RETURN_IF_ERROR(CheckInPlace({"y", y}, {"up", up}));
+  return RunActivation(call, activation, gate, up, y);
+}
+
+}  // namespace narrowmm

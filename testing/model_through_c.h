@@ -1,0 +1,129 @@
+// The part of the C++ interface that model_jobs.cc calls, made of calls to the
+// C one.
+
+#ifndef NARROWMM_TESTING_MODEL_THROUGH_C_H_
+#define NARROWMM_TESTING_MODEL_THROUGH_C_H_
+
+#include <cstdint>
+#include <optional>
+
+#include "narrowmm/testing/through_c.h"
+
+namespace narrowmm::test::through_c {
+
+using In = MatrixView<const float>;
+using Out = MatrixView<float>;
+
+template <typename T>
+const T* AddressOrNull(const std::optional<T>& value) {
+  return value.has_value() ? &*value : nullptr;
+}
+
+// Runs function(arguments..., a context).
+template <typename Function, typename... Arguments>
+absl::Status RunWith(const Context* context, Function function,
+                     const Arguments&... arguments) {
+  return Run(context,
+             [&](narrowmm_context* c) { return function(arguments..., c); });
+}
+
+inline absl::Status Normalize(decltype(narrowmm_rms_norm) norm, In x, Out y,
+                              const NormOptions& options, Context* context) {
+  const narrowmm_matrix residual = MatrixOf(options.residual.value_or(In()));
+  const narrowmm_matrix sum = MatrixOf(options.sum.value_or(Out()));
+  const narrowmm_norm_options own = {sizeof(own),
+                                     DataOrNull(options.gains),
+                                     options.gains.size(),
+                                     DataOrNull(options.bias),
+                                     options.bias.size(),
+                                     &options.epsilon,
+                                     options.residual ? &residual : nullptr,
+                                     options.sum ? &sum : nullptr};
+  return RunWith(context, norm, MatrixOf(x), MatrixOf(y), &own);
+}
+
+inline absl::Status RmsNorm(In x, Out y, const NormOptions& options,
+                            Context* context) {
+  return Normalize(narrowmm_rms_norm, x, y, options, context);
+}
+
+inline absl::Status LayerNorm(In x, Out y, const NormOptions& options,
+                              Context* context) {
+  return Normalize(narrowmm_layer_norm, x, y, options, context);
+}
+
+inline absl::Status Softmax(In x, Out y, Context* context) {
+  return RunWith(context, narrowmm_softmax, MatrixOf(x), MatrixOf(y));
+}
+
+inline absl::Status LogSoftmax(In x, Out y, Context* context) {
+  return RunWith(context, narrowmm_log_softmax, MatrixOf(x), MatrixOf(y));
+}
+
+inline narrowmm_activation ToC(Activation activation) {
+  return static_cast<narrowmm_activation>(activation);
+}
+
+inline absl::Status Activate(Activation activation, In x, Out y,
+                             Context* context) {
+  return RunWith(context, narrowmm_activate, ToC(activation), MatrixOf(x),
+                 MatrixOf(y));
+}
+
+inline absl::Status ActivateGated(Activation activation, In gate, In up, Out y,
+                                  Context* context) {
+  return RunWith(context, narrowmm_activate_gated, ToC(activation),
+                 MatrixOf(gate), MatrixOf(up), MatrixOf(y));
+}
+
+inline absl::Status Rope(In x, absl::Span<const int32_t> positions, Out y,
+                         const RopeOptions& options, Context* context) {
+  const narrowmm_rope_options own = {sizeof(own),
+                                     options.head_size.value_or(0),
+                                     options.rotated.value_or(0),
+                                     options.pairing == RopePairing::kHalves,
+                                     &options.base,
+                                     DataOrNull(options.frequency_factors),
+                                     options.frequency_factors.size()};
+  return RunWith(context, narrowmm_rope, MatrixOf(x), positions.data(),
+                 positions.size(), MatrixOf(y), &own);
+}
+
+struct KvCache {
+  static absl::StatusOr<KvCache> Allocate(const KvShape& shape) {
+    KvCache cache;
+    absl::Status status = Run(nullptr, [&](narrowmm_context*) {
+      return narrowmm_kv_cache_create(
+          {shape.heads, shape.head_size, shape.capacity}, cache.handle.out());
+    });
+    if (!status.ok()) return status;
+    return cache;
+  }
+
+  absl::Status Append(In keys, In values, Context* context) const {
+    return RunWith(context, narrowmm_kv_cache_append, handle, MatrixOf(keys),
+                   MatrixOf(values));
+  }
+
+  Owned<narrowmm_kv_cache> handle;
+};
+
+inline absl::Status Attend(In queries, const KvCache& cache, Out out,
+                           const AttentionOptions& options, Context* context) {
+  const narrowmm_attention_options own = {sizeof(own),
+                                          !options.causal,
+                                          options.window.value_or(0),
+                                          DataOrNull(options.lengths),
+                                          options.lengths.size(),
+                                          AddressOrNull(options.first_position),
+                                          AddressOrNull(options.scale),
+                                          AddressOrNull(options.soft_cap),
+                                          DataOrNull(options.sinks),
+                                          options.sinks.size()};
+  return RunWith(context, narrowmm_attend, MatrixOf(queries), cache.handle,
+                 MatrixOf(out), &own);
+}
+
+}  // namespace narrowmm::test::through_c
+
+#endif  // NARROWMM_TESTING_MODEL_THROUGH_C_H_
