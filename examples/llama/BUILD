@@ -1,4 +1,5 @@
 load("@rules_cc//cc:cc_binary.bzl", "cc_binary")
+load("@rules_cc//cc:cc_test.bzl", "cc_test")
 load("//bazel:defs.bzl", "narrowmm_library", "narrowmm_test")
 
 cc_binary(
@@ -6,13 +7,9 @@ cc_binary(
     srcs = ["llama.cc"],
     deps = [
         ":model",
-        "//base:thread_pool",
+        "//examples:program",
         "//formats:file",
-        "//formats:npy",
-        "//formats:out_of_memory",
         "@abseil-cpp//absl/flags:flag",
-        "@abseil-cpp//absl/flags:parse",
-        "@abseil-cpp//absl/flags:usage",
     ],
 )
 
@@ -27,13 +24,23 @@ narrowmm_library(
         "model.h",
         "vocabulary.h",
     ],
-    # Lets the compiler vectorize the sums of attention.
-    copts = ["-fopenmp-simd"],
     visibility = ["//testing:__pkg__"],
     deps = [
+        "//attention",
         "//formats:dense_weights",
         "//formats:gguf",
         "//internal/runtime:status",
+        "//rowwise",
+    ],
+)
+
+narrowmm_library(
+    name = "random_model",
+    testonly = True,
+    hdrs = ["random_model.h"],
+    deps = [
+        "//testing:data",
+        "//testing:gguf_writer",
     ],
 )
 
@@ -41,7 +48,18 @@ narrowmm_test(
     name = "model_test",
     deps = [
         ":model",
+        ":random_model",
         "//testing",
-        "//testing:gguf_writer",
+    ],
+)
+
+cc_test(
+    name = "same_logits",
+    srcs = ["same_logits.cc"],
+    deps = [
+        ":model",
+        ":random_model",
+        "//base:thread_pool",
+        "//testing:jobs",
     ],
 )

@@ -2,29 +2,23 @@
 
 #include <chrono>
 #include <cstdint>
-#include <cstdlib>
-#include <filesystem>
 #include <iostream>
 #include <string>
 #include <vector>
 
 #include "absl/flags/flag.h"
-#include "absl/flags/parse.h"
-#include "absl/flags/usage.h"
-#include "absl/strings/numbers.h"
-#include "narrowmm/base/thread_pool.h"
 #include "narrowmm/examples/llama/model.h"
 #include "narrowmm/examples/llama/vocabulary.h"
+#include "narrowmm/examples/program.h"
 #include "narrowmm/formats/file.h"
-#include "narrowmm/formats/npy.h"
-#include "narrowmm/formats/out_of_memory.h"
 #include "narrowmm/internal/runtime/status.h"
 
 ABSL_FLAG(
-    std::vector<std::string>, tokens, {},
+    std::string, tokens, "",
     "The prompt, as ids with commas between. By default the start token.");
 ABSL_FLAG(int, steps, 64, "The most tokens to generate.");
-ABSL_FLAG(int, threads, 1, "How many threads to use.");
+ABSL_FLAG(int64_t, chunk, narrowmm::llama::kUsualChunk,
+          "How many of the prompt's tokens to take at a time.");
 ABSL_FLAG(std::string, logits, "",
           "An npy file to write each step's logits to.");
 
@@ -33,12 +27,6 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-// `bazel run` starts programs in a folder of its own.
-std::string FromUsersFolder(const std::string& path) {
-  const char* const folder = std::getenv("BUILD_WORKING_DIRECTORY");
-  return std::filesystem::path(folder != nullptr ? folder : "") / path;
-}
-
 void PrintRate(const char* name, size_t tokens,
                std::chrono::duration<double> time) {
   if (tokens == 0) return;
@@ -46,40 +34,24 @@ void PrintRate(const char* name, size_t tokens,
             << static_cast<double>(tokens) / time.count() << " tokens/s\n";
 }
 
-absl::StatusOr<std::vector<int>> ReadPrompt(const Vocabulary& vocabulary) {
-  std::vector<int> prompt;
-  for (const std::string& word : absl::GetFlag(FLAGS_tokens)) {
-    if (!absl::SimpleAtoi(word, &prompt.emplace_back())) {
-      return absl::InvalidArgumentError(
-          "--tokens takes numbers with commas between");
-    }
-  }
-  if (prompt.empty()) prompt = {vocabulary.start()};
-  return prompt;
-}
-
-absl::Status Run(const std::vector<char*>& words) {
-  const int threads = absl::GetFlag(FLAGS_threads);
-  if (words.size() != 2) {
-    return absl::InvalidArgumentError("give one GGUF file");
-  }
-  if (threads < 1 || threads > 1024) {
-    return absl::InvalidArgumentError("--threads must be from 1 to 1024");
-  }
-  NARROWMM_ASSIGN_OR_RETURN(const MappedFile file,
-                            MappedFile::Open(FromUsersFolder(words[1])));
+absl::Status Run(const std::vector<std::string>& words, Context* context) {
+  if (words.size() != 1) return internal::Invalid("give one GGUF file");
+  NARROWMM_ASSIGN_OR_RETURN(
+      const MappedFile file,
+      MappedFile::Open(examples::FromUsersFolder(words[0])));
   NARROWMM_ASSIGN_OR_RETURN(const Gguf gguf, Gguf::Parse(file.bytes()));
   NARROWMM_ASSIGN_OR_RETURN(Model model, Model::Load(gguf));
   NARROWMM_ASSIGN_OR_RETURN(const Vocabulary vocabulary,
                             Vocabulary::Load(gguf));
-  NARROWMM_ASSIGN_OR_RETURN(const std::vector<int> prompt,
-                            ReadPrompt(vocabulary));
-  ThreadPool pool(threads, ThreadPool::Idle::kSpin);
-  Context context(&pool);
+  std::vector<int> prompt = {vocabulary.start()};
+  if (const std::string ids = absl::GetFlag(FLAGS_tokens); !ids.empty()) {
+    NARROWMM_ASSIGN_OR_RETURN(prompt, examples::ParseTokens(ids));
+  }
 
   const Clock::time_point start = Clock::now();
-  NARROWMM_ASSIGN_OR_RETURN(std::vector<float> logits,
-                            model.Feed(prompt, &context));
+  NARROWMM_ASSIGN_OR_RETURN(
+      std::vector<float> logits,
+      model.Feed(prompt, context, absl::GetFlag(FLAGS_chunk)));
   const Clock::time_point prompted = Clock::now();
   for (const int token : prompt) std::cout << vocabulary.Text(token);
 
@@ -94,28 +66,24 @@ absl::Status Run(const std::vector<char*>& words) {
     }
     token = Greedy(logits);
     std::cout << vocabulary.Text(token) << std::flush;
-    NARROWMM_ASSIGN_OR_RETURN(logits, model.Feed({token}, &context));
+    NARROWMM_ASSIGN_OR_RETURN(logits, model.Feed({token}, context));
   }
   std::cout << "\n\n";
   PrintRate("prompt", prompt.size(), prompted - start);
   PrintRate("generation", steps, Clock::now() - prompted);
 
   if (logits_path.empty()) return absl::OkStatus();
-  return WriteFile(FromUsersFolder(logits_path),
-                   {NpyHeader({steps, static_cast<int64_t>(logits.size())}),
-                    {reinterpret_cast<const char*>(history.data()),
-                     history.size() * sizeof(float)}});
+  return examples::WriteNpy(logits_path, {history.data(), steps,
+                                          static_cast<int64_t>(logits.size())});
 }
 
 }  // namespace
 }  // namespace narrowmm::llama
 
 int main(int argc, char** argv) {
-  absl::SetProgramUsageMessage(
-      "llama MODEL.gguf [--tokens 1,2,3] [--steps N] [--threads N]");
-  const absl::Status status = narrowmm::internal::CatchOutOfMemory(
-      [&] { return narrowmm::llama::Run(absl::ParseCommandLine(argc, argv)); });
-  if (status.ok()) return 0;
-  std::cerr << "llama: " << status.message() << "\n";
-  return 1;
+  return narrowmm::examples::Main(
+      argc, argv,
+      "llama MODEL.gguf [--tokens 1,2,3] [--steps N] [--chunk N] "
+      "[--logits FILE.npy] [--threads N] [--isa NAME]",
+      narrowmm::llama::Run);
 }

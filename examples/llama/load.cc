@@ -116,34 +116,31 @@ absl::StatusOr<Model> Model::Load(const Gguf& gguf) {
   Model model;
   model.embedding_ = read.Matrix("token_embd", 0, 0);
   const int64_t width = model.embedding_.cols();
-  model.heads_ = read.Count("attention.head_count");
-  model.head_size_ = read.Count("attention.key_length", width / model.heads_);
+  const int64_t heads = read.Count("attention.head_count");
+  const int64_t head_size = read.Count("attention.key_length", width / heads);
+  const int64_t key_heads = read.Count("attention.head_count_kv", heads);
+  const int64_t rotated = read.Count("rope.dimension_count", head_size);
+  read.Require(heads % key_heads == 0 && rotated <= head_size,
+               "the sizes of the heads do not fit each other");
   model.epsilon_ =
       static_cast<float>(read.Number("attention.layer_norm_rms_epsilon"));
-  const int64_t key_heads = read.Count("attention.head_count_kv", model.heads_);
-  const int64_t turning = read.Count("rope.dimension_count", model.head_size_);
-  read.Require(model.heads_ % key_heads == 0 && turning <= model.head_size_,
-               "the sizes of the heads do not fit each other");
+  model.rope_ = {head_size, rotated, RopePairing::kNeighbours,
+                 read.Number("rope.freq_base", 10000)};
+  if (read.Has("rope_freqs")) {
+    model.frequency_factors_ = read.Vector("rope_freqs", rotated / 2);
+  }
 
   for (int64_t i = 0, count = read.Count("block_count");
        i < count && read.status().ok(); ++i) {
-    model.layers_.push_back(ReadLayer(read, absl::StrCat("blk.", i, "."), width,
-                                      model.heads_ * model.head_size_,
-                                      key_heads * model.head_size_));
+    Layer& layer = model.layers_.emplace_back(
+        ReadLayer(read, absl::StrCat("blk.", i, "."), width, heads * head_size,
+                  key_heads * head_size));
+    NARROWMM_ASSIGN_OR_RETURN(layer.cache,
+                              KvCache::Allocate({key_heads, head_size, 0}));
   }
   model.output_norm_ = read.Vector("output_norm", width);
   if (read.Has("output")) {
     model.output_ = read.Matrix("output", model.embedding_.rows(), width);
-  }
-  NARROWMM_RETURN_IF_ERROR(read.status());
-
-  const double base = read.Number("rope.freq_base", 10000);
-  const std::vector<float> divisors =
-      read.Has("rope_freqs") ? read.Vector("rope_freqs", turning / 2)
-                             : std::vector<float>(turning / 2, 1);
-  for (size_t pair = 0; pair < divisors.size(); ++pair) {
-    model.frequencies_.push_back(std::pow(base, -2.0 * pair / turning) /
-                                 divisors[pair]);
   }
   NARROWMM_RETURN_IF_ERROR(read.status());
   return model;

@@ -1,5 +1,6 @@
-// A decoder for GGUF models of the Llama architecture. Every projection is a
-// narrowmm MatMul; the rest is plain loops.
+// A decoder for GGUF models of the Llama architecture. All of its arithmetic is
+// narrowmm's, so its logits have the same bits on every CPU, with any threads,
+// and however the text is cut into chunks.
 
 #ifndef NARROWMM_EXAMPLES_LLAMA_MODEL_H_
 #define NARROWMM_EXAMPLES_LLAMA_MODEL_H_
@@ -9,18 +10,21 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "narrowmm/attention/kv_cache.h"
 #include "narrowmm/formats/dense_weights.h"
 #include "narrowmm/formats/gguf.h"
+#include "narrowmm/rowwise/rowwise.h"
 
 namespace narrowmm::llama {
+
+inline constexpr int64_t kUsualChunk = 512;
 
 struct Layer {
   std::vector<float> attention_norm;
   DenseWeights query, key, value, attention_out;
   std::vector<float> feed_forward_norm;
   DenseWeights gate, up, down;
-  // A row for each token so far.
-  std::vector<float> keys, values;
+  KvCache cache;
 };
 
 class Model {
@@ -28,32 +32,23 @@ class Model {
   // The result does not refer to the file.
   static absl::StatusOr<Model> Load(const Gguf& gguf);
 
-  // Continues the text with `tokens`, and returns the logits for the next one.
+  // Continues the text with `tokens`, `chunk` at a time, and returns the logits
+  // for the next one. After an error the text is as it was.
   absl::StatusOr<std::vector<float>> Feed(absl::Span<const int> tokens,
-                                          Context* context);
+                                          Context* context,
+                                          int64_t chunk = kUsualChunk);
 
  private:
-  class Rows;
+  class Pass;
 
-  absl::Status AddAttention(Layer& layer, Rows& state, Context* context) const;
-  absl::Status AddFeedForward(const Layer& layer, Rows& state,
-                              Context* context) const;
-  Rows Normalized(MatrixView<const float> x,
-                  const std::vector<float>& gains) const;
-  void Rotate(MatrixView<float> x) const;
-  void Attend(const Layer& layer, int64_t head, MatrixView<const float> queries,
-              MatrixView<float> out) const;
-
-  int64_t heads_ = 0;
-  int64_t head_size_ = 0;
   float epsilon_ = 0;
-  std::vector<double>
-      frequencies_;  // For each pair of a head's values that turns.
+  RopeOptions rope_;
+  std::vector<float> frequency_factors_;
   DenseWeights embedding_;
   std::vector<Layer> layers_;
   std::vector<float> output_norm_;
   DenseWeights output_;  // Empty if the embedding serves.
-  int64_t position_ = 0;
+  int64_t length_ = 0;
 };
 
 // The token with the largest logit.

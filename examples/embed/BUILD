@@ -1,0 +1,48 @@
+load("@rules_cc//cc:cc_binary.bzl", "cc_binary")
+load("//bazel:defs.bzl", "narrowmm_library", "narrowmm_test")
+
+cc_binary(
+    name = "embed",
+    srcs = ["embed.cc"],
+    deps = [
+        ":encoder",
+        "//examples:program",
+        "@abseil-cpp//absl/flags:flag",
+    ],
+)
+
+narrowmm_library(
+    name = "encoder",
+    srcs = [
+        "config.cc",
+        "encoder.cc",
+        "load.cc",
+    ],
+    hdrs = [
+        "config.h",
+        "encoder.h",
+    ],
+    copts = ["-fexceptions"],
+    implementation_deps = [
+        "//formats:file",
+        "//formats:safetensors",
+        "//reduce",
+        "//rowwise",
+        "@nlohmann_json//:json",
+    ],
+    visibility = ["//benchmarks/peers:__pkg__"],
+    deps = [
+        "//attention",
+        "//formats:dense_weights",
+        "//internal/runtime:status",
+    ],
+)
+
+narrowmm_test(
+    name = "encoder_test",
+    deps = [
+        ":encoder",
+        "//formats:file",
+        "//testing",
+    ],
+)

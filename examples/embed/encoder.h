@@ -1,0 +1,91 @@
+// A BERT encoder that makes an embedding of each sentence. All of its
+// arithmetic is narrowmm's, so an embedding has the same bits on every CPU,
+// with any threads, and in any batch.
+
+#ifndef NARROWMM_EXAMPLES_EMBED_ENCODER_H_
+#define NARROWMM_EXAMPLES_EMBED_ENCODER_H_
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "narrowmm/attention/kv_cache.h"
+#include "narrowmm/examples/embed/config.h"
+#include "narrowmm/formats/dense_weights.h"
+
+namespace narrowmm::embed {
+
+// Token ids, with the model's own first and last tokens.
+using Sentence = std::vector<int>;
+
+enum class Precision { kInt8, kInt16, kFp16 };
+
+struct Linear {
+  DenseWeights weights;
+  std::vector<float> bias;
+};
+
+struct Norm {
+  std::vector<float> gains, bias;
+};
+
+struct Layer {
+  Linear queries_keys_values, attention_out;
+  Norm attention_norm;
+  Linear up, down;
+  Norm output_norm;
+};
+
+struct Model {
+  // From config.json and model.safetensors. It pools by the mean, unless
+  // 1_Pooling/config.json asks for the first token.
+  static absl::StatusOr<Model> Load(const std::string& folder,
+                                    Precision precision, Context* context);
+
+  Config config;
+  int64_t width = 0;
+  // A row of `width` for each. The positions' include that of token type 0.
+  std::vector<float> words, positions;
+  Norm embedding_norm;
+  std::vector<Layer> layers;
+};
+
+// It keeps its memory from one call to the next, so each thread needs its own.
+class Encoder {
+ public:
+  // Both must outlive it.
+  Encoder(const Model& model, Context* context)
+      : model_(model), context_(context) {}
+
+  // Writes an embedding of length 1 to each row of `out`, which has a row for
+  // each sentence and the model's width.
+  absl::Status Embed(absl::Span<const Sentence> sentences,
+                     MatrixView<float> out);
+
+ private:
+  using Rows = MatrixView<float>;
+
+  absl::Status Check(absl::Span<const Sentence> sentences) const;
+  absl::Status RunBatch(absl::Span<const Sentence> sentences, int64_t tokens,
+                        Rows out);
+  absl::Status LookUp(const Sentence& sentence, Rows state);
+  absl::Status RunLayer(const Layer& layer,
+                        absl::Span<const Sentence> sentences, Rows state);
+  absl::Status AttendWithin(Rows projections);
+  absl::Status Pool(Rows state, Rows out);
+  absl::StatusOr<Rows> Project(Rows x, const Linear& linear,
+                               Activation activation);
+  absl::Status AddAndNormalize(Rows x, const Linear& linear, const Norm& norm,
+                               Rows state);
+
+  const Model& model_;
+  Context* context_;
+  KvCache cache_;
+  std::vector<float> state_, projections_;
+};
+
+}  // namespace narrowmm::embed
+
+#endif  // NARROWMM_EXAMPLES_EMBED_ENCODER_H_
