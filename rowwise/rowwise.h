@@ -90,8 +90,8 @@ struct RopeOptions {
 //
 //   positions[r] * base^(-2i / rotated) / frequency_factors[i]
 //
-// With factors from 1 up, that is within 1e-7 radians up to position 2^20. A
-// negative position turns back.
+// With factors from 1 up, its sine and cosine are within 1.2e-7 up to position
+// 2^20. A negative position turns back.
 absl::Status Rope(MatrixView<const float> x,
                   absl::Span<const int32_t> positions, MatrixView<float> y,
                   const RopeOptions& options = {}, Context* context = nullptr);
