@@ -20,6 +20,7 @@ cc_binary(
         "//:narrowmm",
         "//base:thread_pool",
         "//benchmarks:limits",
+        "//examples/embed:encoder",
         "//formats:dense_weights",
     ],
 )

@@ -36,7 +36,8 @@ class Data:
     """What workers are given, and what they must return."""
 
     # Dense: x is m*k and the weights n*k. Sparse: A is m*k and x is k*n.
-    # Reduce: x is m*n. Quantize: x has n values.
+    # Reduce and rowwise: x is m*n. Quantize: x has n values. Attention: m queries,
+    # k keys and heads of n. Encoder: m sentences of k tokens, and a width of n.
     shape: Shape
     expected: Array
     # The relative L2 error allowed. Some peers need it this wide.
@@ -45,6 +46,8 @@ class Data:
     copies: int = 1
     # The size of one copy of dense weights, as a model's file would hold them.
     source_bytes: int = 0
+    # Where peers are allowed more than we are.
+    peers_tolerance: float = 0
 
 
 @dataclass(frozen=True)
@@ -327,7 +330,7 @@ def own_cases(family: str, shapes: list[Shape], matrices: list[Path]) -> list[Ca
             for path in matrices
             for n in (49, 256)
         ]
-    if family == "experts":
+    if family in ("experts", *families.MODEL):
         return []
     if family == "reduce":
         return [

@@ -15,6 +15,7 @@ from pathlib import Path
 import cases
 import families
 import llama_bench
+import model_cases
 import models
 from cases import Case, Data
 from outcome import Outcome, print_table
@@ -41,7 +42,11 @@ def idler(source: str, family: str, setting: Setting) -> Worker:
     """A worker whose job is so small that its time is the peer's overhead."""
     # Variants share their library's overhead, and may decline so small a job.
     peer = next(peer for peer in PEERS if peer.source == source)
-    data = cases.smallest_data(family)
+    data = (
+        model_cases.rowwise_data("silu", 1, 16)
+        if family == "rowwise"
+        else cases.smallest_data(family)
+    )
     with written(data) as folder:
         worker = Worker(peer, family, data, folder, replace(setting, threads=1))
     atexit.register(worker.close)
@@ -86,7 +91,8 @@ def measure(case: Case, setting: Setting, rounds: int) -> Outcome:
             case.name, {name: [] for name in workers}, [], absent, huge_shares
         )
         for index in range(rounds):
-            at_limit = None if index % ROUNDS_PER_LIMIT else ours.seconds(0)
+            has_limit = case.family != "encoder" and index % ROUNDS_PER_LIMIT == 0
+            at_limit = ours.seconds(0) if has_limit else None
             for name, pair in workers.items():
                 outcome.times[name].append(net_seconds(*pair))
             if at_limit is not None:
@@ -162,6 +168,8 @@ def parse_flags() -> argparse.Namespace:
 
 
 def usual_cases(family: str) -> Sequence[Case | models.Model]:
+    if family in families.MODEL:
+        return model_cases.standard_cases(family)
     return models.ALL if family == llama_bench.FAMILY else cases.standard_cases(family)
 
 
@@ -175,7 +183,9 @@ def choose_cases(flags: argparse.Namespace) -> dict[str, Sequence[Case | models.
             family: cases.own_cases(family, flags.shape, flags.matrix)
             for family in flags.family or general
         }
-        complaint = "spmm takes --matrix, experts neither, and the others --shape"
+        complaint = (
+            "spmm takes --matrix; dense families, reduce and quantize take --shape"
+        )
     else:
         chosen = {
             family: [case for case in usual_cases(family) if flags.only in case.name]

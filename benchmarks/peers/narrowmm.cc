@@ -3,14 +3,18 @@
 #include "narrowmm/narrowmm.h"
 
 #include <cstdint>
+#include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/ascii.h"
 #include "narrowmm/base/thread_pool.h"
 #include "narrowmm/benchmarks/limits.h"
 #include "narrowmm/benchmarks/peers/worker.h"
+#include "narrowmm/examples/embed/encoder.h"
 #include "narrowmm/formats/dense_weights.h"
 
 namespace narrowmm::peers {
@@ -153,9 +157,89 @@ Runner PrepareQuantize(const Job& job, Context* context) {
           ResultIn(codes), SecondsAtLimit(job, Limit::kRead, 5 * job.n)};
 }
 
+Runner PrepareRowwise(const Job& job, Context* context) {
+  static const auto kX = job.Input<float>("x");
+  static const auto kUp = job.Input<float>("up");
+  static const auto kGains = job.Input<float>("gains");
+  static const auto kBias = job.Input<float>("bias");
+  static const auto kPositions = job.Input<int32_t>("positions");
+  const Array<float> result(job.m * job.n);
+  const MatrixView<const float> x(kX.data(), job.m, job.n);
+  const MatrixView<const float> up(kUp.data(), job.m, job.n);
+  const MatrixView<float> y(result.data(), job.m, job.n);
+  const auto activate = [=](Activation activation) {
+    return [=] { Check(Activate(activation, x, y, context)); };
+  };
+  const std::map<std::string, std::function<void()>> operations = {
+      {"rms_norm",
+       [=] { Check(RmsNorm(x, y, {kGains, {}, kEpsilon}, context)); }},
+      {"layer_norm",
+       [=] { Check(LayerNorm(x, y, {kGains, kBias, kEpsilon}, context)); }},
+      {"softmax", [=] { Check(Softmax(x, y, context)); }},
+      {"log_softmax", [=] { Check(LogSoftmax(x, y, context)); }},
+      {"silu", activate(Activation::kSilu)},
+      {"gelu", activate(Activation::kGelu)},
+      {"gelu_tanh", activate(Activation::kGeluTanh)},
+      {"swiglu",
+       [=] { Check(ActivateGated(Activation::kSilu, x, up, y, context)); }},
+      {"rope", [=] {
+         Check(Rope(x, kPositions, y,
+                    {kRopeHead, kRopeHead, RopePairing::kNeighbours, kRopeBase},
+                    context));
+       }}};
+  return {operations.at(job.Bytes("operation")), ResultIn(result),
+          SecondsAtLimit(job, Limit::kRead, 8 * job.m * job.n)};
+}
+
+// Unlike the peers', its time includes putting the new tokens in the cache.
+Runner PrepareAttention(const Job& job, Context* context) {
+  const Heads heads(job);
+  static const auto kQueries = job.Input<float>("x");
+  static const auto kKeys = job.Input<float>("keys");
+  static const auto kValues = job.Input<float>("values");
+  const MatrixView<const float> keys(kKeys.data(), job.k,
+                                     heads.of_cache * job.n);
+  const MatrixView<const float> values(kValues.data(), job.k, keys.cols());
+  const auto cache = Shared(KvCache::Allocate({heads.of_cache, job.n, job.k}));
+  Check(cache->Append(keys, values));
+  const int64_t cols = heads.of_queries * job.n;
+  const Array<float> out(job.m * cols);
+  return {[=, m = job.m, earlier = job.k - job.m] {
+            Check(cache->Truncate(earlier));
+            Check(cache->Append(keys.Rows(earlier, m), values.Rows(earlier, m),
+                                context));
+            Check(Attend({kQueries.data(), m, cols}, *cache,
+                         {out.data(), m, cols}, {}, context));
+          },
+          ResultIn(out),
+          job.m == 1
+              ? SecondsAtLimit(job, Limit::kRead, 4 * job.k * keys.cols())
+              : SecondsAtLimit(job, Limit::kFma, 2 * job.m * job.k * cols)};
+}
+
+Runner PrepareEncoder(const Job& job, Context* context) {
+  static const auto kModel = Shared(embed::Model::Load(
+      job.Bytes("folder"), embed::Precision::kInt8, context));
+  const auto encoder = std::make_shared<embed::Encoder>(*kModel, context);
+  const auto tokens = job.Input<int64_t>("tokens");
+  std::vector<embed::Sentence> sentences(job.m);
+  for (int64_t i = 0; i < job.m; ++i) {
+    sentences[i].assign(tokens.begin() + i * job.k,
+                        tokens.begin() + (i + 1) * job.k);
+  }
+  const Array<float> out(job.m * job.n);
+  return {[=, m = job.m, n = job.n] {
+            Check(encoder->Embed(sentences, {out.data(), m, n}));
+          },
+          ResultIn(out)};
+}
+
 }  // namespace
 
 Runner Prepare(const Job& job) {
+  if (job.family == "rowwise") return PrepareRowwise(job, TheContext(job));
+  if (job.family == "attention") return PrepareAttention(job, TheContext(job));
+  if (job.family == "encoder") return PrepareEncoder(job, TheContext(job));
   if (job.family == "experts") return PrepareExperts(job, TheContext(job));
   if (job.family == "spmm") return PrepareSparse(job, TheContext(job));
   if (job.family == "reduce") return PrepareReduce(job, TheContext(job));

@@ -186,11 +186,63 @@ Runner PrepareReduce(const Job& job) {
           ResultIn(sums)};
 }
 
+dnnl::primitive_desc RowwisePlan(const std::string& operation,
+                                 const Desc& rows) {
+  using dnnl::algorithm;
+  using Flags = dnnl::normalization_flags;
+  const auto inference = dnnl::prop_kind::forward_inference;
+  if (operation == "rope") Decline("it has no RoPE");
+  if (operation == "rms_norm" || operation == "layer_norm") {
+    return dnnl::layer_normalization_forward::primitive_desc(
+        Engine(), inference, rows, rows, kEpsilon,
+        Flags::use_scale |
+            (operation == "rms_norm" ? Flags::rms_norm : Flags::use_shift),
+        Attributes());
+  }
+  if (operation == "softmax" || operation == "log_softmax") {
+    return dnnl::softmax_forward::primitive_desc(
+        Engine(), inference,
+        operation == "softmax" ? algorithm::softmax_accurate
+                               : algorithm::softmax_log,
+        rows, rows, 1, Attributes());
+  }
+  dnnl::primitive_attr attributes = Attributes();
+  if (operation == "swiglu") {
+    dnnl::post_ops product;
+    product.append_binary(algorithm::binary_mul, rows);
+    attributes.set_post_ops(product);
+  }
+  return dnnl::eltwise_forward::primitive_desc(
+      Engine(), inference,
+      operation == "gelu"        ? algorithm::eltwise_gelu_erf
+      : operation == "gelu_tanh" ? algorithm::eltwise_gelu_tanh
+                                 : algorithm::eltwise_swish,
+      rows, rows, 1.0f, 0.0f, attributes);
+}
+
+Runner PrepareRowwise(const Job& job, const Array<float>& y) {
+  const std::string& operation = job.Bytes("operation");
+  const Desc rows({job.m, job.n}, Type::f32, Tag::ab);
+  const Desc row({job.n}, Type::f32, Tag::a);
+  Arguments arguments = {{DNNL_ARG_SRC, Over(rows, job.Input<float>("x"))},
+                         {DNNL_ARG_DST, Over(rows, y)}};
+  const auto give = [&](int argument, const Desc& desc, const char* name) {
+    arguments[argument] = Over(desc, job.Input<float>(name));
+  };
+  if (operation.ends_with("norm")) give(DNNL_ARG_SCALE, row, "gains");
+  if (operation == "layer_norm") give(DNNL_ARG_SHIFT, row, "bias");
+  if (operation == "swiglu") {
+    give(DNNL_ARG_ATTR_MULTIPLE_POST_OP(0) | DNNL_ARG_SRC_1, rows, "up");
+  }
+  return {Bind(RowwisePlan(operation, rows), arguments), ResultIn(y)};
+}
+
 }  // namespace
 
 Runner Prepare(const Job& job) {
   if (job.family == "reduce") return PrepareReduce(job);
   const Array<float> y(job.m * job.n);
+  if (job.family == "rowwise") return PrepareRowwise(job, y);
   if (job.family == "spmm") return PrepareSparse(job, y);
   if (job.variant == "rounded") return PrepareRounded(job, y);
   return job.family == "int8" ? PrepareInt8(job, y) : PrepareFloats(job, y);

@@ -1,4 +1,4 @@
-// FBGEMM, which comes inside libtorch, and libtorch's own sum.
+// FBGEMM, which comes inside libtorch, and libtorch's own operators.
 
 #include <ATen/ATen.h>
 #include <ATen/Parallel.h>
@@ -6,7 +6,10 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
+#include <map>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "narrowmm/benchmarks/peers/worker.h"
@@ -42,7 +45,7 @@ c10::OperatorHandle Operator(const char* name) {
 
 auto ResultOf(const std::shared_ptr<at::Tensor>& tensor) {
   return [tensor] {
-    const at::Tensor floats = tensor->to(at::kFloat);
+    const at::Tensor floats = tensor->to(at::kFloat).contiguous();
     return std::vector<float>(floats.data_ptr<float>(),
                               floats.data_ptr<float>() + floats.numel());
   };
@@ -133,10 +136,61 @@ Runner PrepareSum(const Job& job) {
   return {[=] { at::sum_out(*sums, x, 0); }, ResultOf(sums)};
 }
 
+Runner PrepareRowwise(const Job& job) {
+  const at::Tensor x = TensorOf<float>(job, "x", {job.m, job.n});
+  const at::Tensor up = TensorOf<float>(job, "up", {job.m, job.n});
+  const at::Tensor gains = TensorOf<float>(job, "gains", {job.n});
+  const at::Tensor bias = TensorOf<float>(job, "bias", {job.n});
+  const auto y = std::make_shared<at::Tensor>(at::empty_like(x));
+  const int64_t n = job.n;
+  // The norms allocate their result, and get the same memory each time.
+  const std::map<std::string, std::function<void()>> operations = {
+      {"rms_norm",
+       [=] { y->reset(), *y = at::rms_norm(x, n, gains, kEpsilon); }},
+      {"layer_norm",
+       [=] { y->reset(), *y = at::layer_norm(x, n, gains, bias, kEpsilon); }},
+      {"softmax", [=] { at::_softmax_out(*y, x, 1, false); }},
+      {"log_softmax", [=] { at::_log_softmax_out(*y, x, 1, false); }},
+      {"silu", [=] { at::silu_out(*y, x); }},
+      {"gelu", [=] { at::gelu_out(*y, x); }},
+      {"gelu_tanh", [=] { at::gelu_out(*y, x, "tanh"); }},
+      {"swiglu", [=] { at::silu_out(*y, x).mul_(up); }},
+      {"rope", [] { Decline("it has no RoPE"); }}};
+  return {operations.at(job.Bytes("operation")), ResultOf(y)};
+}
+
+// In f32, or in the variant "half" all in fp16.
+Runner PrepareAttention(const Job& job) {
+  const Heads heads(job);
+  const auto by_head = [&](const char* name, int64_t tokens, int64_t count) {
+    return TensorOf<float>(job, name, {1, tokens, count, job.n})
+        .transpose(1, 2)
+        .to(job.variant == "half" ? at::kHalf : at::kFloat)
+        .contiguous();
+  };
+  at::Tensor queries = by_head("x", job.m, heads.of_queries);
+  const at::Tensor keys = by_head("keys", job.k, heads.of_cache);
+  const at::Tensor values = by_head("values", job.k, heads.of_cache);
+  const bool prompt = job.m > 1;
+  // One token's heads pass for queries, so that the cache is read only once.
+  if (!prompt) queries = queries.reshape({1, heads.of_cache, -1, job.n});
+  const auto out = std::make_shared<at::Tensor>();
+  return {[=] {
+            out->reset();
+            *out = at::scaled_dot_product_attention(queries, keys, values, {},
+                                                    0, prompt, {},
+                                                    /*enable_gqa=*/prompt);
+            if (prompt) *out = out->transpose(1, 2);
+          },
+          ResultOf(out)};
+}
+
 }  // namespace
 
 Runner Prepare(const Job& job) {
   static const c10::InferenceMode kNoGradients;
+  if (job.family == "rowwise") return PrepareRowwise(job);
+  if (job.family == "attention") return PrepareAttention(job);
   if (job.family == "spmm") return PrepareSparse(job);
   if (job.family == "quantize") return PrepareQuantize(job);
   return job.family == "reduce" ? PrepareSum(job) : PrepareLinear(job);

@@ -79,6 +79,20 @@ Routing NextRouting(const Job& job);
 
 // What the quantize family multiplies by.
 constexpr float kMultiplier = 25;
+// The rowwise family's.
+constexpr float kEpsilon = 1e-5f;
+constexpr int kRopeHead = 128;
+constexpr float kRopeBase = 10000;
+
+// The attention family's.
+struct Heads {
+  explicit Heads(const Job& job)
+      : of_queries(job.Input<int32_t>("heads").data()[0]),
+        of_cache(job.Input<int32_t>("heads").data()[1]) {}
+
+  int64_t of_queries;
+  int64_t of_cache;
+};
 
 struct Runner {
   std::function<void()> run;

@@ -49,14 +49,30 @@ class Peer:
 IN_GGML = ("int4_b32", *GGUF, "experts")
 OURS = Peer("narrowmm", "narrowmm", ALL)
 PEERS = (
-    Peer("oneDNN", "onednn", ("int8", *FLOATS, "spmm", "reduce")),
+    Peer("oneDNN", "onednn", ("int8", *FLOATS, "spmm", "reduce", "rowwise")),
     Peer("oneDNN", "onednn", ("bf16",), variant="rounded", rounds_to_bf16=True),
     Peer("FBGEMM", "torch", ("int8", "fp16", "spmm", "quantize"), DENSE),
-    Peer("libtorch", "torch", ("reduce",), ("reduce",)),
-    Peer("ggml", "ggml", (*IN_GGML, *FLOATS), DENSE, rounds_to_bf16=True),
+    Peer(
+        "libtorch", "torch", ("reduce", "rowwise", "attention"), ("reduce", "rowwise")
+    ),
+    Peer("libtorch", "torch", ("attention",), variant="half"),
+    Peer(
+        "ggml",
+        "ggml",
+        (*IN_GGML, *FLOATS, "rowwise", "attention"),
+        (*DENSE, "rowwise"),
+        rounds_to_bf16=True,
+    ),
+    Peer("ggml", "ggml", ("attention",), variant="unfused"),
     # Only its layout for AMX takes fp16.
     Peer("ggml", "ggml", (*IN_GGML, "fp16"), DENSE, variant="repacked"),
-    Peer("ONNX Runtime", "onnxruntime", (*INT4, "int8"), DENSE, uncapped_in=ALL),
+    Peer(
+        "ONNX Runtime",
+        "onnxruntime",
+        (*INT4, "int8", "encoder"),
+        DENSE,
+        uncapped_in=ALL,
+    ),
     Peer("OpenVINO", "openvino", (*INT4, "int8", *FLOATS), DENSE, uncapped_in=FLOATS),
     Peer(
         "OpenVINO",
@@ -185,7 +201,7 @@ class Worker:
         program = build(peer.source, setting.isa if setting.capped else None)
         job = (folder, family, peer.variant, setting.isa, setting.threads)
         sizes = (*data.shape, data.copies, data.source_bytes)
-        tolerance = data.tolerance
+        tolerance = max(data.tolerance, 0 if peer is OURS else data.peers_tolerance)
         if family == "bf16" and peer.rounds_to_bf16:
             tolerance = max(tolerance, BF16_TOLERANCE)
         self._process = subprocess.Popen(
