@@ -21,6 +21,7 @@ using internal::AttentionSize;
 using internal::Call;
 using internal::CeilDiv;
 using internal::HeadRow;
+using internal::HeadTotal;
 using internal::Invalid;
 using internal::kMostTileRows;
 using internal::kSpanKeys;
@@ -146,9 +147,12 @@ class Attention {
         PlanAttention(size, internal::Concurrency(call.context()));
     NARROWMM_ASSIGN_OR_RETURN(std::byte* const bytes,
                               call.Scratch(ScratchOf(plan, size)));
-    auto* const scratch = reinterpret_cast<HeadRow*>(bytes);
+    const int64_t held = RowsInScratch(plan, size);
+    auto* const totals = reinterpret_cast<HeadTotal*>(bytes);
+    auto* const queries = reinterpret_cast<HeadRow*>(totals + held);
     if (plan.by_span) {
-      RunBySpan(call, plan.workers, SpansOf(keys), scratch);
+      RunBySpan(call, plan.workers, SpansOf(keys), queries, totals,
+                queries + held);
       return absl::OkStatus();
     }
     const int64_t blocks = CeilDiv(rows_, plan.block_rows);
@@ -158,15 +162,15 @@ class Attention {
           const int64_t first = (blocks - 1 - task % blocks) * plan.block_rows;
           RunBlock(task / blocks,
                    {first, Least(first + plan.block_rows, rows_)},
-                   scratch + worker * 2 * plan.block_rows);
+                   queries + worker * plan.block_rows,
+                   totals + worker * plan.block_rows);
         });
     return absl::OkStatus();
   }
 
  private:
-  void RunBlock(int64_t head, Range rows, HeadRow* scratch) const {
-    HeadRow* const queries = scratch;
-    HeadRow* const totals = scratch + Size(rows);
+  void RunBlock(int64_t head, Range rows, HeadRow* queries,
+                HeadTotal* totals) const {
     Start(head, rows, queries, totals);
     const Range spans = SpansOf(
         mask_.KeysOf(Range{rows.begin / group_, CeilDiv(rows.end, group_)}));
@@ -184,13 +188,14 @@ class Attention {
     Finish(head, rows, totals);
   }
 
-  void RunBySpan(Call& call, int workers, Range spans, HeadRow* scratch) const {
+  void RunBySpan(Call& call, int workers, Range spans, HeadRow* queries,
+                 HeadTotal* totals, HeadRow* parts) const {
     const Range rows = {0, rows_};
-    const auto rows_of = [&](int64_t head, int64_t index) {
-      return scratch + (head * (2 + Size(spans)) + index) * rows_;
+    const auto parts_of = [&](int64_t head, int64_t index) {
+      return parts + (head * Size(spans) + index) * rows_;
     };
     for (int64_t head = 0; head < layout_.heads; ++head) {
-      Start(head, rows, rows_of(head, 0), rows_of(head, 1));
+      Start(head, rows, queries + head * rows_, totals + head * rows_);
     }
     // A task has a run of spans, so that each can prefetch the next.
     const internal::EvenParts runs(
@@ -205,8 +210,8 @@ class Attention {
                      SpanAt(head, i + 1 < run.end ? span + 1 : span);
                  ForEachTile(rows, [&](int64_t offset, Range tile) {
                    AttendTile(head, span, offset == 0 ? next : nullptr, tile,
-                              rows_of(head, 0) + offset,
-                              rows_of(head, 2 + i) + offset);
+                              queries + head * rows_ + offset,
+                              parts_of(head, i) + offset);
                  });
                }
              });
@@ -216,10 +221,9 @@ class Attention {
              all_rows, [&](int /*worker*/, int64_t task) {
                const int64_t head = task / rows_;
                const int64_t row = task % rows_;
-               HeadRow* const total = rows_of(head, 1) + row;
+               HeadTotal* const total = totals + task;
                for (int64_t i = 0; i < Size(spans); ++i) {
-                 kernels_.join(rows_of(head, 2 + i) + row, 1, layout_.size,
-                               total);
+                 kernels_.join(parts_of(head, i) + row, 1, layout_.size, total);
                }
                Finish(head, {row, row + 1}, total);
              });
@@ -254,7 +258,7 @@ class Attention {
   }
 
   void Start(int64_t head, Range rows, HeadRow* queries,
-             HeadRow* totals) const {
+             HeadTotal* totals) const {
     ForEachRow(rows, [&](int64_t r, int64_t token, int64_t member) {
       const int64_t own = head * group_ + member;
       kernels_.start(&queries_(token, own * layout_.size), layout_.size, scale_,
@@ -278,7 +282,7 @@ class Attention {
                      queries, keys, options_.soft_cap.value_or(0), parts});
   }
 
-  void Finish(int64_t head, Range rows, const HeadRow* totals) const {
+  void Finish(int64_t head, Range rows, const HeadTotal* totals) const {
     ForEachRow(rows, [&](int64_t r, int64_t token, int64_t member) {
       kernels_.finish(totals[r], layout_.size,
                       &out_(token, (head * group_ + member) * layout_.size));

@@ -181,6 +181,41 @@ TEST_P(AttentionTest, LongContextsAndLargeScoresStayAccurate) {
   sharp.ExpectRight(sharp.Solve(&context_), 1e-5);
 }
 
+// One query, whose score for key i is score(i) and whose value is value(i).
+template <typename Score, typename Value>
+Problem WithScores(int64_t keys, const Score& score, const Value& value) {
+  Random random(1);
+  Problem problem(random, 1, 1, {1, 1, keys});
+  problem.queries.view()(0, 0) = 1;
+  for (int64_t i = 0; i < keys; ++i) {
+    problem.keys.view()(i, 0) = score(i);
+    problem.values.view()(i, 0) = value(i);
+  }
+  return problem;
+}
+
+// Each other term, or each other span, is just under half an ulp of the first.
+TEST_P(AttentionTest, ADominantKeyDoesNotSwallowTheOthers) {
+  const Problem terms = WithScores(
+      256, [](int64_t i) { return i == 0 ? 16.640625f : 0; },
+      [](int64_t) { return 1; });
+  terms.ExpectRight(terms.Solve(&context_), 1e-5);
+  const Problem spans = WithScores(
+      1 << 17, [](int64_t i) { return i == 0 ? 22.1875f : 0; },
+      [](int64_t i) { return i == 0; });
+  spans.ExpectRight(spans.Solve(&context_), 1e-6);
+}
+
+TEST_P(AttentionTest, ScoresThatKeepRisingStayAccurate) {
+  Problem ramp = WithScores(
+      1 << 17, [](int64_t i) { return i >> 8; },
+      [](int64_t i) { return i >> 16 == 0 ? 1 : -1; });
+  for (const float scale : {1e-5f, 1e-4f, 3e-3f, 0.05f}) {
+    ramp.options.scale = scale;
+    ramp.ExpectRight(ramp.Solve(&context_), 5e-7);
+  }
+}
+
 TEST_P(AttentionTest, ATokenHasTheSameBitsInAnyChunk) {
   constexpr int64_t kTokens = 540;
   Random random(1);
@@ -261,20 +296,23 @@ TEST_P(AttentionTest, ACacheCanBeTruncatedGrownAndRestored) {
   EXPECT_TRUE(SameBits(out, expected));
 }
 
-TEST_P(AttentionTest, OneTokenUsesAllTheThreads) {
-  Random random(1);
-  Problem problem(random, 1, 14, {1, 32, 9000});
-  problem.options.window = 8192;
-  const Floats expected = problem.Solve(&context_);
-  KvCache cache = Must(KvCache::Allocate(problem.shape));
-  ASSERT_OK(cache.Append(problem.keys, problem.values));
-  test::TaskProbe probe(context_, 16, test::TaskProbe::Order::kScattered);
-  probe.Record();
-  Floats out(1, problem.queries.cols());
-  ASSERT_OK(Attend(problem.queries, cache, out, problem.options, &context_));
-  EXPECT_TRUE(SameBits(out, expected));
-  EXPECT_EQ(probe.loops()[0].workers, 16);
-  EXPECT_GE(probe.loops()[0].seconds.size(), 32);
+TEST_P(AttentionTest, OneTokenOrAFewUseAllTheThreads) {
+  for (const auto& [tokens, group] : {std::pair(1, 14), {1, 40}, {4, 8}}) {
+    Random random(1);
+    Problem problem(random, tokens, group, {1, 32, 9000});
+    problem.options.window = 8192;
+    const Floats expected = problem.Solve(&context_);
+    KvCache cache = Must(KvCache::Allocate(problem.shape));
+    ASSERT_OK(cache.Append(problem.keys, problem.values));
+    Context context = test::ContextFor(GetParam());
+    test::TaskProbe probe(context, 16, test::TaskProbe::Order::kScattered);
+    probe.Record();
+    Floats out(tokens, problem.queries.cols());
+    ASSERT_OK(Attend(problem.queries, cache, out, problem.options, &context));
+    EXPECT_TRUE(SameBits(out, expected));
+    EXPECT_EQ(probe.loops()[0].workers, 16);
+    EXPECT_GE(probe.loops()[0].seconds.size(), 32);
+  }
 }
 
 TEST(AttentionScratchTest, IsEnoughAndDoesNotGrowWithTheQueries) {
@@ -290,7 +328,7 @@ TEST(AttentionScratchTest, IsEnoughAndDoesNotGrowWithTheQueries) {
         Must(AttentionScratchBytes(130, 6, problem.shape, &context));
     EXPECT_EQ(Must(AttentionScratchBytes(1 << 20, 6, problem.shape, &context)),
               bytes);
-    for (const int64_t tokens : {1, 4, 5, 130}) {
+    for (const int64_t tokens : {1, 10, 11, 130}) {
       const Matrix<uint8_t> scratch(
           1, Must(AttentionScratchBytes(tokens, 6, problem.shape, &context)));
       context.set_scratch(absl::MakeSpan(
@@ -311,7 +349,7 @@ TEST(AttentionArgumentsTest, BadOnesAreNamedAndLeaveTheOutput) {
   KvCache cache = Must(KvCache::Allocate({2, 4, 9}));
   const Floats x = Floats::Filled(3, 8, 1);
   Floats out = Floats::Filled(3, 8, 7);
-  const auto with = [&](auto AttentionOptions::* field, auto value) {
+  const auto with = [&](auto AttentionOptions::* field, const auto& value) {
     AttentionOptions options;
     options.*field = value;
     return Attend(x, cache, out, options);

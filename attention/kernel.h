@@ -6,13 +6,20 @@
 //   score    = one chain of FMAs over (scale * query) and the key, ascending
 //   largest  = the largest score
 //   weight   = the sum of exp(score - largest), in SumInFixedOrder's order
-//   values   = one chain of FMAs over those terms and the values, ascending
+//   values   = for each half of the span, one chain of FMAs over those terms
+//              and the values, ascending; then the sum of the two
 //
-// The parts join the query's total in ascending order. With m the larger of the
-// two `largest`, that is fma(part, exp(its largest - m), total * exp(...)).
-// Last,
+// The parts join the query's total in ascending order, in f64. A total has a
+// level, which is at first its sink or its first part's `largest`. With
+// rise = largest - level,
 //
-//   out = total's values * (1 / total's weight)
+//   total = total + part * exp(rise)         up to a rise of kMostRise
+//   total = total * exp(-rise) + part        past it, which moves the level
+//   out   = total's values * (1 / total's weight)
+//
+// Beside one dominant key, each addition may lose half an ulp. The halves keep
+// that below 1e-5 within a span, and f64 across spans. A level that followed
+// every rise would pile up the errors of exp.
 
 #ifndef NARROWMM_ATTENTION_KERNEL_H_
 #define NARROWMM_ATTENTION_KERNEL_H_
@@ -25,6 +32,7 @@
 namespace narrowmm::internal {
 
 constexpr int64_t kSpanKeys = 256;
+constexpr float kMostRise = 4;
 constexpr int64_t kLineHalves = kCacheLine / sizeof(Float16);
 
 // A cache is span after span, and each is head after head. One head's span has
@@ -52,13 +60,19 @@ struct CacheLayout {
   int64_t span_stride;
 };
 
-// One head's query, scores, part or total. One stride for them all spares the
-// tile a register for each row.
+// One head's query, scores or part. One stride for them all spares the tile a
+// register for each row.
 struct alignas(kCacheLine) HeadRow {
   float values[kSpanKeys];
-  // Of a part or a total. A part that saw no key has a weight of 0.
+  // Of a part. One that saw no key has a weight of 0.
   float largest;
   float weight;
+};
+
+struct alignas(kCacheLine) HeadTotal {
+  double values[kSpanKeys];
+  double weight;  // While it is 0, the rest is not set.
+  float level;
 };
 
 constexpr int kMostTileRows = 12;
@@ -83,10 +97,10 @@ struct AttentionKernels {
                  int64_t rows, int64_t first, Float16* span);
   // Scales a query, and starts its total from a sink, which may be -Inf.
   void (*start)(const float* query, int64_t size, float scale, float sink,
-                HeadRow* scaled, HeadRow* total);
+                HeadRow* scaled, HeadTotal* total);
   void (*attend)(const CacheLayout& layout, const SpanTile& tile);
-  void (*join)(const HeadRow* parts, int rows, int64_t size, HeadRow* totals);
-  void (*finish)(const HeadRow& total, int64_t size, float* out);
+  void (*join)(const HeadRow* parts, int rows, int64_t size, HeadTotal* totals);
+  void (*finish)(const HeadTotal& total, int64_t size, float* out);
 };
 
 }  // namespace narrowmm::internal

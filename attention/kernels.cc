@@ -53,25 +53,16 @@ inline void Append(const CacheLayout& layout, const float* keys,
   }
 }
 
-NARROWMM_INLINE void Clear(HeadRow& row, int64_t size) {
-  for (int64_t i = 0; i < RoundUp(size, 2 * kLanes); i += 2 * kLanes) {
-    F32 zero = Splat(0.0f);
-    // Or this becomes a call of memset.
-    HideValue(zero);
-    Store(row.values + i, zero);
-    Store(row.values + i + kLanes, zero);
-  }
-}
-
 inline void Start(const float* query, int64_t size, float scale, float sink,
-                  HeadRow* scaled, HeadRow* total) {
+                  HeadRow* scaled, HeadTotal* total) {
   ForEachVector(size, [&](int64_t i, int64_t count) NARROWMM_LAMBDA {
     Store(scaled->values + i, Load(query + i, count) * Splat(scale));
   });
-  Clear(*total, size);
-  const bool absent = sink < -FLT_MAX;
-  total->largest = absent ? -FLT_MAX : sink;
-  total->weight = absent ? 0 : 1;
+  total->weight = 0;
+  if (sink < -FLT_MAX) return;
+  __builtin_memset(total->values, 0, size * sizeof(double));
+  total->weight = 1;
+  total->level = sink;
 }
 
 // Turns each row's scores into the terms of its softmax.
@@ -100,11 +91,11 @@ NARROWMM_INLINE void Weigh(const SpanTile& tile, HeadRow* scores) {
   });
 }
 
-// A row may not touch a value that it does not see, even with a weight of 0: it
-// might be NaN. So only the keys that all rows see go through the tile.
-NARROWMM_INLINE void SumValues(const CacheLayout& layout, const SpanTile& tile,
-                               Range common, int64_t lead,
-                               const HeadRow* terms) {
+// One chain for each row, over the keys that it sees in `half`. A row may not
+// touch any other value, even with a weight of 0: it might be NaN. So only the
+// keys that all rows see go through the tile.
+inline void SumHalf(const CacheLayout& layout, const SpanTile& tile, Range half,
+                    int64_t lead, const HeadRow* terms, HeadRow* sums) {
   const auto add = [&](Range keys, bool accumulates, int first, int rows)
                        NARROWMM_LAMBDA {
                          Multiply({tile.span + layout.values_at,
@@ -113,35 +104,52 @@ NARROWMM_INLINE void SumValues(const CacheLayout& layout, const SpanTile& tile,
                                    {0, layout.size},
                                    accumulates,
                                    lead},
-                                  rows, terms + first, tile.parts + first);
+                                  rows, terms + first, sums + first);
                        };
+  Range keys[kTileRows];
+  Range common = half;
+  for (int r = 0; r < tile.rows; ++r) {
+    keys[r] = Intersection(tile.keys[r], half);
+    common = Intersection(common, keys[r]);
+  }
   if (Size(common) <= 0) {
     for (int r = 0; r < tile.rows; ++r) {
-      if (Size(tile.keys[r]) > 0) add(tile.keys[r], false, r, 1);
+      if (Size(keys[r]) > 0) add(keys[r], false, r, 1);
     }
     return;
   }
   bool begun = false;
-  for (int r = 0; r < tile.rows; ++r) {
-    begun |= tile.keys[r].begin < common.begin;
-  }
+  for (int r = 0; r < tile.rows; ++r) begun |= keys[r].begin < common.begin;
   for (int r = 0; r < tile.rows && begun; ++r) {
-    add({tile.keys[r].begin, common.begin}, false, r, 1);
+    add({keys[r].begin, common.begin}, false, r, 1);
   }
   add(common, begun, 0, tile.rows);
   for (int r = 0; r < tile.rows; ++r) {
-    if (tile.keys[r].end > common.end) {
-      add({common.end, tile.keys[r].end}, true, r, 1);
+    if (keys[r].end > common.end) add({common.end, keys[r].end}, true, r, 1);
+  }
+}
+
+NARROWMM_INLINE void SumValues(const CacheLayout& layout, const SpanTile& tile,
+                               int64_t lead, const HeadRow* terms) {
+  constexpr int64_t kMiddle = kSpanKeys / 2;
+  HeadRow later[kTileRows];
+  SumHalf(layout, tile, {0, kMiddle}, lead, terms, tile.parts);
+  SumHalf(layout, tile, {kMiddle, kSpanKeys}, lead, terms, later);
+  for (int r = 0; r < tile.rows; ++r) {
+    if (tile.keys[r].end <= kMiddle) continue;
+    const bool has_both = tile.keys[r].begin < kMiddle;
+    float* const sums = tile.parts[r].values;
+    for (int64_t i = 0; i < layout.size; i += kLanes) {
+      Store(sums + i, Load(later[r].values + i) +
+                          (has_both ? Load(sums + i) : Splat(0.0f)));
     }
   }
 }
 
 inline void Attend(const CacheLayout& layout, const SpanTile& tile) {
   Range any = {kSpanKeys, 0};
-  Range common = {0, kSpanKeys};
   for (int r = 0; r < tile.rows; ++r) {
     const Range keys = tile.keys[r];
-    common = Intersection(common, keys);
     if (Size(keys) == 0) continue;
     any = {Least(any.begin, keys.begin), Most(any.end, keys.end)};
   }
@@ -160,35 +168,47 @@ inline void Attend(const CacheLayout& layout, const SpanTile& tile) {
             lead(tile.span, values)},
            tile.rows, tile.queries, scores);
   Weigh(tile, scores);
-  SumValues(layout, tile, common, lead(values, tile.next_span), scores);
+  SumValues(layout, tile, lead(values, tile.next_span), scores);
+}
+
+// The compiler vectorizes the loops in f64, here and in Finish.
+NARROWMM_INLINE void JoinRow(const HeadRow& part, int64_t size,
+                             HeadTotal& total) {
+  if (total.weight == 0) {
+    for (int64_t i = 0; i < size; ++i) total.values[i] = part.values[i];
+    total.weight = part.weight;
+    total.level = part.largest;
+    return;
+  }
+  const float rise = part.largest - total.level;
+  const bool moves = rise > kMostRise;
+  float factor[kLanes];
+  Store(factor, Exp(Splat(moves ? -rise : rise)));
+  const double kept = moves ? factor[0] : 1;
+  const double added = moves ? 1 : factor[0];
+  for (int64_t i = 0; i < size; ++i) {
+    total.values[i] = total.values[i] * kept + part.values[i] * added;
+  }
+  total.weight = total.weight * kept + part.weight * added;
+  if (moves) total.level = part.largest;
 }
 
 inline void Join(const HeadRow* parts, int rows, int64_t size,
-                 HeadRow* totals) {
+                 HeadTotal* totals) {
   for (int r = 0; r < rows; ++r) {
-    const HeadRow& part = parts[r];
-    HeadRow& total = totals[r];
-    if (part.weight == 0) continue;
-    const float largest =
-        part.largest > total.largest ? part.largest : total.largest;
-    const F32 kept = Exp(Splat(total.largest - largest));
-    const F32 added = Exp(Splat(part.largest - largest));
-    for (int64_t i = 0; i < size; i += kLanes) {
-      Store(total.values + i,
-            Fma(Load(part.values + i), added, Load(total.values + i) * kept));
-    }
-    float weight[kLanes];
-    Store(weight, Fma(Splat(part.weight), added, Splat(total.weight) * kept));
-    total.largest = largest;
-    total.weight = weight[0];
+    if (parts[r].weight != 0) JoinRow(parts[r], size, totals[r]);
   }
 }
 
-inline void Finish(const HeadRow& total, int64_t size, float* out) {
-  const F32 scale = Splat(total.weight == 0 ? 0 : 1 / total.weight);
-  ForEachVector(size, [&](int64_t i, int64_t count) NARROWMM_LAMBDA {
-    Store(out + i, Load(total.values + i) * scale, count);
-  });
+inline void Finish(const HeadTotal& total, int64_t size, float* out) {
+  if (total.weight == 0) {
+    __builtin_memset(out, 0, size * sizeof(float));
+    return;
+  }
+  const double scale = 1 / total.weight;
+  for (int64_t i = 0; i < size; ++i) {
+    out[i] = static_cast<float>(total.values[i] * scale);
+  }
 }
 
 constexpr AttentionKernels kKernels = {kTileRows, Append, Start,

@@ -35,7 +35,8 @@ class KvCache {
   // A cache in the caller's memory, which starts at a multiple of 64, has at
   // least BytesFor(shape), and need not be initialized. For a `length` above 0,
   // it must begin with the bytes() of a cache of the same heads and head size
-  // that held so many tokens. That may be from any CPU, and of any capacity.
+  // that held so many tokens. That may be from any CPU and of any capacity, but
+  // only from this release. The bytes have no header, so none of it is checked.
   static absl::StatusOr<KvCache> View(const KvShape& shape,
                                       absl::Span<std::byte> memory
                                           ABSL_ATTRIBUTE_LIFETIME_BOUND,
@@ -63,8 +64,9 @@ class KvCache {
   const KvShape& shape() const { return shape_; }
   int64_t length() const { return length_; }
 
-  // The start of its memory, as far as the tokens reach. What no token has
-  // filled is unspecified.
+  // The start of its memory, as far as the tokens reach. The gaps keep what was
+  // there before, such as truncated tokens or, unless the memory is the
+  // caller's, other data of the process.
   absl::Span<const std::byte> bytes() const ABSL_ATTRIBUTE_LIFETIME_BOUND;
 
  private:

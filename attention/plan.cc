@@ -16,8 +16,10 @@ constexpr int64_t kMostBlockRows = 8 * kMostTileRows;
 constexpr int64_t kTasksPerWorker = 4;
 
 // Going by span keeps a part for each row and span, so its rows are bounded.
+// These are enough to check a few drafted tokens.
 int64_t MostTokensBySpan(const AttentionSize& size) {
-  return Most(1, kMostTileRows / size.group);
+  constexpr int64_t kMostRows = 32;
+  return Most(1, kMostRows / size.group);
 }
 
 }  // namespace
@@ -37,10 +39,14 @@ AttentionPlan PlanAttention(const AttentionSize& size, int concurrency) {
   return {workers, std::min({even, rows, kMostBlockRows}), false};
 }
 
+int64_t RowsInScratch(const AttentionPlan& plan, const AttentionSize& size) {
+  return plan.block_rows * (plan.by_span ? size.heads : plan.workers);
+}
+
 size_t ScratchOf(const AttentionPlan& plan, const AttentionSize& size) {
-  // Each row has its query and its total.
-  return sizeof(HeadRow) * plan.block_rows *
-         (plan.by_span ? size.heads * (2 + size.spans) : 2 * plan.workers);
+  const int64_t parts = plan.by_span ? size.spans : 0;
+  return RowsInScratch(plan, size) *
+         (sizeof(HeadTotal) + (1 + parts) * sizeof(HeadRow));
 }
 
 size_t MostScratch(const AttentionSize& size, int concurrency) {

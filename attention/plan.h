@@ -34,6 +34,10 @@ struct AttentionPlan {
 
 AttentionPlan PlanAttention(const AttentionSize& size, int concurrency);
 
+// The rows that have a total and a query in scratch at once.
+int64_t RowsInScratch(const AttentionPlan& plan, const AttentionSize& size);
+
+// Those totals, those queries, and then any parts that are kept.
 size_t ScratchOf(const AttentionPlan& plan, const AttentionSize& size);
 
 // Enough for any size with no more tokens or spans.

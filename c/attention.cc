@@ -20,8 +20,9 @@ absl::StatusOr<AttentionOptions> AttentionOptionsOf(
   AttentionOptions own;
   own.causal = given.not_causal == 0;
   if (given.window != 0) own.window = given.window;
-  if (given.first_position != nullptr)
+  if (given.first_position != nullptr) {
     own.first_position = *given.first_position;
+  }
   if (given.scale != nullptr) own.scale = *given.scale;
   if (given.soft_cap != nullptr) own.soft_cap = *given.soft_cap;
   NARROWMM_ASSIGN_OR_RETURN(

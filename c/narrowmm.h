@@ -584,7 +584,8 @@ narrowmm_status narrowmm_kv_cache_create(narrowmm_kv_shape shape,
 
 // A cache in the host's memory, which starts at a multiple of 64, has the bytes
 // that the first function tells, and outlives it. For a `length` above 0, it
-// must begin with narrowmm_kv_cache_bytes of a cache that held so many tokens.
+// must begin with narrowmm_kv_cache_bytes of a cache that held so many tokens,
+// with the same heads and head size and from this release. That is not checked.
 narrowmm_status narrowmm_kv_cache_bytes_for(narrowmm_kv_shape shape,
                                             size_t* bytes);
 narrowmm_status narrowmm_kv_cache_view(narrowmm_kv_shape shape, void* memory,
@@ -604,7 +605,8 @@ narrowmm_status narrowmm_kv_cache_reserve(narrowmm_kv_cache* cache,
 
 narrowmm_kv_shape narrowmm_kv_cache_shape(const narrowmm_kv_cache* cache);
 int64_t narrowmm_kv_cache_length(const narrowmm_kv_cache* cache);
-// Its memory, as far as the tokens reach.
+// Its memory, as far as the tokens reach. The gaps keep what was there before,
+// such as truncated tokens or other data of the process.
 narrowmm_bytes narrowmm_kv_cache_bytes(const narrowmm_kv_cache* cache);
 void narrowmm_kv_cache_destroy(narrowmm_kv_cache* cache);
 

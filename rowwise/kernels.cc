@@ -72,30 +72,42 @@ inline void RmsNorm(const NormArgs& args, const float* x, float* y) {
   StoreNorm(args, x, y, [&](F32 v) NARROWMM_LAMBDA { return v * scale; });
 }
 
-inline void LayerNorm(const NormArgs& args, const float* x, float* y) {
-  const double share = 1 / static_cast<double>(args.size);
-  const auto less = [&](float center, int64_t i,
-                        int64_t count) NARROWMM_LAMBDA {
-    return KeepFirst(Load(x + i, count) - Splat(center), count, Splat(0.0f));
-  };
-  const float first = x[0];
-  const double mean =
-      first + share * SumInFixedOrder(args.size,
-                                      [&](int64_t i, int64_t count)
-                                          NARROWMM_LAMBDA {
-                                            return less(first, i, count);
-                                          });
-  const auto high = static_cast<float>(mean);
-  const double low = mean - high;
+struct Moments {
+  double mean;
+  double variance;
+};
+
+template <typename Value>
+NARROWMM_INLINE Moments MomentsOf(int64_t size, Value value) {
+  const double share = 1 / static_cast<double>(size);
+  const double mean = share * SumInFixedOrder(size, value);
   const double squares =
-      SumInFixedOrder(args.size, [&](int64_t i, int64_t count) NARROWMM_LAMBDA {
-        const F32 v = less(high, i, count);
+      SumInFixedOrder(size, [&](int64_t i, int64_t count) NARROWMM_LAMBDA {
+        const F32 v = value(i, count);
         return v * v;
       });
-  const float scale = ScaleFor(squares * share - low * low, args.epsilon);
-  const F32 shift = Splat(static_cast<float>(-low) * scale);
+  return {mean, share * squares - mean * mean};
+}
+
+inline void LayerNorm(const NormArgs& args, const float* x, float* y) {
+  Moments moments =
+      MomentsOf(args.size, [&](int64_t i, int64_t count)
+                               NARROWMM_LAMBDA { return Load(x + i, count); });
+  // The variance cancels unless the center is within a deviation of the mean.
+  // The float nearest to the mean always is, and two moves reach that.
+  float center = 0;
+  for (int move = 0; move < 2 && moments.mean * moments.mean > moments.variance;
+       ++move) {
+    center = static_cast<float>(center + moments.mean);
+    moments = MomentsOf(args.size, [&](int64_t i,
+                                       int64_t count) NARROWMM_LAMBDA {
+      return KeepFirst(Load(x + i, count) - Splat(center), count, Splat(0.0f));
+    });
+  }
+  const float scale = ScaleFor(moments.variance, args.epsilon);
+  const F32 shift = Splat(static_cast<float>(-moments.mean) * scale);
   StoreNorm(args, x, y, [&](F32 v) NARROWMM_LAMBDA {
-    return Fma(v - Splat(high), Splat(scale), shift);
+    return Fma(v - Splat(center), Splat(scale), shift);
   });
 }
 

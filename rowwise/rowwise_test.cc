@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdint>
 #include <functional>
+#include <numeric>
 #include <vector>
 
 #include "narrowmm/testing/allocations.h"
@@ -92,8 +93,8 @@ Call Turning(const std::vector<int32_t>& positions,
 
 Doubles ExactNorm(Doubles x, bool centered, const NormOptions& options) {
   const auto size = static_cast<double>(x.size());
-  double mean = 0;
-  for (const double value : x) mean += centered ? value / size : 0;
+  const double mean =
+      centered ? std::accumulate(x.begin(), x.end(), 0.0) / size : 0;
   double variance = 0;
   for (const double value : x) variance += std::pow(value - mean, 2) / size;
   for (size_t c = 0; c < x.size(); ++c) {
@@ -143,9 +144,20 @@ TEST_P(RowwiseTest, AResidualIsAddedFirstAndItsSumKept) {
 
 TEST_P(RowwiseTest, LayerNormIsAccurateFarFromZero) {
   Random random(1);
-  for (const double mean : {1e4, -1e6}) {
+  for (const double mean : {0.9, 1.1, 1e4, -1e6, 3e7}) {
     const Floats x = Floats::Of(
         8, 4099, [&](int64_t, int64_t) { return mean + random.Gaussian(); });
+    ExpectNear(
+        Result(Norm(true), x, &context_),
+        [&](int64_t r) { return ExactNorm(RowOf(x, r), true, {}); }, 1e-6);
+  }
+}
+
+TEST_P(RowwiseTest, LayerNormIsAccurateWithAnOutlierInAnyColumn) {
+  for (const int64_t outlier : {0, 1, 4095}) {
+    const Floats x = Floats::Of(1, 4096, [&](int64_t, int64_t c) {
+      return c == outlier ? 1000 : 0.3f;
+    });
     ExpectNear(
         Result(Norm(true), x, &context_),
         [&](int64_t r) { return ExactNorm(RowOf(x, r), true, {}); }, 1e-6);

@@ -118,8 +118,9 @@ Job AttentionJob(const JobSpec& spec, Context* context) {
   options.lengths = lengths.span();
   options.sinks = sinks.span();
   if (now_and_then()) options.window = 1 + draw.Extent(300, 600);
-  if (now_and_then())
+  if (now_and_then()) {
     options.first_position = draw.Int(shape.capacity / 2, shape.capacity);
+  }
   if (now_and_then()) options.scale = draw.OneOf({0.01f, 3.0f});
   if (now_and_then()) options.soft_cap = draw.OneOf({0.7f, 50.0f});
   return draw.Into<float>(

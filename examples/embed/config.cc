@@ -18,8 +18,9 @@ using Json = nlohmann::json;
 
 absl::Status ReadModel(const Json& json, Config& config) {
   const std::string type = json.value("model_type", "bert");
-  if (type != "bert")
+  if (type != "bert") {
     return Invalid("the model_type is ", Quoted(type), ", not bert");
+  }
   if (json.value("position_embedding_type", "absolute") != "absolute" ||
       json.value("is_decoder", false)) {
     return Invalid("this example runs only encoders with absolute positions");
@@ -48,8 +49,9 @@ absl::Status ReadModel(const Json& json, Config& config) {
 absl::Status ReadPooling(const Json& json, Config& config) {
   std::string modes = json.value("pooling_mode", "");
   for (const auto& [key, value] : json.items()) {
-    if (absl::StartsWith(key, "pooling_mode_") && value.get<bool>())
+    if (absl::StartsWith(key, "pooling_mode_") && value.get<bool>()) {
       modes += key;
+    }
   }
   config.pools_first_token =
       modes == "cls" || modes == "pooling_mode_cls_token";

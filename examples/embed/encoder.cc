@@ -51,8 +51,9 @@ absl::Status Encoder::Embed(absl::Span<const Sentence> sentences, Rows out) {
   }
   for (int64_t first = 0, end = 0; first < count; first = end) {
     int64_t tokens = 0;
-    while (end < count && tokens < kBatchTokens)
+    while (end < count && tokens < kBatchTokens) {
       tokens += sentences[end++].size();
+    }
     NARROWMM_RETURN_IF_ERROR(RunBatch(sentences.subspan(first, end - first),
                                       tokens, out.Rows(first, end - first)));
   }

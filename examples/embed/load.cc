@@ -39,8 +39,9 @@ class Reader {
   std::vector<float> Values(const std::string& name, int64_t rows,
                             int64_t cols) {
     const auto found = tensors_.find(name);
-    if (found == tensors_.end())
+    if (found == tensors_.end()) {
       status_.Update(Invalid("the model has no ", name));
+    }
     if (!status_.ok()) return {};
     const Tensor& tensor = *found->second;
     if (tensor.data.empty() || !IsFloatingPoint(tensor) ||
@@ -148,8 +149,9 @@ absl::StatusOr<Model> Model::Load(const std::string& folder,
     return Invalid("a width of ", width, " does not make ", model.config.heads,
                    " heads");
   }
-  for (size_t i = 0; i < model.positions.size(); ++i)
+  for (size_t i = 0; i < model.positions.size(); ++i) {
     model.positions[i] += types[i % width];
+  }
   return model;
 }
 

@@ -18,7 +18,7 @@
 namespace narrowmm::llama {
 namespace {
 
-constexpr uint64_t kGolden = 0x09483CCDEF85EB1A;
+constexpr uint64_t kGolden = 0x96246ECCFFFF2DE6;
 
 uint64_t HashOfLogits(const Gguf& gguf, Context& context, int64_t chunk) {
   // It is longer than one span of the cache.

@@ -1,9 +1,8 @@
 // The kernels of the activation functions.
 //
 //   SiLU         x / (1 + exp(-x))
-//   GELU, tanh   x / (1 + exp(x * fma(x * x, a, b))), which is the same
-//   function GELU, erf    fma(-|x|, the normal distribution's share below -|x|,
-//   max(x, 0))
+//   GELU, tanh   x / (1 + exp(x * fma(x * x, a, b)))
+//   GELU, erf    fma(-|x|, NormalTail(-|x|), max(x, 0))
 
 #ifndef NARROWMM_INTERNAL_MATH_ACTIVATION_KERNEL_H_
 #define NARROWMM_INTERNAL_MATH_ACTIVATION_KERNEL_H_
