@@ -24,6 +24,8 @@ struct NormArgs {
   float epsilon;
 };
 
+constexpr int64_t kMostAngles = 1024;
+
 // How far each value turns from one position to the next, in 2^-32 of a turn:
 // `whole`, which wraps, plus `fraction`. With neighbours for pairs there is an
 // entry for each value, and otherwise for each pair.

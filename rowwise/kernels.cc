@@ -130,21 +130,28 @@ inline void LogSoftmax(const float* x, float* y, int64_t size) {
 }
 
 // Calls turn(first, count, angles) for each vector of the table's `entries` in
-// each head, and copies what does not turn.
+// each head, and copies what does not turn. It goes head after head, since the
+// CPU prefetches rows only if they are read in order.
 template <typename Turn>
 NARROWMM_INLINE void ForEachAngle(const RopeArgs args, int64_t entries,
                                   int32_t position, const float* x, float* y,
                                   Turn turn) {
-  const int64_t cols = args.heads * args.head_size;
+  alignas(kCacheLine) float sines[kMostAngles];
+  alignas(kCacheLine) float cosines[kMostAngles];
   ForEachVector(entries, [&](int64_t i, int64_t count) NARROWMM_LAMBDA {
     const SineAndCosine angles =
         OfAngle(Load(args.whole + i, count) * Splat(position) +
                 RoundToInt(Load(args.fraction + i, count) *
                            Splat(static_cast<float>(position))));
-    for (int64_t col = i; col < cols; col += args.head_size) {
-      turn(col, count, angles);
-    }
+    Store(sines + i, angles.sine);
+    Store(cosines + i, angles.cosine);
   });
+  const int64_t cols = args.heads * args.head_size;
+  for (int64_t head = 0; head < cols; head += args.head_size) {
+    ForEachVector(entries, [&](int64_t i, int64_t count) NARROWMM_LAMBDA {
+      turn(head + i, count, {Load(sines + i), Load(cosines + i)});
+    });
+  }
   if (x == y || args.rotated == args.head_size) return;
   for (int64_t col = args.rotated; col < cols; col += args.head_size) {
     __builtin_memcpy(y + col, x + col,

@@ -75,6 +75,7 @@ struct Steps {
     }
   }
 
+  static_assert(kMaxRotated <= internal::kMostAngles);
   int32_t whole[kMaxRotated];
   float fraction[kMaxRotated];
 };

@@ -17,10 +17,12 @@ narrowmm_library(
         "config.cc",
         "encoder.cc",
         "load.cc",
+        "smoothing.cc",
     ],
     hdrs = [
         "config.h",
         "encoder.h",
+        "smoothing.h",
     ],
     copts = ["-fexceptions"],
     implementation_deps = [

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 #include "narrowmm/attention/attention.h"
@@ -146,6 +147,15 @@ absl::Status Encoder::Pool(Rows state, Rows out) {
 
 absl::StatusOr<Encoder::Rows> Encoder::Project(Rows x, const Linear& linear,
                                                Activation activation) {
+  if (observer_) observer_(linear, x);
+  if (!linear.input_factors.empty()) {
+    const Rows smoothed = Shaped(smoothed_, x.rows(), x.cols());
+    for (int64_t r = 0; r < x.rows(); ++r) {
+      std::transform(x.row(r), x.row(r) + x.cols(), linear.input_factors.data(),
+                     smoothed.row(r), std::multiplies<>());
+    }
+    x = smoothed;
+  }
   const Rows y = Shaped(projections_, x.rows(), linear.weights.rows());
   DenseOptions options;
   options.epilogue.bias = linear.bias;

@@ -1,12 +1,14 @@
-// A BERT encoder that makes an embedding of each sentence. All of its
-// arithmetic is narrowmm's, so an embedding has the same bits on every CPU,
+// A BERT encoder that makes an embedding of each sentence. Its sums and
+// functions are all narrowmm's, so an embedding has the same bits on every CPU,
 // with any threads, and in any batch.
 
 #ifndef NARROWMM_EXAMPLES_EMBED_ENCODER_H_
 #define NARROWMM_EXAMPLES_EMBED_ENCODER_H_
 
 #include <cstdint>
+#include <functional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -25,6 +27,8 @@ enum class Precision { kInt8, kInt16, kFp16 };
 struct Linear {
   DenseWeights weights;
   std::vector<float> bias;
+  // Empty, or what multiplies each column of the input. See smoothing.h.
+  std::vector<float> input_factors;
 };
 
 struct Norm {
@@ -55,9 +59,12 @@ struct Model {
 // It keeps its memory from one call to the next, so each thread needs its own.
 class Encoder {
  public:
-  // Both must outlive it.
-  Encoder(const Model& model, Context* context)
-      : model_(model), context_(context) {}
+  // Is shown the input of each `queries_keys_values` and each `up`.
+  using Observer = std::function<void(const Linear&, MatrixView<const float>)>;
+
+  // The model and the context must outlive it.
+  Encoder(const Model& model, Context* context, Observer observer = nullptr)
+      : model_(model), context_(context), observer_(std::move(observer)) {}
 
   // Writes an embedding of length 1 to each row of `out`, which has a row for
   // each sentence and the model's width.
@@ -82,8 +89,9 @@ class Encoder {
 
   const Model& model_;
   Context* context_;
+  Observer observer_;
   KvCache cache_;
-  std::vector<float> state_, projections_;
+  std::vector<float> state_, smoothed_, projections_;
 };
 
 }  // namespace narrowmm::embed

@@ -1,5 +1,6 @@
 #include "narrowmm/examples/embed/encoder.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <filesystem>
@@ -50,6 +51,20 @@ class Bert {
       AddLayer(layer + "intermediate.dense", 100, kWidth);
       AddLayer(layer + "output.dense", kWidth, 100);
       AddLayer(layer + "output.LayerNorm", 1, kWidth);
+    }
+  }
+
+  // Makes one column of the first norm that much larger, and the weights that
+  // take it that much smaller.
+  void Inflate(float factor) {
+    tensors_.at("embeddings.LayerNorm.weight").view()(0, 0) *= factor;
+    for (const char* name : {"query", "key", "value"}) {
+      const auto weights =
+          tensors_
+              .at(absl::StrCat("encoder.layer.0.attention.self.", name,
+                               ".weight"))
+              .view();
+      for (int64_t r = 0; r < kWidth; ++r) weights(r, 0) /= factor;
     }
   }
 
@@ -206,6 +221,22 @@ TEST(EncoderTest, MatchesTheOracle) {
       EXPECT_LT(Distance(out.span(i), sum), tolerance);
     }
   }
+}
+
+TEST(EncoderTest, Int8SurvivesALargeColumn) {
+  Bert bert;
+  bert.Inflate(100);
+  const Model model =
+      Must(Load(Precision::kInt8, {{"model.safetensors", bert.Safetensors()}}));
+  const Linear& linear = model.layers[0].queries_keys_values;
+  ASSERT_EQ(linear.input_factors.size(), kWidth);
+  EXPECT_EQ(std::min_element(linear.input_factors.begin(),
+                             linear.input_factors.end()),
+            linear.input_factors.begin());
+  const std::vector<Sentence> sentences = Sentences({1});
+  EXPECT_LT(Distance(Embeddings(model, sentences).span(),
+                     bert.States(sentences[0])[0]),
+            5e-2);
 }
 
 TEST(EncoderTest, PoolsAsTheFolderSays) {

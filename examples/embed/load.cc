@@ -12,6 +12,7 @@
 #include "absl/strings/strip.h"
 #include "narrowmm/examples/embed/config.h"
 #include "narrowmm/examples/embed/encoder.h"
+#include "narrowmm/examples/embed/smoothing.h"
 #include "narrowmm/formats/file.h"
 #include "narrowmm/formats/safetensors.h"
 #include "narrowmm/internal/runtime/status.h"
@@ -66,8 +67,9 @@ class Reader {
   // The named layers as one, whose outputs follow each other.
   Linear ReadLinear(const std::string& prefix,
                     std::initializer_list<const char*> names, int64_t rows,
-                    int64_t cols) {
+                    int64_t cols, const std::vector<float>& factors = {}) {
     Linear linear;
+    linear.input_factors = factors;
     std::vector<float> all;
     for (const char* const name : names) {
       const auto bias = Values(prefix + name + ".bias", 1, rows);
@@ -76,6 +78,9 @@ class Reader {
       all.insert(all.end(), values.begin(), values.end());
     }
     if (!status_.ok()) return linear;
+    for (size_t i = 0; i < all.size() && !factors.empty(); ++i) {
+      all[i] /= factors[i % cols];
+    }
     auto packed =
         Pack({all.data(), static_cast<int64_t>(linear.bias.size()), cols});
     if (packed.ok()) {
@@ -108,14 +113,18 @@ class Reader {
   absl::Status status_;
 };
 
-Layer ReadLayer(Reader& read, const std::string& prefix, int64_t width) {
+Layer ReadLayer(Reader& read, int64_t index, int64_t width,
+                const Smoothing& smoothing = {}) {
+  const std::string prefix = absl::StrCat("encoder.layer.", index, ".");
   Layer layer;
-  layer.queries_keys_values = read.ReadLinear(
-      prefix + "attention.self.", {"query", "key", "value"}, width, width);
+  layer.queries_keys_values =
+      read.ReadLinear(prefix + "attention.self.", {"query", "key", "value"},
+                      width, width, smoothing.queries_keys_values);
   layer.attention_out =
       read.ReadLinear(prefix, {"attention.output.dense"}, width, width);
   layer.attention_norm = read.ReadNorm(prefix + "attention.output.", width);
-  layer.up = read.ReadLinear(prefix, {"intermediate.dense"}, 0, width);
+  layer.up =
+      read.ReadLinear(prefix, {"intermediate.dense"}, 0, width, smoothing.up);
   layer.down =
       read.ReadLinear(prefix, {"output.dense"}, width, layer.up.weights.rows());
   layer.output_norm = read.ReadNorm(prefix + "output.", width);
@@ -141,8 +150,7 @@ absl::StatusOr<Model> Model::Load(const std::string& folder,
   const auto types =
       read.Values("embeddings.token_type_embeddings.weight", 0, width);
   for (int64_t i = 0; i < model.config.layers && read.status().ok(); ++i) {
-    model.layers.push_back(
-        ReadLayer(read, absl::StrCat("encoder.layer.", i, "."), width));
+    model.layers.push_back(ReadLayer(read, i, width));
   }
   NARROWMM_RETURN_IF_ERROR(read.status());
   if (width % model.config.heads != 0) {
@@ -152,6 +160,14 @@ absl::StatusOr<Model> Model::Load(const std::string& folder,
   for (size_t i = 0; i < model.positions.size(); ++i) {
     model.positions[i] += types[i % width];
   }
+  if (precision != Precision::kInt8) return model;
+
+  NARROWMM_ASSIGN_OR_RETURN(const auto smoothing,
+                            ChooseSmoothing(model, context));
+  for (int64_t i = 0; i < model.config.layers; ++i) {
+    model.layers[i] = ReadLayer(read, i, width, smoothing[i]);
+  }
+  NARROWMM_RETURN_IF_ERROR(read.status());
   return model;
 }
 
