@@ -9,6 +9,14 @@
 #include <memory>
 
 namespace narrowmm::test {
+namespace {
+
+bool Protect(std::byte* first, size_t bytes, int access) {
+  // qemu 7.2 refuses an empty range, which Linux accepts.
+  return bytes == 0 || mprotect(first, bytes, access) == 0;
+}
+
+}  // namespace
 
 std::shared_ptr<std::byte> MapGuarded(size_t bytes, Edge edge) {
   const size_t page = sysconf(_SC_PAGESIZE);
@@ -20,7 +28,7 @@ std::shared_ptr<std::byte> MapGuarded(size_t bytes, Edge edge) {
            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   std::byte* const first = static_cast<std::byte*>(mapping) + page;
   if (mapping == MAP_FAILED ||
-      mprotect(first, usable, PROT_READ | PROT_WRITE) != 0) {
+      !Protect(first, usable, PROT_READ | PROT_WRITE)) {
     std::perror("cannot map a guarded buffer");
     std::abort();
   }
@@ -35,9 +43,7 @@ ReadOnlyBytes::ReadOnlyBytes(absl::string_view from)
   from.copy(reinterpret_cast<char*>(memory_.get()), size_);
   const size_t before =
       reinterpret_cast<uintptr_t>(memory_.get()) % sysconf(_SC_PAGESIZE);
-  if (mprotect(memory_.get() - before, before + size_, PROT_READ) != 0) {
-    std::abort();
-  }
+  if (!Protect(memory_.get() - before, before + size_, PROT_READ)) std::abort();
 }
 
 }  // namespace narrowmm::test
