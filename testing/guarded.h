@@ -101,9 +101,9 @@ class Matrix {
 
   // Row after row, for matchers.
   std::vector<T> values() const {
-    std::vector<T> all;
+    std::vector<T> all(rows() * cols());
     for (int64_t r = 0; r < rows(); ++r) {
-      all.insert(all.end(), span(r).begin(), span(r).end());
+      std::copy_n(view_.row(r), cols(), all.data() + r * cols());
     }
     return all;
   }
