@@ -216,6 +216,16 @@ TEST_P(AttentionTest, ScoresThatKeepRisingStayAccurate) {
   }
 }
 
+// exp(200) is past the range of f32, whichever span the leap comes in.
+TEST_P(AttentionTest, OneScoreFarAboveTheOthersTakesAllTheWeight) {
+  for (const int64_t winner : {0, 300, 999}) {
+    const Problem leap = WithScores(
+        1000, [&](int64_t i) { return i == winner ? 100 : -100; },
+        [](int64_t i) { return i + 1; });
+    EXPECT_EQ(leap.Solve(&context_)(0, 0), winner + 1);
+  }
+}
+
 TEST_P(AttentionTest, ATokenHasTheSameBitsInAnyChunk) {
   constexpr int64_t kTokens = 540;
   Random random(1);

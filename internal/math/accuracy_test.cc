@@ -87,7 +87,7 @@ double Times(double x, double share) { return share == 0 ? 0 : x * share; }
 
 TEST_P(AccuracyTest, Exp) {
   ExpectWithin(
-      3, 1e-38, Bare(context_).exp, [](double x) { return std::exp(x); },
+      2, 1e-38, Bare(context_).exp, [](double x) { return std::exp(x); },
       88.3f);
 }
 
