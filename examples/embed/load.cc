@@ -113,18 +113,26 @@ class Reader {
   absl::Status status_;
 };
 
-Layer ReadLayer(Reader& read, int64_t index, int64_t width,
-                const Smoothing& smoothing = {}) {
-  const std::string prefix = absl::StrCat("encoder.layer.", index, ".");
-  Layer layer;
+std::string LayerPrefix(int64_t index) {
+  return absl::StrCat("encoder.layer.", index, ".");
+}
+
+// The two products that take a norm's output.
+void ReadProjections(Reader& read, const std::string& prefix, int64_t width,
+                     const Smoothing& smoothing, Layer& layer) {
   layer.queries_keys_values =
       read.ReadLinear(prefix + "attention.self.", {"query", "key", "value"},
                       width, width, smoothing.queries_keys_values);
+  layer.up =
+      read.ReadLinear(prefix, {"intermediate.dense"}, 0, width, smoothing.up);
+}
+
+Layer ReadLayer(Reader& read, const std::string& prefix, int64_t width) {
+  Layer layer;
+  ReadProjections(read, prefix, width, {}, layer);
   layer.attention_out =
       read.ReadLinear(prefix, {"attention.output.dense"}, width, width);
   layer.attention_norm = read.ReadNorm(prefix + "attention.output.", width);
-  layer.up =
-      read.ReadLinear(prefix, {"intermediate.dense"}, 0, width, smoothing.up);
   layer.down =
       read.ReadLinear(prefix, {"output.dense"}, width, layer.up.weights.rows());
   layer.output_norm = read.ReadNorm(prefix + "output.", width);
@@ -150,7 +158,7 @@ absl::StatusOr<Model> Model::Load(const std::string& folder,
   const auto types =
       read.Values("embeddings.token_type_embeddings.weight", 0, width);
   for (int64_t i = 0; i < model.config.layers && read.status().ok(); ++i) {
-    model.layers.push_back(ReadLayer(read, i, width));
+    model.layers.push_back(ReadLayer(read, LayerPrefix(i), width));
   }
   NARROWMM_RETURN_IF_ERROR(read.status());
   if (width % model.config.heads != 0) {
@@ -165,7 +173,7 @@ absl::StatusOr<Model> Model::Load(const std::string& folder,
   NARROWMM_ASSIGN_OR_RETURN(const auto smoothing,
                             ChooseSmoothing(model, context));
   for (int64_t i = 0; i < model.config.layers; ++i) {
-    model.layers[i] = ReadLayer(read, i, width, smoothing[i]);
+    ReadProjections(read, LayerPrefix(i), width, smoothing[i], model.layers[i]);
   }
   NARROWMM_RETURN_IF_ERROR(read.status());
   return model;
