@@ -2,9 +2,8 @@
 // SumInFixedOrder's order, and what is done once for the row is in f64.
 //
 //   RMS norm     t = x * scale
-//   layer norm   t = fma(x - center, scale, -mean(x - center) * scale), where
-//   the
-//                center is 0 unless the mean is larger than the deviation
+//   layer norm   t = fma(x - center, scale, -mean(x - center) * scale)
+//                The center is 0 unless |mean| exceeds the deviation.
 //   both         y = fma(t, gain, bias), or as much of that as is given
 //   softmax      y = exp(x - largest) * float(1 / sum)
 //   log-softmax  y = (x - largest) - float(log(sum))
