@@ -9,6 +9,12 @@
 
 namespace narrowmm {
 
+// How a matrix of weights is given.
+enum class WeightOrder {
+  kNByK,  // A row for each output channel, as in a linear layer.
+  kKByN,  // A column for each, as in ONNX and GPT-2.
+};
+
 enum class Activation {
   kNone,
   kSilu,      // x / (1 + exp(-x))

@@ -4,7 +4,7 @@ load("@rules_cc//cc:cc_binary.bzl", "cc_binary")
 load("@rules_cc//cc:cc_library.bzl", "cc_library")
 load("@rules_cc//cc:cc_test.bzl", "cc_test")
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"
 
 # The instruction sets that have kernels, each with the CPUs that it is for.
 # internal/simd/sets/ has a file of the same name for each.

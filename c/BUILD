@@ -28,7 +28,6 @@ narrowmm_library(
         "//base:thread_pool",
         "//formats:matmul_nbits",
         "//formats:sparse",
-        "//formats:tensors",
     ],
     local_defines = ["NARROWMM_VERSION='\"%s\"'" % VERSION],
     visibility = ["//visibility:public"],
@@ -47,7 +46,7 @@ narrowmm_library(
         ":header",
         "//:narrowmm",
         "//formats:dense_weights",
-        "//formats:file",
+        "//formats:model_file",
         "//internal/runtime",
     ],
 )

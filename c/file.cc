@@ -1,13 +1,8 @@
-#include "narrowmm/formats/file.h"
-
 #include <cstddef>
-#include <utility>
 #include <vector>
 
-#include "absl/strings/str_cat.h"
 #include "narrowmm/c/boundary.h"
 #include "narrowmm/c/handles.h"
-#include "narrowmm/formats/tensors.h"
 
 namespace narrowmm::c {
 namespace {
@@ -17,30 +12,35 @@ narrowmm_tensor Describe(const Tensor& tensor) {
           tensor.shape.size(), BytesOf(tensor.data), tensor.column_major};
 }
 
+template <typename Member>
+auto ByName(Member member, const narrowmm_file* file, const char* name, const narrowmm_import_options* options, narrowmm_context* context)
+    -> decltype((file->value.*member)(name, {}, nullptr)) {
+  NARROWMM_RETURN_IF_ERROR(NotNull("file", file));
+  NARROWMM_RETURN_IF_ERROR(NotNull("name", name));
+  NARROWMM_ASSIGN_OR_RETURN(const auto given, ReadOptions(options));
+  return (file->value.*member)(name, {given.exact_bf16 != 0}, ValueOf(context));
+}
+
 }  // namespace
 
 extern "C" {
 
 narrowmm_status narrowmm_file_open(const char* path, narrowmm_file** file) {
-  return Create(file, [&]() -> absl::StatusOr<TensorFile> {
+  return Create(file, [&]() -> absl::StatusOr<ModelFile> {
     NARROWMM_RETURN_IF_ERROR(NotNull("path", path));
-    TensorFile opened;
-    NARROWMM_ASSIGN_OR_RETURN(opened.mapping, MappedFile::Open(path));
-    NARROWMM_ASSIGN_OR_RETURN(opened.tensors,
-                              ParseTensors(opened.mapping.bytes()));
-    return opened;
+    return ModelFile::Open(path);
   });
 }
 
 size_t narrowmm_file_tensor_count(const narrowmm_file* file) {
-  return file != nullptr ? file->value.tensors.size() : 0;
+  return file != nullptr ? file->value.tensors().size() : 0;
 }
 
 narrowmm_status narrowmm_file_tensor(const narrowmm_file* file, size_t index,
                                      narrowmm_tensor* tensor) {
   return Store("tensor", tensor, [&]() -> absl::StatusOr<narrowmm_tensor> {
     NARROWMM_RETURN_IF_ERROR(NotNull("file", file));
-    const std::vector<Tensor>& all = file->value.tensors;
+    const std::vector<Tensor>& all = file->value.tensors();
     if (index < all.size()) return Describe(all[index]);
     return Invalid("the index is ", index, ", but the file has ", all.size(),
                    " tensors");
@@ -52,12 +52,17 @@ narrowmm_status narrowmm_file_find(const narrowmm_file* file, const char* name,
   return Store("tensor", tensor, [&]() -> absl::StatusOr<narrowmm_tensor> {
     NARROWMM_RETURN_IF_ERROR(NotNull("file", file));
     NARROWMM_RETURN_IF_ERROR(NotNull("name", name));
-    for (const Tensor& each : file->value.tensors) {
-      if (each.name == name) return Describe(each);
-    }
-    return absl::NotFoundError(
-        absl::StrCat("the file has no tensor ", internal::Quoted(name)));
+    NARROWMM_ASSIGN_OR_RETURN(const Tensor* const found, file->value.Find(name));
+    return Describe(*found);
   });
+}
+
+narrowmm_status narrowmm_file_weights(const narrowmm_file* file, const char* name, const narrowmm_import_options* options, narrowmm_context* context, narrowmm_weights** weights) {
+  return Create(weights, [&] { return ByName(&ModelFile::Weights, file, name, options, context); });
+}
+
+narrowmm_status narrowmm_file_experts(const narrowmm_file* file, const char* name, const narrowmm_import_options* options, narrowmm_context* context, narrowmm_experts** experts) {
+  return Create(experts, [&] { return ByName(&ModelFile::Experts, file, name, options, context); });
 }
 
 void narrowmm_file_destroy(narrowmm_file* file) { delete file; }

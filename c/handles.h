@@ -11,18 +11,8 @@
 #include "narrowmm/base/executor.h"
 #include "narrowmm/c/narrowmm.h"
 #include "narrowmm/formats/dense_weights.h"
-#include "narrowmm/formats/file.h"
-#include "narrowmm/formats/tensor.h"
+#include "narrowmm/formats/model_file.h"
 #include "narrowmm/spmm/spmm.h"
-
-namespace narrowmm::c {
-
-struct TensorFile {
-  MappedFile mapping;
-  std::vector<Tensor> tensors;
-};
-
-}  // namespace narrowmm::c
 
 // NOLINTBEGIN(readability-identifier-naming): these are C's names.
 struct narrowmm_executor {
@@ -44,7 +34,7 @@ struct narrowmm_kv_cache {
   narrowmm::KvCache value;
 };
 struct narrowmm_file {
-  narrowmm::c::TensorFile value;
+  narrowmm::ModelFile value;
 };
 // NOLINTEND(readability-identifier-naming)
 

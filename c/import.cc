@@ -90,12 +90,17 @@ narrowmm_status narrowmm_weights_import_matmul_nbits(
   return Create(weights, [&]() -> absl::StatusOr<DenseWeights> {
     MatMulNBits node = {n, k, block_size, {}, {}, {}, {}};
     NARROWMM_ASSIGN_OR_RETURN(node.b, ElementsOf<const uint8_t>("b", b));
-    NARROWMM_ASSIGN_OR_RETURN(node.scales,
-                              ElementsOf<const float>("scales", scales));
+    if (scales.type == NARROWMM_F16) {
+      NARROWMM_ASSIGN_OR_RETURN(node.half_scales, ElementsOf<const Float16>("scales", scales));
+    } else {
+      NARROWMM_ASSIGN_OR_RETURN(node.scales, ElementsOf<const float>("scales", scales));
+    }
     if (zero_points.type == NARROWMM_U8) {
       NARROWMM_ASSIGN_OR_RETURN(
           node.packed_zero_points,
           ElementsOf<const uint8_t>("zero_points", zero_points));
+    } else if (zero_points.type == NARROWMM_F16) {
+      NARROWMM_ASSIGN_OR_RETURN(node.half_zero_points, ElementsOf<const Float16>("zero_points", zero_points));
     } else {
       NARROWMM_ASSIGN_OR_RETURN(
           node.float_zero_points,

@@ -98,6 +98,7 @@ narrowmm_status narrowmm_matmul_scratch_bytes(
     NARROWMM_ASSIGN_OR_RETURN(auto given, ReadOptions(options));
     given.size = sizeof(given);
     given.quantization = nullptr;
+    given.row_zero_points = nullptr;
     NARROWMM_ASSIGN_OR_RETURN(const auto own, OptionsFor(held, &given));
     return ScratchBytes(rows, held, own, ValueOf(context));
   };

@@ -34,6 +34,7 @@ std::optional<ChannelRange> ChannelsOf(const Given& given) {
 
 template <typename Options>
 absl::StatusOr<Options> CommonOptions(const Given& given) {
+  if (given.row_zero_points != nullptr) return Invalid("row_zero_points is only for an integer y");
   Options options;
   Epilogue& epilogue = options.epilogue;
   epilogue.alpha = ValueOr(given.alpha, epilogue.alpha);
@@ -89,9 +90,10 @@ absl::StatusOr<RawSumOptions> RawSumOptionsOf(const Given* options) {
       given.max != nullptr || given.bias != nullptr ||
       given.activation != NARROWMM_NO_ACTIVATION || rule.scale != 0 ||
       rule.multiplier != 0) {
-    return Invalid("integer sums take only channels and a zero point");
+    return Invalid("integer sums take only channels and zero points");
   }
-  return RawSumOptions{ChannelsOf(given), rule.zero_point};
+  NARROWMM_ASSIGN_OR_RETURN(const auto zeros, ListOf("row_zero_points", given.row_zero_points, given.row_zero_points_count));
+  return RawSumOptions{ChannelsOf(given), rule.zero_point, zeros};
 }
 
 }  // namespace narrowmm::c

@@ -29,7 +29,7 @@
 extern "C" {
 #endif
 
-// Such as "0.1.0".
+// Such as "0.2.0".
 const char* narrowmm_version(void);
 
 // ---- Errors ----
@@ -146,6 +146,8 @@ typedef struct narrowmm_quantization {
   float scale;
   float multiplier;
   int32_t zero_point;
+  // Asks for ONNX's rule: it divides by `scale`, and I8 saturates at -128.
+  int32_t onnx;
 } narrowmm_quantization;
 
 // From F32 to I8, U8 or I16: round(value * multiplier) + zero point, saturated.
@@ -153,6 +155,8 @@ narrowmm_status narrowmm_quantize(narrowmm_matrix in,
                                   narrowmm_quantization quantization,
                                   narrowmm_matrix out,
                                   narrowmm_context* context);
+// ONNX's DynamicQuantizeLinear, from F32 to U8. It tells what it chose.
+narrowmm_status narrowmm_quantize_dynamic(narrowmm_matrix in, narrowmm_matrix out, narrowmm_quantization* chosen, narrowmm_context* context);
 // And back: (code - zero point) * scale.
 narrowmm_status narrowmm_dequantize(narrowmm_matrix in,
                                     narrowmm_quantization quantization,
@@ -209,11 +213,15 @@ typedef struct narrowmm_pack_options {
   int64_t block;       // int4, block int8. By default 32.
   narrowmm_form form;  // int4, block int8.
   int32_t per_tensor;  // int8, int16: one scale, not one for each channel.
-  int64_t k_by_n;      // fp16, bf16: the values have a column for each channel.
+  // The matrix has a column for each channel. Not for codes that have blocks.
+  int64_t k_by_n;
+  // int4, from values: what each of the K columns' squared error counts for.
+  const float* importance;
+  size_t importance_count;
 } narrowmm_pack_options;
 
-// Quantizes or rounds F32, F16 or BF16 values to any dense kind but block int8.
-// bf16 takes no F16.
+// Quantizes or rounds F32, F16 or BF16 values to any dense kind. bf16 takes no
+// F16.
 narrowmm_status narrowmm_weights_pack(narrowmm_kind kind,
                                       narrowmm_matrix values,
                                       const narrowmm_pack_options* options,
@@ -224,7 +232,8 @@ narrowmm_status narrowmm_weights_pack(narrowmm_kind kind,
 //
 //   int4         U8 codes from 0 to 15  `scales` and `shifts` are F32, N x the
 //   block int8   I8 codes               blocks; a symmetric form has no shifts
-//   int8, int16  I8 or I16 codes        `scales` is 1 x 1 or 1 x N; no shifts
+//   int8         I8 or U8 codes         `scales` is 1 x 1 or 1 x N, as are any
+//   int16        I16 codes              shifts: zero points of the codes' type
 narrowmm_status narrowmm_weights_from_codes(
     narrowmm_kind kind, narrowmm_matrix codes, narrowmm_matrix scales,
     narrowmm_matrix shifts, const narrowmm_pack_options* options,
@@ -301,6 +310,9 @@ typedef struct narrowmm_matmul_options {
   // scale for each row, or what an integer x stands for. With an integer y it
   // has only a zero point.
   const narrowmm_quantization* quantization;
+  // With an integer y: a zero point for each row of x, in place of that one.
+  const int32_t* row_zero_points;
+  size_t row_zero_points_count;
 } narrowmm_matmul_options;
 
 // y[M x N] = x[M x K] * weights^T. x and y are F32. With int8 weights x may
@@ -338,7 +350,9 @@ typedef struct narrowmm_tensor {
   int32_t column_major;
 } narrowmm_tensor;
 
-// A GGUF, safetensors or npy file, mapped read-only.
+// A model's tensors, mapped read-only. The path is that of a GGUF, safetensors or
+// npy file, a packed model, a safetensors index, the first part of a split GGUF,
+// or a folder with one of these.
 typedef struct narrowmm_file narrowmm_file;
 
 narrowmm_status narrowmm_file_open(const char* path, narrowmm_file** file);
@@ -362,7 +376,11 @@ narrowmm_status narrowmm_weights_import(narrowmm_tensor tensor,
                                         narrowmm_context* context,
                                         narrowmm_weights** weights);
 
-// The same into the host's memory, for narrowmm_weights_view to open. `packed`
+// The same by name. A packed model's weights are used where they lie, with no
+// copy, so `file` must outlive them.
+narrowmm_status narrowmm_file_weights(const narrowmm_file* file, const char* name, const narrowmm_import_options* options, narrowmm_context* context, narrowmm_weights** weights);
+
+// Importing into the host's memory, for narrowmm_weights_view to open. `packed`
 // starts at a multiple of 64, and has the bytes that the first function tells.
 // The second packs `channels`, which start at a multiple of 32 and end at one
 // or at the last; tensor.data has just their rows.
@@ -376,8 +394,8 @@ narrowmm_status narrowmm_import_channels(narrowmm_tensor tensor,
                                          narrowmm_context* context);
 
 // ONNX Runtime's MatMulNBits with 4 bits: its attributes, and its inputs as
-// matrices with no gaps between rows. `b` is U8 and `scales` F32. `zero_points`
-// is U8 with two in a byte, F32, or left out.
+// matrices with no gaps between rows. `b` is U8, and `scales` F32 or F16.
+// `zero_points` is U8 with two in a byte, F32, F16, or left out.
 narrowmm_status narrowmm_weights_import_matmul_nbits(
     int64_t n, int64_t k, int64_t block_size, narrowmm_matrix b,
     narrowmm_matrix scales, narrowmm_matrix zero_points,
@@ -397,6 +415,8 @@ narrowmm_status narrowmm_experts_import(narrowmm_tensor tensor,
                                         const narrowmm_import_options* options,
                                         narrowmm_context* context,
                                         narrowmm_experts** experts);
+// The same by name, as narrowmm_file_weights.
+narrowmm_status narrowmm_file_experts(const narrowmm_file* file, const char* name, const narrowmm_import_options* options, narrowmm_context* context, narrowmm_experts** experts);
 size_t narrowmm_experts_count(const narrowmm_experts* experts);
 // One expert's packed bytes; none for an index out of range.
 narrowmm_bytes narrowmm_experts_bytes(const narrowmm_experts* experts,

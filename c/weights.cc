@@ -1,5 +1,6 @@
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #include "narrowmm/base/packed.h"
 #include "narrowmm/c/boundary.h"
@@ -32,9 +33,8 @@ absl::StatusOr<narrowmm_pack_options> OptionsFor(
       kind != NARROWMM_KIND_INT16) {
     return Invalid("only int8 and int16 have per_tensor");
   }
-  if (given.k_by_n != 0 && kind != NARROWMM_KIND_FP16 &&
-      kind != NARROWMM_KIND_BF16) {
-    return Invalid("only fp16 and bf16 have k_by_n");
+  if (given.importance != nullptr && kind != NARROWMM_KIND_INT4) {
+    return Invalid("only int4 has importance");
   }
   if (given.block == 0) given.block = Int4Format().block;
   return given;
@@ -42,6 +42,14 @@ absl::StatusOr<narrowmm_pack_options> OptionsFor(
 
 Int4Format Int4FormatOf(const narrowmm_pack_options& options) {
   return {options.block, static_cast<Int4Form>(options.form)};
+}
+
+BlockInt8Format BlockInt8FormatOf(const narrowmm_pack_options& options) {
+  return {options.block, options.form == NARROWMM_OFFSET};
+}
+
+WeightOrder OrderOf(const narrowmm_pack_options& options) {
+  return options.k_by_n != 0 ? WeightOrder::kKByN : WeightOrder::kNByK;
 }
 
 Made Pack(narrowmm_kind kind, const narrowmm_matrix& values,
@@ -52,19 +60,21 @@ Made Pack(narrowmm_kind kind, const narrowmm_matrix& values,
   };
   const Scaling scaling =
       options.per_tensor != 0 ? Scaling::kPerTensor : Scaling::kPerChannel;
-  const WeightOrder order =
-      options.k_by_n != 0 ? WeightOrder::kKByN : WeightOrder::kNByK;
+  const WeightOrder order = OrderOf(options);
+  NARROWMM_ASSIGN_OR_RETURN(const auto importance, ListOf("importance", options.importance, options.importance_count));
   switch (kind) {
     case NARROWMM_KIND_INT4:
       return from_any_floats([&](auto w) {
-        return Int4Weights::Quantize(w, Int4FormatOf(options), context);
+        return Int4Weights::QuantizeWith(w, {Int4FormatOf(options), order, importance}, context);
+      });
+    case NARROWMM_KIND_BLOCK_INT8:
+      return from_any_floats([&](auto w) {
+        return BlockInt8Weights::QuantizeWith(w, {BlockInt8FormatOf(options), order}, context);
       });
     case NARROWMM_KIND_INT8:
-      return from_any_floats(
-          [&](auto w) { return Int8Weights::Quantize(w, scaling, context); });
+      return from_any_floats([&](auto w) { return Int8Weights::QuantizeWith(w, {scaling, order}, context); });
     case NARROWMM_KIND_INT16:
-      return from_any_floats(
-          [&](auto w) { return Int16Weights::Quantize(w, scaling, context); });
+      return from_any_floats([&](auto w) { return Int16Weights::QuantizeWith(w, {scaling, order}, context); });
     case NARROWMM_KIND_FP16:
       return from_any_floats(
           [&](auto w) { return Fp16Weights::Pack(w, order, context); });
@@ -90,14 +100,15 @@ Made FromBlockCodes(const narrowmm_matrix& codes, Format format,
   return DenseWeights::From(Weights::FromCodes(q, format, s, m));
 }
 
-template <typename Int>
+template <typename Int, typename... Others>
 Made FromIntCodes(const narrowmm_matrix& codes, const narrowmm_matrix& scales,
-                  const narrowmm_matrix& shifts) {
-  if (!IsLeftOut(shifts)) return Invalid("int8 and int16 have no shifts");
-  NARROWMM_ASSIGN_OR_RETURN(const auto q, ViewOf<const Int>("codes", codes));
-  NARROWMM_ASSIGN_OR_RETURN(const auto s,
-                            ElementsOf<const float>("scales", scales));
-  return DenseWeights::From(IntWeights<Int>::FromCodes(q, s));
+                  const narrowmm_matrix& shifts, WeightOrder order) {
+  return WithView<const Int, const Others...>("codes", codes, [&](auto q) -> Made {
+    using Code = std::remove_pointer_t<decltype(q.data())>;
+    NARROWMM_ASSIGN_OR_RETURN(const auto s, ElementsOf<const float>("scales", scales));
+    NARROWMM_ASSIGN_OR_RETURN(const auto z, ElementsOf<Code>("shifts", shifts));
+    return DenseWeights::From(IntWeights<Int>::FromCodes(q, s, z, order));
+  });
 }
 
 }  // namespace
@@ -121,18 +132,22 @@ narrowmm_status narrowmm_weights_from_codes(
     narrowmm_weights** weights) {
   return Create(weights, [&]() -> Made {
     NARROWMM_ASSIGN_OR_RETURN(const auto given, OptionsFor(kind, options));
+    const bool has_blocks = kind == NARROWMM_KIND_INT4 || kind == NARROWMM_KIND_BLOCK_INT8;
+    if (given.importance != nullptr || (has_blocks && given.k_by_n != 0)) {
+      return Invalid("codes take no importance, and those in blocks no k_by_n");
+    }
     switch (kind) {
       case NARROWMM_KIND_INT4:
         return FromBlockCodes<Int4Weights, uint8_t>(codes, Int4FormatOf(given),
                                                     scales, shifts);
       case NARROWMM_KIND_BLOCK_INT8:
         return FromBlockCodes<BlockInt8Weights, int8_t>(
-            codes, BlockInt8Format{given.block, given.form == NARROWMM_OFFSET},
+            codes, BlockInt8FormatOf(given),
             scales, shifts);
       case NARROWMM_KIND_INT8:
-        return FromIntCodes<int8_t>(codes, scales, shifts);
+        return FromIntCodes<int8_t, uint8_t>(codes, scales, shifts, OrderOf(given));
       case NARROWMM_KIND_INT16:
-        return FromIntCodes<int16_t>(codes, scales, shifts);
+        return FromIntCodes<int16_t>(codes, scales, shifts, OrderOf(given));
       default:
         return Invalid("the kind ", kind, " has no codes");
     }

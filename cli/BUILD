@@ -1,5 +1,5 @@
 load("@rules_cc//cc:cc_binary.bzl", "cc_binary")
-load("//bazel:defs.bzl", "narrowmm_library", "narrowmm_test")
+load("//bazel:defs.bzl", "VERSION", "narrowmm_library", "narrowmm_test")
 
 cc_binary(
     name = "narrowmm",
@@ -11,11 +11,13 @@ narrowmm_library(
     name = "main",
     srcs = ["narrowmm.cc"],
     copts = ["-fexceptions"],
+    local_defines = ["NARROWMM_VERSION='\"%s\"'" % VERSION],
     visibility = ["//c:__pkg__"],
     deps = [
         ":commands",
         "//base:thread_pool",
         "//formats:out_of_memory",
+        "//internal/runtime:cpu_budget",
         "@abseil-cpp//absl/flags:flag",
         "@abseil-cpp//absl/flags:parse",
         "@abseil-cpp//absl/flags:usage",
@@ -25,23 +27,16 @@ narrowmm_library(
 
 narrowmm_library(
     name = "commands",
-    srcs = [
-        "kind.cc",
-        "multiply.cc",
-        "report.cc",
-        "weight_file.cc",
-    ],
-    hdrs = [
-        "commands.h",
-        "kind.h",
-        "weight_file.h",
-    ],
+    srcs = ["input.cc","kind.cc","list.cc","load.cc","multiply.cc","pack_all.cc","print_json.cc","print_text.cc","report.cc","trial.cc","weight_file.cc",],
+    hdrs = ["commands.h","findings.h","input.h","kind.h","load.h","trial.h","weight_file.h",],
+    copts = ["-fexceptions"],
     deps = [
         "//formats:dense_weights",
         "//formats:file",
         "//formats:npy",
         "//formats:sparse",
         "//formats:tensors",
+"//formats:model_file","//formats:model_writer","//formats:safetensors_index","//formats:where","@nlohmann_json//:json",
         "//internal/runtime",
         "//internal/runtime:timing",
         "@abseil-cpp//absl/strings:str_format",

@@ -6,11 +6,13 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "narrowmm/base/context.h"
 #include "narrowmm/cli/kind.h"
 #include "narrowmm/cli/weight_file.h"
+#include "narrowmm/formats/model_file.h"
 
 namespace narrowmm::cli {
 
@@ -19,19 +21,24 @@ struct Request {
   std::string tensor;
   std::optional<int64_t> expert;
   Kind kind;
+  bool transposed = false;
+  std::optional<ModelFile> importance;
+  bool f32_activations = false;
+  std::vector<std::string> keep;
   std::optional<int64_t> batch;
   std::string input;
   std::string output;
+  bool json = false;
 };
 
-absl::Status Multiply(const Request& request, const WeightFile& file,
-                      Context& context);
-absl::Status Pack(const Request& request, const WeightFile& file,
-                  Context& context);
+absl::Status Multiply(const Request& request, const WeightFile& file, Context& context);
+absl::Status Pack(const Request& request, const WeightFile& file, Context& context);
+// Shows its progress on standard error.
+absl::Status PackAll(const Request& request, const WeightFile& file, Context& context);
 
-// These two print to standard output.
-absl::Status Report(const Request& request, const WeightFile& file,
-                    Context& context);
+// These print to standard output.
+absl::Status List(const Request& request, const WeightFile& file, Context& context);
+absl::Status Report(const Request& request, const WeightFile& file, Context& context);
 absl::Status ReportGenerated(const Request& request, Context& context);
 
 }  // namespace narrowmm::cli

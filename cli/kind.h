@@ -6,8 +6,10 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <variant>
 
 #include "absl/status/statusor.h"
+#include "absl/types/span.h"
 #include "narrowmm/formats/dense_weights.h"
 
 namespace narrowmm::cli {
@@ -20,13 +22,22 @@ struct Kind {
 
 absl::Status CheckKind(const Kind& kind);
 
-// `kind` has a name.
-absl::StatusOr<DenseWeights> PackAs(const Kind& kind,
-                                    MatrixView<const float> weights,
-                                    Context& context);
+// Weights that are yet to be packed.
+struct Source {
+  std::variant<MatrixView<const float>, MatrixView<const Float16>, MatrixView<const BFloat16>> values;
+  WeightOrder order = WeightOrder::kNByK;
+  absl::Span<const float> importance = {};  // Only int4 uses it.
+};
+
+// With no name, the kind is fp16. bf16 takes no fp16 values.
+absl::StatusOr<DenseWeights> PackAs(const Kind& kind, const Source& source, Context& context);
 
 // Such as "int4, block 32".
-std::string Describe(const DenseWeights& weights);
+std::string Describe(const Kind& kind);
+Kind KindOf(const DenseWeights& weights);
+
+// Such as "--as int4 --block 32".
+std::string FlagsFor(const Kind& kind);
 
 }  // namespace narrowmm::cli
 

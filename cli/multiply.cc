@@ -1,98 +1,66 @@
-// The commands that write a file.
+// The commands that write a file from one matrix.
 
 #include <cstdint>
 #include <string>
-#include <utility>
+#include <vector>
 
 #include "narrowmm/cli/commands.h"
+#include "narrowmm/cli/input.h"
+#include "narrowmm/cli/load.h"
 #include "narrowmm/formats/npy.h"
 #include "narrowmm/internal/runtime/status.h"
 
 namespace narrowmm::cli {
 namespace {
 
-using internal::Invalid;
-
-struct Input {
-  Floats values;
-  bool is_vector;
-};
-
-absl::StatusOr<Input> ParseInput(absl::string_view bytes, Context& context) {
-  NARROWMM_ASSIGN_OR_RETURN(const Tensor tensor, ParseNpy(bytes));
-  NARROWMM_ASSIGN_OR_RETURN(Floats values, ReadFloats(tensor, context));
-  return Input{std::move(values), tensor.shape.size() == 1};
+absl::Status WriteNpy(const std::string& path, const std::vector<int64_t>& shape, const Floats& values) {
+  const MatrixView<const float> y = values.view();
+  return WriteFile(path, {NpyHeader(shape), {reinterpret_cast<const char*>(y.data()), y.rows() * y.cols() * sizeof(float)}});
 }
 
-absl::StatusOr<Input> ReadInput(const std::string& path, Context& context) {
-  NARROWMM_ASSIGN_OR_RETURN(const MappedFile file, MappedFile::Open(path));
-  absl::StatusOr<Input> input = ParseInput(file.bytes(), context);
-  NARROWMM_RETURN_IF_ERROR(InFile(path, input.status()));
-  return input;
+absl::StatusOr<DenseWeights> ChosenWeights(const Request& request, const WeightFile& file, Context& context) {
+  NARROWMM_ASSIGN_OR_RETURN(const Layer layer, ChosenLayer(request, file));
+  return layer.As(request.kind, context);
 }
 
-absl::StatusOr<Floats> MultiplyDense(const Request& request,
-                                     const WeightFile& file,
-                                     MatrixView<const float> x,
-                                     Context& context) {
-  NARROWMM_ASSIGN_OR_RETURN(
-      const DenseWeights weights,
-      file.Load(request.tensor, request.expert, request.kind, context));
-  if (x.cols() != weights.cols()) {
-    return Invalid("the input is ", x.rows(), "x", x.cols(),
-                   ", but the weights are ", weights.rows(), "x",
-                   weights.cols(), " and need ", weights.cols(), " columns");
-  }
-  NARROWMM_ASSIGN_OR_RETURN(Floats y,
-                            Floats::Allocate(x.rows(), weights.rows()));
-  NARROWMM_RETURN_IF_ERROR(MatMul(x, weights, y.view(), {}, &context));
-  return y;
+absl::Status MultiplyDense(const Request& request, const WeightFile& file, const Input& input, Context& context) {
+  NARROWMM_ASSIGN_OR_RETURN(const DenseWeights weights, ChosenWeights(request, file, context));
+  NARROWMM_ASSIGN_OR_RETURN(Input::Batch x, input.For(weights.rows(), weights.cols()));
+  NARROWMM_ASSIGN_OR_RETURN(Floats y, Floats::Allocate(x.rows.rows(), weights.rows()));
+  NARROWMM_RETURN_IF_ERROR(request.f32_activations ? MatMulWithF32Activations(x.rows, weights, y.view(), {}, &context)
+                                                   : MatMul(x.rows, weights, y.view(), {}, &context));
+  x.leading.push_back(weights.rows());
+  return WriteNpy(request.output, x.leading, y);
 }
 
-absl::StatusOr<Floats> MultiplySparse(const SparseWeights& a,
-                                      const Input& input, Context& context) {
+absl::Status MultiplySparse(const Request& request, const SparseWeights& a, const Input& input, Context& context) {
+  const bool is_vector = input.shape.size() == 1;
   MatrixView<const float> b = input.values.view();
-  if (input.is_vector) b = {b.data(), b.cols(), 1};
+  if (is_vector) b = {b.data(), b.cols(), 1};
   if (b.rows() != a.cols()) {
-    return Invalid("the input is ", b.rows(), "x", b.cols(),
+    return internal::Invalid("the input is ", b.rows(), "x", b.cols(),
                    ", but the sparse matrix is ", a.rows(), "x", a.cols(),
                    " and needs ", a.cols(), " rows");
   }
   NARROWMM_ASSIGN_OR_RETURN(Floats c, Floats::Allocate(a.rows(), b.cols()));
   NARROWMM_RETURN_IF_ERROR(MatMul(a, b, c.view(), {}, &context));
-  return c;
+  std::vector<int64_t> shape = {a.rows(), b.cols()};
+  if (is_vector) shape.pop_back();
+  return WriteNpy(request.output, shape, c);
 }
 
 }  // namespace
 
-absl::Status Multiply(const Request& request, const WeightFile& file,
-                      Context& context) {
-  NARROWMM_ASSIGN_OR_RETURN(const Input input,
-                            ReadInput(request.input, context));
-  NARROWMM_ASSIGN_OR_RETURN(
-      const Floats result,
-      file.sparse.has_value()
-          ? MultiplySparse(*file.sparse, input, context)
-          : MultiplyDense(request, file, input.values.view(), context));
-
-  // A vector gives a vector, as in NumPy.
-  const MatrixView<const float> y = result.view();
-  const int64_t count = y.rows() * y.cols();
-  const std::string header =
-      input.is_vector ? NpyHeader({count}) : NpyHeader({y.rows(), y.cols()});
-  return WriteFile(request.output, {header,
-                                    {reinterpret_cast<const char*>(y.data()),
-                                     count * sizeof(float)}});
+absl::Status Multiply(const Request& request, const WeightFile& file, Context& context) {
+  NARROWMM_ASSIGN_OR_RETURN(const Input input, Input::Read(request.input, context));
+  return file.sparse.has_value() ? MultiplySparse(request, *file.sparse, input, context) : MultiplyDense(request, file, input, context);
 }
 
-absl::Status Pack(const Request& request, const WeightFile& file,
-                  Context& context) {
+absl::Status Pack(const Request& request, const WeightFile& file, Context& context) {
   if (file.sparse.has_value()) {
     return WriteFile(request.output, {file.sparse->bytes()});
   }
-  NARROWMM_ASSIGN_OR_RETURN(
-      const DenseWeights weights,
-      file.Load(request.tensor, request.expert, request.kind, context));
+  NARROWMM_ASSIGN_OR_RETURN(const DenseWeights weights, ChosenWeights(request, file, context));
   return WriteFile(request.output, {weights.bytes()});
 }
 

@@ -4,42 +4,63 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cmath>
 #include <cstdint>
+#include <cstdio>
 #include <cstdlib>
-#include <initializer_list>
+#include <filesystem>
 #include <iostream>
 #include <optional>
 #include <string>
+#include <system_error>
 #include <utility>
 #include <vector>
 
 #include "absl/flags/flag.h"
 #include "absl/flags/parse.h"
 #include "absl/flags/usage.h"
+#include "absl/flags/usage_config.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
 #include "narrowmm/base/matrix.h"
 #include "narrowmm/base/thread_pool.h"
 #include "narrowmm/cli/commands.h"
 #include "narrowmm/formats/out_of_memory.h"
 #include "narrowmm/internal/runtime/call.h"
+#include "narrowmm/internal/runtime/cpu_budget.h"
 #include "narrowmm/internal/runtime/status.h"
 
-ABSL_FLAG(std::string, tensor, "",
-          "The tensor to use, if the file has several.");
+namespace {
+// Abseil keeps only a flag's last value, so --keep collects its own.
+std::vector<std::string>& EveryKeep() {
+  static std::vector<std::string> patterns;
+  return patterns;
+}
+}  // namespace
+
+ABSL_FLAG(std::string, tensor, "", "The tensor to use, if the file has several.");
 ABSL_FLAG(std::optional<int64_t>, expert, std::nullopt,
           "The expert to use, from 0, of a tensor that has three dimensions.");
-ABSL_FLAG(std::string, as, "",
-          "The kind of weights: int4, int8, int16, fp16 or bf16.");
+ABSL_FLAG(bool, all, false, "Packs the whole model.");
+ABSL_FLAG(std::vector<std::string>, keep, {},
+          "Tensors that --all leaves as they are: patterns such as '*embed*', with commas between or in several flags.")
+    .OnUpdate([] {
+      for (const std::string& pattern : absl::GetFlag(FLAGS_keep)) EveryKeep().push_back(pattern);
+    });
+ABSL_FLAG(std::string, as, "", "The kind of weights: int4, int8, int16, fp16 or bf16.");
 ABSL_FLAG(std::string, block, "",
-          "int4's block: 16, 32 (the default), 64, 128, 256, 512 or row.");
+          "For int4: 16, 32 (the default), 64, 128, 256, 512 or row. For int8: 16, 32 or row (the default).");
+ABSL_FLAG(bool, transposed, false, "The file has the weights as K x N, as ONNX and GPT-2 do.");
+ABSL_FLAG(std::string, importance, "",
+          "For int4, what each input column's error counts for: an npy vector, or a safetensors or GGUF file with one for each tensor.");
+ABSL_FLAG(bool, f32_activations, false, "Leaves the activations of blockwise weights unquantized.");
 ABSL_FLAG(std::optional<int64_t>, batch, std::nullopt,
-          "How many rows of activations to time, or for a sparse matrix how "
-          "many columns.");
+          "How many rows of activations to time, or for a sparse matrix how many columns.");
 ABSL_FLAG(std::string, input, "", "An npy file of activations, one row each.");
 ABSL_FLAG(std::string, output, "", "The file to write.");
-ABSL_FLAG(int, threads, 1, "How many threads to use.");
-ABSL_FLAG(std::string, isa, "",
-          "The instruction set; the best one by default.");
+ABSL_FLAG(bool, json, false, "Prints JSON.");
+ABSL_FLAG(std::optional<int>, threads, std::nullopt, "How many threads to use: by default 1, and for --all one on each core.");
+ABSL_FLAG(std::string, isa, "", "The instruction set; the best one by default.");
 
 namespace narrowmm::cli {
 namespace {
@@ -49,86 +70,134 @@ using internal::Quoted;
 
 constexpr char kUsage[] = R"(narrow matrix products on real weights.
 
-  narrowmm report [FILE] [--tensor NAME] [--batch M]
+  narrowmm list FILE [--json]
+      Each tensor's name, type and shape, and whether it can be run.
+  narrowmm report [FILE] [--tensor NAME] [--input X.npy] [--batch M] [--json]
       Size, error and speed of each kernel on the file's largest matrices.
-  narrowmm multiply FILE [--tensor NAME] [--expert E] [--as KIND] [--block B]
-                    --input X.npy --output Y.npy
+      With --input, the error on your activations, and which kernel to use.
+  narrowmm multiply FILE [--tensor NAME] --input X.npy --output Y.npy
       Writes X times the transposed weights, or a sparse matrix times X.
-  narrowmm pack FILE [--tensor NAME] [--expert E] [--as KIND] [--block B]
-                --output W.nmm
+  narrowmm pack FILE [--tensor NAME] --output W.nmm
+  narrowmm pack FILE --all [--keep PATTERN] --output MODEL
       Writes packed weights, which a program can map and use with no copy.
   narrowmm isas
       Lists the instruction sets that can be used here, best first.
+  narrowmm --version
 
-FILE is safetensors, GGUF, npy, Matrix Market, smtx or packed weights. Without
---as, quantized weights are used as they are stored, and floating-point ones as
-fp16; --as bf16 keeps a BF16 tensor exact. Every command takes --threads and
---isa.)";
+FILE is safetensors, GGUF, npy, Matrix Market, smtx or packed weights; or a
+Hugging Face folder, a safetensors index or the first part of a split GGUF.
+
+--as, --block, --transposed and --importance say how to pack. Without --as,
+quantized weights are used as they are stored, and floating-point ones as fp16;
+--as bf16 keeps a BF16 tensor exact. Every command takes --threads and --isa.)";
 
 constexpr int kMostThreads = 1024;
 
-// Fails with the first of the complaints that applies.
-absl::Status Complain(
-    const std::string& subject,
-    std::initializer_list<std::pair<bool, const char*>> complaints) {
-  for (const auto& [applies, text] : complaints) {
-    if (applies) return Invalid(subject, " ", text);
+struct Command {
+  const char* name;
+  absl::Status (*run)(const Request&, const WeightFile&, Context&);
+  // Flags, with spaces between.
+  const char* needs;
+  const char* takes;
+};
+
+constexpr Command kCommands[] = {
+    {"list", List, "", "json"},
+    {"report", Report, "", "tensor expert as transposed importance f32_activations input batch json"},
+    {"multiply", Multiply, "input output", "tensor expert as transposed importance f32_activations"},
+    {"pack", Pack, "output", "tensor expert as transposed importance"},
+    {"pack --all", PackAll, "all output", "keep as transposed importance"},
+};
+
+std::vector<std::string> Words(const char* text) {
+  return absl::StrSplit(text, ' ', absl::SkipEmpty());
+}
+
+std::vector<std::string> GivenFlags() {
+  const std::pair<const char*, bool> flags[] = {
+      {"tensor", !absl::GetFlag(FLAGS_tensor).empty()},
+      {"expert", absl::GetFlag(FLAGS_expert).has_value()},
+      {"all", absl::GetFlag(FLAGS_all)},
+      {"keep", !EveryKeep().empty()},
+      {"as", !absl::GetFlag(FLAGS_as).empty()},
+      {"transposed", absl::GetFlag(FLAGS_transposed)},
+      {"importance", !absl::GetFlag(FLAGS_importance).empty()},
+      {"f32_activations", absl::GetFlag(FLAGS_f32_activations)},
+      {"batch", absl::GetFlag(FLAGS_batch).has_value()},
+      {"input", !absl::GetFlag(FLAGS_input).empty()},
+      {"output", !absl::GetFlag(FLAGS_output).empty()},
+      {"json", absl::GetFlag(FLAGS_json)}};
+  std::vector<std::string> given;
+  for (const auto& [name, is_given] : flags) {
+    if (is_given) given.emplace_back(name);
+  }
+  return given;
+}
+
+absl::Status CheckFlags(const char* subject, const char* needs, const char* takes) {
+  const auto has = [](const std::vector<std::string>& list, const std::string& flag) {
+    return std::count(list.begin(), list.end(), flag) != 0;
+  };
+  for (const std::string& flag : Words(needs)) {
+    if (!has(GivenFlags(), flag)) return Invalid(subject, " needs --", flag);
+  }
+  for (const std::string& flag : GivenFlags()) {
+    if (!has(Words(needs), flag) && !has(Words(takes), flag)) {
+      return Invalid(subject, " does not take --", flag);
+    }
   }
   return absl::OkStatus();
 }
 
-absl::StatusOr<Request> ReadRequest() {
-  Request request = {absl::GetFlag(FLAGS_tensor),
-                     absl::GetFlag(FLAGS_expert),
-                     {absl::GetFlag(FLAGS_as), std::nullopt},
-                     absl::GetFlag(FLAGS_batch),
-                     absl::GetFlag(FLAGS_input),
-                     absl::GetFlag(FLAGS_output)};
+absl::StatusOr<Request> ReadRequest(const Command& command) {
+  Request request;
+  request.tensor = absl::GetFlag(FLAGS_tensor);
+  request.expert = absl::GetFlag(FLAGS_expert);
+  request.kind.name = absl::GetFlag(FLAGS_as);
+  request.transposed = absl::GetFlag(FLAGS_transposed);
+  request.f32_activations = absl::GetFlag(FLAGS_f32_activations);
+  request.keep = EveryKeep();
+  request.batch = absl::GetFlag(FLAGS_batch);
+  request.input = absl::GetFlag(FLAGS_input);
+  request.output = absl::GetFlag(FLAGS_output);
+  request.json = absl::GetFlag(FLAGS_json);
   const std::string block = absl::GetFlag(FLAGS_block);
   if (block == "row") {
     request.kind.block = kWholeRow;
-  } else if (!block.empty() &&
-             !absl::SimpleAtoi(block, &request.kind.block.emplace())) {
+  } else if (!block.empty() && !absl::SimpleAtoi(block, &request.kind.block.emplace())) {
     return Invalid("--block is ", Quoted(block), ", not a number or \"row\"");
   }
   NARROWMM_RETURN_IF_ERROR(CheckKind(request.kind));
-  if (request.batch.value_or(1) < 1) {
-    return Invalid("--batch must be at least 1");
+  if (request.batch.value_or(1) < 1) return Invalid("--batch must be at least 1");
+  if (const std::string path = absl::GetFlag(FLAGS_importance); !path.empty()) {
+    const bool tries_int4 = command.run == Report && request.kind.name.empty();
+    if (request.kind.name != "int4" && !tries_int4) return Invalid("--importance goes with --as int4");
+    if (std::error_code ignored; std::filesystem::equivalent(path, request.output, ignored)) {
+      return Invalid("--output is the file of --importance");
+    }
+    NARROWMM_ASSIGN_OR_RETURN(request.importance, ModelFile::Open(path));
   }
   return request;
 }
 
-absl::Status RunOnFile(const std::string& command, const std::string& path,
-                       Context& context) {
-  NARROWMM_ASSIGN_OR_RETURN(const Request request, ReadRequest());
-  const bool reports = command == "report";
-  const bool multiplies = command == "multiply";
-  if (!reports && !multiplies && command != "pack") {
-    return Invalid("unknown command ", Quoted(command), "; --help lists them");
+absl::Status RunOnFile(const Command& command, const std::string& path, Context& context) {
+  NARROWMM_RETURN_IF_ERROR(CheckFlags(command.name, command.needs, command.takes));
+  NARROWMM_ASSIGN_OR_RETURN(const Request request, ReadRequest(command));
+  if (path.empty()) {
+    if (command.run == Report && CheckFlags("", "", "as f32_activations batch json").ok()) {
+      return ReportGenerated(request, context);
+    }
+    return Invalid(command.name, " needs a file of weights");
   }
-  NARROWMM_RETURN_IF_ERROR(Complain(
-      command,
-      {{path.empty() && !(reports && request.tensor.empty()),
-        "needs a file of weights"},
-       {multiplies && request.input.empty(), "needs --input"},
-       {!multiplies && !request.input.empty(), "does not take --input"},
-       {!reports && request.output.empty(), "needs --output"},
-       {reports && !request.output.empty(), "does not take --output"},
-       {reports && request.expert.has_value(), "does not take --expert"},
-       {!reports && request.batch.has_value(), "does not take --batch"}}));
-  if (path.empty()) return ReportGenerated(request, context);
 
   NARROWMM_ASSIGN_OR_RETURN(const WeightFile file, WeightFile::Open(path));
   if (file.sparse.has_value()) {
-    NARROWMM_RETURN_IF_ERROR(
-        Complain("a sparse matrix",
-                 {{!request.kind.name.empty(), "does not take --as"},
-                  {request.expert.has_value(), "does not take --expert"},
-                  {!request.tensor.empty(), "does not take --tensor"}}));
+    NARROWMM_RETURN_IF_ERROR(CheckFlags("a sparse matrix", "", command.run == Report ? "batch json" : "input output json"));
   }
-  return (reports      ? Report
-          : multiplies ? Multiply
-                       : Pack)(request, file, context);
+  if (file.Includes(request.output)) {
+    return Invalid("--output is ", Quoted(request.output), ", the weights' own file, which would be lost");
+  }
+  return command.run(request, file, context);
 }
 
 absl::Status Run(const std::vector<char*>& words) {
@@ -139,13 +208,12 @@ absl::Status Run(const std::vector<char*>& words) {
     return absl::ErrnoToStatus(errno, folder);
   }
 
-  if (words.size() > 3) {
-    return Invalid("unexpected argument ", Quoted(words[3]));
-  }
-  const int threads = absl::GetFlag(FLAGS_threads);
+  if (words.size() > 3) return Invalid("unexpected argument ", Quoted(words[3]));
+  const bool all = absl::GetFlag(FLAGS_all);
+  const int threads = absl::GetFlag(FLAGS_threads).value_or(
+      all ? static_cast<int>(std::clamp<double>(std::ceil(internal::UsableCpus()), 1, kMostThreads)) : 1);
   if (threads < 1 || threads > kMostThreads) {
-    return Invalid("--threads is ", threads, " but must be from 1 to ",
-                   kMostThreads);
+    return Invalid("--threads is ", threads, " but must be from 1 to ", kMostThreads);
   }
   ThreadPool pool(threads);
   Context context(&pool);
@@ -155,12 +223,16 @@ absl::Status Run(const std::vector<char*>& words) {
     NARROWMM_RETURN_IF_ERROR(internal::ChooseIsa(&context).status());
   }
 
-  const std::string command = words[1];
-  if (command == "isas") {
+  std::string name = words[1];
+  if (name == "isas") {
     for (const Isa isa : SupportedIsas()) std::cout << IsaName(isa) << "\n";
     return absl::OkStatus();
   }
-  return RunOnFile(command, words.size() == 3 ? words[2] : "", context);
+  if (name == "pack" && all) name += " --all";
+  for (const Command& command : kCommands) {
+    if (name == command.name) return RunOnFile(command, words.size() == 3 ? words[2] : "", context);
+  }
+  return Invalid("unknown command ", Quoted(name), "; --help lists them");
 }
 
 }  // namespace
@@ -168,8 +240,14 @@ absl::Status Run(const std::vector<char*>& words) {
 
 int main(int argc, char** argv) {
   absl::SetProgramUsageMessage(narrowmm::cli::kUsage);
-  const absl::Status status = narrowmm::internal::CatchOutOfMemory(
+  absl::FlagsUsageConfig config;
+  config.version_string = [] { return "narrowmm " NARROWMM_VERSION "\n"; };
+  absl::SetFlagsUsageConfig(config);
+  absl::Status status = narrowmm::internal::CatchOutOfMemory(
       [&] { return narrowmm::cli::Run(absl::ParseCommandLine(argc, argv)); });
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
+    status.Update(absl::DataLossError("cannot write to standard output"));
+  }
   if (status.ok()) return 0;
   std::cerr << "narrowmm: " << status.message() << "\n";
   return 1;

@@ -1,230 +1,202 @@
-#include <algorithm>
-#include <cmath>
+// report: which matrices and kernels to try, and which kernel to advise.
+
 #include <cstddef>
 #include <cstdint>
-#include <cstdio>
-#include <numeric>
-#include <random>
+#include <optional>
 #include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "absl/strings/str_format.h"
+#include "absl/strings/ascii.h"
 #include "narrowmm/cli/commands.h"
-#include "narrowmm/cli/kind.h"
-#include "narrowmm/cli/weight_file.h"
+#include "narrowmm/cli/findings.h"
+#include "narrowmm/cli/input.h"
+#include "narrowmm/cli/load.h"
+#include "narrowmm/cli/trial.h"
+#include "narrowmm/formats/where.h"
 #include "narrowmm/internal/runtime/status.h"
-#include "narrowmm/internal/runtime/timing.h"
 
 namespace narrowmm::cli {
 namespace {
 
+using internal::InFile;
 using internal::Invalid;
 using internal::Quoted;
 
-constexpr size_t kMostMatrices = 5;
-// The error is the same for every row, but for chance, and fp64 is slow.
-constexpr int64_t kCheckedRows = 8;
-
-absl::StatusOr<Floats> Gaussians(int64_t rows, int64_t cols, int seed) {
-  NARROWMM_ASSIGN_OR_RETURN(Floats matrix, Floats::Allocate(rows, cols));
-  std::mt19937 engine(seed);
-  std::normal_distribution<float> normal;
-  std::generate_n(matrix.view().data(), rows * cols,
-                  [&] { return normal(engine); });
-  return matrix;
+// A quantized tensor is tried as it is stored, unless a kind is asked for.
+std::vector<Kind> KindsToTry(const Layer& layer, const Request& request) {
+  if (!request.kind.name.empty() || IsQuantized(layer.tensor)) return {request.kind};
+  std::vector<Kind> kinds = {{"int4", 32}, {"int4", 128}, {"int8", {}}, {"int8", 32}, {"int16", {}}, {"fp16", {}}};
+  if (layer.tensor.type == "BF16") kinds.push_back({"bf16", {}});
+  return kinds;
 }
 
-// Prints the time of a call and its rate.
-void PrintSpeed(absl::FunctionRef<void()> call, double operations) {
-  constexpr int kRounds = 5;
-  constexpr double kRoundSeconds = 0.01;
-  std::vector<double> rounds(kRounds);
-  for (double& round : rounds) {
-    round = bench::SecondsPerCall(call, kRoundSeconds);
-  }
-  const double seconds = bench::Median(rounds);
-  absl::PrintF(" %11.1f us %8.1f\n", seconds * 1e6, operations / seconds / 1e9);
-  std::fflush(stdout);
-}
-
-// Gaussian activations, and their product with the weights in fp64.
-class Trial {
- public:
-  static absl::StatusOr<Trial> Make(MatrixView<const float> weights,
-                                    std::vector<int64_t> batches) {
-    Trial trial;
-    const int64_t rows = std::max(batches.back(), kCheckedRows);
-    trial.batches_ = std::move(batches);
-    NARROWMM_ASSIGN_OR_RETURN(trial.x_, Gaussians(rows, weights.cols(), 1));
-    NARROWMM_ASSIGN_OR_RETURN(trial.y_, Floats::Allocate(rows, weights.rows()));
-    NARROWMM_ASSIGN_OR_RETURN(
-        trial.exact_,
-        internal::OwnedMatrix<double>::Allocate(kCheckedRows, weights.rows()));
-    for (int64_t n = 0; n < weights.rows(); ++n) {
-      for (int64_t m = 0; m < kCheckedRows; ++m) {
-        trial.exact_.view()(m, n) = std::transform_reduce(
-            weights.row(n), weights.row(n) + weights.cols(),
-            trial.x_.view().row(m), 0.0, std::plus<>(),
-            std::multiplies<double>());
-      }
-    }
-    return trial;
-  }
-
-  absl::Status Print(const DenseWeights& layer, Context& context) {
-    const auto multiply = [&](int64_t rows) {
-      return MatMul(x_.view().Rows(0, rows), layer, y_.view().Rows(0, rows), {},
-                    &context);
-    };
-    NARROWMM_RETURN_IF_ERROR(multiply(x_.view().rows()));
-    const double error = RelativeError();
-    const auto count = static_cast<double>(layer.rows() * layer.cols());
-    for (const int64_t batch : batches_) {
-      absl::PrintF("  %-22s %11.2f %9.1e %6d", Describe(layer),
-                   static_cast<double>(layer.bytes().size()) * 8 / count, error,
-                   batch);
-      PrintSpeed([&] { multiply(batch).IgnoreError(); },
-                 2 * count * static_cast<double>(batch));
-    }
-    return absl::OkStatus();
-  }
-
- private:
-  double RelativeError() const {
-    double error = 0;
-    double norm = 0;
-    for (int64_t i = 0; i < kCheckedRows * y_.view().cols(); ++i) {
-      const double exact = exact_.view().data()[i];
-      error += std::pow(y_.view().data()[i] - exact, 2);
-      norm += exact * exact;
-    }
-    return error == 0 ? 0 : std::sqrt(error / norm);
-  }
-
-  std::vector<int64_t> batches_;
-  Floats x_;
-  Floats y_;
-  internal::OwnedMatrix<double> exact_;
-};
-
-// A quantized `tensor` is timed as it is stored, unless a kind is asked for.
-// Fails only if no kind can hold the weights.
-absl::Status ReportDense(const std::string& title,
-                         MatrixView<const float> weights, const Tensor* tensor,
-                         const Request& request, Context& context) {
-  if (weights.empty()) return Invalid(title, " has no values");
-  std::vector<Kind> kinds = {
-      {"int4", 32}, {"int4", 128}, {"int8", {}}, {"int16", {}}, {"fp16", {}}};
-  if (!request.kind.name.empty() ||
-      (tensor != nullptr && IsQuantized(*tensor))) {
-    kinds = {request.kind};
-  }
-  std::vector<int64_t> batches = {1, 32};
-  if (request.batch.has_value()) batches = {*request.batch};
-  NARROWMM_ASSIGN_OR_RETURN(Trial trial, Trial::Make(weights, batches));
-
-  absl::PrintF("\n%s, %d x %d\n", title, weights.rows(), weights.cols());
-  absl::PrintF("  %-22s %11s %9s %6s %14s %8s\n", "kernel", "bits/weight",
-               "error", "batch", "time", "GOP/s");
-  absl::Status refusal;
-  size_t refused = 0;
-  for (const Kind& kind : kinds) {
-    const absl::StatusOr<DenseWeights> layer =
-        kind.name.empty() && tensor != nullptr ? StoredWeights(*tensor, context)
-                                               : PackAs(kind, weights, context);
-    if (layer.ok()) {
-      NARROWMM_RETURN_IF_ERROR(trial.Print(*layer, context));
-    } else {
-      refusal = layer.status();
-      if (++refused < kinds.size()) {
-        absl::PrintF("  %-22s %s\n", kind.name, refusal.message());
-      }
-    }
-  }
-  return refused == kinds.size() ? refusal : absl::OkStatus();
-}
-
-absl::Status ReportSparse(const std::string& path, const SparseWeights& a,
-                          const Request& request, Context& context) {
-  std::vector<int64_t> widths = {1, 64, 256};
-  if (request.batch.has_value()) widths = {*request.batch};
-  absl::PrintF("\n%s, sparse, %d x %d, %d entries, %d bytes packed\n",
-               Quoted(path), a.rows(), a.cols(), a.entries(), a.bytes().size());
-  absl::PrintF("  %-22s %7s %14s %8s\n", "kernel", "columns", "time", "GOP/s");
-  for (const int64_t width : widths) {
-    NARROWMM_ASSIGN_OR_RETURN(Floats c, Floats::Allocate(a.rows(), width));
-    NARROWMM_ASSIGN_OR_RETURN(const Floats b, Gaussians(a.cols(), width, 1));
-    const auto multiply = [&] {
-      return MatMul(a, b.view(), c.view(), {}, &context);
-    };
-    NARROWMM_RETURN_IF_ERROR(multiply());
-    absl::PrintF("  %-22s %7d", "spmm", width);
-    PrintSpeed([&] { multiply().IgnoreError(); },
-               2.0 * static_cast<double>(a.entries() * width));
+// Adds the findings for one kind. With real activations, blockwise weights are
+// also tried with those left as f32.
+absl::Status TryKind(const Kind& kind, const Layer& layer, const Request& request, Trial& trial, Context& context, std::vector<KernelFinding>& kernels) {
+  NARROWMM_ASSIGN_OR_RETURN(const DenseWeights weights, layer.As(kind, context));
+  const Kind packed = KindOf(weights);
+  for (const bool f32 : {false, true}) {
+    const bool wanted = f32 ? request.f32_activations || !request.input.empty() : !request.f32_activations;
+    if (packed.block.has_value() ? !wanted : f32) continue;
+    KernelFinding finding;
+    finding.name = Describe(packed) + (f32 ? ", f32 x" : "");
+    finding.flags = absl::StripLeadingAsciiWhitespace(FlagsFor(kind) + (f32 ? " --f32_activations" : ""));
+    NARROWMM_RETURN_IF_ERROR(trial.Measure(weights, f32, context, finding));
+    kernels.push_back(std::move(finding));
   }
   return absl::OkStatus();
 }
 
+// Of two that are as small, the first is the faster.
+std::optional<size_t> SmallestWithin(double error, const std::vector<KernelFinding>& kernels) {
+  std::optional<size_t> best;
+  for (size_t i = 0; i < kernels.size(); ++i) {
+    if (kernels[i].refusal.empty() && kernels[i].errors.centred <= error &&
+        (!best.has_value() || kernels[i].bits_per_weight < kernels[*best].bits_per_weight)) {
+      best = i;
+    }
+  }
+  return best;
+}
+
+Advice Advise(const std::vector<KernelFinding>& kernels) {
+  const std::optional<size_t> accurate = SmallestWithin(kAccurate, kernels);
+  Advice advice = {accurate.value_or(0), accurate.has_value(), {}};
+  for (size_t i = 0; i < kernels.size() && !accurate.has_value(); ++i) {
+    const KernelFinding& held = kernels[advice.use];
+    if (kernels[i].refusal.empty() && (!held.refusal.empty() || !(held.errors.centred <= kernels[i].errors.centred))) {
+      advice.use = i;
+    }
+  }
+  const std::optional<size_t> small = SmallestWithin(kUsualForInt4, kernels);
+  // A few percent of size are worth no error.
+  if (small.has_value() && kernels[*small].bits_per_weight < 0.8 * kernels[advice.use].bits_per_weight) {
+    advice.smaller = small;
+  }
+  return advice;
+}
+
+// Fails only if no kind can hold the weights.
+absl::Status MeasureDense(const Layer& layer, const Request& request, Context& context, MatrixFinding& matrix) {
+  if (layer.rows() == 0 || layer.cols() == 0) return Invalid(Quoted(matrix.name), " has no values");
+  Input input;
+  Input::Batch batch;
+  if (!request.input.empty()) {
+    NARROWMM_ASSIGN_OR_RETURN(input, Input::Read(request.input, context));
+    NARROWMM_ASSIGN_OR_RETURN(batch, input.For(layer.rows(), layer.cols()));
+    if (batch.rows.empty()) return InFile(request.input, Invalid("there are no rows"));
+  }
+  std::vector<int64_t> batches = {1, 32};
+  if (request.batch.has_value()) batches = {*request.batch};
+  Trial trial;
+  {
+    NARROWMM_ASSIGN_OR_RETURN(const Floats values, ReadFloats(layer.tensor, context));
+    NARROWMM_ASSIGN_OR_RETURN(trial, Trial::Make(values.view(), layer.transposed, batch.rows, batches, context));
+  }
+
+  absl::Status refusal;
+  bool measured = false;
+  for (const Kind& kind : KindsToTry(layer, request)) {
+    const absl::Status status = TryKind(kind, layer, request, trial, context, matrix.kernels);
+    measured |= status.ok();
+    refusal.Update(status);
+    if (!status.ok()) {
+      matrix.kernels.push_back({Describe(kind), FlagsFor(kind), std::string(status.message()), 0, {}, {}});
+    }
+  }
+  if (!measured) return refusal;
+  matrix.input_rows = batch.rows.rows();
+  matrix.checked_rows = trial.checked_rows();
+  if (!request.input.empty()) matrix.advice = Advise(matrix.kernels);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<MatrixFinding> MeasureSparse(const std::string& path, const SparseWeights& a, const Request& request, Context& context) {
+  MatrixFinding matrix;
+  matrix.name = path;
+  matrix.type = "sparse";
+  matrix.rows = a.rows();
+  matrix.cols = a.cols();
+  matrix.entries = a.entries();
+  matrix.packed_bytes = a.bytes().size();
+  KernelFinding& kernel = matrix.kernels.emplace_back();
+  kernel.name = "spmm";
+  std::vector<int64_t> widths = {1, 64, 256};
+  if (request.batch.has_value()) widths = {*request.batch};
+  for (const int64_t width : widths) {
+    NARROWMM_ASSIGN_OR_RETURN(Floats c, Floats::Allocate(a.rows(), width));
+    NARROWMM_ASSIGN_OR_RETURN(const Floats b, Gaussians(a.cols(), width, 1));
+    const auto multiply = [&] { return MatMul(a, b.view(), c.view(), {}, &context); };
+    NARROWMM_RETURN_IF_ERROR(multiply());
+    kernel.timings.push_back({width, MedianSeconds([&] { multiply().IgnoreError(); }), 2.0 * static_cast<double>(a.entries() * width)});
+  }
+  return matrix;
+}
+
 // A model repeats its layers, so only one of each shape and type is taken.
-absl::StatusOr<std::vector<const Tensor*>> ChooseTensors(
-    const WeightFile& file, const std::string& name) {
-  std::vector<const Tensor*> chosen;
-  if (!name.empty() || file.tensors.size() == 1) {
-    NARROWMM_ASSIGN_OR_RETURN(chosen.emplace_back(), file.Find(name));
+absl::StatusOr<std::vector<Layer>> ChooseLayers(const Request& request, const WeightFile& file) {
+  constexpr size_t kMostMatrices = 5;
+  std::vector<Layer> chosen;
+  if (!request.tensor.empty() || !request.input.empty() || request.expert.has_value() || request.importance.has_value() || file.tensors.size() == 1) {
+    NARROWMM_ASSIGN_OR_RETURN(chosen.emplace_back(), ChosenLayer(request, file));
     return chosen;
   }
   std::set<std::pair<std::vector<int64_t>, std::string>> seen;
   for (const Tensor* tensor : file.Matrices()) {
-    if (chosen.size() < kMostMatrices &&
-        seen.emplace(tensor->shape, tensor->type).second) {
-      chosen.push_back(tensor);
+    if (chosen.size() < kMostMatrices && seen.emplace(tensor->shape, tensor->type).second) {
+      const bool has_experts = tensor->type == kPackedType && tensor->shape.size() == 3;
+      NARROWMM_ASSIGN_OR_RETURN(chosen.emplace_back(), Layer::Of(*tensor, has_experts ? std::optional<int64_t>(0) : std::nullopt, request));
     }
   }
-  if (chosen.empty()) {
-    return InFile(file.path,
-                  Invalid("there is no matrix of a type that can be read"));
-  }
+  if (chosen.empty()) return InFile(file.path, Invalid("there is no matrix of a type that can be read"));
   return chosen;
 }
 
-void PrintMachine(const Context& context) {
-  absl::PrintF("CPU: %s\nPath: %s, threads: %d\n", bench::CpuName(),
-               IsaName(context.isa()), context.executor()->Concurrency());
+// A matrix that cannot be measured costs the others nothing. `unnamed` is what
+// to call one that has no name.
+absl::Status ReportLayers(const std::vector<Layer>& layers, const std::string& unnamed, const Request& request, Context& context) {
+  std::vector<MatrixFinding> matrices;
+  size_t refused = 0;
+  for (const Layer& layer : layers) {
+    MatrixFinding& matrix = matrices.emplace_back();
+    matrix.name = layer.tensor.name.empty() ? unnamed : layer.tensor.name;
+    matrix.type = layer.tensor.type;
+    matrix.rows = layer.rows();
+    matrix.cols = layer.cols();
+    if (absl::Status status = MeasureDense(layer, request, context, matrix); !status.ok()) {
+      if (++refused == layers.size()) return status;
+      matrix.refusal = status.message();
+    }
+    if (request.json) continue;
+    if (matrices.size() == 1) PrintHeading(matrix, context);
+    PrintMatrix(matrix);
+  }
+  if (request.json) PrintReportAsJson(matrices, context);
+  return absl::OkStatus();
 }
-
-constexpr char kErrorNote[] =
-    "Error: relative L2 against fp64, for Gaussian activations\n";
 
 }  // namespace
 
 absl::Status ReportGenerated(const Request& request, Context& context) {
-  NARROWMM_ASSIGN_OR_RETURN(const Floats weights, Gaussians(4096, 4096, 2));
-  PrintMachine(context);
-  absl::PrintF(kErrorNote);
-  return ReportDense("A generated layer", weights.view(), nullptr, request,
-                     context);
+  constexpr int64_t kSize = 4096;
+  NARROWMM_ASSIGN_OR_RETURN(const Floats weights, Gaussians(kSize, kSize, 2));
+  const Tensor tensor = {"", "F32", {kSize, kSize}, false, {reinterpret_cast<const char*>(weights.view().data()), kSize * kSize * sizeof(float)}};
+  return ReportLayers({{tensor}}, "", request, context);
 }
 
-absl::Status Report(const Request& request, const WeightFile& file,
-                    Context& context) {
-  if (file.sparse.has_value()) {
-    PrintMachine(context);
-    return ReportSparse(file.path, *file.sparse, request, context);
+absl::Status Report(const Request& request, const WeightFile& file, Context& context) {
+  if (!file.sparse.has_value()) {
+    NARROWMM_ASSIGN_OR_RETURN(const auto layers, ChooseLayers(request, file));
+    return ReportLayers(layers, file.path, request, context);
   }
-  NARROWMM_ASSIGN_OR_RETURN(const auto tensors,
-                            ChooseTensors(file, request.tensor));
-  PrintMachine(context);
-  absl::PrintF(kErrorNote);
-  for (const Tensor* tensor : tensors) {
-    NARROWMM_ASSIGN_OR_RETURN(const Floats weights,
-                              ReadFloats(*tensor, context));
-    const std::string title =
-        absl::StrCat(Quoted(tensor->name.empty() ? file.path : tensor->name),
-                     ", ", tensor->type);
-    NARROWMM_RETURN_IF_ERROR(
-        ReportDense(title, weights.view(), tensor, request, context));
+  NARROWMM_ASSIGN_OR_RETURN(const MatrixFinding matrix, MeasureSparse(file.path, *file.sparse, request, context));
+  if (request.json) {
+    PrintReportAsJson({matrix}, context);
+  } else {
+    PrintHeading(matrix, context);
+    PrintMatrix(matrix);
   }
   return absl::OkStatus();
 }

@@ -6,18 +6,22 @@
 #include <string>
 #include <utility>
 #include <vector>
+#include <filesystem>
+#include <system_error>
 
 #include "narrowmm/formats/sparse.h"
 #include "narrowmm/formats/tensors.h"
 #include "narrowmm/internal/runtime/status.h"
+#include "narrowmm/formats/where.h"
+#include "narrowmm/formats/safetensors_index.h"
 
 namespace narrowmm::cli {
 namespace {
 
+using internal::About;
+using internal::InFile;
 using internal::Invalid;
 using internal::Quoted;
-
-constexpr char kPackedType[] = "packed";
 
 absl::Status ParsePacked(absl::string_view bytes, WeightFile& file) {
   NARROWMM_ASSIGN_OR_RETURN(const PackedType type, PackedTypeOf(bytes));
@@ -32,60 +36,52 @@ absl::Status ParsePacked(absl::string_view bytes, WeightFile& file) {
   return absl::OkStatus();
 }
 
-absl::Status Parse(WeightFile& file) {
-  const absl::string_view bytes = file.file.bytes();
+// For the formats that ModelFile does not read.
+absl::Status ParseOther(absl::string_view bytes, WeightFile& file) {
+  if (bytes.empty()) return Invalid("the file is empty");
   if (LooksLikePacked(bytes)) return ParsePacked(bytes, file);
-  if (LooksLikeSparse(bytes)) {
-    NARROWMM_ASSIGN_OR_RETURN(const SparseFile text, ParseSparse(bytes));
-    NARROWMM_ASSIGN_OR_RETURN(
-        file.sparse,
-        SparseWeights::FromTriples(text.rows(), text.cols(), text.triples()));
-  } else if (LooksLikeTensors(bytes)) {
-    NARROWMM_ASSIGN_OR_RETURN(file.tensors, ParseTensors(bytes));
-  } else if (bytes.empty()) {
-    return Invalid("the file is empty");
-  } else {
-    return Invalid(
-        "not a safetensors, GGUF, npy or packed file, nor UTF-8 text that "
-        "starts with a %%MatrixMarket banner or smtx's sizes");
+  if (!LooksLikeSparse(bytes)) {
+    return internal::UnknownFormat(bytes,
+        "a safetensors, GGUF, npy or packed file, nor UTF-8 text that is a "
+        "safetensors index or starts with a %%MatrixMarket banner or smtx's sizes");
   }
+  NARROWMM_ASSIGN_OR_RETURN(const SparseFile text, ParseSparse(bytes));
+  NARROWMM_ASSIGN_OR_RETURN(file.sparse, SparseWeights::FromTriples(text.rows(), text.cols(), text.triples()));
   return absl::OkStatus();
 }
 
 }  // namespace
 
-absl::Status InFile(const std::string& path, const absl::Status& status) {
-  if (status.ok()) return status;
-  return {status.code(), absl::StrCat(Quoted(path), ": ", status.message())};
-}
-
-absl::StatusOr<DenseWeights> StoredWeights(const Tensor& tensor,
-                                           Context& context) {
-  return tensor.type == kPackedType ? DenseWeights::View(tensor.data)
-                                    : DenseWeights::Import(tensor, &context);
-}
-
-absl::StatusOr<Floats> ReadFloats(const Tensor& tensor, Context& context) {
-  if (IsQuantized(tensor)) {
-    NARROWMM_ASSIGN_OR_RETURN(const DenseWeights stored,
-                              StoredWeights(tensor, context));
-    NARROWMM_ASSIGN_OR_RETURN(Floats values,
-                              Floats::Allocate(stored.rows(), stored.cols()));
-    NARROWMM_RETURN_IF_ERROR(stored.Unpack(values.view()));
-    return values;
-  }
-  NARROWMM_ASSIGN_OR_RETURN(Floats values,
-                            Floats::Allocate(tensor.rows(), tensor.cols()));
-  NARROWMM_RETURN_IF_ERROR(ToFloats(tensor, values.view()));
-  return values;
-}
-
 absl::StatusOr<WeightFile> WeightFile::Open(const std::string& path) {
   WeightFile opened;
   opened.path = path;
-  NARROWMM_ASSIGN_OR_RETURN(opened.file, MappedFile::Open(path));
-  NARROWMM_RETURN_IF_ERROR(InFile(path, Parse(opened)));
+  if (std::error_code ignored; !std::filesystem::is_directory(path, ignored)) {
+    NARROWMM_ASSIGN_OR_RETURN(opened.file, MappedFile::Open(path));
+    const absl::string_view bytes = opened.file.bytes();
+    if (LooksLikePacked(bytes) || LooksLikeSparse(bytes) || !(LooksLikeTensors(bytes) || internal::LooksLikeIndex(bytes))) {
+      NARROWMM_RETURN_IF_ERROR(InFile(path, ParseOther(bytes, opened)));
+      return opened;
+    }
+    opened.file = {};  // So that it is not mapped twice.
+  }
+  NARROWMM_ASSIGN_OR_RETURN(opened.model, ModelFile::Open(path));
+  opened.tensors = opened.model.tensors();
   return opened;
+}
+
+bool WeightFile::Includes(const std::string& other) const {
+  const auto is_other = [&](const std::string& own) {
+    std::error_code ignored;
+    return std::filesystem::is_regular_file(own, ignored) && std::filesystem::equivalent(own, other, ignored);
+  };
+  return is_other(path) || std::any_of(model.paths().begin(), model.paths().end(), is_other);
+}
+
+absl::Status WeightFile::CheckWhole() const {
+  const Gguf* const gguf = model.gguf();
+  const double part = gguf != nullptr ? gguf->Number("split.no").value_or(0) : 0;
+  if (part == 0) return absl::OkStatus();
+  return InFile(path, Invalid("this is only part ", part + 1, " of a model; name the first for all of it"));
 }
 
 absl::StatusOr<const Tensor*> WeightFile::Find(const std::string& name) const {
@@ -95,6 +91,7 @@ absl::StatusOr<const Tensor*> WeightFile::Find(const std::string& name) const {
   for (const Tensor& tensor : tensors) {
     if (tensor.name == name) return &tensor;
   }
+  if (!name.empty()) NARROWMM_RETURN_IF_ERROR(About(absl::StrCat("there is no tensor ", Quoted(name)), CheckWhole()));
   std::string message = name.empty()
                             ? absl::StrCat("choose one of its ", tensors.size(),
                                            " tensors with --tensor")
@@ -103,20 +100,6 @@ absl::StatusOr<const Tensor*> WeightFile::Find(const std::string& name) const {
     absl::StrAppend(&message, "; the largest is ", Quoted(matrices[0]->name));
   }
   return InFile(path, Invalid(message));
-}
-
-absl::StatusOr<DenseWeights> WeightFile::Load(const std::string& name,
-                                              std::optional<int64_t> expert,
-                                              const Kind& kind,
-                                              Context& context) const {
-  NARROWMM_ASSIGN_OR_RETURN(const Tensor* found, Find(name));
-  Tensor tensor = *found;
-  if (expert.has_value()) {
-    NARROWMM_ASSIGN_OR_RETURN(tensor, ExpertOf(*found, *expert));
-  }
-  if (kind.name.empty()) return StoredWeights(tensor, context);
-  NARROWMM_ASSIGN_OR_RETURN(const Floats values, ReadFloats(tensor, context));
-  return PackAs(kind, values.view(), context);
 }
 
 std::vector<const Tensor*> WeightFile::Matrices() const {

@@ -20,7 +20,7 @@ narrowmm_library(
     name = "file",
     srcs = ["file.cc"],
     hdrs = ["file.h"],
-    implementation_deps = ["//internal/runtime:status"],
+    implementation_deps = [":draft"],
     visibility = ["//visibility:public"],
     deps = [
         "@abseil-cpp//absl/status",
@@ -74,10 +74,11 @@ narrowmm_library(
     hdrs = ["safetensors.h"],
     copts = ["-fexceptions"],
     implementation_deps = [
+        ":json_events",
         ":out_of_memory",
+        ":restated",
         ":tensor_size",
         ":tensor_types",
-        "@nlohmann_json//:json",
     ],
     visibility = ["//visibility:public"],
     deps = [":tensor"],
@@ -174,6 +175,7 @@ narrowmm_library(
     implementation_deps = [
         ":tensor_size",
         ":tensor_types",
+        ":where",
         "//gemm_fp16:import",
         "//gemm_int:import",
         "//int4_block:import",
@@ -185,6 +187,121 @@ narrowmm_library(
         "//gemm_fp16",
         "//gemm_int",
         "//int4_block",
+    ],
+)
+
+narrowmm_library(
+    name = "model_file",
+    srcs = [
+        "model_file.cc",
+        "model_weights.cc",
+    ],
+    hdrs = ["model_file.h"],
+    copts = ["-fexceptions"],
+    implementation_deps = [
+        ":model_paths",
+        ":out_of_memory",
+        ":safetensors",
+        ":safetensors_index",
+        ":tensor_size",
+        ":tensors",
+        ":where",
+    ],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":dense_weights",
+        ":file",
+        ":gguf",
+    ],
+)
+
+narrowmm_library(
+    name = "model_paths",
+    srcs = ["model_paths.cc"],
+    hdrs = ["model_paths.h"],
+    copts = ["-fexceptions"],
+    deps = [":draft"],
+)
+
+narrowmm_library(
+    name = "safetensors_index",
+    srcs = ["safetensors_index.cc"],
+    hdrs = ["safetensors_index.h"],
+    copts = ["-fexceptions"],
+    implementation_deps = [
+        ":json_events",
+        ":out_of_memory",
+        ":tensor_size",
+    ],
+    visibility = ["//cli:__pkg__", "//testing/fuzz:__pkg__"],
+    deps = ["//base"],
+)
+
+narrowmm_library(
+    name = "model_writer",
+    srcs = ["model_writer.cc"],
+    hdrs = ["model_writer.h"],
+    copts = ["-fexceptions"],
+    implementation_deps = [
+        ":restated",
+        ":tensor_types",
+        "@nlohmann_json//:json",
+    ],
+    visibility = ["//cli:__pkg__"],
+    deps = [
+        ":draft",
+        ":tensor",
+    ],
+)
+
+narrowmm_library(
+    name = "draft",
+    srcs = ["draft.cc"],
+    hdrs = [
+        "descriptor.h",
+        "draft.h",
+    ],
+    deps = [
+        "//internal/runtime:status",
+        "@abseil-cpp//absl/status:statusor",
+    ],
+)
+
+narrowmm_library(
+    name = "json_events",
+    hdrs = ["json_events.h"],
+    deps = [
+        "//internal/runtime:status",
+        "@nlohmann_json//:json",
+    ],
+)
+
+narrowmm_library(
+    name = "restated",
+    hdrs = ["restated.h"],
+    deps = [
+        ":tensor",
+        ":tensor_size",
+    ],
+)
+
+narrowmm_library(
+    name = "where",
+    hdrs = ["where.h"],
+    visibility = ["//cli:__pkg__"],
+    deps = [
+        "//internal/runtime:status",
+        "@abseil-cpp//absl/status:statusor",
+    ],
+)
+
+narrowmm_test(
+    name = "model_file_test",
+    data = ["//testing:golden_files"],
+    deps = [
+        ":model_file",
+        "//testing",
+        "//testing:gguf_writer",
     ],
 )
 

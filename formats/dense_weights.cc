@@ -13,19 +13,10 @@
 #include "narrowmm/formats/tensor_types.h"
 #include "narrowmm/internal/runtime/owned_matrix.h"
 #include "narrowmm/internal/runtime/status.h"
+#include "narrowmm/formats/where.h"
 
 namespace narrowmm {
 namespace {
-
-// Before anything is allocated for a shape that the data does not bear out.
-absl::Status CheckDataSize(const Tensor& tensor,
-                           const internal::TensorType& type) {
-  const size_t needed = type.BytesOf(tensor.rows() * tensor.cols());
-  if (tensor.data.size() == needed) return absl::OkStatus();
-  return internal::Invalid("the data of tensor ", internal::Quoted(tensor.name),
-                           " does not fit its shape: it has ",
-                           tensor.data.size(), " bytes and needs ", needed);
-}
 
 // Through f32, which holds a bf16 exactly.
 absl::StatusOr<DenseWeights> ImportDecoded(const Tensor& tensor,
@@ -33,7 +24,8 @@ absl::StatusOr<DenseWeights> ImportDecoded(const Tensor& tensor,
                                            Context* context) {
   NARROWMM_RETURN_IF_ERROR(internal::CheckTensorShape(tensor.shape));
   const internal::TensorType& type = internal::TypeNamed(tensor.type);
-  NARROWMM_RETURN_IF_ERROR(CheckDataSize(tensor, type));
+  // Before anything is allocated for a shape that the data does not bear out.
+  NARROWMM_RETURN_IF_ERROR(internal::CheckDataSize(tensor));
   NARROWMM_ASSIGN_OR_RETURN(auto values, internal::OwnedMatrix<float>::Allocate(
                                              tensor.rows(), tensor.cols()));
   NARROWMM_RETURN_IF_ERROR(ToFloats(tensor, values.view()));
@@ -71,35 +63,46 @@ absl::StatusOr<DenseWeights> DenseWeights::Import(const Tensor& tensor,
 
 absl::StatusOr<DenseWeights> DenseWeights::ImportWith(
     const Tensor& tensor, const ImportOptions& options, Context* context) {
+  const auto own = [](internal::Buffer buffer) -> absl::StatusOr<DenseWeights> {
+    NARROWMM_ASSIGN_OR_RETURN(DenseWeights dense, View({buffer.As<char>(), buffer.size()}));
+    std::visit([&](auto& weights) { internal::Access::Own(weights, std::move(buffer)); }, dense.variant_);
+    return dense;
+  };
+  if (tensor.type == kPackedType) {
+    NARROWMM_ASSIGN_OR_RETURN(auto copy, internal::Buffer::Allocate(tensor.data.size()));
+    tensor.data.copy(copy.As<char>(), copy.size());
+    Tensor aligned = tensor;
+    aligned.data = {copy.As<char>(), copy.size()};
+    NARROWMM_RETURN_IF_ERROR(internal::ViewPacked(aligned).status());
+    return own(std::move(copy));
+  }
   if (internal::NeedsDecoding(tensor)) {
     return ImportDecoded(tensor, options, context);
   }
   NARROWMM_ASSIGN_OR_RETURN(const Importer importer,
                             Importer::For(tensor, options));
   NARROWMM_RETURN_IF_ERROR(
-      CheckDataSize(tensor, internal::TypeNamed(tensor.type)));
+      internal::CheckDataSize(tensor));
   NARROWMM_ASSIGN_OR_RETURN(
       internal::Buffer buffer,
       internal::Buffer::Allocate(importer.packed_bytes()));
   NARROWMM_RETURN_IF_ERROR(importer.Pack(tensor.data, {0, importer.rows()},
                                          {buffer.As<char>(), buffer.size()},
                                          context));
-  NARROWMM_ASSIGN_OR_RETURN(DenseWeights dense,
-                            View({buffer.As<char>(), buffer.size()}));
-  std::visit(
-      [&](auto& weights) { internal::Access::Own(weights, std::move(buffer)); },
-      dense.variant_);
-  return dense;
+  return own(std::move(buffer));
 }
 
 absl::StatusOr<std::vector<DenseWeights>> DenseWeights::ImportExperts(
     const Tensor& tensor, const ImportOptions& options, Context* context) {
+  if (tensor.type == kPackedType) {
+    return internal::EachExpert(tensor, [](const Tensor& one) { return Import(one); });
+  }
   NARROWMM_ASSIGN_OR_RETURN(const Tensor first, ExpertOf(tensor, 0));
   NARROWMM_ASSIGN_OR_RETURN(const Importer importer,
                             Importer::For(first, options));
   NARROWMM_RETURN_IF_ERROR(internal::CheckTensorShape(tensor.shape));
   NARROWMM_RETURN_IF_ERROR(
-      CheckDataSize(tensor, internal::TypeNamed(tensor.type)));
+      internal::CheckDataSize(tensor));
   // An expert alone is often too small for a huge page.
   const size_t bytes = importer.packed_bytes();
   const auto memory = std::make_shared<internal::Buffer>();
@@ -110,10 +113,7 @@ absl::StatusOr<std::vector<DenseWeights>> DenseWeights::ImportExperts(
     const absl::Status status = importer.Pack(
         tensor.data.substr(e * first.data.size(), first.data.size()),
         {0, importer.rows()}, {packed, bytes}, context);
-    if (!status.ok()) {
-      return absl::Status(status.code(),
-                          absl::StrCat("expert ", e, ": ", status.message()));
-    }
+    if (!status.ok()) return internal::About(absl::StrCat("expert ", e), status);
     NARROWMM_ASSIGN_OR_RETURN(experts[e], View({packed, bytes}));
     experts[e].shared_memory_ = memory;
   }
@@ -177,6 +177,41 @@ absl::Status MatMul(MatrixView<const float> x, const DenseWeights& weights,
         return MatMul(x, held, y, AnyOptions{options}, context);
       },
       weights.variant());
+}
+
+absl::Status MatMulWithF32Activations(MatrixView<const float> x, const DenseWeights& weights,
+                    MatrixView<float> y, const DenseOptions& options, Context* context) {
+  return std::visit(
+      [&](const auto& held) {
+        using Options = typename std::decay_t<decltype(held)>::Options;
+        if constexpr (std::is_same_v<Options, IntOptions>) {
+          return internal::Invalid("only blockwise, fp16 and bf16 weights can leave the activations as f32");
+        } else {
+          Options own = AnyOptions{options};
+          if constexpr (std::is_same_v<Options, BlockOptions>) own.f32_activations = true;
+          return MatMul(x, held, y, own, context);
+        }
+      },
+      weights.variant());
+}
+
+absl::StatusOr<DenseWeights> internal::ViewPacked(const Tensor& tensor) {
+  if (tensor.shape.size() == 3) {
+    return Invalid("tensor ", Quoted(tensor.name), " is packed as ", tensor.shape[0], " experts; choose one");
+  }
+  NARROWMM_ASSIGN_OR_RETURN(DenseWeights weights, InTensor(tensor.name, DenseWeights::View(tensor.data)));
+  if (tensor.shape == std::vector<int64_t>{weights.rows(), weights.cols()}) return weights;
+  return Invalid("tensor ", Quoted(tensor.name), " has packed weights of ", weights.rows(), "x", weights.cols(), ", which is not its shape");
+}
+
+absl::StatusOr<std::vector<DenseWeights>> internal::EachExpert(
+    const Tensor& tensor, absl::FunctionRef<absl::StatusOr<DenseWeights>(const Tensor&)> make) {
+  std::vector<DenseWeights> experts;
+  for (int64_t e = 0; e == 0 || e < tensor.shape[0]; ++e) {
+    NARROWMM_ASSIGN_OR_RETURN(const Tensor one, ExpertOf(tensor, e));
+    NARROWMM_ASSIGN_OR_RETURN(experts.emplace_back(), About(absl::StrCat("expert ", e), make(one)));
+  }
+  return experts;
 }
 
 absl::Status internal::MultiplyQuantized(const QuantizedActivations& x,

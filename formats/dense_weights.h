@@ -23,6 +23,7 @@
 #include "narrowmm/gemm_int/block_int8.h"
 #include "narrowmm/gemm_int/gemm_int.h"
 #include "narrowmm/int4_block/int4_block.h"
+#include "absl/functional/function_ref.h"
 
 namespace narrowmm {
 
@@ -44,7 +45,8 @@ class DenseWeights {
   //   Q6_K, IQ4_NL, IQ4_XS, MXFP4, NVFP4  BlockInt8Weights
   //   F16                                 Fp16Weights
   //
-  // BF16, F32 and F64 become Fp16Weights too, which is a conversion: it rounds.
+  // BF16, F32, F64 and npy's own types become Fp16Weights too, which is a
+  // conversion: it rounds. A packed tensor is copied.
   // Any other type is refused by name. The result does not refer to the tensor.
   // A GGUF file keeps an NVFP4 tensor's overall factor in another tensor: pass
   // it as the epilogue's alpha.
@@ -101,7 +103,19 @@ absl::StatusOr<size_t> ScratchBytes(int64_t rows, const DenseWeights& weights,
                                     const DenseOptions& options,
                                     const Context* context = nullptr);
 
+// MatMul that never quantizes x, for a layer whose activations have outliers:
+// see BlockOptions::f32_activations. It refuses Int8Weights and Int16Weights.
+absl::Status MatMulWithF32Activations(MatrixView<const float> x, const DenseWeights& weights,
+                    MatrixView<float> y, const DenseOptions& options = {}, Context* context = nullptr);
+
 namespace internal {
+// The View of a packed tensor's data, which must have the tensor's shape.
+absl::StatusOr<DenseWeights> ViewPacked(const Tensor& tensor);
+
+// make(ExpertOf(tensor, e)) for each e.
+absl::StatusOr<std::vector<DenseWeights>> EachExpert(
+    const Tensor& tensor, absl::FunctionRef<absl::StatusOr<DenseWeights>(const Tensor&)> make);
+
 absl::Status MultiplyQuantized(const QuantizedActivations& x,
                                const DenseWeights& weights, MatrixView<float> y,
                                const DenseOptions& options, Context* context);

@@ -107,19 +107,23 @@ absl::StatusOr<absl::string_view> ReadName(Cursor& cursor) {
 
 // Returns the offset of the tensor's data.
 absl::StatusOr<uint64_t> ReadTensor(Cursor& cursor, Tensor& tensor) {
-  constexpr uint32_t kMaxRank = 4;
   NARROWMM_ASSIGN_OR_RETURN(tensor.name, ReadName(cursor));
   const auto rank = cursor.Read<uint32_t>();
-  if (rank > kMaxRank) {
+  if (rank > internal::kMaxRank) {
     return Invalid("tensor ", Quoted(tensor.name), " has ", rank,
-                   " dimensions");
+                   " dimensions; the limit is ", internal::kMaxRank);
   }
   tensor.shape.resize(rank);
   std::generate(tensor.shape.rbegin(), tensor.shape.rend(),
                 [&] { return cursor.Read<int64_t>(); });
   const auto id = cursor.Read<uint32_t>();
-  const char* const name = internal::TypeWithId(id).name;
-  tensor.type = name != nullptr ? name : absl::StrCat("GGUF type ", id);
+  const internal::TensorType& type = internal::TypeWithId(id);
+  tensor.type = type.name != nullptr ? type.name : absl::StrCat("GGUF type ", id);
+  // Under another name, nothing will take it for what it claims to be.
+  const int64_t row = tensor.shape.empty() ? 1 : tensor.shape.back();
+  if (type.block_values != 0 && row % type.block_values != 0) {
+    tensor.type += " in partial blocks";
+  }
   const auto offset = cursor.Read<uint64_t>();
   NARROWMM_RETURN_IF_ERROR(cursor.status());
   NARROWMM_RETURN_IF_ERROR(internal::CheckTensorShape(tensor.shape));
@@ -129,12 +133,7 @@ absl::StatusOr<uint64_t> ReadTensor(Cursor& cursor, Tensor& tensor) {
 absl::Status AttachData(Tensor& tensor, uint64_t offset,
                         absl::string_view data) {
   const internal::TensorType& type = internal::TypeNamed(tensor.type);
-  const int values = type.block_values;
-  if (values == 0) return absl::OkStatus();
-  if ((tensor.shape.empty() ? 1 : tensor.shape.back()) % values != 0) {
-    return Invalid("the rows of tensor ", Quoted(tensor.name),
-                   " are not whole ", tensor.type, " blocks");
-  }
+  if (type.route == internal::Route::kNone) return absl::OkStatus();
   const uint64_t size = type.BytesOf(tensor.rows() * tensor.cols());
   if (offset > data.size() || size > data.size() - offset) {
     return Invalid("the GGUF file is cut short in tensor ",
@@ -192,11 +191,10 @@ absl::StatusOr<Gguf> Gguf::ParseOrThrow(absl::string_view bytes) {
     NARROWMM_RETURN_IF_ERROR(cursor.Skip(cursor.Read<uint32_t>(), 1));
   }
 
-  std::vector<uint64_t> offsets;
   std::set<std::string> names;
   for (uint64_t i = 0; i < tensor_count; ++i) {
     Tensor& tensor = gguf.tensors_.emplace_back();
-    NARROWMM_ASSIGN_OR_RETURN(offsets.emplace_back(),
+    NARROWMM_ASSIGN_OR_RETURN(gguf.offsets_.emplace_back(),
                               ReadTensor(cursor, tensor));
     if (!names.insert(tensor.name).second) {
       return Invalid("tensor ", Quoted(tensor.name), " is listed twice");
@@ -206,11 +204,26 @@ absl::StatusOr<Gguf> Gguf::ParseOrThrow(absl::string_view bytes) {
   NARROWMM_ASSIGN_OR_RETURN(const uint64_t alignment, Alignment(gguf));
   const size_t start =
       internal::RoundUp(bytes.size() - cursor.rest().size(), alignment);
-  const absl::string_view data = absl::ClippedSubstr(bytes, start);
+  gguf.data_ = absl::ClippedSubstr(bytes, start);
   for (uint64_t i = 0; i < tensor_count; ++i) {
-    NARROWMM_RETURN_IF_ERROR(AttachData(gguf.tensors_[i], offsets[i], data));
+    NARROWMM_RETURN_IF_ERROR(AttachData(gguf.tensors_[i], gguf.offsets_[i], gguf.data_));
   }
   return gguf;
+}
+
+std::vector<Tensor> Gguf::TensorsWithData() const {
+  std::vector<uint64_t> starts = offsets_;
+  std::sort(starts.begin(), starts.end());
+  std::vector<Tensor> all = tensors_;
+  for (size_t i = 0; i < all.size(); ++i) {
+    const internal::TensorType& type = internal::TypeNamed(all[i].type);
+    const auto next = std::upper_bound(starts.begin(), starts.end(), offsets_[i]);
+    const uint64_t room = next == starts.end() ? data_.size() : *next - offsets_[i];
+    all[i].data = absl::ClippedSubstr(
+        data_, offsets_[i],
+        type.block_values == 0 ? room : type.BytesOf(all[i].rows() * all[i].cols()));
+  }
+  return all;
 }
 
 absl::StatusOr<const Tensor*> Gguf::Find(absl::string_view name) const {

@@ -30,6 +30,10 @@ class Gguf {
     return tensors_;
   }
 
+  // The same with the data of every type, as far as the file has it. That of an
+  // unknown type runs up to the next tensor's.
+  std::vector<Tensor> TensorsWithData() const;
+
   // These fail with kNotFound if the name is absent.
   absl::StatusOr<const Tensor*> Find(absl::string_view name) const;
   // Any integer, floating-point or boolean value.
@@ -45,6 +49,8 @@ class Gguf {
   // Each value as it is stored, with its type before it.
   std::map<absl::string_view, absl::string_view> values_;
   std::vector<Tensor> tensors_;
+  std::vector<uint64_t> offsets_;  // Of the tensors, in `data_`.
+  absl::string_view data_;
 };
 
 }  // namespace narrowmm

@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <cstring>
 
-#include "absl/strings/str_cat.h"
 #include "narrowmm/base/float16.h"
 #include "narrowmm/formats/tensor_size.h"
 #include "narrowmm/formats/tensor_types.h"
@@ -16,6 +15,7 @@
 #include "narrowmm/internal/runtime/call.h"
 #include "narrowmm/internal/runtime/status.h"
 #include "narrowmm/internal/runtime/validate.h"
+#include "narrowmm/formats/where.h"
 
 namespace narrowmm {
 
@@ -86,10 +86,13 @@ absl::StatusOr<Importer> Importer::For(const Tensor& tensor,
     return Invalid("tensor ", Quoted(tensor.name), " has the type ",
                    Quoted(tensor.type), ", which cannot be imported");
   }
+  if (type.route == Route::kPacked) {
+    return Invalid("tensor ", Quoted(tensor.name), " is packed already");
+  }
   if (internal::NeedsDecoding(tensor)) {
     return Invalid(
         "tensor ", Quoted(tensor.name),
-        " is F64 or in Fortran order; convert it with ToFloats first");
+        " is F64, an npy file's own type or in Fortran order; convert it with ToFloats first");
   }
   NARROWMM_RETURN_IF_ERROR(internal::CheckTensorShape(tensor.shape));
   if (tensor.cols() % type.block_values != 0) {
@@ -116,9 +119,7 @@ absl::StatusOr<Importer> Importer::For(const Tensor& tensor,
 absl::Status Importer::Pack(absl::string_view source, ChannelRange channels,
                             absl::Span<char> packed, Context* context) const {
   const absl::Status status = PackOrFail(source, channels, packed, context);
-  if (status.ok()) return absl::OkStatus();
-  return {status.code(),
-          absl::StrCat("tensor ", Quoted(name_), ": ", status.message())};
+  return status.ok() ? status : internal::InTensor(name_, status);
 }
 
 absl::Status Importer::CheckArguments(absl::string_view source,

@@ -22,6 +22,9 @@ struct MatMulNBits {
   // At most one of these. With neither, the zero point is 8.
   absl::Span<const uint8_t> packed_zero_points;  // n x ceil(blocks / 2).
   absl::Span<const float> float_zero_points;     // n x blocks.
+  // For a node whose type is fp16, these take the place of the two of f32.
+  absl::Span<const Float16> half_scales = {};
+  absl::Span<const Float16> half_zero_points = {};
 };
 
 // Loses nothing. The result does not refer to the buffers.

@@ -50,12 +50,13 @@ absl::StatusOr<Tensor> ParseHeader(absl::string_view text) {
   NARROWMM_ASSIGN_OR_RETURN(const auto shape, Field(header, "'shape':(", ")"));
 
   Tensor tensor;
+  tensor.type = type;
   if (type == "<f2") tensor.type = "F16";
   if (type == "<f4") tensor.type = "F32";
   if (type == "<f8") tensor.type = "F64";
-  if (tensor.type.empty()) {
+  if (!HasPlainValues(tensor) || absl::ascii_isalpha(type[0])) {
     return Invalid("the npy type is ", Quoted(type),
-                   ", not little-endian float16, float32 or float64");
+                   ", not float16, float32, float64, an integer or bool");
   }
   if (!absl::SimpleAtob(order, &tensor.column_major)) {
     return Invalid("the npy header has the order ", Quoted(order));

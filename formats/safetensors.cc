@@ -6,31 +6,43 @@
 #include <string>
 #include <utility>
 #include <vector>
+#include <map>
 
 #include "narrowmm/formats/out_of_memory.h"
 #include "narrowmm/formats/tensor_size.h"
 #include "narrowmm/formats/tensor_types.h"
 #include "narrowmm/internal/runtime/sizes.h"
 #include "narrowmm/internal/runtime/status.h"
-#include "nlohmann/json.hpp"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/strip.h"
+#include "narrowmm/formats/json_events.h"
+#include "narrowmm/formats/restated.h"
 
 namespace narrowmm {
 namespace {
 
 using internal::Invalid;
+using internal::kMaxJsonBytes;
 using internal::Quoted;
 
 constexpr size_t kLengthBytes = 8;
-constexpr uint64_t kMaxHeaderBytes = 100'000'000;
 
-// Takes the JSON as events, because a tree of a hostile header could need fifty
-// times its size. The methods' names are the library's.
-class HeaderReader final : public nlohmann::json::json_sax_t {
+class HeaderReader final : public internal::JsonEvents {
  public:
-  explicit HeaderReader(absl::string_view data) : data_(data) {}
+  explicit HeaderReader(absl::string_view data)
+      : JsonEvents("the safetensors header"), data_(data) {}
 
-  absl::StatusOr<std::vector<Tensor>> Result() && {
-    if (!status_.ok()) return status_;
+  absl::StatusOr<std::vector<Tensor>> Parse(absl::string_view header) && {
+    NARROWMM_RETURN_IF_ERROR(Read(header));
+    for (Tensor& tensor : tensors_) {
+      if (const auto found = restated_.find(tensor.name); found != restated_.end()) {
+        NARROWMM_RETURN_IF_ERROR(internal::Restate(found->second, tensor));
+      }
+      if (HasPlainValues(tensor)) {
+        NARROWMM_RETURN_IF_ERROR(internal::CheckDataSize(tensor));
+      }
+    }
     return std::move(tensors_);
   }
 
@@ -42,8 +54,7 @@ class HeaderReader final : public nlohmann::json::json_sax_t {
   }
   bool end_array() override { return --depth_, true; }
   bool end_object() override {
-    if (--depth_ == kInHeader && !InMetadata()) status_ = FinishTensor();
-    return status_.ok();
+    return --depth_ != kInHeader || InMetadata() || Check(FinishTensor());
   }
 
   bool key(std::string& text) override {
@@ -59,6 +70,7 @@ class HeaderReader final : public nlohmann::json::json_sax_t {
   }
 
   bool string(std::string& text) override {
+    if (depth_ == kInEntry && InMetadata()) return Check(KeepMetadata(text));
     if (depth_ != kInEntry || field_ != "dtype") return Other();
     tensor_.type = text;
     return true;
@@ -72,20 +84,6 @@ class HeaderReader final : public nlohmann::json::json_sax_t {
     return list.size() <= kLongestList || Malformed();
   }
 
-  bool null() override { return Other(); }
-  bool boolean(bool /*value*/) override { return Other(); }
-  bool number_integer(int64_t /*number*/) override { return Other(); }
-  bool number_float(double /*number*/, const std::string& /*text*/) override {
-    return Other();
-  }
-  bool binary(binary_t& /*bytes*/) override { return Other(); }
-  bool parse_error(size_t position, const std::string& /*token*/,
-                   const nlohmann::json::exception& /*error*/) override {
-    status_ = Invalid("the safetensors header is not valid JSON at its byte ",
-                      position);
-    return false;
-  }
-
  private:
   enum Depth : uint8_t { kInHeader = 1, kInEntry, kInList };
 
@@ -94,21 +92,35 @@ class HeaderReader final : public nlohmann::json::json_sax_t {
   bool Enter(bool allowed) { return ++depth_, allowed || Malformed(); }
 
   // A value that is passed over, unless it stands where another kind belongs.
-  bool Other() {
+  bool Other() override {
     return InMetadata() || (depth_ >= kInEntry && !IsList()) || Malformed();
   }
 
   bool Malformed() {
-    status_ = Invalid("the safetensors entry ", Quoted(tensor_.name),
-                      " is malformed");
-    return false;
+    return Check(Invalid("the safetensors entry ", Quoted(tensor_.name),
+                      " is malformed"));
+  }
+
+  static absl::Status CheckRoom(size_t tensors) {
+    if (tensors < internal::kMaxNames) return absl::OkStatus();
+    return Invalid("the safetensors file has more than the limit of ",
+                   internal::kMaxNames, " tensors");
+  }
+
+  absl::Status KeepMetadata(const std::string& value) {
+    if (field_ == internal::kModelVersionKey && value != internal::kModelVersion) {
+      return Invalid("the packed model is from a later version of the format: ",
+                     Quoted(value), ", where this release reads ", internal::kModelVersion);
+    }
+    if (absl::string_view name = field_; absl::ConsumePrefix(&name, internal::kRestatedPrefix)) {
+      NARROWMM_RETURN_IF_ERROR(CheckRoom(restated_.size()));
+      restated_.emplace(name, value);
+    }
+    return absl::OkStatus();
   }
 
   absl::Status FinishTensor() {
-    if (tensors_.size() == internal::kMaxNames) {
-      return Invalid("the safetensors file has more than the limit of ",
-                     internal::kMaxNames, " tensors");
-    }
+    NARROWMM_RETURN_IF_ERROR(CheckRoom(tensors_.size()));
     const std::string name = Quoted(tensor_.name);
     if (tensor_.type.empty() || !has_shape_ || offsets_.size() != 2 ||
         offsets_[0] < 0 || offsets_[0] > offsets_[1]) {
@@ -124,20 +136,14 @@ class HeaderReader final : public nlohmann::json::json_sax_t {
                      " ends at byte ", offsets_[1], " of ", data_.size());
     }
     tensor_.data = data_.substr(offsets_[0], offsets_[1] - offsets_[0]);
-    const size_t needed = internal::TypeNamed(tensor_.type)
-                              .BytesOf(tensor_.rows() * tensor_.cols());
-    if (IsFloatingPoint(tensor_) && tensor_.data.size() != needed) {
-      return Invalid("tensor ", name, " has ", tensor_.data.size(),
-                     " bytes but its shape needs ", needed);
-    }
     tensors_.push_back(tensor_);
     return absl::OkStatus();
   }
 
   absl::string_view data_;
-  absl::Status status_;
   std::vector<Tensor> tensors_;
   std::set<std::string> names_;
+  std::map<std::string, std::string> restated_;
 
   int depth_ = 0;
   std::string field_;
@@ -149,24 +155,23 @@ class HeaderReader final : public nlohmann::json::json_sax_t {
 }  // namespace
 
 bool LooksLikeSafetensors(absl::string_view bytes) {
-  return bytes.size() > kLengthBytes && bytes[kLengthBytes] == '{';
+  return absl::StartsWith(
+      absl::StripLeadingAsciiWhitespace(absl::ClippedSubstr(bytes, kLengthBytes, kMaxJsonBytes)), "{");
 }
 
 absl::StatusOr<std::vector<Tensor>> ParseSafetensors(absl::string_view bytes) {
   if (!LooksLikeSafetensors(bytes)) return Invalid("not a safetensors file");
   const auto length = internal::LoadUnaligned<uint64_t>(&bytes.front());
   bytes.remove_prefix(kLengthBytes);
-  if (length > kMaxHeaderBytes) {
+  if (length > kMaxJsonBytes) {
     return Invalid("the safetensors header claims ", length,
-                   " bytes; the limit is ", kMaxHeaderBytes);
+                   " bytes; the limit is ", kMaxJsonBytes);
   }
   if (length > bytes.size()) {
     return Invalid("the safetensors file is cut short in its header");
   }
   return internal::CatchOutOfMemory([&] {
-    HeaderReader reader(bytes.substr(length));
-    nlohmann::json::sax_parse(bytes.begin(), bytes.begin() + length, &reader);
-    return std::move(reader).Result();
+    return HeaderReader(bytes.substr(length)).Parse(bytes.substr(0, length));
   });
 }
 

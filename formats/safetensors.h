@@ -16,7 +16,8 @@ namespace narrowmm {
 bool LooksLikeSafetensors(absl::string_view bytes);
 
 // Lists every tensor, of whatever type, in the header's order. Only the header
-// is read, and it may have up to 100 MB and 2^18 tensors.
+// is read, and it may have up to 100 MB and 2^18 tensors. Those of a packed
+// model get the types and shapes that its metadata gives them.
 absl::StatusOr<std::vector<Tensor>> ParseSafetensors(
     absl::string_view bytes ABSL_ATTRIBUTE_LIFETIME_BOUND);
 

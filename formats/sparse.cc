@@ -86,7 +86,7 @@ class internal::SparseParser {
           "this is a complex matrix; only real, integer and pattern ones are "
           "read");
     }
-    if (field != "real" && field != "double" && field != "integer" &&
+    if (field != "real" && field != "double" && field != "float" && field != "integer" &&
         field != "unsigned-integer" && field != "pattern") {
       return lines_.Error("the field is ", Shown(field),
                           ", not real, integer or pattern");
@@ -150,6 +150,14 @@ class internal::SparseParser {
       }
       if (std::isinf(value) && !absl::StrContainsIgnoreCase(word, "inf")) {
         return lines_.Error("the value ", Shown(word), " is too large for f32");
+      }
+    }
+    if (!banner.has_values && !AtLineEnd()) {
+      // Some writers give a pattern its ones.
+      const absl::string_view word = lines_.Word();
+      if (double one = 0; !absl::SimpleAtod(word, &one) || one != 1) {
+        return lines_.Error("a pattern's entries are all 1, but this one has ",
+                            Shown(word), "; for values, the field must be real");
       }
     }
     if (banner.mirror == -1 && row == col && value != 0) {
@@ -232,10 +240,12 @@ class internal::SparseParser {
                         ", but must be a whole number from ", min, " to ", max);
   }
 
+  bool AtLineEnd() const {
+    return lines_.line().empty() || lines_.line()[0] == '%';
+  }
+
   absl::Status EndLine() const {
-    if (lines_.line().empty() || lines_.line()[0] == '%') {
-      return absl::OkStatus();
-    }
+    if (AtLineEnd()) return absl::OkStatus();
     return lines_.Error("unexpected ", Shown(lines_.line()), " at the end");
   }
 

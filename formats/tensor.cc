@@ -25,26 +25,25 @@ int64_t Tensor::cols() const {
 }
 
 bool IsFloatingPoint(const Tensor& tensor) {
+  return HasPlainValues(tensor) && !internal::TypeNamed(tensor.type).is_integer;
+}
+
+bool HasPlainValues(const Tensor& tensor) {
   return internal::TypeNamed(tensor.type).decode != nullptr;
 }
 
 absl::Status ToFloats(const Tensor& tensor, MatrixView<float> out) {
-  if (!IsFloatingPoint(tensor)) {
+  if (!HasPlainValues(tensor)) {
     return Invalid("tensor ", Quoted(tensor.name), " has the type ",
                    Quoted(tensor.type), ", not F64, F32, F16 or BF16");
   }
   NARROWMM_RETURN_IF_ERROR(internal::CheckTensorShape(tensor.shape));
   NARROWMM_RETURN_IF_ERROR(
       internal::CheckShape({"out", out}, tensor.rows(), tensor.cols()));
-  const internal::TensorType& type = internal::TypeNamed(tensor.type);
-  const size_t bytes = type.BytesOf(out.rows() * out.cols());
-  if (tensor.data.size() != bytes) {
-    return Invalid("tensor ", Quoted(tensor.name), " has ", tensor.data.size(),
-                   " bytes but needs ", bytes);
-  }
+  NARROWMM_RETURN_IF_ERROR(internal::CheckDataSize(tensor));
   if (out.empty()) return absl::OkStatus();
   const internal::FloatMode mode;
-  return type.decode(tensor, out);
+  return internal::TypeNamed(tensor.type).decode(tensor, out);
 }
 
 absl::StatusOr<Tensor> ExpertOf(const Tensor& tensor, int64_t expert) {

@@ -14,6 +14,10 @@
 
 namespace narrowmm {
 
+// The type of a tensor whose data is packed weights, as `narrowmm pack --all`
+// writes them. Those of experts follow each other, and take equal room.
+inline constexpr char kPackedType[] = "packed";
+
 struct Tensor {
   // As a matrix: the first dimension by all the rest. A vector is one row.
   int64_t rows() const;
@@ -30,11 +34,17 @@ struct Tensor {
   absl::string_view data;
 };
 
-// Whether the type is one of the four named above.
+// Whether the type is one of the four named above, or an npy file's big-endian
+// form of one.
 bool IsFloatingPoint(const Tensor& tensor);
 
-// Writes a floating-point tensor to `out`, which is rows() x cols(). F64 is
-// rounded, and a finite value that f32 cannot hold is an error.
+// Whether it is that, or one of an npy file's integer types. Other formats'
+// integers are mostly codes, which mean nothing without their scales.
+bool HasPlainValues(const Tensor& tensor);
+
+// Writes a tensor that HasPlainValues to `out`, which is rows() x cols(). F64
+// and large integers are rounded, and a finite value that f32 cannot hold is an
+// error.
 absl::Status ToFloats(const Tensor& tensor, MatrixView<float> out);
 
 // One matrix of a tensor whose shape is experts x N x K, as GGUF stores a

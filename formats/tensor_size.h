@@ -19,9 +19,13 @@ namespace narrowmm::internal {
 // The most tensors in one file, and for GGUF the most keys.
 inline constexpr size_t kMaxNames = size_t{1} << 18;
 
+inline constexpr size_t kMaxRank = 64;
+
+// Of a safetensors header, or an index.
+inline constexpr uint64_t kMaxJsonBytes = 100'000'000;
+
 // Once this passes, the tensor's rows() and cols() cannot overflow.
 inline absl::Status CheckTensorShape(absl::Span<const int64_t> shape) {
-  constexpr size_t kMaxRank = 64;
   if (shape.size() > kMaxRank) {
     return Invalid("a tensor has more than ", kMaxRank, " dimensions");
   }

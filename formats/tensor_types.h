@@ -22,6 +22,7 @@ enum class Route : uint8_t {
   kFromF16,
   kFromBf16,
   kThroughF32,  // Decoded first.
+  kPacked,  // It is that already.
 };
 
 struct TensorType {
@@ -32,18 +33,23 @@ struct TensorType {
 
   uint32_t gguf_id;
   const char* name;
-  // Both are 0 for a type that cannot be imported.
+  // Both are 0 if the size does not follow from the shape, or is not known.
   int block_values = 0;
   int block_bytes = 0;
   Route route = Route::kNone;
-  // For the floating-point types. `out` and the data fit the tensor's shape.
+  // For the types of plain numbers. `out` and the data fit the tensor's shape.
   absl::Status (*decode)(const Tensor& tensor, MatrixView<float> out) = nullptr;
+  bool is_integer = false;
 };
 
 // For a name or an id that the table lacks, a type with no name, sizes or
 // route.
 const TensorType& TypeNamed(absl::string_view name);
 const TensorType& TypeWithId(uint32_t gguf_id);
+
+// Fails if the type has a size, and the data has another. The shape has been
+// checked.
+absl::Status CheckDataSize(const Tensor& tensor);
 
 // Whether the tensor must go through ToFloats to be packed.
 inline bool NeedsDecoding(const Tensor& tensor) {

@@ -22,12 +22,6 @@
 
 namespace narrowmm {
 
-// How a matrix of weights is given.
-enum class WeightOrder {
-  kNByK,  // A row for each output channel, as in a linear layer.
-  kKByN,  // A column for each.
-};
-
 // An N x K matrix of packed weights. It is immutable, so threads may share it,
 // and its bytes are the same on every CPU. A move leaves a 0 x 0 matrix behind.
 class Fp16Weights {

@@ -15,7 +15,10 @@ narrowmm_library(
         ":amx_kernels",
         ":block_kernel",
         ":block_kernels",
+        ":fit_kernel",
+        ":fit_kernels",
         ":rows",
+        "//internal/blockwise:quantize",
         "//quantize:rule",
     ],
     visibility = ["//visibility:public"],
@@ -101,6 +104,29 @@ narrowmm_kernels(
     deps = [
         ":block_kernel",
         "//internal/blockwise:kernel",
+    ],
+)
+
+narrowmm_library(
+    name = "fit_kernel",
+    hdrs = ["fit_kernel.h"],
+    deps = ["//internal/blockwise:fit_block"],
+)
+
+narrowmm_kernels(
+    name = "fit_kernels",
+    table = "BlockInt8FitKernels",
+    deps = [
+        ":fit_kernel",
+        "//internal/blockwise:fit_column",
+    ],
+)
+
+narrowmm_test(
+    name = "zero_points_test",
+    deps = [
+        ":gemm_int",
+        "//testing",
     ],
 )
 

@@ -4,6 +4,8 @@
 #include <cstdint>
 
 #include "narrowmm/gemm_int/block_kernel.h"
+#include "narrowmm/gemm_int/fit_kernel.h"
+#include "narrowmm/internal/blockwise/fit/quantize.h"
 #include "narrowmm/internal/blockwise/multiply.h"
 #include "narrowmm/internal/runtime/call.h"
 #include "narrowmm/internal/runtime/status.h"
@@ -34,7 +36,49 @@ absl::Status Multiply(const X& x, const BlockInt8Weights& weights,
                            Access::Packed(weights), y, options);
 }
 
+template <typename T>
+absl::StatusOr<BlockInt8Weights> QuantizeAny(MatrixView<const T> weights,
+                                             const BlockInt8Packing& packing,
+                                             Context* context) {
+  internal::Call call(context);
+  NARROWMM_ASSIGN_OR_RETURN(const auto* kernels,
+                            call.Choose<internal::BlockInt8FitKernels>());
+  return Access::Wrap<BlockInt8Weights>(
+      QuantizeWeights(call, {weights, packing.order},
+                      ToBlockFormat(packing.format), kernels->fit));
+}
+
 }  // namespace
+
+absl::StatusOr<BlockInt8Weights> BlockInt8Weights::Quantize(
+    MatrixView<const float> weights, BlockInt8Format format, Context* context) {
+  return QuantizeAny(weights, {format}, context);
+}
+
+absl::StatusOr<BlockInt8Weights> BlockInt8Weights::Quantize(
+    MatrixView<const Float16> weights, BlockInt8Format format, Context* context) {
+  return QuantizeAny(weights, {format}, context);
+}
+
+absl::StatusOr<BlockInt8Weights> BlockInt8Weights::Quantize(
+    MatrixView<const BFloat16> weights, BlockInt8Format format, Context* context) {
+  return QuantizeAny(weights, {format}, context);
+}
+
+absl::StatusOr<BlockInt8Weights> BlockInt8Weights::QuantizeWith(
+    MatrixView<const float> weights, const BlockInt8Packing& packing, Context* context) {
+  return QuantizeAny(weights, packing, context);
+}
+
+absl::StatusOr<BlockInt8Weights> BlockInt8Weights::QuantizeWith(
+    MatrixView<const Float16> weights, const BlockInt8Packing& packing, Context* context) {
+  return QuantizeAny(weights, packing, context);
+}
+
+absl::StatusOr<BlockInt8Weights> BlockInt8Weights::QuantizeWith(
+    MatrixView<const BFloat16> weights, const BlockInt8Packing& packing, Context* context) {
+  return QuantizeAny(weights, packing, context);
+}
 
 absl::StatusOr<BlockInt8Weights> BlockInt8Weights::FromCodes(
     MatrixView<const int8_t> codes, BlockInt8Format format,

@@ -17,6 +17,8 @@
 #include "absl/types/span.h"
 #include "narrowmm/base/access.h"
 #include "narrowmm/base/context.h"
+#include "narrowmm/base/dense_options.h"
+#include "narrowmm/base/float16.h"
 #include "narrowmm/base/matrix.h"
 #include "narrowmm/internal/blockwise/weights.h"
 #include "narrowmm/quantize/activations.h"
@@ -31,6 +33,11 @@ struct BlockInt8Format {
   bool has_offsets = false;
 };
 
+struct BlockInt8Packing {
+  BlockInt8Format format = {};
+  WeightOrder order = WeightOrder::kNByK;
+};
+
 // An N x K matrix of packed weights. Each member does what that of Int4Weights
 // in int4_block/int4_block.h does.
 class BlockInt8Weights {
@@ -40,6 +47,15 @@ class BlockInt8Weights {
   using RowReader = absl::FunctionRef<void(
       int64_t row, absl::Span<int8_t> codes, absl::Span<float> scales,
       absl::Span<float> offsets)>;
+
+  // The ends of each block become -127 and 127, with no search. A row needs f32
+  // parameters if it stays below 2^-13.
+  static absl::StatusOr<BlockInt8Weights> Quantize(MatrixView<const float> weights, BlockInt8Format format = {}, Context* context = nullptr);
+  static absl::StatusOr<BlockInt8Weights> Quantize(MatrixView<const Float16> weights, BlockInt8Format format = {}, Context* context = nullptr);
+  static absl::StatusOr<BlockInt8Weights> Quantize(MatrixView<const BFloat16> weights, BlockInt8Format format = {}, Context* context = nullptr);
+  static absl::StatusOr<BlockInt8Weights> QuantizeWith(MatrixView<const float> weights, const BlockInt8Packing& packing, Context* context = nullptr);
+  static absl::StatusOr<BlockInt8Weights> QuantizeWith(MatrixView<const Float16> weights, const BlockInt8Packing& packing, Context* context = nullptr);
+  static absl::StatusOr<BlockInt8Weights> QuantizeWith(MatrixView<const BFloat16> weights, const BlockInt8Packing& packing, Context* context = nullptr);
 
   static absl::StatusOr<BlockInt8Weights> FromCodes(
       MatrixView<const int8_t> codes, BlockInt8Format format,

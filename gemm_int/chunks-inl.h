@@ -25,14 +25,14 @@ template <typename Int>
 NARROWMM_INLINE bool FitsIn32Bits(const IntArgs& args,
                                   const IntTileHeader& tile,
                                   const Patch& patch) {
-  if (sizeof(Int) == 1) return args.cols <= kLongestByteSum;
+  if (sizeof(Int) == 1) return BytesFitIn32Bits(args);
   int64_t squared_norm = 0;
   for (int col = 0; col < patch.width; col += kPanelCols) {
     squared_norm =
         Most(squared_norm, HeaderOf(args, patch.first_col + col).squared_norm);
   }
   // By the Cauchy-Schwarz inequality.
-  return args.zero_point == 0 &&
+  return args.zero_point == 0 && args.row_zero_points == nullptr &&
          tile.squared_norm * static_cast<double>(squared_norm) < 0x1p62;
 }
 
@@ -40,9 +40,9 @@ NARROWMM_INLINE bool FitsIn32Bits(const IntArgs& args,
 // cannot cause an overflow.
 class WideSums {
  public:
-  // Starts at minus what `zero` will add.
-  NARROWMM_INLINE WideSums(const IntArgs& args, const Patch& patch,
-                           int64_t zero, SumRuns sum_runs)
+  // Starts at minus what the zero points and the packing's `bias` will add.
+  NARROWMM_INLINE WideSums(const IntArgs& args, const IntTileHeader& tile,
+                           const Patch& patch, int64_t bias, SumRuns sum_runs)
       : args_(args),
         patch_(patch),
         sum_runs_(sum_runs),
@@ -53,8 +53,12 @@ class WideSums {
       const uint64_t weight_sum =
           static_cast<uint64_t>(header.high_sums[LaneOf(n)]) << 32 |
           static_cast<uint32_t>(header.low_sums[LaneOf(n)]);
-      for (int i = col; i < count_; i += patch.width) {
-        totals_[i] = -zero * weight_sum;
+      for (int r = 0; r < patch.rows; ++r) {
+        uint64_t& total = totals_[r * patch.width + col];
+        total = -(ZeroPointOf(args, patch.first_row + r) + bias) * weight_sum;
+        if (args.weights_have_zero_points) {
+          total -= header.zero_points[LaneOf(n)] * tile.sums[r];
+        }
       }
     }
   }
@@ -93,10 +97,9 @@ template <typename Int>
                                         const IntTileHeader& tile,
                                         const Patch& patch, SumRuns sum_runs) {
   constexpr int kChunkRuns =
-      (sizeof(Int) == 1 ? kLongestByteSum : 256) / kIntRun<Int>;
+      (sizeof(Int) == 1 ? LongestByteSum(false) : 256) / kIntRun<Int>;
   constexpr int64_t kRowBytes = PackedRunBytes(kGeneralMethod<Int>);
-  WideSums sums(args, patch, args.zero_point + PackingBias<Int>(args),
-                sum_runs);
+  WideSums sums(args, tile, patch, PackingBias<Int>(args), sum_runs);
   const int64_t runs = CeilDiv(args.cols, kIntRun<Int>);
   const int64_t run_bytes = patch.rows * kRowBytes;
   for (int64_t run = 0; run < runs; run += kChunkRuns) {

@@ -46,6 +46,30 @@ NARROWMM_INLINE I32 ExcessOf(const IntArgs& args, int32_t zero, int64_t n,
   return Splat(zero) * Load(HeaderOf(args, n).low_sums + LaneOf(n), count);
 }
 
+NARROWMM_INLINE int32_t ZeroPointOf(const IntArgs& args, int64_t row) {
+  return args.row_zero_points != nullptr ? args.row_zero_points[row]
+                                         : args.zero_point;
+}
+
+// Removes all that zero points add, but for the excess of args.zero_point.
+[[gnu::noinline]] inline void RemoveOtherZeroPoints(const IntArgs& args,
+                                                    const IntTileHeader& tile,
+                                                    const Patch& patch,
+                                                    int32_t* sums) {
+  for (int col = 0; col < patch.width; col += kLanes) {
+    const int64_t n = patch.first_col + col;
+    const I32 channel_zeros = Load(HeaderOf(args, n).zero_points + LaneOf(n));
+    for (int r = 0, i = col; r < patch.rows; ++r, i += patch.width) {
+      const int32_t zero = ZeroPointOf(args, patch.first_row + r);
+      I32 sum = Load(sums + i) - ExcessOf(args, zero - args.zero_point, n, kLanes);
+      if (args.weights_have_zero_points) {
+        sum = sum - channel_zeros * Splat(static_cast<int32_t>(tile.sums[r]));
+      }
+      Store(sums + i, sum);
+    }
+  }
+}
+
 // The products of kernel.h, as StorePatch takes them. `sums` are int32 that
 // still hold the zero point's excess, or else f32 that do not.
 template <typename Sum>
@@ -78,10 +102,13 @@ struct ScaledSums {
   int32_t zero;
 };
 
-// Removes the zero point from sums that fit in 32 bits, and stores the result.
+// Removes the zero points from sums that fit in 32 bits, and stores the result.
 template <typename Int>
 NARROWMM_INLINE void FinishSums(const IntArgs& args, const IntTileHeader& tile,
                                 const Patch& patch, int32_t* sums) {
+  if (args.weights_have_zero_points || args.row_zero_points != nullptr) {
+    RemoveOtherZeroPoints(args, tile, patch, sums);
+  }
   const int32_t zero = args.zero_point + PackingBias<Int>(args);
   if (!WantsRawSums(args)) {
     return StorePatch(

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <numeric>
 #include <type_traits>
 
 #include "narrowmm/gemm_int/kernel.h"
@@ -33,14 +34,18 @@ Tiling ChooseTiling(int64_t cols, const internal::IntKernelSet<Int>& kernels) {
           cols * int64_t{sizeof(Int)}, kernels.on_amx};
 }
 
+bool HasZeroPoints(const internal::PackedPanels& panels) {
+  return panels.version() == internal::kZeroPointVersion;
+}
+
 // Rows that fit one vector tile wait on the weights, not on the products.
 template <typename Int>
 internal::IntKernelSet<Int> ChooseUnit(
     const internal::IntKernelSet<Int>& vectors, const AmxIntKernels* amx,
-    int64_t rows, int64_t cols) {
+    int64_t rows, const internal::PackedPanels& panels) {
   if constexpr (sizeof(Int) == 1) {
     const bool fits =
-        cols >= internal::kAmxRun && cols <= internal::kLongestByteSum;
+        panels.cols() >= internal::kAmxRun && panels.cols() <= internal::LongestByteSum(HasZeroPoints(panels));
     if (amx != nullptr && fits && rows > vectors.tile_rows) return amx->bytes;
   }
   return vectors;
@@ -53,9 +58,24 @@ absl::StatusOr<Tiling> TilingFor(int64_t rows, const IntWeights<Int>& weights,
       const auto* kernels, internal::KernelsFor<internal::IntKernels>(context));
   NARROWMM_ASSIGN_OR_RETURN(const auto* amx,
                             internal::KernelsFor<AmxIntKernels>(context));
-  const int64_t cols = weights.cols();
   return ChooseTiling(
-      cols, ChooseUnit(internal::SetFor<Int>(*kernels), amx, rows, cols));
+      weights.cols(), ChooseUnit(internal::SetFor<Int>(*kernels), amx, rows, Access::Packed(weights)));
+}
+
+// The sum of row `row` of the activations, less its zero point.
+template <typename Int>
+int64_t SumOfRow(const IntArgs& args, const Int* codes, int64_t row) {
+  const auto sum = [&](const auto* typed) {
+    // Short sums of 32 bits are what the compiler vectorizes well.
+    constexpr int64_t kChunk = 1 << 15;
+    int64_t total = 0;
+    for (int64_t k = 0; k < args.cols; k += kChunk) {
+      total += std::accumulate(typed + k, typed + std::min(k + kChunk, args.cols), int32_t{0});
+    }
+    return total;
+  };
+  const int64_t zero = args.row_zero_points != nullptr ? args.row_zero_points[row] : args.zero_point;
+  return (args.unsigned_codes ? sum(reinterpret_cast<const uint8_t*>(codes)) : sum(codes)) - zero * args.cols;
 }
 
 // Multiplies the activations whose row m has rows.Scale(kernels, m) and
@@ -71,15 +91,16 @@ absl::Status Run(Call& call, const IntWeights<Int>& weights, IntArgs& args,
   args.weights = panels.view();
   args.cols = panels.cols();
   args.channels = Size(cols);
-  const auto unit = ChooseUnit(*kernels.set, amx, count, args.cols);
+  args.weights_have_zero_points = HasZeroPoints(panels);
+  const auto unit = ChooseUnit(*kernels.set, amx, count, panels);
   return internal::RunDense(
       call, {panels, count, cols, ChooseTiling(args.cols, unit)}, args.output,
       activation,
       [&](Range tile, std::byte* packed, std::byte* staging) {
         const int height = static_cast<int>(Size(tile));
         // The scales come first: each is a long chain, and these overlap.
-        float* const scales =
-            reinterpret_cast<internal::IntTileHeader*>(packed)->scales;
+        auto& header = *reinterpret_cast<internal::IntTileHeader*>(packed);
+        float* const scales = header.scales;
         for (int r = 0; r < height; ++r) {
           scales[r] = rows.Scale(kernels, tile.begin + r);
         }
@@ -88,6 +109,9 @@ absl::Status Run(Call& call, const IntWeights<Int>& weights, IntArgs& args,
               rows.Codes(kernels, tile.begin + r, scales[r],
                          reinterpret_cast<Int*>(staging));
           unit.pack_row(args, codes, r, height, packed);
+          if (args.weights_have_zero_points) {
+            header.sums[r] = SumOfRow(args, codes, tile.begin + r);
+          }
         }
       },
       [&](const internal::Tile& tile) { unit.multiply(args, tile); });
@@ -174,11 +198,38 @@ absl::Status MultiplyCodes(MatrixView<const X> x,
 
 // The largest K at which no values of the two types can overflow an int32.
 template <typename X, typename Int>
-int64_t LongestInt32Sum(int64_t zero_point) {
-  const int64_t largest_x =
-      std::max(std::numeric_limits<X>::max() - zero_point,
-               zero_point - std::numeric_limits<X>::min());
-  return INT32_MAX / (largest_x * -int64_t{std::numeric_limits<Int>::min()});
+int64_t LongestInt32Sum(const RawSumOptions& options,
+                        bool weights_have_zero_points) {
+  const auto reach = [](int64_t zero_point) {
+    return std::max(std::numeric_limits<X>::max() - zero_point,
+                    zero_point - std::numeric_limits<X>::min());
+  };
+  int64_t largest_x = options.row_zero_points.empty() ? reach(options.zero_point) : 1;
+  for (const int32_t zero : options.row_zero_points) {
+    largest_x = std::max(largest_x, reach(zero));
+  }
+  const int64_t largest_weight = weights_have_zero_points
+                                     ? UINT8_MAX
+                                     : -int64_t{std::numeric_limits<Int>::min()};
+  return INT32_MAX / (largest_x * largest_weight);
+}
+
+template <typename X>
+absl::Status CheckZeroPoints(const Call& call, const RawSumOptions& options,
+                             const internal::Operand& y) {
+  NARROWMM_RETURN_IF_ERROR(internal::CheckZeroPoint<X>(options.zero_point));
+  if (options.row_zero_points.empty()) return absl::OkStatus();
+  if (options.zero_point != 0) {
+    return internal::Invalid("zero_point and row_zero_points are both set");
+  }
+  const internal::Operand zeros("row_zero_points", options.row_zero_points);
+  NARROWMM_RETURN_IF_ERROR(internal::CheckOptional(zeros, y.rows, "rows"));
+  NARROWMM_RETURN_IF_ERROR(internal::CheckOperands(y, {zeros}));
+  NARROWMM_RETURN_IF_ERROR(call.CheckScratch({zeros}));
+  for (const int32_t zero : options.row_zero_points) {
+    NARROWMM_RETURN_IF_ERROR(internal::CheckZeroPoint<X>(zero));
+  }
+  return absl::OkStatus();
 }
 
 template <typename X, typename Int, typename Sum>
@@ -186,20 +237,22 @@ absl::Status SumCodes(MatrixView<const X> x, const IntWeights<Int>& weights,
                       MatrixView<Sum> y, const RawSumOptions& options,
                       Context* context) {
   Call call(context, Call::kProduct);
-  NARROWMM_RETURN_IF_ERROR(
-      internal::CheckedRule<X>(Quantization::FromScale(1, options.zero_point))
-          .status());
   NARROWMM_ASSIGN_OR_RETURN(
       const Range cols,
       internal::CheckProduct(call, {"x", x}, Access::Packed(weights), {"y", y},
                              options.channels));
+  NARROWMM_RETURN_IF_ERROR(CheckZeroPoints<X>(call, options, {"y", y}));
   IntArgs args = {};
   args.unsigned_codes = std::is_unsigned_v<X>;
   args.zero_point = options.zero_point;
+  if (!options.row_zero_points.empty()) {
+    args.row_zero_points = options.row_zero_points.data();
+    args.zero_point = args.row_zero_points[0];
+  }
   args.output.stride = y.stride();
   args.output.first_channel = cols.begin;
   if constexpr (std::is_same_v<Sum, int32_t>) {
-    const int64_t longest = LongestInt32Sum<X, Int>(options.zero_point);
+    const int64_t longest = LongestInt32Sum<X, Int>(options, HasZeroPoints(Access::Packed(weights)));
     if (x.cols() > longest) {
       return internal::Invalid(
           "y is int32, which may overflow at K = ", x.cols(), " (the limit is ",

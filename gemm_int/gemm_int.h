@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <type_traits>
 #include <utility>
 
 #include "absl/base/attributes.h"
@@ -29,8 +30,13 @@ struct IntOptions;
 
 enum class Scaling { kPerChannel, kPerTensor };
 
-// An N x K matrix of packed weights, each a code times its channel's scale. It
-// is immutable, so threads may share it, and its bytes are the same on every
+struct IntPacking {
+  Scaling scaling = Scaling::kPerChannel;
+  WeightOrder order = WeightOrder::kNByK;
+};
+
+// An N x K matrix of packed weights. Each is a code, less its channel's zero
+// point if it has one, times that channel's scale. It is immutable, so threads may share it, and its bytes are the same on every
 // CPU. A move leaves a 0 x 0 matrix behind. K may be up to 2^31.
 template <typename Int>
 class IntWeights {
@@ -50,11 +56,30 @@ class IntWeights {
       MatrixView<const BFloat16> weights,
       Scaling scaling = Scaling::kPerChannel, Context* context = nullptr);
 
+  // The same for either order. An error's position is that in `weights`.
+  static absl::StatusOr<IntWeights> QuantizeWith(MatrixView<const float> weights, const IntPacking& packing, Context* context = nullptr);
+  static absl::StatusOr<IntWeights> QuantizeWith(MatrixView<const Float16> weights, const IntPacking& packing, Context* context = nullptr);
+  static absl::StatusOr<IntWeights> QuantizeWith(MatrixView<const BFloat16> weights, const IntPacking& packing, Context* context = nullptr);
+
   // Takes any codes, with one finite scale or one for each channel. Where int16
   // codes are large enough that a sum might pass 32 bits, a product takes
   // about twice as long.
   static absl::StatusOr<IntWeights> FromCodes(MatrixView<const Int> codes,
                                               absl::Span<const float> scales);
+
+  // The same for codes as ONNX's MatMulInteger has them: signed or unsigned, in
+  // either order, and with no zero point, one, or one for each channel. Unsigned
+  // codes and their zero points are stored less half their range. int16 weights
+  // can have only a zero point that is then 0.
+  using Unsigned = std::make_unsigned_t<Int>;
+  static absl::StatusOr<IntWeights> FromCodes(
+      MatrixView<const Int> codes, absl::Span<const float> scales,
+      absl::Span<const Int> zero_points,
+      WeightOrder order = WeightOrder::kNByK);
+  static absl::StatusOr<IntWeights> FromCodes(
+      MatrixView<const Unsigned> codes, absl::Span<const float> scales,
+      absl::Span<const Unsigned> zero_points,
+      WeightOrder order = WeightOrder::kNByK);
 
   // See base/packed.h.
   static absl::StatusOr<IntWeights> View(
@@ -69,6 +94,7 @@ class IntWeights {
   }
   // `row` must be below rows().
   float scale(int64_t row) const;
+  int32_t zero_point(int64_t row) const;
 
   // Writes out.rows() rows from `first_row` on, as values or as codes.
   absl::Status Unpack(MatrixView<float> out, int64_t first_row = 0) const;
@@ -132,11 +158,14 @@ struct RawSumOptions {
   // All of them unless set.
   std::optional<ChannelRange> channels = std::nullopt;
   int32_t zero_point = 0;
+  // Empty, or one for each row of x, in which case `zero_point` must be 0.
+  absl::Span<const int32_t> row_zero_points = {};
 };
 
-// y = (x - zero_point) * codes^T, with no scale. int32 output is an error if
-// any values of the two types could overflow it at this K and zero point: for
-// int8 x past K = 131,071, for uint8 past 65,793, and for int16 past 1.
+// y = (x - its zero point) * (codes - theirs)^T, with no scale. int32 output is
+// an error if any values of the two types could overflow it at this K. With no
+// zero points that is past K = 131,071 for int8 x, 65,793 for uint8 and 1 for
+// int16. Bytes with any zero points fit up to K = 33,025.
 absl::Status MatMul(MatrixView<const int8_t> x, const Int8Weights& weights,
                     MatrixView<int32_t> y, const RawSumOptions& options = {},
                     Context* context = nullptr);

@@ -1,6 +1,6 @@
 // The int8 and int16 kernels. With the exact integer
 //
-//   S = sum over k of (a[k] - zero_point) * w[k]
+//   S = sum over k of (a[k] - the row's zero point) * (w[k] - the channel's)
 //
 // either S itself is stored, or the epilogue gets
 //
@@ -19,9 +19,11 @@
 
 namespace narrowmm::internal {
 
-// A sum of this many products of bytes fits in 32 bits, whatever the zero
-// point.
-constexpr int64_t kLongestByteSum = 65536;
+// A sum of this many products of bytes fits in 32 bits, whatever the zero point
+// of the activations.
+constexpr int64_t LongestByteSum(bool weights_have_zero_points) {
+  return weights_have_zero_points ? 32768 : 65536;
+}
 
 // A packed tile of activations holds this and then, run after run, the codes of
 // each row in the form that the target multiplies.
@@ -29,6 +31,8 @@ struct alignas(kCacheLine) IntTileHeader {
   float scales[kAmxRows];
   // For int16: at least the largest sum of squared codes among the rows.
   double squared_norm;
+  // If the weights have zero points: each row's sum of codes less its own.
+  int64_t sums[kAmxRows];
 };
 
 struct IntArgs {
@@ -37,6 +41,9 @@ struct IntArgs {
   int64_t channels;     // How many are computed.
   bool unsigned_codes;  // Whether 8-bit activations are uint8.
   int32_t zero_point;
+  // Null, or those of the rows. `zero_point` is then one of them.
+  const int32_t* row_zero_points;
+  bool weights_have_zero_points;
   // At most one of these two is set. It then takes the place of output.y.
   int32_t* sums32;
   int64_t* sums64;
@@ -65,7 +72,7 @@ struct IntKernels {
   IntKernelSet<int16_t> shorts;
 };
 
-// These take K from kAmxRun to kLongestByteSum.
+// These take K from kAmxRun to LongestByteSum.
 struct AmxIntKernels {
   IntKernelSet<int8_t> bytes;
 };

@@ -29,7 +29,14 @@ struct alignas(kCacheLine) IntPanelHeader {
   int32_t high_sums[kPanelCols];
   // The largest sum of squared codes among the channels.
   int64_t squared_norm;
+  // Zeros, but in int8 weights of kZeroPointVersion.
+  int8_t zero_points[kPanelCols];
 };
+static_assert(sizeof(IntPanelHeader) == 448);
+
+// Only weights that have a zero point take this version of the format, whose
+// first detail is then 1.
+constexpr uint32_t kZeroPointVersion = 2;
 
 template <typename Int>
 static constexpr int64_t IntPanelBytes(int64_t cols) {

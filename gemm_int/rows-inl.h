@@ -38,6 +38,10 @@ NARROWMM_INLINE int32_t PackingBias(const IntArgs& args) {
   return (kHasQuadProducts ? kQuadBias : 0) - (args.unsigned_codes ? 128 : 0);
 }
 
+NARROWMM_INLINE bool BytesFitIn32Bits(const IntArgs& args) {
+  return args.cols <= LongestByteSum(args.weights_have_zero_points);
+}
+
 template <typename Loader>
 NARROWMM_INLINE double SumOfSquares(int64_t size, Loader load) {
   return SumInFixedOrder(size, [&](int64_t i, int64_t count) NARROWMM_LAMBDA {

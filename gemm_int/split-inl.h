@@ -28,7 +28,7 @@ constexpr bool kCanSplit =
 // not repay.
 NARROWMM_INLINE bool ShouldSplit(const IntArgs& args) {
   const int32_t zero = args.zero_point + PackingBias<int8_t>(args);
-  return args.cols <= kLongestByteSum && zero >= -24 && zero <= 24 &&
+  return BytesFitIn32Bits(args) && zero >= -24 && zero <= 24 &&
          Most(args.cols, args.channels) > 128;
 }
 

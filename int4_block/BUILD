@@ -9,8 +9,10 @@ narrowmm_library(
     hdrs = ["int4_block.h"],
     implementation_deps = [
         ":amx_kernels",
+        ":fit_kernels",
         ":kernel",
         ":kernels",
+        "//internal/blockwise:quantize",
     ],
     visibility = ["//visibility:public"],
     deps = [
@@ -37,13 +39,19 @@ narrowmm_library(
 narrowmm_library(
     name = "kernel",
     hdrs = ["kernel.h"],
-    deps = ["//internal/blockwise:tables"],
+    deps = [
+        "//internal/blockwise:fit_block",
+        "//internal/blockwise:tables",
+    ],
 )
 
-narrowmm_library(
-    name = "fit",
-    hdrs = ["fit-inl.h"],
-    deps = ["//internal/blockwise:kernel"],
+narrowmm_kernels(
+    name = "fit_kernels",
+    table = "Int4FitKernels",
+    deps = [
+        ":kernel",
+        "//internal/blockwise:fit_column",
+    ],
 )
 
 narrowmm_kernels(
@@ -51,8 +59,8 @@ narrowmm_kernels(
     sets = VECTOR_SETS + DOT_PRODUCT_SETS,
     table = "Int4Kernels",
     deps = [
-        ":fit",
         ":kernel",
+        "//internal/blockwise:kernel",
     ],
 )
 

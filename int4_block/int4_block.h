@@ -38,6 +38,15 @@ struct Int4Format {
   Int4Form form = Int4Form::kSymmetric;
 };
 
+struct Int4Packing {
+  Int4Format format = {};
+  WeightOrder order = WeightOrder::kNByK;
+  // Empty, or for each of the K columns what its squared error counts for:
+  // finite, not negative, and in any unit. The mean squares of real activations
+  // serve best. The search is then wider, and takes about five times as long.
+  absl::Span<const float> importance = {};
+};
+
 // An N x K matrix of packed weights. It is immutable, so threads may share it,
 // and its bytes are the same on every CPU. A move leaves a 0 x 0 matrix behind.
 class Int4Weights {
@@ -45,7 +54,8 @@ class Int4Weights {
   using Options = BlockOptions;  // What its MatMul takes.
 
   // Searches each block for the parameters with the least squared error. They
-  // are stored as fp16 unless the largest weight is below 2^-11 or above 2^15.
+  // are stored as fp16, unless the largest weight is below 2^-11 or above 2^15,
+  // or a row that is not all zeros stays below 2^-17.
   // A NaN or a magnitude above 2^120 is an error that gives its position.
   static absl::StatusOr<Int4Weights> Quantize(MatrixView<const float> weights,
                                               Int4Format format = {},
@@ -56,6 +66,11 @@ class Int4Weights {
   static absl::StatusOr<Int4Weights> Quantize(
       MatrixView<const BFloat16> weights, Int4Format format = {},
       Context* context = nullptr);
+
+  // The same with more choices. An error's position is that in `weights`.
+  static absl::StatusOr<Int4Weights> QuantizeWith(MatrixView<const float> weights, const Int4Packing& packing, Context* context = nullptr);
+  static absl::StatusOr<Int4Weights> QuantizeWith(MatrixView<const Float16> weights, const Int4Packing& packing, Context* context = nullptr);
+  static absl::StatusOr<Int4Weights> QuantizeWith(MatrixView<const BFloat16> weights, const Int4Packing& packing, Context* context = nullptr);
 
   // Takes weights that are already quantized, and loses nothing. `codes` has
   // one code in each byte. `scales` has a row for each channel and a column for

@@ -4,19 +4,17 @@
 #ifndef NARROWMM_INT4_BLOCK_KERNEL_H_
 #define NARROWMM_INT4_BLOCK_KERNEL_H_
 
-#include <cstddef>
-#include <cstdint>
-
+#include "narrowmm/internal/blockwise/fit/block.h"
 #include "narrowmm/internal/blockwise/kernel.h"
 
 namespace narrowmm::internal {
 
 struct Int4Kernels {
   BlockKernels blocks;
+};
 
-  // Writes one block of a panel from `size` rows of kPanelCols weights.
-  void (*quantize_block)(const float* weights, int64_t size,
-                         const BlockLayout& layout, std::byte* block);
+struct Int4FitKernels {
+  FitBlock fit;
 };
 
 struct AmxInt4Kernels {

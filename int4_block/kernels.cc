@@ -1,6 +1,5 @@
 // Gathers the int4 kernels into one instruction set's table.
 
-#include "narrowmm/int4_block/fit-inl.h"
 #include "narrowmm/int4_block/kernel.h"
 #include "narrowmm/internal/blockwise/codecs/q4_0-inl.h"
 #include "narrowmm/internal/blockwise/codecs/q4_k-inl.h"
@@ -14,7 +13,7 @@ constexpr GgufCodec kCodecs[] = {
     kCodecOf<Q4K>,
 };
 
-constexpr Int4Kernels kKernels = {MakeBlockKernels<4>(kCodecs), QuantizeBlock};
+constexpr Int4Kernels kKernels = {MakeBlockKernels<4>(kCodecs)};
 
 NARROWMM_END_KERNELS
 

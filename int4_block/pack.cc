@@ -1,15 +1,12 @@
 // Making Int4Weights, and reading them back.
 
-#include <cstddef>
 #include <cstdint>
-#include <utility>
 
 #include "narrowmm/int4_block/int4_block.h"
 #include "narrowmm/int4_block/kernel.h"
-#include "narrowmm/internal/dense/source_weights.h"
+#include "narrowmm/internal/blockwise/fit/quantize.h"
 #include "narrowmm/internal/runtime/call.h"
 #include "narrowmm/internal/runtime/status.h"
-#include "narrowmm/internal/runtime/validate.h"
 
 namespace narrowmm {
 namespace {
@@ -19,7 +16,6 @@ using internal::BlockForm;
 using internal::BlockFormat;
 using internal::BlockWeights;
 using internal::Int4Kernels;
-using internal::kPanelCols;
 
 static_assert(static_cast<BlockForm>(Int4Form::kSymmetric) ==
                   BlockForm::kCentred &&
@@ -35,76 +31,50 @@ absl::StatusOr<BlockFormat> CheckedFormat(Int4Format format) {
   return BlockFormat{4, static_cast<BlockForm>(format.form), format.block};
 }
 
-// Lays one block of a panel out with a column for each channel.
 template <typename T>
-void Transpose(MatrixView<const T> from, float* to) {
-  for (int64_t k = 0; k < from.cols(); ++k) {
-    for (int64_t n = 0; n < kPanelCols; ++n) {
-      *to++ = n < from.rows() ? internal::Widened(from(n, k)) : 0;
-    }
-  }
-}
-
-template <typename T>
-absl::StatusOr<BlockWeights> QuantizeBlocks(MatrixView<const T> weights,
-                                            Int4Format int4_format,
-                                            Context* context) {
-  constexpr double kCyclesPerWeight = 5;
+absl::StatusOr<Int4Weights> QuantizeAny(MatrixView<const T> weights,
+                                        const Int4Packing& packing,
+                                        Context* context) {
   internal::Call call(context);
   NARROWMM_ASSIGN_OR_RETURN(const BlockFormat format,
-                            CheckedFormat(int4_format));
-  NARROWMM_ASSIGN_OR_RETURN(const Int4Kernels* kernels,
-                            call.Choose<Int4Kernels>());
-  NARROWMM_ASSIGN_OR_RETURN(const float largest,
-                            internal::CheckWeights(weights, 0x1p120f));
-  const bool fits_fp16 =
-      largest == 0 || (largest >= 0x1p-11f && largest <= 0x1p15f);
-  const int bytes = fits_fp16 ? 2 : 4;
-  const int64_t rows = weights.rows();
-  const int64_t cols = weights.cols();
-  NARROWMM_ASSIGN_OR_RETURN(
-      BlockWeights packed,
-      BlockWeights::Allocate(rows, cols, format, bytes,
-                             format.form == BlockForm::kOffset ? bytes : 2));
-  if (weights.empty()) return packed;
-
-  const int workers =
-      call.Workers(static_cast<double>(rows * cols) * kCyclesPerWeight);
-  const int64_t staged = internal::Least(format.block, cols) * kPanelCols;
-  NARROWMM_ASSIGN_OR_RETURN(
-      const auto staging,
-      internal::Buffer::Allocate(workers * staged * sizeof(float)));
-  call.Run(workers, packed.panels.count(), [&](int worker, int64_t panel) {
-    const int64_t first = panel * kPanelCols;
-    const auto channels =
-        weights.Rows(first, internal::Least(kPanelCols, rows - first));
-    float* const block = staging.template As<float>() + worker * staged;
-    for (int64_t k = 0; k < cols; k += format.block) {
-      const int64_t size = internal::Least(format.block, cols - k);
-      Transpose(channels.Cols(k, size), block);
-      kernels->quantize_block(
-          block, size, packed.layout,
-          packed.panels.MutablePanelOf(first) + PanelBytes(packed.layout, k));
-    }
-  });
-  return packed;
+                            CheckedFormat(packing.format));
+  NARROWMM_ASSIGN_OR_RETURN(const auto* kernels,
+                            call.Choose<internal::Int4FitKernels>());
+  return Access::Wrap<Int4Weights>(
+      QuantizeWeights(call, {weights, packing.order}, format, kernels->fit,
+                      packing.importance));
 }
 
 }  // namespace
 
 absl::StatusOr<Int4Weights> Int4Weights::Quantize(
     MatrixView<const float> weights, Int4Format format, Context* context) {
-  return Access::Wrap<Int4Weights>(QuantizeBlocks(weights, format, context));
+  return QuantizeAny(weights, {format}, context);
 }
 
 absl::StatusOr<Int4Weights> Int4Weights::Quantize(
     MatrixView<const Float16> weights, Int4Format format, Context* context) {
-  return Access::Wrap<Int4Weights>(QuantizeBlocks(weights, format, context));
+  return QuantizeAny(weights, {format}, context);
 }
 
 absl::StatusOr<Int4Weights> Int4Weights::Quantize(
     MatrixView<const BFloat16> weights, Int4Format format, Context* context) {
-  return Access::Wrap<Int4Weights>(QuantizeBlocks(weights, format, context));
+  return QuantizeAny(weights, {format}, context);
+}
+
+absl::StatusOr<Int4Weights> Int4Weights::QuantizeWith(
+    MatrixView<const float> weights, const Int4Packing& packing, Context* context) {
+  return QuantizeAny(weights, packing, context);
+}
+
+absl::StatusOr<Int4Weights> Int4Weights::QuantizeWith(
+    MatrixView<const Float16> weights, const Int4Packing& packing, Context* context) {
+  return QuantizeAny(weights, packing, context);
+}
+
+absl::StatusOr<Int4Weights> Int4Weights::QuantizeWith(
+    MatrixView<const BFloat16> weights, const Int4Packing& packing, Context* context) {
+  return QuantizeAny(weights, packing, context);
 }
 
 absl::StatusOr<Int4Weights> Int4Weights::FromCodes(

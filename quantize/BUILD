@@ -16,6 +16,7 @@ narrowmm_library(
         ":kernels",
         ":rule",
         "//internal/runtime",
+        "@abseil-cpp//absl/base",
     ],
     visibility = ["//visibility:public"],
     deps = [

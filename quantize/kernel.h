@@ -13,6 +13,9 @@ namespace narrowmm::internal {
 // code  = clamp(round(value * multiplier) + zero_point, min, max)
 // value = float(code - zero_point) * scale
 struct Rule {
+  // As the multiplier, it stands for value / scale.
+  static constexpr float kDivides = 0;
+
   float scale;
   float multiplier;
   int32_t zero_point;
@@ -24,6 +27,13 @@ struct Rule {
 template <typename From, typename To>
 using Elementwise = void (*)(const From* from, To* to, int64_t count,
                              const Rule& rule, bool stream);
+
+// How far values reach below 0 and above it, as the bits of two magnitudes.
+// Those order as the magnitudes do, with NaN on top.
+struct Reach {
+  int32_t below;
+  int32_t above;
+};
 
 struct QuantizeKernels {
   Elementwise<float, int8_t> to_int8;
@@ -52,6 +62,8 @@ struct QuantizeKernels {
   void (*dequantize_blocks)(const int8_t* codes, const float* scales,
                             const float* offsets, int64_t cols, int64_t block,
                             float* x);
+
+  Reach (*reach)(const float* values, int64_t count);
 };
 
 }  // namespace narrowmm::internal

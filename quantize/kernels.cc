@@ -36,14 +36,21 @@ NARROWMM_INLINE void EncodeAll(const float* from, Int* to, int64_t size,
 template <typename Int>
 void QuantizeCarefully(const float* from, Int* to, int64_t size,
                        const Rule& rule) {
-  const F32 multiplier = Splat(rule.multiplier);
   const F32 min = Splat(static_cast<float>(rule.min - rule.zero_point));
   const F32 max = Splat(static_cast<float>(rule.max - rule.zero_point));
   const I32 zero_point = Splat(rule.zero_point);
-  EncodeAll(from, to, size, [&](F32 x) NARROWMM_LAMBDA {
-    return RoundToInt(Clamped(NanToZero(x * multiplier), min, max)) +
-           zero_point;
-  });
+  const auto encode_with = [&](auto position) NARROWMM_LAMBDA {
+    EncodeAll(from, to, size, [&](F32 x) NARROWMM_LAMBDA {
+      return RoundToInt(Clamped(NanToZero(position(x)), min, max)) + zero_point;
+    });
+  };
+  const F32 scale = Splat(rule.scale);
+  const F32 multiplier = Splat(rule.multiplier);
+  if (rule.multiplier == Rule::kDivides) {
+    encode_with([&](F32 x) NARROWMM_LAMBDA { return x / scale; });
+  } else {
+    encode_with([&](F32 x) NARROWMM_LAMBDA { return x * multiplier; });
+  }
 }
 
 // Left to its own prefetchers, a Xeon reads one stream a quarter slower.
@@ -89,11 +96,12 @@ void Quantize(const float* from, Int* to, int64_t size, const Rule& rule,
   int64_t done = 0;
   if constexpr (static_cast<Int>(-1) < 0) {
     const F32 multiplier = Splat(rule.multiplier);
-    if (rule.zero_point == 0 && stream && size >= kLeastStreamed) {
+    const bool plain = rule.zero_point == 0 && rule.multiplier != Rule::kDivides;
+    if (plain && stream && size >= kLeastStreamed) {
       done = -reinterpret_cast<uintptr_t>(to) % kCacheLine / sizeof(Int);
       QuantizeCarefully(from, to, done, rule);
       done = QuantizeHopefully<true, 1>(from, to, done, size, multiplier);
-    } else if (rule.zero_point == 0) {
+    } else if (plain) {
       done = QuantizeHopefully<false, 8>(from, to, done, size, multiplier);
       done = QuantizeHopefully<false, 1>(from, to, done, size, multiplier);
     }
@@ -224,11 +232,23 @@ inline void DequantizeBlocks(const int8_t* codes, const float* scales,
   }
 }
 
+inline Reach ReachOf(const float* values, int64_t size) {
+  // As integers, the values of the other sign are negative.
+  I32 below = Splat(0);
+  I32 above = below;
+  ForEachVector(size, [&](int64_t i, int64_t count) NARROWMM_LAMBDA {
+    const I32 bits = BitsOf(Load(values + i, count));
+    below = MaxOf(below, bits ^ Splat(INT32_MIN));
+    above = MaxOf(above, bits);
+  });
+  return {MaxLane(below), MaxLane(above)};
+}
+
 constexpr QuantizeKernels kKernels = {
     Quantize<int8_t>,        Quantize<uint8_t>,       Quantize<int16_t>,
     Dequantize<int8_t>,      Dequantize<uint8_t>,     Dequantize<int16_t>,
     Convert<float, Float16>, Convert<Float16, float>, Convert<BFloat16, float>,
-    QuantizeBlocks,          DequantizeBlocks,
+    QuantizeBlocks,          DequantizeBlocks, ReachOf,
 };
 
 NARROWMM_END_KERNELS

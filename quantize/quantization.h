@@ -22,9 +22,18 @@ class Quantization {
     return {Reciprocal(multiplier), multiplier, zero_point};
   }
 
+  // The rule of ONNX's QuantizeLinear: values are divided by the scale, and int8
+  // saturates at -128. The multiplier is 0, and is not used.
+  static constexpr Quantization Onnx(float scale, int32_t zero_point = 0) {
+    Quantization onnx(scale, 0, zero_point);
+    onnx.is_onnx_ = true;
+    return onnx;
+  }
+
   constexpr float scale() const { return scale_; }
   constexpr float multiplier() const { return multiplier_; }
   constexpr int32_t zero_point() const { return zero_point_; }
+  constexpr bool is_onnx() const { return is_onnx_; }
 
  private:
   constexpr Quantization(float scale, float multiplier, int32_t zero_point)
@@ -34,6 +43,7 @@ class Quantization {
   float scale_;
   float multiplier_;
   int32_t zero_point_;
+  bool is_onnx_ = false;
 };
 
 }  // namespace narrowmm

@@ -10,6 +10,7 @@
 #include <cstdint>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "narrowmm/base/context.h"
 #include "narrowmm/base/float16.h"
 #include "narrowmm/base/matrix.h"
@@ -20,6 +21,7 @@ namespace narrowmm {
 // code = round(value * multiplier) + zero point, with ties to even. It
 // saturates at -127 and 127 for int8, and at the ends of the other types.
 // Infinities saturate too, and NaN becomes the zero point.
+// Quantization::Onnx asks for ONNX's rule instead.
 absl::Status Quantize(const MatrixView<const float>& in,
                       Quantization quantization, const MatrixView<int8_t>& out,
                       Context* context = nullptr);
@@ -29,6 +31,14 @@ absl::Status Quantize(const MatrixView<const float>& in,
 absl::Status Quantize(const MatrixView<const float>& in,
                       Quantization quantization, const MatrixView<int16_t>& out,
                       Context* context = nullptr);
+
+// ONNX's DynamicQuantizeLinear: the range of all the values, with 0 among them,
+// becomes 0 to 255. Returns the Quantization::Onnx that it used, whose scale is
+// 1 if the range is too small to have one. A NaN, an infinity or a range that
+// f32 cannot hold is an error.
+absl::StatusOr<Quantization> QuantizeDynamic(const MatrixView<const float>& in,
+                                             const MatrixView<uint8_t>& out,
+                                             Context* context = nullptr);
 
 // value = (code - zero point) * scale.
 absl::Status Dequantize(const MatrixView<const int8_t>& in,

@@ -27,7 +27,7 @@ narrowmm_library(
     copts = ["-fexceptions"],
     implementation_deps = [
         "//formats:file",
-        "//formats:safetensors",
+        "//formats:model_file",
         "//reduce",
         "//rowwise",
         "@nlohmann_json//:json",

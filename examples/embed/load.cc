@@ -13,8 +13,7 @@
 #include "narrowmm/examples/embed/config.h"
 #include "narrowmm/examples/embed/encoder.h"
 #include "narrowmm/examples/embed/smoothing.h"
-#include "narrowmm/formats/file.h"
-#include "narrowmm/formats/safetensors.h"
+#include "narrowmm/formats/model_file.h"
 #include "narrowmm/internal/runtime/status.h"
 
 namespace narrowmm::embed {
@@ -145,10 +144,8 @@ absl::StatusOr<Model> Model::Load(const std::string& folder,
                                   Precision precision, Context* context) {
   Model model;
   NARROWMM_ASSIGN_OR_RETURN(model.config, ReadConfig(folder));
-  NARROWMM_ASSIGN_OR_RETURN(const MappedFile file,
-                            MappedFile::Open(folder + "/model.safetensors"));
-  NARROWMM_ASSIGN_OR_RETURN(const auto tensors, ParseSafetensors(file.bytes()));
-  Reader read(tensors, precision, context);
+  NARROWMM_ASSIGN_OR_RETURN(const ModelFile file, ModelFile::Open(folder));
+  Reader read(file.tensors(), precision, context);
 
   model.embedding_norm = read.ReadNorm("embeddings.", 0);
   const int64_t width = model.width = model.embedding_norm.gains.size();

@@ -5,10 +5,23 @@ load("//bazel:defs.bzl", "narrowmm_library", "narrowmm_test")
 cc_binary(
     name = "llama",
     srcs = ["llama.cc"],
+    deps = [":files"],
+)
+
+cc_binary(
+    name = "divergence",
+    srcs = ["divergence.cc"],
+    deps = [":files", "@abseil-cpp//absl/strings:str_format"],
+)
+
+narrowmm_library(
+    name = "files",
+    srcs = ["files.cc"],
+    hdrs = ["files.h"],
     deps = [
         ":model",
         "//examples:program",
-        "//formats:file",
+        "//formats:model_file",
         "@abseil-cpp//absl/flags:flag",
     ],
 )

@@ -7,10 +7,8 @@
 #include <vector>
 
 #include "absl/flags/flag.h"
-#include "narrowmm/examples/llama/model.h"
-#include "narrowmm/examples/llama/vocabulary.h"
+#include "narrowmm/examples/llama/files.h"
 #include "narrowmm/examples/program.h"
-#include "narrowmm/formats/file.h"
 #include "narrowmm/internal/runtime/status.h"
 
 ABSL_FLAG(
@@ -36,13 +34,8 @@ void PrintRate(const char* name, size_t tokens,
 
 absl::Status Run(const std::vector<std::string>& words, Context* context) {
   if (words.size() != 1) return internal::Invalid("give one GGUF file");
-  NARROWMM_ASSIGN_OR_RETURN(
-      const MappedFile file,
-      MappedFile::Open(examples::FromUsersFolder(words[0])));
-  NARROWMM_ASSIGN_OR_RETURN(const Gguf gguf, Gguf::Parse(file.bytes()));
-  NARROWMM_ASSIGN_OR_RETURN(Model model, Model::Load(gguf));
-  NARROWMM_ASSIGN_OR_RETURN(const Vocabulary vocabulary,
-                            Vocabulary::Load(gguf));
+  NARROWMM_ASSIGN_OR_RETURN(Loaded loaded, LoadFiles(words[0]));
+  auto& [model, vocabulary] = loaded;
   std::vector<int> prompt = {vocabulary.start()};
   if (const std::string ids = absl::GetFlag(FLAGS_tokens); !ids.empty()) {
     NARROWMM_ASSIGN_OR_RETURN(prompt, examples::ParseTokens(ids));
@@ -84,6 +77,6 @@ int main(int argc, char** argv) {
   return narrowmm::examples::Main(
       argc, argv,
       "llama MODEL.gguf [--tokens 1,2,3] [--steps N] [--chunk N] "
-      "[--logits FILE.npy] [--threads N] [--isa NAME]",
+      "[--logits FILE.npy] [--weights PACKED] [--f32_activations] [--threads N] [--isa NAME]",
       narrowmm::llama::Run);
 }

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <vector>
+#include <map>
 
 #include "absl/strings/match.h"
 #include "narrowmm/examples/llama/model.h"
@@ -16,7 +17,9 @@ namespace {
 // Keeps the first error, so that loading reads as a list.
 class Reader {
  public:
-  explicit Reader(const Gguf& gguf) : gguf_(gguf) {}
+  Reader(const Gguf& gguf, const std::vector<Tensor>& tensors) : gguf_(gguf) {
+    for (const Tensor& tensor : tensors) tensors_[tensor.name] = &tensor;
+  }
 
   double Number(const std::string& key,
                 std::optional<double> otherwise = std::nullopt) {
@@ -52,7 +55,7 @@ class Reader {
   }
 
   bool Has(const std::string& name) const {
-    return gguf_.Find(name + ".weight").ok();
+    return tensors_.count(name + ".weight") != 0;
   }
 
   bool Require(bool condition, const std::string& complaint) {
@@ -70,9 +73,9 @@ class Reader {
   }
 
   const Tensor* Find(const std::string& name, int64_t rows, int64_t cols) {
-    const Tensor* const tensor = Keep(gguf_.Find(name + ".weight"));
-    const bool fits = tensor != nullptr &&
-                      tensor->rows() * tensor->cols() > 0 &&
+    if (!Require(Has(name), "there is no tensor \"" + name + ".weight\"")) return nullptr;
+    const Tensor* const tensor = tensors_[name + ".weight"];
+    const bool fits = tensor->rows() * tensor->cols() > 0 &&
                       (rows == 0 || tensor->rows() == rows) &&
                       (cols == 0 || tensor->cols() == cols);
     return Require(fits, "the shape of " + name + " does not fit the model")
@@ -81,6 +84,7 @@ class Reader {
   }
 
   const Gguf& gguf_;
+  std::map<std::string, const Tensor*> tensors_;
   absl::Status status_;
 };
 
@@ -101,14 +105,14 @@ Layer ReadLayer(Reader& read, const std::string& prefix, int64_t width,
 
 }  // namespace
 
-absl::StatusOr<Model> Model::Load(const Gguf& gguf) {
-  Reader read(gguf);
+absl::StatusOr<Model> Model::Load(const Gguf& gguf, const std::vector<Tensor>& tensors) {
+  Reader read(gguf, tensors);
   read.Require(gguf.String("general.architecture").value_or("") == "llama",
                "the model's architecture is not llama");
   read.Require(
       gguf.String("llama.rope.scaling.type").value_or("none") == "none",
       "this example has no RoPE scaling");
-  for (const Tensor& tensor : gguf.tensors()) {
+  for (const Tensor& tensor : tensors) {
     read.Require(!absl::EndsWith(tensor.name, ".bias"),
                  "this example has no biases");
   }

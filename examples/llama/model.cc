@@ -38,16 +38,15 @@ class Model::Pass {
     return absl::OkStatus();
   }
 
-  // Those that follow the last token.
-  absl::StatusOr<std::vector<float>> Logits() {
+  // Those that follow the last `rows` tokens.
+  absl::StatusOr<std::vector<float>> Logits(int64_t rows) {
     const DenseWeights& output =
         model_.output_.rows() == 0 ? model_.embedding_ : model_.output_;
-    state_ = state_.Rows(state_.rows() - 1, 1);
-    normalized_ = normalized_.Rows(0, 1);
+    state_ = state_.Rows(state_.rows() - rows, rows);
+    normalized_ = normalized_.Rows(0, rows);
     NARROWMM_RETURN_IF_ERROR(Normalize(model_.output_norm_));
-    std::vector<float> logits(output.rows());
-    NARROWMM_RETURN_IF_ERROR(MatMul(
-        normalized_, output, {logits.data(), 1, output.rows()}, {}, context_));
+    std::vector<float> logits(rows * output.rows());
+    NARROWMM_RETURN_IF_ERROR(Multiply(normalized_, output, {logits.data(), rows, output.rows()}));
     return logits;
   }
 
@@ -89,7 +88,7 @@ class Model::Pass {
 
   absl::StatusOr<Rows> Project(const DenseWeights& weights, int place) {
     const Rows y = Shaped(projections_[place], weights.rows());
-    NARROWMM_RETURN_IF_ERROR(MatMul(normalized_, weights, y, {}, context_));
+    NARROWMM_RETURN_IF_ERROR(Multiply(normalized_, weights, y));
     return y;
   }
 
@@ -97,7 +96,11 @@ class Model::Pass {
   absl::Status AddToState(Rows x, const DenseWeights& weights) {
     DenseOptions options;
     options.epilogue.beta = 1;
-    return MatMul(x, weights, state_, options, context_);
+    return Multiply(x, weights, state_, options);
+  }
+
+  absl::Status Multiply(Rows x, const DenseWeights& weights, Rows y, const DenseOptions& options = {}) {
+    return model_.f32_activations_ ? MatMulWithF32Activations(x, weights, y, options, context_) : MatMul(x, weights, y, options, context_);
   }
 
   Rows Shaped(std::vector<float>& values, int64_t cols) const {
@@ -115,6 +118,15 @@ class Model::Pass {
 absl::StatusOr<std::vector<float>> Model::Feed(absl::Span<const int> tokens,
                                                Context* context,
                                                int64_t chunk) {
+  return FeedFor(1, tokens, context, chunk);
+}
+
+absl::StatusOr<std::vector<float>> Model::FeedForAllLogits(absl::Span<const int> tokens, Context* context) {
+  const auto count = static_cast<int64_t>(tokens.size());
+  return FeedFor(count, tokens, context, count);
+}
+
+absl::StatusOr<std::vector<float>> Model::FeedFor(int64_t wanted, absl::Span<const int> tokens, Context* context, int64_t chunk) {
   if (tokens.empty()) return Invalid("there is no token to feed");
   if (chunk < 1) return Invalid("a chunk cannot have ", chunk, " tokens");
   const auto count = static_cast<int64_t>(tokens.size());
@@ -123,7 +135,7 @@ absl::StatusOr<std::vector<float>> Model::Feed(absl::Span<const int> tokens,
     NARROWMM_RETURN_IF_ERROR(
         pass.Run(tokens.subspan(done, chunk), length_ + done));
   }
-  NARROWMM_ASSIGN_OR_RETURN(std::vector<float> logits, pass.Logits());
+  NARROWMM_ASSIGN_OR_RETURN(std::vector<float> logits, pass.Logits(wanted));
   length_ += count;
   return logits;
 }

@@ -30,7 +30,9 @@ struct Layer {
 class Model {
  public:
   // The result does not refer to the file.
-  static absl::StatusOr<Model> Load(const Gguf& gguf);
+  static absl::StatusOr<Model> Load(const Gguf& gguf) { return Load(gguf, gguf.tensors()); }
+  // With the keys of `gguf`, and tensors from anywhere.
+  static absl::StatusOr<Model> Load(const Gguf& gguf, const std::vector<Tensor>& tensors);
 
   // Continues the text with `tokens`, `chunk` at a time, and returns the logits
   // for the next one. After an error the text is as it was.
@@ -38,9 +40,20 @@ class Model {
                                           Context* context,
                                           int64_t chunk = kUsualChunk);
 
+  // The same in one chunk, with the logits that follow each token in turn.
+  absl::StatusOr<std::vector<float>> FeedForAllLogits(absl::Span<const int> tokens, Context* context);
+
+  void Restart() { length_ = 0; }
+
+  // See MatMulWithF32Activations.
+  void set_f32_activations(bool f32) { f32_activations_ = f32; }
+
  private:
   class Pass;
 
+  absl::StatusOr<std::vector<float>> FeedFor(int64_t wanted, absl::Span<const int> tokens, Context* context, int64_t chunk);
+
+  bool f32_activations_ = false;
   float epsilon_ = 0;
   RopeOptions rope_;
   std::vector<float> frequency_factors_;

@@ -16,6 +16,8 @@ class Vocabulary {
 
   int start() const { return start_; }
   int end() const { return end_; }
+  // Whether a text begins with the start token.
+  bool adds_start() const { return adds_start_; }
 
   // Control characters other than line ends and tabs come out escaped.
   std::string Text(int token) const;
@@ -24,6 +26,7 @@ class Vocabulary {
   std::vector<std::string> texts_;
   int start_ = 0;
   int end_ = 0;
+  bool adds_start_ = false;
 };
 
 }  // namespace narrowmm::llama

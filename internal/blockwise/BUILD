@@ -30,6 +30,32 @@ narrowmm_library(
     ],
 )
 
+# Quantizing floating-point weights, with a family's own kernel.
+narrowmm_library(
+    name = "quantize",
+    srcs = ["fit/quantize.cc"],
+    hdrs = ["fit/quantize.h"],
+    deps = [
+        ":blockwise",
+        ":fit_block",
+    ],
+)
+
+narrowmm_library(
+    name = "fit_block",
+    hdrs = ["fit/block.h"],
+    deps = [":tables"],
+)
+
+narrowmm_library(
+    name = "fit_column",
+    hdrs = ["fit/column-inl.h"],
+    deps = [
+        ":fit_block",
+        "//internal/simd",
+    ],
+)
+
 narrowmm_library(
     name = "tables",
     hdrs = [

@@ -74,17 +74,33 @@ absl::StatusOr<int> ReadCompactCodec(const PackedShape& shape,
   return index;
 }
 
+constexpr uint16_t kInfinity = 0x7C00;
+
+bool IsNan(Float16 half) { return (half.bits & 0x7FFF) > kInfinity; }
+
+// Exporters write such a block for a row that is never used: 0 / 0 gave its
+// scale. It stands for zeros.
+bool IsNanOverZeros(const GgufFormat& format, const std::byte* block) {
+  for (int at = 0; at < format.bytes; at += 2) {
+    const auto pair = LoadUnaligned<Float16>(block + at);
+    const bool is_parameter =
+        at >= format.halves_at && at < format.halves_at + 2 * format.halves;
+    if (pair.bits != 0 && !(is_parameter && IsNan(pair))) return false;
+  }
+  return true;
+}
+
 absl::Status CheckHalves(const GgufCodec& codec, const SourceRows& source) {
-  constexpr uint16_t kExponent = 0x7C00;
   const GgufFormat format = codec.source;
   const int64_t blocks = source.cols / codec.layout.span;
   for (int64_t r = 0; r < source.rows; ++r) {
     for (int64_t h = 0; h < format.halves; ++h) {
-      const std::byte* const first =
-          source.data + r * source.row_bytes + format.halves_at + 2 * h;
-      for (int64_t b = 0; b < blocks; ++b) {
-        const auto half = LoadUnaligned<Float16>(first + b * format.bytes);
-        if ((half.bits & kExponent) != kExponent) continue;
+      const std::byte* block = source.data + r * source.row_bytes;
+      for (int64_t b = 0; b < blocks; ++b, block += format.bytes) {
+        const auto half = LoadUnaligned<Float16>(block + format.halves_at + 2 * h);
+        if ((half.bits & kInfinity) != kInfinity || IsNanOverZeros(format, block)) {
+          continue;
+        }
         return Invalid("the ", h == 0 ? "scale" : "offset", " of row ",
                        source.first_row + r, ", block ", b, " is ",
                        ToFloat(half));
@@ -92,6 +108,20 @@ absl::Status CheckHalves(const GgufCodec& codec, const SourceRows& source) {
     }
   }
   return absl::OkStatus();
+}
+
+// Packs rows that CheckHalves has passed, with 0 for each NaN.
+void PackChecked(const GgufCodec& codec, const SourceRows& source,
+                 std::byte* panel) {
+  codec.pack(source, panel);
+  const int64_t count = codec.source.halves * kPanelCols;
+  for (int64_t k = 0; k < source.cols; k += codec.layout.span) {
+    auto* const halves = reinterpret_cast<Float16*>(panel);
+    for (int64_t i = 0; i < count; ++i) {
+      halves[i].bits = IsNan(halves[i]) ? 0 : halves[i].bits;
+    }
+    panel += SpanBytes(codec.layout);
+  }
 }
 
 }  // namespace
@@ -158,7 +188,7 @@ PanelImporter BlockWeights::Importer(uint32_t gguf_id, int64_t rows,
             : PackedShape{rows, cols, {gguf_id}},
       PanelBytes(codec.layout, cols),
       [&codec](const SourceRows& source) { return CheckHalves(codec, source); },
-      codec.pack};
+      [&codec](const SourceRows& source, std::byte* panel) { PackChecked(codec, source, panel); }};
 }
 
 const CodecKernels& BlockWeights::KernelsIn(const BlockKernels& kernels) const {

@@ -40,6 +40,7 @@ class PackedPanels {
 
   int64_t rows() const { return packed_.shape().rows; }
   int64_t cols() const { return packed_.shape().cols; }
+  uint32_t version() const { return packed_.version(); }
   int64_t count() const { return CeilDiv(rows(), kPanelCols); }
   absl::string_view bytes() const { return packed_.bytes(); }
   Panels view() const { return {packed_.payload(), stride_}; }

@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <limits>
 #include <type_traits>
+#include <utility>
+#include <variant>
 
 #include "absl/base/casts.h"
 #include "narrowmm/internal/runtime/sizes.h"
@@ -50,5 +52,50 @@ template absl::StatusOr<float> CheckRow<Float16>(const void*, int64_t, int64_t,
                                                  float);
 template absl::StatusOr<float> CheckRow<BFloat16>(const void*, int64_t, int64_t,
                                                   float);
+
+absl::Status CheckOrder(WeightOrder order) {
+  if (order == WeightOrder::kNByK || order == WeightOrder::kKByN) {
+    return absl::OkStatus();
+  }
+  return Invalid("there is no order of weights ", static_cast<int>(order));
+}
+
+absl::StatusOr<float> SourceWeights::Check(float limit) const {
+  NARROWMM_RETURN_IF_ERROR(CheckOrder(order_));
+  return std::visit([&](auto stored) { return CheckWeights(stored, limit); },
+                    stored_);
+}
+
+bool SourceWeights::IsFaint(int64_t row, float limit) const {
+  float largest = 0;
+  std::visit(
+      [&](auto stored) {
+        for (int64_t k = 0; k < cols_ && largest < limit; ++k) {
+          const float weight = Widened(
+              order_ == WeightOrder::kKByN ? stored(k, row) : stored(row, k));
+          largest = std::max(largest, std::fabs(weight));
+        }
+      },
+      stored_);
+  return largest > 0 && largest < limit;
+}
+
+void SourceWeights::Read(Range rows, Range cols, float* to, int64_t row_step,
+                         int64_t col_step) const {
+  if (order_ == WeightOrder::kKByN) {
+    std::swap(rows, cols);
+    std::swap(row_step, col_step);
+  }
+  std::visit(
+      [&](auto stored) {
+        for (int64_t r = 0; r < Size(rows); ++r) {
+          const auto* const from = &stored(rows.begin + r, cols.begin);
+          for (int64_t c = 0; c < Size(cols); ++c) {
+            to[r * row_step + c * col_step] = Widened(from[c]);
+          }
+        }
+      },
+      stored_);
+}
 
 }  // namespace narrowmm::internal

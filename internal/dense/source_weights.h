@@ -5,11 +5,14 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <variant>
 
 #include "absl/base/casts.h"
 #include "absl/status/statusor.h"
+#include "narrowmm/base/dense_options.h"
 #include "narrowmm/base/float16.h"
 #include "narrowmm/base/matrix.h"
+#include "narrowmm/internal/runtime/sizes.h"
 #include "narrowmm/internal/runtime/status.h"
 #include "narrowmm/internal/runtime/validate.h"
 
@@ -57,6 +60,43 @@ absl::StatusOr<float> CheckWeights(MatrixView<const T> weights, float limit) {
   }
   return largest;
 }
+
+absl::Status CheckOrder(WeightOrder order);
+
+// The N x K weights in a matrix of any floating-point type and either order.
+class SourceWeights {
+ public:
+  template <typename T>
+  SourceWeights(MatrixView<const T> stored, WeightOrder order)
+      : stored_(stored),
+        order_(order),
+        rows_(order == WeightOrder::kKByN ? stored.cols() : stored.rows()),
+        cols_(order == WeightOrder::kKByN ? stored.rows() : stored.cols()) {}
+
+  int64_t rows() const { return rows_; }
+  int64_t cols() const { return cols_; }
+  bool empty() const { return rows_ == 0 || cols_ == 0; }
+
+  // CheckWeights, whose errors give positions as they are stored. It must pass
+  // before a weight is read.
+  absl::StatusOr<float> Check(float limit) const;
+
+  // Whether the row's largest magnitude is above 0 and below `limit`.
+  bool IsFaint(int64_t row, float limit) const;
+
+  // Weight (rows.begin + n, cols.begin + k) goes to
+  // to[n * row_step + k * col_step].
+  void Read(Range rows, Range cols, float* to, int64_t row_step,
+            int64_t col_step) const;
+
+ private:
+  std::variant<MatrixView<const float>, MatrixView<const Float16>,
+               MatrixView<const BFloat16>>
+      stored_;
+  WeightOrder order_;
+  int64_t rows_;
+  int64_t cols_;
+};
 
 }  // namespace narrowmm::internal
 

@@ -36,7 +36,8 @@ const char* TypeName(PackedType type) {
 }
 
 bool HasVersion(PackedType type, uint32_t version) {
-  if (type == PackedType::kInt4 || type == PackedType::kBlockInt8) {
+  if (type == PackedType::kInt4 || type == PackedType::kBlockInt8 ||
+      type == PackedType::kInt8) {
     return version != 0;
   }
   return version == (type == PackedType::kBf16 ? 2 : 1);

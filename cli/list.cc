@@ -1,0 +1,40 @@
+#include <string>
+#include <vector>
+
+#include "narrowmm/cli/commands.h"
+#include "narrowmm/cli/findings.h"
+#include "narrowmm/internal/runtime/status.h"
+
+namespace narrowmm::cli {
+namespace {
+
+absl::StatusOr<DenseWeights> FirstPackedMatrix(const Tensor& tensor) {
+  if (tensor.shape.size() != 3) return internal::ViewPacked(tensor);
+  NARROWMM_ASSIGN_OR_RETURN(const Tensor first, ExpertOf(tensor, 0));
+  return internal::ViewPacked(first);
+}
+
+Listed ListedAs(const Tensor& tensor) {
+  Listed listed = {tensor.name, tensor.type, tensor.shape, tensor.data.size(), DenseWeights::CanImport(tensor)};
+  if (tensor.type == kPackedType) {
+    const absl::StatusOr<DenseWeights> weights = FirstPackedMatrix(tensor);
+    listed.runs = weights.ok();
+    if (weights.ok()) listed.type += " " + Describe(KindOf(*weights));
+  }
+  return listed;
+}
+
+}  // namespace
+
+absl::Status List(const Request& request, const WeightFile& file, Context& /*context*/) {
+  std::vector<Listed> all;
+  all.reserve(file.tensors.size());
+  for (const Tensor& tensor : file.tensors) all.push_back(ListedAs(tensor));
+  if (const auto& a = file.sparse; a.has_value()) {
+    all.push_back({"", "sparse", {a->rows(), a->cols()}, a->bytes().size(), true});
+  }
+  (request.json ? PrintListAsJson : PrintList)(all);
+  return absl::OkStatus();
+}
+
+}  // namespace narrowmm::cli

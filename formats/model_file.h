@@ -1,0 +1,79 @@
+// A whole model, as people have it on disk.
+
+#ifndef NARROWMM_FORMATS_MODEL_FILE_H_
+#define NARROWMM_FORMATS_MODEL_FILE_H_
+
+#include <cstddef>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/base/attributes.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "narrowmm/base/context.h"
+#include "narrowmm/formats/dense_weights.h"
+#include "narrowmm/formats/file.h"
+#include "narrowmm/formats/gguf.h"
+#include "narrowmm/formats/tensor.h"
+
+namespace narrowmm {
+
+// The tensors of one file or several, mapped read-only. It is immutable, so
+// threads may share it. Copies share the mappings.
+class ModelFile {
+ public:
+  // `path` is one of:
+  //
+  //   - a safetensors, GGUF or npy file, or a packed model;
+  //   - a safetensors index, whose parts must lie in its folder or be links to
+  //     the blobs of Hugging Face's cache;
+  //   - the first part of a split GGUF (a later part is read alone);
+  //   - a folder with one such model.
+  //
+  // It reads only headers. An error names the file that it is about.
+  static absl::StatusOr<ModelFile> Open(const std::string& path);
+
+  // Part after part. Each has its data, whatever its type.
+  const std::vector<Tensor>& tensors() const ABSL_ATTRIBUTE_LIFETIME_BOUND {
+    return tensors_;
+  }
+
+  // These three fail with kNotFound if the name is absent.
+  absl::StatusOr<const Tensor*> Find(absl::string_view name) const ABSL_ATTRIBUTE_LIFETIME_BOUND;
+  // A packed tensor is used where it lies, with no copy, so the result must not
+  // outlive this object. Any other is imported.
+  absl::StatusOr<DenseWeights> Weights(absl::string_view name, const ImportOptions& options = {}, Context* context = nullptr) const ABSL_ATTRIBUTE_LIFETIME_BOUND;
+  // The same for a tensor of the shape experts x N x K.
+  absl::StatusOr<std::vector<DenseWeights>> Experts(absl::string_view name, const ImportOptions& options = {}, Context* context = nullptr) const ABSL_ATTRIBUTE_LIFETIME_BOUND;
+
+  // The header that has a GGUF model's keys, or null for another format.
+  const Gguf* gguf() const ABSL_ATTRIBUTE_LIFETIME_BOUND {
+    return gguf_.has_value() ? &*gguf_ : nullptr;
+  }
+
+  // Of every file that was read, an index included.
+  const std::vector<std::string>& paths() const ABSL_ATTRIBUTE_LIFETIME_BOUND {
+    return paths_;
+  }
+
+ private:
+  absl::StatusOr<absl::string_view> Map(const std::string& path);
+  absl::Status Add(Tensor tensor);
+  absl::Status AddAll(std::vector<Tensor> tensors);
+  absl::Status ReadMain(const std::string& path, absl::string_view bytes);
+  absl::Status ReadIndexed(const std::string& path, absl::string_view index);
+  absl::Status ReadGguf(const std::string& path, absl::string_view first);
+
+  std::vector<std::string> paths_;
+  std::vector<MappedFile> files_;
+  std::vector<Tensor> tensors_;
+  std::map<std::string, size_t> places_;
+  std::optional<Gguf> gguf_;
+};
+
+}  // namespace narrowmm
+
+#endif  // NARROWMM_FORMATS_MODEL_FILE_H_
