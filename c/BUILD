@@ -102,6 +102,7 @@ genrule(
 
 narrowmm_test(
     name = "narrowmm_test",
+    data = ["//testing:golden_files"],
     deps = [
         ":c",
         "//formats:file",

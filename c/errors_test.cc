@@ -173,9 +173,9 @@ TEST_F(ErrorsTest, OptionsOfTheFirstSizesWork) {
     options.size = size;
     return options;
   };
-  const auto matmul = of_size(narrowmm_matmul_options{}, 96);
+  const auto matmul = of_size(narrowmm_matmul_options{}, 112);
   ASSERT_C_OK(Multiply(x, &matmul));
-  const auto pack = of_size(narrowmm_pack_options{}, 32);
+  const auto pack = of_size(narrowmm_pack_options{}, 48);
   Owned<narrowmm_weights> weights;
   ASSERT_C_OK(narrowmm_weights_pack(NARROWMM_KIND_INT8, x, &pack, nullptr,
                                     weights.out()));

@@ -13,7 +13,8 @@ narrowmm_tensor Describe(const Tensor& tensor) {
 }
 
 template <typename Member>
-auto ByName(Member member, const narrowmm_file* file, const char* name, const narrowmm_import_options* options, narrowmm_context* context)
+auto ByName(Member member, const narrowmm_file* file, const char* name,
+            const narrowmm_import_options* options, narrowmm_context* context)
     -> decltype((file->value.*member)(name, {}, nullptr)) {
   NARROWMM_RETURN_IF_ERROR(NotNull("file", file));
   NARROWMM_RETURN_IF_ERROR(NotNull("name", name));
@@ -52,17 +53,30 @@ narrowmm_status narrowmm_file_find(const narrowmm_file* file, const char* name,
   return Store("tensor", tensor, [&]() -> absl::StatusOr<narrowmm_tensor> {
     NARROWMM_RETURN_IF_ERROR(NotNull("file", file));
     NARROWMM_RETURN_IF_ERROR(NotNull("name", name));
-    NARROWMM_ASSIGN_OR_RETURN(const Tensor* const found, file->value.Find(name));
+    NARROWMM_ASSIGN_OR_RETURN(const Tensor* const found,
+                              file->value.Find(name));
     return Describe(*found);
   });
 }
 
-narrowmm_status narrowmm_file_weights(const narrowmm_file* file, const char* name, const narrowmm_import_options* options, narrowmm_context* context, narrowmm_weights** weights) {
-  return Create(weights, [&] { return ByName(&ModelFile::Weights, file, name, options, context); });
+narrowmm_status narrowmm_file_weights(const narrowmm_file* file,
+                                      const char* name,
+                                      const narrowmm_import_options* options,
+                                      narrowmm_context* context,
+                                      narrowmm_weights** weights) {
+  return Create(weights, [&] {
+    return ByName(&ModelFile::Weights, file, name, options, context);
+  });
 }
 
-narrowmm_status narrowmm_file_experts(const narrowmm_file* file, const char* name, const narrowmm_import_options* options, narrowmm_context* context, narrowmm_experts** experts) {
-  return Create(experts, [&] { return ByName(&ModelFile::Experts, file, name, options, context); });
+narrowmm_status narrowmm_file_experts(const narrowmm_file* file,
+                                      const char* name,
+                                      const narrowmm_import_options* options,
+                                      narrowmm_context* context,
+                                      narrowmm_experts** experts) {
+  return Create(experts, [&] {
+    return ByName(&ModelFile::Experts, file, name, options, context);
+  });
 }
 
 void narrowmm_file_destroy(narrowmm_file* file) { delete file; }

@@ -91,16 +91,20 @@ narrowmm_status narrowmm_weights_import_matmul_nbits(
     MatMulNBits node = {n, k, block_size, {}, {}, {}, {}};
     NARROWMM_ASSIGN_OR_RETURN(node.b, ElementsOf<const uint8_t>("b", b));
     if (scales.type == NARROWMM_F16) {
-      NARROWMM_ASSIGN_OR_RETURN(node.half_scales, ElementsOf<const Float16>("scales", scales));
+      NARROWMM_ASSIGN_OR_RETURN(node.half_scales,
+                                ElementsOf<const Float16>("scales", scales));
     } else {
-      NARROWMM_ASSIGN_OR_RETURN(node.scales, ElementsOf<const float>("scales", scales));
+      NARROWMM_ASSIGN_OR_RETURN(node.scales,
+                                ElementsOf<const float>("scales", scales));
     }
     if (zero_points.type == NARROWMM_U8) {
       NARROWMM_ASSIGN_OR_RETURN(
           node.packed_zero_points,
           ElementsOf<const uint8_t>("zero_points", zero_points));
     } else if (zero_points.type == NARROWMM_F16) {
-      NARROWMM_ASSIGN_OR_RETURN(node.half_zero_points, ElementsOf<const Float16>("zero_points", zero_points));
+      NARROWMM_ASSIGN_OR_RETURN(
+          node.half_zero_points,
+          ElementsOf<const Float16>("zero_points", zero_points));
     } else {
       NARROWMM_ASSIGN_OR_RETURN(
           node.float_zero_points,

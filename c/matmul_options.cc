@@ -34,7 +34,8 @@ std::optional<ChannelRange> ChannelsOf(const Given& given) {
 
 template <typename Options>
 absl::StatusOr<Options> CommonOptions(const Given& given) {
-  if (given.row_zero_points != nullptr) return Invalid("row_zero_points is only for an integer y");
+  if (given.row_zero_points != nullptr)
+    return Invalid("row_zero_points is only for an integer y");
   Options options;
   Epilogue& epilogue = options.epilogue;
   epilogue.alpha = ValueOr(given.alpha, epilogue.alpha);
@@ -92,7 +93,9 @@ absl::StatusOr<RawSumOptions> RawSumOptionsOf(const Given* options) {
       rule.multiplier != 0) {
     return Invalid("integer sums take only channels and zero points");
   }
-  NARROWMM_ASSIGN_OR_RETURN(const auto zeros, ListOf("row_zero_points", given.row_zero_points, given.row_zero_points_count));
+  NARROWMM_ASSIGN_OR_RETURN(const auto zeros,
+                            ListOf("row_zero_points", given.row_zero_points,
+                                   given.row_zero_points_count));
   return RawSumOptions{ChannelsOf(given), rule.zero_point, zeros};
 }
 

@@ -156,7 +156,10 @@ narrowmm_status narrowmm_quantize(narrowmm_matrix in,
                                   narrowmm_matrix out,
                                   narrowmm_context* context);
 // ONNX's DynamicQuantizeLinear, from F32 to U8. It tells what it chose.
-narrowmm_status narrowmm_quantize_dynamic(narrowmm_matrix in, narrowmm_matrix out, narrowmm_quantization* chosen, narrowmm_context* context);
+narrowmm_status narrowmm_quantize_dynamic(narrowmm_matrix in,
+                                          narrowmm_matrix out,
+                                          narrowmm_quantization* chosen,
+                                          narrowmm_context* context);
 // And back: (code - zero point) * scale.
 narrowmm_status narrowmm_dequantize(narrowmm_matrix in,
                                     narrowmm_quantization quantization,
@@ -350,9 +353,9 @@ typedef struct narrowmm_tensor {
   int32_t column_major;
 } narrowmm_tensor;
 
-// A model's tensors, mapped read-only. The path is that of a GGUF, safetensors or
-// npy file, a packed model, a safetensors index, the first part of a split GGUF,
-// or a folder with one of these.
+// A model's tensors, mapped read-only. The path is that of a GGUF, safetensors
+// or npy file, a packed model, a safetensors index, the first part of a split
+// GGUF, or a folder with one of these.
 typedef struct narrowmm_file narrowmm_file;
 
 narrowmm_status narrowmm_file_open(const char* path, narrowmm_file** file);
@@ -378,7 +381,11 @@ narrowmm_status narrowmm_weights_import(narrowmm_tensor tensor,
 
 // The same by name. A packed model's weights are used where they lie, with no
 // copy, so `file` must outlive them.
-narrowmm_status narrowmm_file_weights(const narrowmm_file* file, const char* name, const narrowmm_import_options* options, narrowmm_context* context, narrowmm_weights** weights);
+narrowmm_status narrowmm_file_weights(const narrowmm_file* file,
+                                      const char* name,
+                                      const narrowmm_import_options* options,
+                                      narrowmm_context* context,
+                                      narrowmm_weights** weights);
 
 // Importing into the host's memory, for narrowmm_weights_view to open. `packed`
 // starts at a multiple of 64, and has the bytes that the first function tells.
@@ -416,7 +423,11 @@ narrowmm_status narrowmm_experts_import(narrowmm_tensor tensor,
                                         narrowmm_context* context,
                                         narrowmm_experts** experts);
 // The same by name, as narrowmm_file_weights.
-narrowmm_status narrowmm_file_experts(const narrowmm_file* file, const char* name, const narrowmm_import_options* options, narrowmm_context* context, narrowmm_experts** experts);
+narrowmm_status narrowmm_file_experts(const narrowmm_file* file,
+                                      const char* name,
+                                      const narrowmm_import_options* options,
+                                      narrowmm_context* context,
+                                      narrowmm_experts** experts);
 size_t narrowmm_experts_count(const narrowmm_experts* experts);
 // One expert's packed bytes; none for an index out of range.
 narrowmm_bytes narrowmm_experts_bytes(const narrowmm_experts* experts,

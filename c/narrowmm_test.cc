@@ -187,11 +187,42 @@ TEST(QuantizationTest, TheReciprocalIgnoresTheHostsRounding) {
   const auto code = Matrix<int8_t>::Row({1});
   const Floats value(1, 1);
   std::fesetround(FE_DOWNWARD);
-  const narrowmm_status status =
-      narrowmm_dequantize(MatrixOf(code), {0, 3, 0}, MatrixOf(value), nullptr);
+  const narrowmm_status status = narrowmm_dequantize(
+      MatrixOf(code), {0, 3, 0, 0}, MatrixOf(value), nullptr);
   std::fesetround(FE_TONEAREST);
   ASSERT_C_OK(status);
   EXPECT_EQ(value(0, 0), 0x1.555556p-2f);
+}
+
+TEST(MatMulNBitsTest, TakesFp16Parameters) {
+  const auto b = Matrix<uint8_t>::Filled(1, 8, 0x95);
+  const auto two = Matrix<Float16>::Row({{0x4000}});
+  Owned<narrowmm_weights> weights;
+  ASSERT_C_OK(narrowmm_weights_import_matmul_nbits(
+      1, 2, 16, MatrixOf(b), MatrixOf(two), MatrixOf(two), weights.out()));
+  const Floats values(1, 2);
+  ASSERT_C_OK(narrowmm_weights_unpack(weights, 0, MatrixOf(values)));
+  EXPECT_THAT(values.values(), ElementsAre(6, 14));
+}
+
+TEST(PackedModelTest, GivesItsWeightsByNameWithNoCopy) {
+  Owned<narrowmm_file> file;
+  ASSERT_C_OK(
+      narrowmm_file_open("testing/golden/v1_model.safetensors", file.out()));
+  narrowmm_tensor tensor = {};
+  Owned<narrowmm_weights> weights;
+  EXPECT_EQ(
+      narrowmm_file_weights(file, "other", nullptr, nullptr, weights.out()),
+      NARROWMM_NOT_FOUND);
+  ASSERT_C_OK(
+      narrowmm_file_weights(file, "matrix", nullptr, nullptr, weights.out()));
+  ASSERT_C_OK(narrowmm_file_find(file, "matrix", &tensor));
+  EXPECT_EQ(narrowmm_weights_bytes(weights).data, tensor.data.data);
+  Owned<narrowmm_experts> experts;
+  ASSERT_C_OK(
+      narrowmm_file_experts(file, "experts", nullptr, nullptr, experts.out()));
+  ASSERT_C_OK(narrowmm_file_find(file, "experts", &tensor));
+  EXPECT_EQ(narrowmm_experts_bytes(experts, 0).data, tensor.data.data);
 }
 
 class FileTest : public ::testing::Test {

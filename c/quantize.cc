@@ -23,13 +23,21 @@ narrowmm_status narrowmm_quantize(narrowmm_matrix in,
   });
 }
 
-narrowmm_status narrowmm_quantize_dynamic(narrowmm_matrix in, narrowmm_matrix out, narrowmm_quantization* chosen, narrowmm_context* context) {
-  return Store("chosen", chosen, [&]() -> absl::StatusOr<narrowmm_quantization> {
-    NARROWMM_ASSIGN_OR_RETURN(const auto values, ViewOf<const float>("in", in));
-    NARROWMM_ASSIGN_OR_RETURN(const auto codes, ViewOf<uint8_t>("out", out));
-    NARROWMM_ASSIGN_OR_RETURN(const Quantization rule, QuantizeDynamic(values, codes, ValueOf(context)));
-    return narrowmm_quantization{rule.scale(), 0, rule.zero_point(), 1};
-  });
+narrowmm_status narrowmm_quantize_dynamic(narrowmm_matrix in,
+                                          narrowmm_matrix out,
+                                          narrowmm_quantization* chosen,
+                                          narrowmm_context* context) {
+  return Store(
+      "chosen", chosen, [&]() -> absl::StatusOr<narrowmm_quantization> {
+        NARROWMM_ASSIGN_OR_RETURN(const auto values,
+                                  ViewOf<const float>("in", in));
+        NARROWMM_ASSIGN_OR_RETURN(const auto codes,
+                                  ViewOf<uint8_t>("out", out));
+        NARROWMM_ASSIGN_OR_RETURN(
+            const Quantization rule,
+            QuantizeDynamic(values, codes, ValueOf(context)));
+        return narrowmm_quantization{rule.scale(), 0, rule.zero_point(), 1};
+      });
 }
 
 narrowmm_status narrowmm_dequantize(narrowmm_matrix in,

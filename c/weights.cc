@@ -61,20 +61,28 @@ Made Pack(narrowmm_kind kind, const narrowmm_matrix& values,
   const Scaling scaling =
       options.per_tensor != 0 ? Scaling::kPerTensor : Scaling::kPerChannel;
   const WeightOrder order = OrderOf(options);
-  NARROWMM_ASSIGN_OR_RETURN(const auto importance, ListOf("importance", options.importance, options.importance_count));
+  NARROWMM_ASSIGN_OR_RETURN(
+      const auto importance,
+      ListOf("importance", options.importance, options.importance_count));
   switch (kind) {
     case NARROWMM_KIND_INT4:
       return from_any_floats([&](auto w) {
-        return Int4Weights::QuantizeWith(w, {Int4FormatOf(options), order, importance}, context);
+        return Int4Weights::QuantizeWith(
+            w, {Int4FormatOf(options), order, importance}, context);
       });
     case NARROWMM_KIND_BLOCK_INT8:
       return from_any_floats([&](auto w) {
-        return BlockInt8Weights::QuantizeWith(w, {BlockInt8FormatOf(options), order}, context);
+        return BlockInt8Weights::QuantizeWith(
+            w, {BlockInt8FormatOf(options), order}, context);
       });
     case NARROWMM_KIND_INT8:
-      return from_any_floats([&](auto w) { return Int8Weights::QuantizeWith(w, {scaling, order}, context); });
+      return from_any_floats([&](auto w) {
+        return Int8Weights::QuantizeWith(w, {scaling, order}, context);
+      });
     case NARROWMM_KIND_INT16:
-      return from_any_floats([&](auto w) { return Int16Weights::QuantizeWith(w, {scaling, order}, context); });
+      return from_any_floats([&](auto w) {
+        return Int16Weights::QuantizeWith(w, {scaling, order}, context);
+      });
     case NARROWMM_KIND_FP16:
       return from_any_floats(
           [&](auto w) { return Fp16Weights::Pack(w, order, context); });
@@ -103,12 +111,15 @@ Made FromBlockCodes(const narrowmm_matrix& codes, Format format,
 template <typename Int, typename... Others>
 Made FromIntCodes(const narrowmm_matrix& codes, const narrowmm_matrix& scales,
                   const narrowmm_matrix& shifts, WeightOrder order) {
-  return WithView<const Int, const Others...>("codes", codes, [&](auto q) -> Made {
-    using Code = std::remove_pointer_t<decltype(q.data())>;
-    NARROWMM_ASSIGN_OR_RETURN(const auto s, ElementsOf<const float>("scales", scales));
-    NARROWMM_ASSIGN_OR_RETURN(const auto z, ElementsOf<Code>("shifts", shifts));
-    return DenseWeights::From(IntWeights<Int>::FromCodes(q, s, z, order));
-  });
+  return WithView<const Int, const Others...>(
+      "codes", codes, [&](auto q) -> Made {
+        using Code = std::remove_pointer_t<decltype(q.data())>;
+        NARROWMM_ASSIGN_OR_RETURN(const auto s,
+                                  ElementsOf<const float>("scales", scales));
+        NARROWMM_ASSIGN_OR_RETURN(const auto z,
+                                  ElementsOf<Code>("shifts", shifts));
+        return DenseWeights::From(IntWeights<Int>::FromCodes(q, s, z, order));
+      });
 }
 
 }  // namespace
@@ -132,7 +143,8 @@ narrowmm_status narrowmm_weights_from_codes(
     narrowmm_weights** weights) {
   return Create(weights, [&]() -> Made {
     NARROWMM_ASSIGN_OR_RETURN(const auto given, OptionsFor(kind, options));
-    const bool has_blocks = kind == NARROWMM_KIND_INT4 || kind == NARROWMM_KIND_BLOCK_INT8;
+    const bool has_blocks =
+        kind == NARROWMM_KIND_INT4 || kind == NARROWMM_KIND_BLOCK_INT8;
     if (given.importance != nullptr || (has_blocks && given.k_by_n != 0)) {
       return Invalid("codes take no importance, and those in blocks no k_by_n");
     }
@@ -142,10 +154,10 @@ narrowmm_status narrowmm_weights_from_codes(
                                                     scales, shifts);
       case NARROWMM_KIND_BLOCK_INT8:
         return FromBlockCodes<BlockInt8Weights, int8_t>(
-            codes, BlockInt8FormatOf(given),
-            scales, shifts);
+            codes, BlockInt8FormatOf(given), scales, shifts);
       case NARROWMM_KIND_INT8:
-        return FromIntCodes<int8_t, uint8_t>(codes, scales, shifts, OrderOf(given));
+        return FromIntCodes<int8_t, uint8_t>(codes, scales, shifts,
+                                             OrderOf(given));
       case NARROWMM_KIND_INT16:
         return FromIntCodes<int16_t>(codes, scales, shifts, OrderOf(given));
       default:

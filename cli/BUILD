@@ -27,19 +27,56 @@ narrowmm_library(
 
 narrowmm_library(
     name = "commands",
-    srcs = ["input.cc","kind.cc","list.cc","load.cc","multiply.cc","pack_all.cc","print_json.cc","print_text.cc","report.cc","trial.cc","weight_file.cc",],
-    hdrs = ["commands.h","findings.h","input.h","kind.h","load.h","trial.h","weight_file.h",],
+    srcs = [
+        "input.cc",
+        "kind.cc",
+        "list.cc",
+        "load.cc",
+        "multiply.cc",
+        "pack_all.cc",
+        "print_json.cc",
+        "print_text.cc",
+        "report.cc",
+        "trial.cc",
+        "weight_file.cc",
+    ],
+    hdrs = [
+        "commands.h",
+        "findings.h",
+        "input.h",
+        "kind.h",
+        "load.h",
+        "trial.h",
+        "weight_file.h",
+    ],
     copts = ["-fexceptions"],
     deps = [
         "//formats:dense_weights",
         "//formats:file",
+        "//formats:model_file",
+        "//formats:model_writer",
         "//formats:npy",
+        "//formats:safetensors_index",
         "//formats:sparse",
         "//formats:tensors",
-"//formats:model_file","//formats:model_writer","//formats:safetensors_index","//formats:where","@nlohmann_json//:json",
+        "//formats:where",
         "//internal/runtime",
         "//internal/runtime:timing",
         "@abseil-cpp//absl/strings:str_format",
+        "@nlohmann_json//:json",
+    ],
+)
+
+narrowmm_library(
+    name = "program_test",
+    testonly = True,
+    hdrs = ["program_test.h"],
+    deps = [
+        "//formats:npy",
+        "//testing",
+        "//testing:folder",
+        "//testing:gguf_writer",
+        "//testing:safetensors_writer",
     ],
 )
 
@@ -47,10 +84,25 @@ narrowmm_test(
     name = "narrowmm_test",
     data = [":narrowmm"],
     env = {"NARROWMM": "$(rootpath :narrowmm)"},
+    deps = [":program_test"],
+)
+
+narrowmm_test(
+    name = "findings_test",
+    data = [":narrowmm"],
+    env = {"NARROWMM": "$(rootpath :narrowmm)"},
     deps = [
-        "//formats:file",
-        "//formats:npy",
-        "//testing",
-        "//testing:gguf_writer",
+        ":program_test",
+        "@nlohmann_json//:json",
+    ],
+)
+
+narrowmm_test(
+    name = "pack_all_test",
+    data = [":narrowmm"],
+    env = {"NARROWMM": "$(rootpath :narrowmm)"},
+    deps = [
+        ":program_test",
+        "//formats:model_file",
     ],
 )

@@ -31,14 +31,19 @@ struct Request {
   bool json = false;
 };
 
-absl::Status Multiply(const Request& request, const WeightFile& file, Context& context);
-absl::Status Pack(const Request& request, const WeightFile& file, Context& context);
+absl::Status Multiply(const Request& request, const WeightFile& file,
+                      Context& context);
+absl::Status Pack(const Request& request, const WeightFile& file,
+                  Context& context);
 // Shows its progress on standard error.
-absl::Status PackAll(const Request& request, const WeightFile& file, Context& context);
+absl::Status PackAll(const Request& request, const WeightFile& file,
+                     Context& context);
 
 // These print to standard output.
-absl::Status List(const Request& request, const WeightFile& file, Context& context);
-absl::Status Report(const Request& request, const WeightFile& file, Context& context);
+absl::Status List(const Request& request, const WeightFile& file,
+                  Context& context);
+absl::Status Report(const Request& request, const WeightFile& file,
+                    Context& context);
 absl::Status ReportGenerated(const Request& request, Context& context);
 
 }  // namespace narrowmm::cli

@@ -81,7 +81,8 @@ void PrintListAsJson(const std::vector<Listed>& tensors);
 // In text, each matrix is printed as soon as it has been measured.
 void PrintHeading(const MatrixFinding& first, const Context& context);
 void PrintMatrix(const MatrixFinding& matrix);
-void PrintReportAsJson(const std::vector<MatrixFinding>& matrices, const Context& context);
+void PrintReportAsJson(const std::vector<MatrixFinding>& matrices,
+                       const Context& context);
 
 }  // namespace narrowmm::cli
 

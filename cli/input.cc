@@ -18,8 +18,10 @@ using internal::InFile;
 
 absl::StatusOr<Input> Input::Read(const std::string& path, Context& context) {
   NARROWMM_ASSIGN_OR_RETURN(const MappedFile file, MappedFile::Open(path));
-  NARROWMM_ASSIGN_OR_RETURN(const Tensor tensor, InFile(path, ParseNpy(file.bytes())));
-  NARROWMM_ASSIGN_OR_RETURN(Floats values, InFile(path, ReadFloats(tensor, context)));
+  NARROWMM_ASSIGN_OR_RETURN(const Tensor tensor,
+                            InFile(path, ParseNpy(file.bytes())));
+  NARROWMM_ASSIGN_OR_RETURN(Floats values,
+                            InFile(path, ReadFloats(tensor, context)));
   return Input{std::move(values), tensor.shape};
 }
 
@@ -30,13 +32,17 @@ absl::StatusOr<Input::Batch> Input::For(int64_t n, int64_t k) const {
   if (x.cols() == k) return Batch{x, {x.rows()}};
   if (shape.size() > 2 && shape.back() == k) {
     const std::vector<int64_t> leading(shape.begin(), shape.end() - 1);
-    const int64_t rows = std::accumulate(leading.begin(), leading.end(), int64_t{1}, std::multiplies<>());
+    const int64_t rows = std::accumulate(leading.begin(), leading.end(),
+                                         int64_t{1}, std::multiplies<>());
     return Batch{{x.data(), rows, k}, leading};
   }
   const int64_t given = shape.empty() ? 1 : shape.back();
-  return internal::Invalid("the input is ", shape.size() < 2 ? absl::StrCat("1x", given) : absl::StrJoin(shape, "x"),
-                           ", but the weights are ", n, "x", k, " and need ", k, " columns",
-                           given == n ? "; if they are stored the other way round, see --transposed" : "");
+  return internal::Invalid(
+      "the input is ",
+      shape.size() < 2 ? absl::StrCat("1x", given) : absl::StrJoin(shape, "x"),
+      ", but the weights are ", n, "x", k, " and need ", k, " columns",
+      given == n ? "; if they are stored the other way round, see --transposed"
+                 : "");
 }
 
 }  // namespace narrowmm::cli

@@ -24,13 +24,16 @@ absl::Status CheckKind(const Kind& kind);
 
 // Weights that are yet to be packed.
 struct Source {
-  std::variant<MatrixView<const float>, MatrixView<const Float16>, MatrixView<const BFloat16>> values;
+  std::variant<MatrixView<const float>, MatrixView<const Float16>,
+               MatrixView<const BFloat16>>
+      values;
   WeightOrder order = WeightOrder::kNByK;
   absl::Span<const float> importance = {};  // Only int4 uses it.
 };
 
 // With no name, the kind is fp16. bf16 takes no fp16 values.
-absl::StatusOr<DenseWeights> PackAs(const Kind& kind, const Source& source, Context& context);
+absl::StatusOr<DenseWeights> PackAs(const Kind& kind, const Source& source,
+                                    Context& context);
 
 // Such as "int4, block 32".
 std::string Describe(const Kind& kind);

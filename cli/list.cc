@@ -1,3 +1,4 @@
+#include <iostream>
 #include <string>
 #include <vector>
 
@@ -15,7 +16,8 @@ absl::StatusOr<DenseWeights> FirstPackedMatrix(const Tensor& tensor) {
 }
 
 Listed ListedAs(const Tensor& tensor) {
-  Listed listed = {tensor.name, tensor.type, tensor.shape, tensor.data.size(), DenseWeights::CanImport(tensor)};
+  Listed listed = {tensor.name, tensor.type, tensor.shape, tensor.data.size(),
+                   DenseWeights::CanImport(tensor)};
   if (tensor.type == kPackedType) {
     const absl::StatusOr<DenseWeights> weights = FirstPackedMatrix(tensor);
     listed.runs = weights.ok();
@@ -26,14 +28,19 @@ Listed ListedAs(const Tensor& tensor) {
 
 }  // namespace
 
-absl::Status List(const Request& request, const WeightFile& file, Context& /*context*/) {
+absl::Status List(const Request& request, const WeightFile& file,
+                  Context& /*context*/) {
   std::vector<Listed> all;
   all.reserve(file.tensors.size());
   for (const Tensor& tensor : file.tensors) all.push_back(ListedAs(tensor));
   if (const auto& a = file.sparse; a.has_value()) {
-    all.push_back({"", "sparse", {a->rows(), a->cols()}, a->bytes().size(), true});
+    all.push_back(
+        {"", "sparse", {a->rows(), a->cols()}, a->bytes().size(), true});
   }
   (request.json ? PrintListAsJson : PrintList)(all);
+  if (const absl::Status whole = file.CheckWhole(); !whole.ok()) {
+    std::cerr << "narrowmm: " << whole.message() << "\n";
+  }
   return absl::OkStatus();
 }
 

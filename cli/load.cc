@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <vector>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/str_join.h"
 #include "narrowmm/formats/where.h"
@@ -18,28 +18,38 @@ using internal::Invalid;
 using internal::Quoted;
 
 // The weights that the tensor holds, as they are: packed, or imported.
-absl::StatusOr<DenseWeights> StoredWeights(const Tensor& tensor, Context& context) {
-  return tensor.type == kPackedType ? internal::ViewPacked(tensor) : DenseWeights::Import(tensor, &context);
+absl::StatusOr<DenseWeights> StoredWeights(const Tensor& tensor,
+                                           Context& context) {
+  return tensor.type == kPackedType ? internal::ViewPacked(tensor)
+                                    : DenseWeights::Import(tensor, &context);
 }
 
 // The tensor's values where they lie, if they are Ts that can be read there.
 template <typename T>
 bool ViewAs(const char* type, const Tensor& tensor, Source& source) {
-  if (tensor.type != type || tensor.column_major || reinterpret_cast<uintptr_t>(tensor.data.data()) % sizeof(T) != 0) {
+  if (tensor.type != type || tensor.column_major ||
+      reinterpret_cast<uintptr_t>(tensor.data.data()) % sizeof(T) != 0) {
     return false;
   }
-  source.values = MatrixView<const T>(reinterpret_cast<const T*>(tensor.data.data()), tensor.rows(), tensor.cols());
+  source.values =
+      MatrixView<const T>(reinterpret_cast<const T*>(tensor.data.data()),
+                          tensor.rows(), tensor.cols());
   return true;
 }
 
 // A row of `all` serves one expert, or its only row every one.
-absl::StatusOr<std::vector<float>> ReadImportance(const Tensor& all, int64_t expert, int64_t experts, int64_t cols) {
+absl::StatusOr<std::vector<float>> ReadImportance(const Tensor& all,
+                                                  int64_t expert,
+                                                  int64_t experts,
+                                                  int64_t cols) {
   const int64_t count = all.rows() * all.cols();
   if (count != cols && (all.cols() != cols || all.rows() != experts)) {
-    return Invalid("the importance is ", absl::StrJoin(all.shape, "x"), ", but the weights have ", cols, " input columns");
+    return Invalid("the importance is ", absl::StrJoin(all.shape, "x"),
+                   ", but the weights have ", cols, " input columns");
   }
   std::vector<float> values(count);
-  NARROWMM_RETURN_IF_ERROR(ToFloats(all, {values.data(), all.rows(), all.cols()}));
+  NARROWMM_RETURN_IF_ERROR(
+      ToFloats(all, {values.data(), all.rows(), all.cols()}));
   const auto first = values.begin() + (count == cols ? 0 : expert * cols);
   return std::vector<float>(first, first + cols);
 }
@@ -56,7 +66,9 @@ const Tensor* FindImportance(const Request& request, const std::string& name) {
   return nullptr;
 }
 
-absl::StatusOr<Layer> Layer::Of(const Tensor& whole, std::optional<int64_t> expert, const Request& request) {
+absl::StatusOr<Layer> Layer::Of(const Tensor& whole,
+                                std::optional<int64_t> expert,
+                                const Request& request) {
   Layer layer = {whole, request.transposed};
   if (expert.has_value()) {
     NARROWMM_ASSIGN_OR_RETURN(layer.tensor, ExpertOf(whole, *expert));
@@ -64,43 +76,66 @@ absl::StatusOr<Layer> Layer::Of(const Tensor& whole, std::optional<int64_t> expe
   if (const Tensor* const importance = FindImportance(request, whole.name)) {
     NARROWMM_ASSIGN_OR_RETURN(
         layer.importance,
-        InFile(request.importance->paths()[0], ReadImportance(*importance, expert.value_or(0), expert.has_value() ? whole.shape[0] : 1, layer.cols())));
+        InFile(request.importance->paths()[0],
+               ReadImportance(*importance, expert.value_or(0),
+                              expert.has_value() ? whole.shape[0] : 1,
+                              layer.cols())));
   }
   return layer;
 }
 
-absl::StatusOr<DenseWeights> Layer::As(const Kind& kind, Context& context) const {
+absl::StatusOr<DenseWeights> Layer::As(const Kind& kind,
+                                       Context& context) const {
   if (kind.name.empty() && !transposed) return StoredWeights(tensor, context);
-  if (kind.name.empty() && IsQuantized(tensor) && DenseWeights::CanImport(tensor)) {
-    return Invalid("tensor ", Quoted(tensor.name), " is quantized along its rows, so --transposed must quantize it anew, and needs --as");
+  if (kind.name.empty() && IsQuantized(tensor) &&
+      DenseWeights::CanImport(tensor)) {
+    return Invalid("tensor ", Quoted(tensor.name),
+                   " is quantized along its rows, so --transposed must "
+                   "quantize it anew, and needs --as");
   }
-  Source source = {{}, transposed ? WeightOrder::kKByN : WeightOrder::kNByK, importance};
+  Source source = {
+      {}, transposed ? WeightOrder::kKByN : WeightOrder::kNByK, importance};
   Floats copy;
-  if (!ViewAs<float>("F32", tensor, source) && !ViewAs<BFloat16>("BF16", tensor, source) &&
+  if (!ViewAs<float>("F32", tensor, source) &&
+      !ViewAs<BFloat16>("BF16", tensor, source) &&
       (kind.name == "bf16" || !ViewAs<Float16>("F16", tensor, source))) {
     NARROWMM_ASSIGN_OR_RETURN(copy, ReadFloats(tensor, context));
     source.values = std::as_const(copy).view();
   }
   absl::StatusOr<DenseWeights> packed = PackAs(kind, source, context);
-  return tensor.name.empty() ? std::move(packed) : internal::InTensor(tensor.name, std::move(packed));
+  return tensor.name.empty()
+             ? std::move(packed)
+             : internal::InTensor(tensor.name, std::move(packed));
 }
 
-absl::StatusOr<Layer> ChosenLayer(const Request& request, const WeightFile& file) {
-  NARROWMM_ASSIGN_OR_RETURN(const Tensor* const tensor, file.Find(request.tensor));
-  if (request.importance.has_value() && FindImportance(request, tensor->name) == nullptr) {
-    return InFile(request.importance->paths()[0], Invalid("there is no importance for tensor ", Quoted(tensor->name)));
+absl::StatusOr<Layer> ChosenLayer(const Request& request,
+                                  const WeightFile& file) {
+  NARROWMM_ASSIGN_OR_RETURN(const Tensor* const tensor,
+                            file.Find(request.tensor));
+  if (request.importance.has_value() &&
+      FindImportance(request, tensor->name) == nullptr) {
+    return InFile(
+        request.importance->paths()[0],
+        Invalid("there is no importance for tensor ", Quoted(tensor->name)));
+  }
+  if (request.importance.has_value() && request.kind.name.empty() &&
+      IsQuantized(*tensor)) {
+    return Invalid("for a quantized tensor, --importance needs --as int4");
   }
   return Layer::Of(*tensor, request.expert, request);
 }
 
 absl::StatusOr<Floats> ReadFloats(const Tensor& tensor, Context& context) {
   if (IsQuantized(tensor)) {
-    NARROWMM_ASSIGN_OR_RETURN(const DenseWeights stored, StoredWeights(tensor, context));
-    NARROWMM_ASSIGN_OR_RETURN(Floats values, Floats::Allocate(stored.rows(), stored.cols()));
+    NARROWMM_ASSIGN_OR_RETURN(const DenseWeights stored,
+                              StoredWeights(tensor, context));
+    NARROWMM_ASSIGN_OR_RETURN(Floats values,
+                              Floats::Allocate(stored.rows(), stored.cols()));
     NARROWMM_RETURN_IF_ERROR(stored.Unpack(values.view()));
     return values;
   }
-  NARROWMM_ASSIGN_OR_RETURN(Floats values, Floats::Allocate(tensor.rows(), tensor.cols()));
+  NARROWMM_ASSIGN_OR_RETURN(Floats values,
+                            Floats::Allocate(tensor.rows(), tensor.cols()));
   NARROWMM_RETURN_IF_ERROR(ToFloats(tensor, values.view()));
   return values;
 }

@@ -21,12 +21,16 @@ namespace narrowmm::cli {
 using Floats = internal::OwnedMatrix<float>;
 
 // Whether the tensor holds codes rather than plain values.
-inline bool IsQuantized(const Tensor& tensor) { return !HasPlainValues(tensor); }
+inline bool IsQuantized(const Tensor& tensor) {
+  return !HasPlainValues(tensor);
+}
 
 // One matrix of a file.
 struct Layer {
   // `whole` is the tensor, of which `expert` picks a part.
-  static absl::StatusOr<Layer> Of(const Tensor& whole, std::optional<int64_t> expert, const Request& request);
+  static absl::StatusOr<Layer> Of(const Tensor& whole,
+                                  std::optional<int64_t> expert,
+                                  const Request& request);
 
   int64_t rows() const { return transposed ? tensor.cols() : tensor.rows(); }
   int64_t cols() const { return transposed ? tensor.rows() : tensor.cols(); }
@@ -40,7 +44,8 @@ struct Layer {
 
 // The layer that --tensor and --expert choose. It must have the importance that
 // the request names.
-absl::StatusOr<Layer> ChosenLayer(const Request& request, const WeightFile& file);
+absl::StatusOr<Layer> ChosenLayer(const Request& request,
+                                  const WeightFile& file);
 
 // The tensor's importance in the file of --importance, or null.
 const Tensor* FindImportance(const Request& request, const std::string& name);

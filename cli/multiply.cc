@@ -13,34 +13,46 @@
 namespace narrowmm::cli {
 namespace {
 
-absl::Status WriteNpy(const std::string& path, const std::vector<int64_t>& shape, const Floats& values) {
+absl::Status WriteNpy(const std::string& path,
+                      const std::vector<int64_t>& shape, const Floats& values) {
   const MatrixView<const float> y = values.view();
-  return WriteFile(path, {NpyHeader(shape), {reinterpret_cast<const char*>(y.data()), y.rows() * y.cols() * sizeof(float)}});
+  return WriteFile(path, {NpyHeader(shape),
+                          {reinterpret_cast<const char*>(y.data()),
+                           y.rows() * y.cols() * sizeof(float)}});
 }
 
-absl::StatusOr<DenseWeights> ChosenWeights(const Request& request, const WeightFile& file, Context& context) {
+absl::StatusOr<DenseWeights> ChosenWeights(const Request& request,
+                                           const WeightFile& file,
+                                           Context& context) {
   NARROWMM_ASSIGN_OR_RETURN(const Layer layer, ChosenLayer(request, file));
   return layer.As(request.kind, context);
 }
 
-absl::Status MultiplyDense(const Request& request, const WeightFile& file, const Input& input, Context& context) {
-  NARROWMM_ASSIGN_OR_RETURN(const DenseWeights weights, ChosenWeights(request, file, context));
-  NARROWMM_ASSIGN_OR_RETURN(Input::Batch x, input.For(weights.rows(), weights.cols()));
-  NARROWMM_ASSIGN_OR_RETURN(Floats y, Floats::Allocate(x.rows.rows(), weights.rows()));
-  NARROWMM_RETURN_IF_ERROR(request.f32_activations ? MatMulWithF32Activations(x.rows, weights, y.view(), {}, &context)
-                                                   : MatMul(x.rows, weights, y.view(), {}, &context));
+absl::Status MultiplyDense(const Request& request, const WeightFile& file,
+                           const Input& input, Context& context) {
+  NARROWMM_ASSIGN_OR_RETURN(const DenseWeights weights,
+                            ChosenWeights(request, file, context));
+  NARROWMM_ASSIGN_OR_RETURN(Input::Batch x,
+                            input.For(weights.rows(), weights.cols()));
+  NARROWMM_ASSIGN_OR_RETURN(Floats y,
+                            Floats::Allocate(x.rows.rows(), weights.rows()));
+  NARROWMM_RETURN_IF_ERROR(
+      request.f32_activations
+          ? MatMulWithF32Activations(x.rows, weights, y.view(), {}, &context)
+          : MatMul(x.rows, weights, y.view(), {}, &context));
   x.leading.push_back(weights.rows());
   return WriteNpy(request.output, x.leading, y);
 }
 
-absl::Status MultiplySparse(const Request& request, const SparseWeights& a, const Input& input, Context& context) {
+absl::Status MultiplySparse(const Request& request, const SparseWeights& a,
+                            const Input& input, Context& context) {
   const bool is_vector = input.shape.size() == 1;
   MatrixView<const float> b = input.values.view();
   if (is_vector) b = {b.data(), b.cols(), 1};
   if (b.rows() != a.cols()) {
     return internal::Invalid("the input is ", b.rows(), "x", b.cols(),
-                   ", but the sparse matrix is ", a.rows(), "x", a.cols(),
-                   " and needs ", a.cols(), " rows");
+                             ", but the sparse matrix is ", a.rows(), "x",
+                             a.cols(), " and needs ", a.cols(), " rows");
   }
   NARROWMM_ASSIGN_OR_RETURN(Floats c, Floats::Allocate(a.rows(), b.cols()));
   NARROWMM_RETURN_IF_ERROR(MatMul(a, b, c.view(), {}, &context));
@@ -51,16 +63,22 @@ absl::Status MultiplySparse(const Request& request, const SparseWeights& a, cons
 
 }  // namespace
 
-absl::Status Multiply(const Request& request, const WeightFile& file, Context& context) {
-  NARROWMM_ASSIGN_OR_RETURN(const Input input, Input::Read(request.input, context));
-  return file.sparse.has_value() ? MultiplySparse(request, *file.sparse, input, context) : MultiplyDense(request, file, input, context);
+absl::Status Multiply(const Request& request, const WeightFile& file,
+                      Context& context) {
+  NARROWMM_ASSIGN_OR_RETURN(const Input input,
+                            Input::Read(request.input, context));
+  return file.sparse.has_value()
+             ? MultiplySparse(request, *file.sparse, input, context)
+             : MultiplyDense(request, file, input, context);
 }
 
-absl::Status Pack(const Request& request, const WeightFile& file, Context& context) {
+absl::Status Pack(const Request& request, const WeightFile& file,
+                  Context& context) {
   if (file.sparse.has_value()) {
     return WriteFile(request.output, {file.sparse->bytes()});
   }
-  NARROWMM_ASSIGN_OR_RETURN(const DenseWeights weights, ChosenWeights(request, file, context));
+  NARROWMM_ASSIGN_OR_RETURN(const DenseWeights weights,
+                            ChosenWeights(request, file, context));
   return WriteFile(request.output, {weights.bytes()});
 }
 

@@ -38,29 +38,41 @@ std::vector<std::string>& EveryKeep() {
 }
 }  // namespace
 
-ABSL_FLAG(std::string, tensor, "", "The tensor to use, if the file has several.");
+ABSL_FLAG(std::string, tensor, "",
+          "The tensor to use, if the file has several.");
 ABSL_FLAG(std::optional<int64_t>, expert, std::nullopt,
           "The expert to use, from 0, of a tensor that has three dimensions.");
 ABSL_FLAG(bool, all, false, "Packs the whole model.");
 ABSL_FLAG(std::vector<std::string>, keep, {},
-          "Tensors that --all leaves as they are: patterns such as '*embed*', with commas between or in several flags.")
+          "Tensors that --all leaves as they are: patterns such as '*embed*', "
+          "with commas between or in several flags.")
     .OnUpdate([] {
-      for (const std::string& pattern : absl::GetFlag(FLAGS_keep)) EveryKeep().push_back(pattern);
+      for (const std::string& pattern : absl::GetFlag(FLAGS_keep))
+        EveryKeep().push_back(pattern);
     });
-ABSL_FLAG(std::string, as, "", "The kind of weights: int4, int8, int16, fp16 or bf16.");
+ABSL_FLAG(std::string, as, "",
+          "The kind of weights: int4, int8, int16, fp16 or bf16.");
 ABSL_FLAG(std::string, block, "",
-          "For int4: 16, 32 (the default), 64, 128, 256, 512 or row. For int8: 16, 32 or row (the default).");
-ABSL_FLAG(bool, transposed, false, "The file has the weights as K x N, as ONNX and GPT-2 do.");
+          "For int4: 16, 32 (the default), 64, 128, 256, 512 or row. For int8: "
+          "16, 32 or row (the default).");
+ABSL_FLAG(bool, transposed, false,
+          "The file has the weights as K x N, as ONNX and GPT-2 do.");
 ABSL_FLAG(std::string, importance, "",
-          "For int4, what each input column's error counts for: an npy vector, or a safetensors or GGUF file with one for each tensor.");
-ABSL_FLAG(bool, f32_activations, false, "Leaves the activations of blockwise weights unquantized.");
+          "For int4, what each input column's error counts for: an npy vector, "
+          "or a safetensors or GGUF file with one for each tensor.");
+ABSL_FLAG(bool, f32_activations, false,
+          "Leaves the activations of blockwise weights unquantized.");
 ABSL_FLAG(std::optional<int64_t>, batch, std::nullopt,
-          "How many rows of activations to time, or for a sparse matrix how many columns.");
+          "How many rows of activations to time, or for a sparse matrix how "
+          "many columns.");
 ABSL_FLAG(std::string, input, "", "An npy file of activations, one row each.");
 ABSL_FLAG(std::string, output, "", "The file to write.");
 ABSL_FLAG(bool, json, false, "Prints JSON.");
-ABSL_FLAG(std::optional<int>, threads, std::nullopt, "How many threads to use: by default 1, and for --all one on each core.");
-ABSL_FLAG(std::string, isa, "", "The instruction set; the best one by default.");
+ABSL_FLAG(
+    std::optional<int>, threads, std::nullopt,
+    "How many threads to use: by default 1, and for --all one on each core.");
+ABSL_FLAG(std::string, isa, "",
+          "The instruction set; the best one by default.");
 
 namespace narrowmm::cli {
 namespace {
@@ -103,8 +115,10 @@ struct Command {
 
 constexpr Command kCommands[] = {
     {"list", List, "", "json"},
-    {"report", Report, "", "tensor expert as transposed importance f32_activations input batch json"},
-    {"multiply", Multiply, "input output", "tensor expert as transposed importance f32_activations"},
+    {"report", Report, "",
+     "tensor expert as transposed importance f32_activations input batch json"},
+    {"multiply", Multiply, "input output",
+     "tensor expert as transposed importance f32_activations"},
     {"pack", Pack, "output", "tensor expert as transposed importance"},
     {"pack --all", PackAll, "all output", "keep as transposed importance"},
 };
@@ -134,8 +148,10 @@ std::vector<std::string> GivenFlags() {
   return given;
 }
 
-absl::Status CheckFlags(const char* subject, const char* needs, const char* takes) {
-  const auto has = [](const std::vector<std::string>& list, const std::string& flag) {
+absl::Status CheckFlags(const char* subject, const char* needs,
+                        const char* takes) {
+  const auto has = [](const std::vector<std::string>& list,
+                      const std::string& flag) {
     return std::count(list.begin(), list.end(), flag) != 0;
   };
   for (const std::string& flag : Words(needs)) {
@@ -164,15 +180,19 @@ absl::StatusOr<Request> ReadRequest(const Command& command) {
   const std::string block = absl::GetFlag(FLAGS_block);
   if (block == "row") {
     request.kind.block = kWholeRow;
-  } else if (!block.empty() && !absl::SimpleAtoi(block, &request.kind.block.emplace())) {
+  } else if (!block.empty() &&
+             !absl::SimpleAtoi(block, &request.kind.block.emplace())) {
     return Invalid("--block is ", Quoted(block), ", not a number or \"row\"");
   }
   NARROWMM_RETURN_IF_ERROR(CheckKind(request.kind));
-  if (request.batch.value_or(1) < 1) return Invalid("--batch must be at least 1");
+  if (request.batch.value_or(1) < 1)
+    return Invalid("--batch must be at least 1");
   if (const std::string path = absl::GetFlag(FLAGS_importance); !path.empty()) {
     const bool tries_int4 = command.run == Report && request.kind.name.empty();
-    if (request.kind.name != "int4" && !tries_int4) return Invalid("--importance goes with --as int4");
-    if (std::error_code ignored; std::filesystem::equivalent(path, request.output, ignored)) {
+    if (request.kind.name != "int4" && !tries_int4)
+      return Invalid("--importance goes with --as int4");
+    if (std::error_code ignored;
+        std::filesystem::equivalent(path, request.output, ignored)) {
       return Invalid("--output is the file of --importance");
     }
     NARROWMM_ASSIGN_OR_RETURN(request.importance, ModelFile::Open(path));
@@ -180,11 +200,14 @@ absl::StatusOr<Request> ReadRequest(const Command& command) {
   return request;
 }
 
-absl::Status RunOnFile(const Command& command, const std::string& path, Context& context) {
-  NARROWMM_RETURN_IF_ERROR(CheckFlags(command.name, command.needs, command.takes));
+absl::Status RunOnFile(const Command& command, const std::string& path,
+                       Context& context) {
+  NARROWMM_RETURN_IF_ERROR(
+      CheckFlags(command.name, command.needs, command.takes));
   NARROWMM_ASSIGN_OR_RETURN(const Request request, ReadRequest(command));
   if (path.empty()) {
-    if (command.run == Report && CheckFlags("", "", "as f32_activations batch json").ok()) {
+    if (command.run == Report &&
+        CheckFlags("", "", "as f32_activations batch json").ok()) {
       return ReportGenerated(request, context);
     }
     return Invalid(command.name, " needs a file of weights");
@@ -192,10 +215,13 @@ absl::Status RunOnFile(const Command& command, const std::string& path, Context&
 
   NARROWMM_ASSIGN_OR_RETURN(const WeightFile file, WeightFile::Open(path));
   if (file.sparse.has_value()) {
-    NARROWMM_RETURN_IF_ERROR(CheckFlags("a sparse matrix", "", command.run == Report ? "batch json" : "input output json"));
+    NARROWMM_RETURN_IF_ERROR(
+        CheckFlags("a sparse matrix", "",
+                   command.run == Report ? "batch json" : "input output json"));
   }
   if (file.Includes(request.output)) {
-    return Invalid("--output is ", Quoted(request.output), ", the weights' own file, which would be lost");
+    return Invalid("--output is ", Quoted(request.output),
+                   ", the weights' own file, which would be lost");
   }
   return command.run(request, file, context);
 }
@@ -208,12 +234,17 @@ absl::Status Run(const std::vector<char*>& words) {
     return absl::ErrnoToStatus(errno, folder);
   }
 
-  if (words.size() > 3) return Invalid("unexpected argument ", Quoted(words[3]));
+  if (words.size() > 3)
+    return Invalid("unexpected argument ", Quoted(words[3]));
   const bool all = absl::GetFlag(FLAGS_all);
-  const int threads = absl::GetFlag(FLAGS_threads).value_or(
-      all ? static_cast<int>(std::clamp<double>(std::ceil(internal::UsableCpus()), 1, kMostThreads)) : 1);
+  const int threads = absl::GetFlag(FLAGS_threads)
+                          .value_or(all ? static_cast<int>(std::clamp<double>(
+                                              std::ceil(internal::UsableCpus()),
+                                              1, kMostThreads))
+                                        : 1);
   if (threads < 1 || threads > kMostThreads) {
-    return Invalid("--threads is ", threads, " but must be from 1 to ", kMostThreads);
+    return Invalid("--threads is ", threads, " but must be from 1 to ",
+                   kMostThreads);
   }
   ThreadPool pool(threads);
   Context context(&pool);
@@ -230,7 +261,8 @@ absl::Status Run(const std::vector<char*>& words) {
   }
   if (name == "pack" && all) name += " --all";
   for (const Command& command : kCommands) {
-    if (name == command.name) return RunOnFile(command, words.size() == 3 ? words[2] : "", context);
+    if (name == command.name)
+      return RunOnFile(command, words.size() == 3 ? words[2] : "", context);
   }
   return Invalid("unknown command ", Quoted(name), "; --help lists them");
 }

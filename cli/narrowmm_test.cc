@@ -1,27 +1,23 @@
-// Runs the program as a user does.
-
-#include <sys/wait.h>
+// The commands on one matrix.
 
 #include <cstdint>
-#include <cstdlib>
 #include <filesystem>
 #include <string>
 #include <vector>
 
-#include "absl/strings/str_cat.h"
 #include "narrowmm/base/isa.h"
-#include "narrowmm/formats/file.h"
-#include "narrowmm/formats/npy.h"
-#include "narrowmm/testing/bytes.h"
+#include "narrowmm/cli/program_test.h"
 #include "narrowmm/testing/gguf_writer.h"
-#include "narrowmm/testing/matchers.h"
+#include "narrowmm/testing/random.h"
+#include "narrowmm/testing/safetensors_writer.h"
 
 namespace narrowmm {
 namespace {
 
 namespace fs = std::filesystem;
 using test::Bytes;
-using test::Must;
+using test::NpyOf;
+using Floats = test::Matrix<float>;
 using ::testing::AllOf;
 using ::testing::ContainsRegex;
 using ::testing::ElementsAre;
@@ -29,11 +25,9 @@ using ::testing::FloatNear;
 using ::testing::HasSubstr;
 using ::testing::Not;
 
-class ProgramTest : public ::testing::Test {
+class ProgramTest : public test::ProgramFixture {
  protected:
   ProgramTest() {
-    fs::remove_all(folder_);
-    fs::create_directory(folder_);
     Write("x.npy", NpyHeader({2, 2}) + Bytes<float>({1, 0, 1, 1}));
     Write("w.npy", NpyHeader({3, 2}) + Bytes<float>({8, 1, -8, 2, 4, 8}));
     Write("a.mtx",
@@ -47,51 +41,13 @@ class ProgramTest : public ::testing::Test {
             Bytes<float>({1, 1e5}) +
                 Bytes<uint16_t>({0x4800, 0x3C00, 0, 0x4000})));
   }
-
-  void Write(const std::string& name, const std::string& bytes) {
-    EXPECT_OK(WriteFile(folder_ / name, {bytes}));
-  }
-  std::string Read(const std::string& name) {
-    return std::string(Must(MappedFile::Open(folder_ / name)).bytes());
-  }
-
-  // Returns the exit status. Paths are relative, as under `bazel run`.
-  int Run(const std::string& arguments) {
-    const std::string folder = folder_;
-    const std::string command =
-        absl::StrCat("BUILD_WORKING_DIRECTORY='", folder, "' $NARROWMM ",
-                     arguments, " >'", folder, "/out' 2>'", folder, "/err'");
-    const int status =
-        std::system(command.c_str());  // NOLINT(bugprone-command-processor)
-    return WEXITSTATUS(status);
-  }
-
-  std::vector<float> Product(const std::string& arguments,
-                             const std::vector<int64_t>& shape) {
-    EXPECT_EQ(Run("multiply --output y.npy " + arguments), 0) << Read("err");
-    const std::string bytes = Read("y.npy");
-    const Tensor tensor = Must(ParseNpy(bytes));
-    EXPECT_EQ(tensor.shape, shape);
-    test::Matrix<float> values(tensor.rows(), tensor.cols());
-    EXPECT_OK(ToFloats(tensor, values));
-    return values.values();
-  }
-
-  void ExpectRefusal(const std::string& arguments, const std::string& cause) {
-    EXPECT_EQ(Run(arguments), 1) << arguments;
-    const std::string message = Read("err");
-    EXPECT_THAT(message, HasSubstr(cause));
-    EXPECT_EQ(message.find('\n'), message.size() - 1) << message;
-  }
-
-  const fs::path folder_ = fs::path(::testing::TempDir()) / "program";
 };
 
 auto Near(float value) { return FloatNear(value, 0.07f); }
 
 TEST_F(ProgramTest, MultipliesAsEachKind) {
-  for (const std::string kind :
-       {"int4", "int4 --block row", "int8", "int16", "fp16", "bf16"}) {
+  for (const std::string kind : {"int4", "int4 --block row", "int8",
+                                 "int8 --block 16", "int16", "fp16", "bf16"}) {
     EXPECT_THAT(
         Product("w.npy --input x.npy --threads 2 --isa baseline --as " + kind,
                 {2, 3}),
@@ -126,7 +82,8 @@ TEST_F(ProgramTest, MultipliesByOneExpert) {
   ExpectRefusal(multiply + "experts --expert 3", "has 3 experts");
   ExpectRefusal(multiply + "w.npy --expert 0", "has 2 dimensions");
   ExpectRefusal(multiply + "a.mtx --expert 0", "does not take --expert");
-  ExpectRefusal("report experts --expert 0", "does not take --expert");
+  ASSERT_EQ(Run("report experts --expert 0 --batch 1"), 0);
+  EXPECT_THAT(Read("out"), HasSubstr("Q8_0, 2 x 32"));
 }
 
 TEST_F(ProgramTest, ReportsEachKernelAndEscapesNames) {
@@ -135,7 +92,7 @@ TEST_F(ProgramTest, ReportsEachKernelAndEscapesNames) {
       Read("out"),
       AllOf(HasSubstr(IsaName(BestIsa())), HasSubstr("\"b\", F16, 2 x 2"),
             ContainsRegex("int4, block 32 +[0-9.]+ +[0-9.e+-]+ +3 +[0-9.]+ us"),
-            ContainsRegex("fp16 +the weight at row 0, column 1"),
+            ContainsRegex("fp16 +tensor .*: the weight at row 0, column 1"),
             Not(HasSubstr("\x1b"))));
 }
 
@@ -210,6 +167,84 @@ TEST_F(ProgramTest, AMistakeGetsOneLineAndKeepsTheOldOutput) {
   ExpectRefusal("report --batch 0", "--batch must be");
   ExpectRefusal("frobnicate", "unknown command");
   EXPECT_EQ(Read("y.npy"), "old");
+}
+
+TEST_F(ProgramTest, TransposedWeightsPackToTheSameBytes) {
+  const Floats w = test::Random(1).Gaussians(37, 50);
+  Write("nk.npy", NpyOf(w));
+  Write("kn.npy", NpyOf(Floats::Of(
+                      50, 37, [&](int64_t k, int64_t n) { return w(n, k); })));
+  Write("i.npy", NpyOf(test::Random(2).Integers<float>(1, 50, {}, 0, 99)));
+  for (const std::string flags :
+       {"", "--as int4", "--as int4 --importance i.npy", "--as int8",
+        "--as int8 --block 32", "--as int16", "--as bf16"}) {
+    ASSERT_EQ(Run("pack nk.npy --output nk " + flags), 0) << Read("err");
+    ASSERT_EQ(Run("pack kn.npy --transposed --output kn " + flags), 0)
+        << Read("err");
+    EXPECT_TRUE(Read("kn") == Read("nk")) << flags;
+  }
+  ExpectRefusal("multiply kn.npy --input i.npy --output y.npy",
+                "see --transposed");
+  ExpectRefusal("pack kn --transposed --output y.npy", "needs --as");
+}
+
+TEST_F(ProgramTest, ImportanceComesAsAVectorOrByName) {
+  const Floats w = test::Random(1).Gaussians(5, 64);
+  const std::string importance =
+      Bytes(test::Random(2).Integers<float>(1, 64, {}, 0, 99).values());
+  Write("m", test::SafetensorsOf({{"w", "F32", {5, 64}, Bytes(w.values())}}));
+  Write("i.npy", NpyHeader({64}) + importance);
+  Write("named",
+        test::SafetensorsOf({{"w.in_sum2", "F32", {1, 64}, importance}}));
+  const std::string pack = "pack m --as int4 --output ";
+  ASSERT_EQ(Run(pack + "plain") + Run(pack + "a --importance i.npy") +
+                Run(pack + "b --importance named"),
+            0);
+  EXPECT_TRUE(Read("a") == Read("b"));
+  EXPECT_FALSE(Read("a") == Read("plain"));
+  ExpectRefusal(pack + "c --importance x.npy",
+                "the importance is 2x2, but the weights have 64 input columns");
+  ExpectRefusal(pack + "c --importance model",
+                "no importance for tensor \"w\"");
+  ExpectRefusal(pack + "i.npy --importance i.npy",
+                "--output is the file of --importance");
+  ExpectRefusal("pack m --output c --importance i.npy", "goes with --as int4");
+}
+
+TEST_F(ProgramTest, AnInputKeepsItsLeadingDimensions) {
+  Write("batch.npy",
+        NpyHeader({2, 2, 2}) + Bytes<float>({1, 0, 0, 1, 0, 0, 1, 1}));
+  EXPECT_THAT(Product("w.npy --input batch.npy", {2, 2, 3}),
+              ElementsAre(8, -8, 4, 1, 2, 8, 0, 0, 0, 9, -6, 12));
+  // Where its first dimension by the rest fits, it is that.
+  Write("rows.npy", NpyHeader({2, 1, 2}) + Bytes<float>({1, 0, 0, 1}));
+  EXPECT_THAT(Product("w.npy --input rows.npy", {2, 3}),
+              ElementsAre(8, -8, 4, 1, 2, 8));
+  Write("none.npy", NpyHeader({3, 0, 2}));
+  EXPECT_THAT(Product("w.npy --input none.npy", {3, 0, 3}), ElementsAre());
+}
+
+TEST_F(ProgramTest, IntegersServeAsWeightsAndAsInput) {
+  Write("i.npy", NpyHeader({2, 2}).replace(21, 3, "<i8") +
+                     Bytes<int64_t>({1, 2, 3, -4}));
+  EXPECT_THAT(Product("i.npy --input i.npy", {2, 2}),
+              ElementsAre(5, -5, -5, 25));
+}
+
+TEST_F(ProgramTest, TheOutputMayNotBeTheWeights) {
+  const std::string weights = Read("w.npy");
+  fs::create_symlink("w.npy", folder_ / "link");
+  ExpectRefusal("pack w.npy --output ./w.npy", "the weights' own file");
+  ExpectRefusal("multiply w.npy --input x.npy --output link",
+                "the weights' own file");
+  ExpectRefusal("pack a.mtx --output a.mtx", "the weights' own file");
+  EXPECT_EQ(Read("w.npy"), weights);
+}
+
+TEST_F(ProgramTest, TellsItsVersion) {
+  ASSERT_EQ(Run("--version"), 0);
+  EXPECT_THAT(Read("out"),
+              ContainsRegex("^narrowmm [0-9]+[.][0-9]+[.][0-9]+\n$"));
 }
 
 }  // namespace

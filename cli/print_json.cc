@@ -29,13 +29,18 @@ Json KernelJson(const KernelFinding& kernel, const MatrixFinding& matrix) {
   }
   json["timings"] = Json::array();
   for (const Timing& timing : kernel.timings) {
-    json["timings"].push_back({{"batch", timing.batch}, {"seconds", timing.seconds}, {"gops", timing.operations / timing.seconds / 1e9}});
+    json["timings"].push_back(
+        {{"batch", timing.batch},
+         {"seconds", timing.seconds},
+         {"gops", timing.operations / timing.seconds / 1e9}});
   }
   return json;
 }
 
 Json MatrixJson(const MatrixFinding& matrix) {
-  Json json = {{"name", matrix.name}, {"type", matrix.type}, {"shape", {matrix.rows, matrix.cols}}};
+  Json json = {{"name", matrix.name},
+               {"type", matrix.type},
+               {"shape", {matrix.rows, matrix.cols}}};
   if (!matrix.refusal.empty()) json["refused"] = matrix.refusal;
   if (matrix.entries.has_value()) {
     json["entries"] = *matrix.entries;
@@ -50,7 +55,9 @@ Json MatrixJson(const MatrixFinding& matrix) {
     json["input_rows"] = matrix.input_rows;
     json["checked_rows"] = matrix.checked_rows;
     json["use"] = matrix.kernels[advice.use].name;
-    json["smaller"] = advice.smaller.has_value() ? Json(matrix.kernels[*advice.smaller].name) : Json();
+    json["smaller"] = advice.smaller.has_value()
+                          ? Json(matrix.kernels[*advice.smaller].name)
+                          : Json();
   }
   return json;
 }
@@ -60,15 +67,24 @@ Json MatrixJson(const MatrixFinding& matrix) {
 void PrintListAsJson(const std::vector<Listed>& tensors) {
   Json list = Json::array();
   for (const Listed& tensor : tensors) {
-    list.push_back({{"name", tensor.name}, {"type", tensor.type}, {"shape", tensor.shape}, {"bytes", tensor.bytes}, {"runs", tensor.runs}});
+    list.push_back({{"name", tensor.name},
+                    {"type", tensor.type},
+                    {"shape", tensor.shape},
+                    {"bytes", tensor.bytes},
+                    {"runs", tensor.runs}});
   }
   Print({{"tensors", list}});
 }
 
-void PrintReportAsJson(const std::vector<MatrixFinding>& matrices, const Context& context) {
+void PrintReportAsJson(const std::vector<MatrixFinding>& matrices,
+                       const Context& context) {
   Json list = Json::array();
-  for (const MatrixFinding& matrix : matrices) list.push_back(MatrixJson(matrix));
-  Print({{"cpu", bench::CpuName()}, {"isa", std::string(IsaName(context.isa()))}, {"threads", context.executor()->Concurrency()}, {"tensors", list}});
+  for (const MatrixFinding& matrix : matrices)
+    list.push_back(MatrixJson(matrix));
+  Print({{"cpu", bench::CpuName()},
+         {"isa", std::string(IsaName(context.isa()))},
+         {"threads", context.executor()->Concurrency()},
+         {"tensors", list}});
 }
 
 }  // namespace narrowmm::cli

@@ -25,11 +25,14 @@ std::string Bare(const std::string& text) {
 }
 
 void PrintSpeed(const Timing& timing) {
-  absl::PrintF(" %11.1f us %8.1f\n", timing.seconds * 1e6, timing.operations / timing.seconds / 1e9);
+  absl::PrintF(" %11.1f us %8.1f\n", timing.seconds * 1e6,
+               timing.operations / timing.seconds / 1e9);
 }
 
 void PrintSparse(const MatrixFinding& matrix) {
-  absl::PrintF("\n%s, sparse, %d x %d, %d entries, %d bytes packed\n", Quoted(matrix.name), matrix.rows, matrix.cols, matrix.entries.value_or(0), matrix.packed_bytes);
+  absl::PrintF("\n%s, sparse, %d x %d, %d entries, %d bytes packed\n",
+               Quoted(matrix.name), matrix.rows, matrix.cols,
+               matrix.entries.value_or(0), matrix.packed_bytes);
   absl::PrintF("  %-22s %7s %14s %8s\n", "kernel", "columns", "time", "GOP/s");
   for (const Timing& timing : matrix.kernels[0].timings) {
     absl::PrintF("  %-22s %7d", matrix.kernels[0].name, timing.batch);
@@ -39,11 +42,15 @@ void PrintSparse(const MatrixFinding& matrix) {
 
 void PrintKernels(const MatrixFinding& matrix) {
   const bool has_input = matrix.input_rows != 0;
-  absl::PrintF("  %-22s %11s %9s%s %6s %14s %8s\n", "kernel", "bits/weight", "error", has_input ? "   centred" : "", "batch", "time", "GOP/s");
+  absl::PrintF("  %-22s %11s %9s%s %6s %14s %8s\n", "kernel", "bits/weight",
+               "error", has_input ? "   centred" : "", "batch", "time",
+               "GOP/s");
   for (const KernelFinding& kernel : matrix.kernels) {
-    if (!kernel.refusal.empty()) absl::PrintF("  %-22s %s\n", kernel.name, kernel.refusal);
+    if (!kernel.refusal.empty())
+      absl::PrintF("  %-22s %s\n", kernel.name, kernel.refusal);
     for (const Timing& timing : kernel.timings) {
-      absl::PrintF("  %-22s %11.2f %9.1e", kernel.name, kernel.bits_per_weight, kernel.errors.relative);
+      absl::PrintF("  %-22s %11.2f %9.1e", kernel.name, kernel.bits_per_weight,
+                   kernel.errors.relative);
       if (has_input) absl::PrintF(" %9.1e", kernel.errors.centred);
       absl::PrintF(" %6d", timing.batch);
       PrintSpeed(timing);
@@ -52,15 +59,24 @@ void PrintKernels(const MatrixFinding& matrix) {
 }
 
 std::string WithFlags(const KernelFinding& kernel) {
-  return absl::StrFormat("%s (%s)", kernel.name, kernel.flags.empty() ? "as it is stored" : kernel.flags);
+  return absl::StrFormat(
+      "%s (%s)", kernel.name,
+      kernel.flags.empty() ? "as it is stored" : kernel.flags);
 }
 
-void PrintAdvice(const Advice& advice, const std::vector<KernelFinding>& kernels) {
-  absl::PrintF("\nUse %s: %s a centred error within %g%%.\n", WithFlags(kernels[advice.use]),
-               advice.meets_target ? "the smallest with" : "the most accurate, though none has", kAccurate * 100);
+void PrintAdvice(const Advice& advice,
+                 const std::vector<KernelFinding>& kernels) {
+  absl::PrintF("\nUse %s: %s a centred error within %g%%.\n",
+               WithFlags(kernels[advice.use]),
+               advice.meets_target ? "the smallest with"
+                                   : "the most accurate, though none has",
+               kAccurate * 100);
   if (advice.smaller.has_value()) {
     const KernelFinding& smaller = kernels[*advice.smaller];
-    absl::PrintF("If size matters more, %s has an error of %.2g%%, no more than is usual at 4 bits.\n", WithFlags(smaller), smaller.errors.centred * 100);
+    absl::PrintF(
+        "If size matters more, %s has an error of %.2g%%, no more than is "
+        "usual at 4 bits.\n",
+        WithFlags(smaller), smaller.errors.centred * 100);
   }
 }
 
@@ -75,28 +91,43 @@ void PrintList(const std::vector<Listed>& tensors) {
     name_width = std::clamp(Quoted(tensor.name).size(), name_width, kWidest);
     type_width = std::clamp(Bare(tensor.type).size(), type_width, kWidest);
   }
-  const auto print = [&](const std::string& name, const std::string& type, const std::string& shape, const char* runs) {
-    absl::PrintF("%-*s  %-*s  %-16s  %s\n", name_width, name, type_width, type, shape, runs);
+  const auto print = [&](const std::string& name, const std::string& type,
+                         const std::string& shape, const char* runs) {
+    absl::PrintF("%-*s  %-*s  %-16s  %s\n", name_width, name, type_width, type,
+                 shape, runs);
   };
   print("name", "type", "shape", "runs");
   for (const Listed& tensor : tensors) {
-    print(Quoted(tensor.name), Bare(tensor.type), tensor.shape.empty() ? "scalar" : absl::StrJoin(tensor.shape, "x"), tensor.runs ? "yes" : "no");
+    print(Quoted(tensor.name), Bare(tensor.type),
+          tensor.shape.empty() ? "scalar" : absl::StrJoin(tensor.shape, "x"),
+          tensor.runs ? "yes" : "no");
   }
 }
 
 void PrintHeading(const MatrixFinding& first, const Context& context) {
-  absl::PrintF("CPU: %s\nPath: %s, threads: %d\n", bench::CpuName(), IsaName(context.isa()), context.executor()->Concurrency());
+  absl::PrintF("CPU: %s\nPath: %s, threads: %d\n", bench::CpuName(),
+               IsaName(context.isa()), context.executor()->Concurrency());
   if (first.entries.has_value()) return;
   if (first.input_rows == 0) {
-    absl::PrintF("Error: relative L2 against fp64, for Gaussian activations\nReal ones have outliers, which can make it far worse: --input measures yours.\n");
+    absl::PrintF(
+        "Error: relative L2 against fp64, for Gaussian activations\nReal ones "
+        "have outliers, which can make it far worse: --input measures "
+        "yours.\n");
   } else {
-    absl::PrintF("Error: relative L2 against fp64, for %d of the input's %d rows\nCentred: the same against each row's spread about its mean\n", first.checked_rows, first.input_rows);
+    absl::PrintF(
+        "Error: relative L2 against fp64, for %d of the input's %d "
+        "rows\nCentred: the same against each row's spread about its mean\n",
+        first.checked_rows, first.input_rows);
   }
 }
 
 void PrintMatrix(const MatrixFinding& matrix) {
   if (matrix.entries.has_value()) return PrintSparse(matrix);
-  absl::PrintF("\n%s, %d x %d\n", matrix.name.empty() ? "A generated layer" : Quoted(matrix.name) + ", " + Bare(matrix.type), matrix.rows, matrix.cols);
+  absl::PrintF("\n%s, %d x %d\n",
+               matrix.name.empty()
+                   ? "A generated layer"
+                   : Quoted(matrix.name) + ", " + Bare(matrix.type),
+               matrix.rows, matrix.cols);
   if (matrix.refusal.empty()) {
     PrintKernels(matrix);
   } else {

@@ -26,35 +26,44 @@ using internal::Quoted;
 
 // A quantized tensor is tried as it is stored, unless a kind is asked for.
 std::vector<Kind> KindsToTry(const Layer& layer, const Request& request) {
-  if (!request.kind.name.empty() || IsQuantized(layer.tensor)) return {request.kind};
-  std::vector<Kind> kinds = {{"int4", 32}, {"int4", 128}, {"int8", {}}, {"int8", 32}, {"int16", {}}, {"fp16", {}}};
+  if (!request.kind.name.empty() || IsQuantized(layer.tensor))
+    return {request.kind};
+  std::vector<Kind> kinds = {{"int4", 32}, {"int4", 128}, {"int8", {}},
+                             {"int8", 32}, {"int16", {}}, {"fp16", {}}};
   if (layer.tensor.type == "BF16") kinds.push_back({"bf16", {}});
   return kinds;
 }
 
 // Adds the findings for one kind. With real activations, blockwise weights are
 // also tried with those left as f32.
-absl::Status TryKind(const Kind& kind, const Layer& layer, const Request& request, Trial& trial, Context& context, std::vector<KernelFinding>& kernels) {
-  NARROWMM_ASSIGN_OR_RETURN(const DenseWeights weights, layer.As(kind, context));
+absl::Status TryKind(const Kind& kind, const Layer& layer,
+                     const Request& request, Trial& trial, Context& context,
+                     std::vector<KernelFinding>& kernels) {
+  NARROWMM_ASSIGN_OR_RETURN(const DenseWeights weights,
+                            layer.As(kind, context));
   const Kind packed = KindOf(weights);
   for (const bool f32 : {false, true}) {
-    const bool wanted = f32 ? request.f32_activations || !request.input.empty() : !request.f32_activations;
+    const bool wanted = f32 ? request.f32_activations || !request.input.empty()
+                            : !request.f32_activations;
     if (packed.block.has_value() ? !wanted : f32) continue;
     KernelFinding finding;
     finding.name = Describe(packed) + (f32 ? ", f32 x" : "");
-    finding.flags = absl::StripLeadingAsciiWhitespace(FlagsFor(kind) + (f32 ? " --f32_activations" : ""));
+    finding.flags = absl::StripLeadingAsciiWhitespace(
+        FlagsFor(kind) + (f32 ? " --f32_activations" : ""));
     NARROWMM_RETURN_IF_ERROR(trial.Measure(weights, f32, context, finding));
     kernels.push_back(std::move(finding));
   }
   return absl::OkStatus();
 }
 
-// Of two that are as small, the first is the faster.
-std::optional<size_t> SmallestWithin(double error, const std::vector<KernelFinding>& kernels) {
+// Of two that are about as small, the first is the faster.
+std::optional<size_t> SmallestWithin(
+    double error, const std::vector<KernelFinding>& kernels) {
   std::optional<size_t> best;
   for (size_t i = 0; i < kernels.size(); ++i) {
     if (kernels[i].refusal.empty() && kernels[i].errors.centred <= error &&
-        (!best.has_value() || kernels[i].bits_per_weight < kernels[*best].bits_per_weight)) {
+        (!best.has_value() ||
+         kernels[i].bits_per_weight < 0.98 * kernels[*best].bits_per_weight)) {
       best = i;
     }
   }
@@ -66,44 +75,59 @@ Advice Advise(const std::vector<KernelFinding>& kernels) {
   Advice advice = {accurate.value_or(0), accurate.has_value(), {}};
   for (size_t i = 0; i < kernels.size() && !accurate.has_value(); ++i) {
     const KernelFinding& held = kernels[advice.use];
-    if (kernels[i].refusal.empty() && (!held.refusal.empty() || !(held.errors.centred <= kernels[i].errors.centred))) {
+    if (kernels[i].refusal.empty() &&
+        (!held.refusal.empty() ||
+         !(held.errors.centred <= kernels[i].errors.centred))) {
       advice.use = i;
     }
   }
   const std::optional<size_t> small = SmallestWithin(kUsualForInt4, kernels);
   // A few percent of size are worth no error.
-  if (small.has_value() && kernels[*small].bits_per_weight < 0.8 * kernels[advice.use].bits_per_weight) {
+  if (small.has_value() && kernels[*small].bits_per_weight <
+                               0.8 * kernels[advice.use].bits_per_weight) {
     advice.smaller = small;
   }
   return advice;
 }
 
 // Fails only if no kind can hold the weights.
-absl::Status MeasureDense(const Layer& layer, const Request& request, Context& context, MatrixFinding& matrix) {
-  if (layer.rows() == 0 || layer.cols() == 0) return Invalid(Quoted(matrix.name), " has no values");
+absl::Status MeasureDense(const Layer& layer, const Request& request,
+                          Context& context, MatrixFinding& matrix) {
+  if (layer.rows() == 0 || layer.cols() == 0)
+    return Invalid(Quoted(matrix.name), " has no values");
   Input input;
   Input::Batch batch;
   if (!request.input.empty()) {
     NARROWMM_ASSIGN_OR_RETURN(input, Input::Read(request.input, context));
     NARROWMM_ASSIGN_OR_RETURN(batch, input.For(layer.rows(), layer.cols()));
-    if (batch.rows.empty()) return InFile(request.input, Invalid("there are no rows"));
+    if (batch.rows.empty())
+      return InFile(request.input, Invalid("there are no rows"));
   }
   std::vector<int64_t> batches = {1, 32};
   if (request.batch.has_value()) batches = {*request.batch};
   Trial trial;
   {
-    NARROWMM_ASSIGN_OR_RETURN(const Floats values, ReadFloats(layer.tensor, context));
-    NARROWMM_ASSIGN_OR_RETURN(trial, Trial::Make(values.view(), layer.transposed, batch.rows, batches, context));
+    NARROWMM_ASSIGN_OR_RETURN(const Floats values,
+                              ReadFloats(layer.tensor, context));
+    NARROWMM_ASSIGN_OR_RETURN(
+        trial, Trial::Make(values.view(), layer.transposed, batch.rows, batches,
+                           context));
   }
 
   absl::Status refusal;
   bool measured = false;
   for (const Kind& kind : KindsToTry(layer, request)) {
-    const absl::Status status = TryKind(kind, layer, request, trial, context, matrix.kernels);
+    const absl::Status status =
+        TryKind(kind, layer, request, trial, context, matrix.kernels);
     measured |= status.ok();
     refusal.Update(status);
     if (!status.ok()) {
-      matrix.kernels.push_back({Describe(kind), FlagsFor(kind), std::string(status.message()), 0, {}, {}});
+      matrix.kernels.push_back({Describe(kind),
+                                FlagsFor(kind),
+                                std::string(status.message()),
+                                0,
+                                {},
+                                {}});
     }
   }
   if (!measured) return refusal;
@@ -113,7 +137,10 @@ absl::Status MeasureDense(const Layer& layer, const Request& request, Context& c
   return absl::OkStatus();
 }
 
-absl::StatusOr<MatrixFinding> MeasureSparse(const std::string& path, const SparseWeights& a, const Request& request, Context& context) {
+absl::StatusOr<MatrixFinding> MeasureSparse(const std::string& path,
+                                            const SparseWeights& a,
+                                            const Request& request,
+                                            Context& context) {
   MatrixFinding matrix;
   matrix.name = path;
   matrix.type = "sparse";
@@ -128,35 +155,53 @@ absl::StatusOr<MatrixFinding> MeasureSparse(const std::string& path, const Spars
   for (const int64_t width : widths) {
     NARROWMM_ASSIGN_OR_RETURN(Floats c, Floats::Allocate(a.rows(), width));
     NARROWMM_ASSIGN_OR_RETURN(const Floats b, Gaussians(a.cols(), width, 1));
-    const auto multiply = [&] { return MatMul(a, b.view(), c.view(), {}, &context); };
+    const auto multiply = [&] {
+      return MatMul(a, b.view(), c.view(), {}, &context);
+    };
     NARROWMM_RETURN_IF_ERROR(multiply());
-    kernel.timings.push_back({width, MedianSeconds([&] { multiply().IgnoreError(); }), 2.0 * static_cast<double>(a.entries() * width)});
+    kernel.timings.push_back({width,
+                              MedianSeconds([&] { multiply().IgnoreError(); }),
+                              2.0 * static_cast<double>(a.entries() * width)});
   }
   return matrix;
 }
 
 // A model repeats its layers, so only one of each shape and type is taken.
-absl::StatusOr<std::vector<Layer>> ChooseLayers(const Request& request, const WeightFile& file) {
+absl::StatusOr<std::vector<Layer>> ChooseLayers(const Request& request,
+                                                const WeightFile& file) {
   constexpr size_t kMostMatrices = 5;
   std::vector<Layer> chosen;
-  if (!request.tensor.empty() || !request.input.empty() || request.expert.has_value() || request.importance.has_value() || file.tensors.size() == 1) {
-    NARROWMM_ASSIGN_OR_RETURN(chosen.emplace_back(), ChosenLayer(request, file));
+  if (!request.tensor.empty() || !request.input.empty() ||
+      request.expert.has_value() || request.importance.has_value() ||
+      file.tensors.size() == 1) {
+    NARROWMM_ASSIGN_OR_RETURN(chosen.emplace_back(),
+                              ChosenLayer(request, file));
     return chosen;
   }
   std::set<std::pair<std::vector<int64_t>, std::string>> seen;
   for (const Tensor* tensor : file.Matrices()) {
-    if (chosen.size() < kMostMatrices && seen.emplace(tensor->shape, tensor->type).second) {
-      const bool has_experts = tensor->type == kPackedType && tensor->shape.size() == 3;
-      NARROWMM_ASSIGN_OR_RETURN(chosen.emplace_back(), Layer::Of(*tensor, has_experts ? std::optional<int64_t>(0) : std::nullopt, request));
+    if (chosen.size() < kMostMatrices &&
+        seen.emplace(tensor->shape, tensor->type).second) {
+      const bool has_experts =
+          tensor->type == kPackedType && tensor->shape.size() == 3;
+      NARROWMM_ASSIGN_OR_RETURN(
+          chosen.emplace_back(),
+          Layer::Of(*tensor,
+                    has_experts ? std::optional<int64_t>(0) : std::nullopt,
+                    request));
     }
   }
-  if (chosen.empty()) return InFile(file.path, Invalid("there is no matrix of a type that can be read"));
+  if (chosen.empty())
+    return InFile(file.path,
+                  Invalid("there is no matrix of a type that can be read"));
   return chosen;
 }
 
 // A matrix that cannot be measured costs the others nothing. `unnamed` is what
 // to call one that has no name.
-absl::Status ReportLayers(const std::vector<Layer>& layers, const std::string& unnamed, const Request& request, Context& context) {
+absl::Status ReportLayers(const std::vector<Layer>& layers,
+                          const std::string& unnamed, const Request& request,
+                          Context& context) {
   std::vector<MatrixFinding> matrices;
   size_t refused = 0;
   for (const Layer& layer : layers) {
@@ -165,7 +210,8 @@ absl::Status ReportLayers(const std::vector<Layer>& layers, const std::string& u
     matrix.type = layer.tensor.type;
     matrix.rows = layer.rows();
     matrix.cols = layer.cols();
-    if (absl::Status status = MeasureDense(layer, request, context, matrix); !status.ok()) {
+    if (absl::Status status = MeasureDense(layer, request, context, matrix);
+        !status.ok()) {
       if (++refused == layers.size()) return status;
       matrix.refusal = status.message();
     }
@@ -182,16 +228,24 @@ absl::Status ReportLayers(const std::vector<Layer>& layers, const std::string& u
 absl::Status ReportGenerated(const Request& request, Context& context) {
   constexpr int64_t kSize = 4096;
   NARROWMM_ASSIGN_OR_RETURN(const Floats weights, Gaussians(kSize, kSize, 2));
-  const Tensor tensor = {"", "F32", {kSize, kSize}, false, {reinterpret_cast<const char*>(weights.view().data()), kSize * kSize * sizeof(float)}};
+  const Tensor tensor = {"",
+                         "F32",
+                         {kSize, kSize},
+                         false,
+                         {reinterpret_cast<const char*>(weights.view().data()),
+                          kSize * kSize * sizeof(float)}};
   return ReportLayers({{tensor}}, "", request, context);
 }
 
-absl::Status Report(const Request& request, const WeightFile& file, Context& context) {
+absl::Status Report(const Request& request, const WeightFile& file,
+                    Context& context) {
   if (!file.sparse.has_value()) {
     NARROWMM_ASSIGN_OR_RETURN(const auto layers, ChooseLayers(request, file));
     return ReportLayers(layers, file.path, request, context);
   }
-  NARROWMM_ASSIGN_OR_RETURN(const MatrixFinding matrix, MeasureSparse(file.path, *file.sparse, request, context));
+  NARROWMM_ASSIGN_OR_RETURN(
+      const MatrixFinding matrix,
+      MeasureSparse(file.path, *file.sparse, request, context));
   if (request.json) {
     PrintReportAsJson({matrix}, context);
   } else {

@@ -30,34 +30,43 @@ absl::Status CheckFinite(MatrixView<const float> input) {
   for (int64_t m = 0; m < input.rows(); ++m) {
     for (int64_t k = 0; k < input.cols(); ++k) {
       if (std::isfinite(input(m, k))) continue;
-      return internal::Invalid("the input at row ", m, ", column ", k, " is ", input(m, k));
+      return internal::Invalid("the input at row ", m, ", column ", k, " is ",
+                               input(m, k));
     }
   }
   return absl::OkStatus();
 }
 
-void MultiplyExactly(MatrixView<const float> x, MatrixView<const float> weights, bool transposed, MatrixView<double> y, Context& context) {
+void MultiplyExactly(MatrixView<const float> x, MatrixView<const float> weights,
+                     bool transposed, MatrixView<double> y, Context& context) {
   constexpr int64_t kChannels = 32;
   const int64_t cols = x.cols();
   internal::Call call(&context);
-  const double products = static_cast<double>(y.rows() * y.cols()) * static_cast<double>(cols);
-  call.Run(call.Workers(products), internal::CeilDiv(y.cols(), kChannels), [&](int /*worker*/, int64_t task) {
-    const int64_t first = task * kChannels;
-    const int64_t count = std::min(kChannels, y.cols() - first);
-    for (int64_t m = 0; m < y.rows(); ++m) {
-      double* const sums = &y(m, first);
-      std::fill_n(sums, count, 0);
-      for (int64_t k = 0; k < cols && transposed; ++k) {
-        for (int64_t n = 0; n < count; ++n) sums[n] += double{x(m, k)} * weights(k, first + n);
-      }
-      for (int64_t n = 0; n < count && !transposed; ++n) {
-        sums[n] = std::transform_reduce(x.row(m), x.row(m) + cols, weights.row(first + n), 0.0, std::plus<>(), std::multiplies<double>());
-      }
-    }
-  });
+  const double products =
+      static_cast<double>(y.rows() * y.cols()) * static_cast<double>(cols);
+  call.Run(call.Workers(products), internal::CeilDiv(y.cols(), kChannels),
+           [&](int /*worker*/, int64_t task) {
+             const int64_t first = task * kChannels;
+             const int64_t count = std::min(kChannels, y.cols() - first);
+             for (int64_t m = 0; m < y.rows(); ++m) {
+               double* const sums = &y(m, first);
+               std::fill_n(sums, count, 0);
+               for (int64_t k = 0; k < cols && transposed; ++k) {
+                 for (int64_t n = 0; n < count; ++n)
+                   sums[n] += double{x(m, k)} * weights(k, first + n);
+               }
+               for (int64_t n = 0; n < count && !transposed; ++n) {
+                 sums[n] = std::transform_reduce(
+                     x.row(m), x.row(m) + cols, weights.row(first + n), 0.0,
+                     std::plus<>(), std::multiplies<double>());
+               }
+             }
+           });
 }
 
-double Ratio(double error, double whole) { return error == 0 ? 0 : error / whole; }
+double Ratio(double error, double whole) {
+  return error == 0 ? 0 : error / whole;
+}
 
 }  // namespace
 
@@ -65,7 +74,8 @@ absl::StatusOr<Floats> Gaussians(int64_t rows, int64_t cols, int seed) {
   NARROWMM_ASSIGN_OR_RETURN(Floats matrix, Floats::Allocate(rows, cols));
   std::mt19937 engine(seed);
   std::normal_distribution<float> normal;
-  std::generate_n(matrix.view().data(), rows * cols, [&] { return normal(engine); });
+  std::generate_n(matrix.view().data(), rows * cols,
+                  [&] { return normal(engine); });
   return matrix;
 }
 
@@ -73,12 +83,16 @@ double MedianSeconds(absl::FunctionRef<void()> call) {
   constexpr int kRounds = 5;
   constexpr double kRoundSeconds = 0.01;
   std::vector<double> rounds(kRounds);
-  for (double& round : rounds) round = bench::SecondsPerCall(call, kRoundSeconds);
+  for (double& round : rounds)
+    round = bench::SecondsPerCall(call, kRoundSeconds);
   return bench::Median(rounds);
 }
 
-absl::StatusOr<Trial> Trial::Make(MatrixView<const float> weights, bool transposed, MatrixView<const float> input,
-                                  std::vector<int64_t> batches, Context& context) {
+absl::StatusOr<Trial> Trial::Make(MatrixView<const float> weights,
+                                  bool transposed,
+                                  MatrixView<const float> input,
+                                  std::vector<int64_t> batches,
+                                  Context& context) {
   NARROWMM_RETURN_IF_ERROR(CheckFinite(input));
   const int64_t n = transposed ? weights.cols() : weights.rows();
   const int64_t k = transposed ? weights.rows() : weights.cols();
@@ -86,30 +100,42 @@ absl::StatusOr<Trial> Trial::Make(MatrixView<const float> weights, bool transpos
   const int64_t rows = std::max(batches.back(), checked);
   Trial trial;
   trial.batches_ = std::move(batches);
-  NARROWMM_ASSIGN_OR_RETURN(trial.x_, input.empty() ? Gaussians(rows, k, 1) : Floats::Allocate(rows, k));
+  NARROWMM_ASSIGN_OR_RETURN(trial.x_, input.empty()
+                                          ? Gaussians(rows, k, 1)
+                                          : Floats::Allocate(rows, k));
   for (int64_t m = 0; m < rows && !input.empty(); ++m) {
-    const double step = static_cast<double>(input.rows()) / static_cast<double>(checked);
-    const auto from = static_cast<int64_t>(static_cast<double>(m % checked) * step);
+    const double step =
+        static_cast<double>(input.rows()) / static_cast<double>(checked);
+    const auto from =
+        static_cast<int64_t>(static_cast<double>(m % checked) * step);
     std::copy_n(input.row(from), k, trial.x_.view().row(m));
   }
   NARROWMM_ASSIGN_OR_RETURN(trial.y_, Floats::Allocate(rows, n));
-  NARROWMM_ASSIGN_OR_RETURN(trial.exact_, internal::OwnedMatrix<double>::Allocate(checked, n));
-  MultiplyExactly(trial.x_.view(), weights, transposed, trial.exact_.view(), context);
+  NARROWMM_ASSIGN_OR_RETURN(
+      trial.exact_, internal::OwnedMatrix<double>::Allocate(checked, n));
+  MultiplyExactly(trial.x_.view(), weights, transposed, trial.exact_.view(),
+                  context);
   return trial;
 }
 
-absl::Status Trial::Measure(const DenseWeights& weights, bool f32_activations, Context& context, KernelFinding& finding) {
+absl::Status Trial::Measure(const DenseWeights& weights, bool f32_activations,
+                            Context& context, KernelFinding& finding) {
   const auto multiply = [&](int64_t rows) {
     const MatrixView<const float> x = x_.view().Rows(0, rows);
     const MatrixView<float> y = y_.view().Rows(0, rows);
-    return f32_activations ? MatMulWithF32Activations(x, weights, y, {}, &context) : MatMul(x, weights, y, {}, &context);
+    return f32_activations
+               ? MatMulWithF32Activations(x, weights, y, {}, &context)
+               : MatMul(x, weights, y, {}, &context);
   };
   NARROWMM_RETURN_IF_ERROR(multiply(x_.view().rows()));
   finding.errors = Compare();
   const auto count = static_cast<double>(weights.rows() * weights.cols());
-  finding.bits_per_weight = static_cast<double>(weights.bytes().size()) * 8 / count;
+  finding.bits_per_weight =
+      static_cast<double>(weights.bytes().size()) * 8 / count;
   for (const int64_t batch : batches_) {
-    finding.timings.push_back({batch, MedianSeconds([&] { multiply(batch).IgnoreError(); }), 2 * count * static_cast<double>(batch)});
+    finding.timings.push_back(
+        {batch, MedianSeconds([&] { multiply(batch).IgnoreError(); }),
+         2 * count * static_cast<double>(batch)});
   }
   return absl::OkStatus();
 }
@@ -123,7 +149,10 @@ Errors Trial::Compare() const {
   double all_squares = 0;
   double centred = 0;
   for (int64_t m = 0; m < exact.rows(); ++m) {
-    const double mean = cols < kLeastCentred ? 0 : std::reduce(exact.row(m), exact.row(m) + cols) / static_cast<double>(cols);
+    const double mean = cols < kLeastCentred
+                            ? 0
+                            : std::reduce(exact.row(m), exact.row(m) + cols) /
+                                  static_cast<double>(cols);
     double errors = 0;
     double squares = 0;
     double spread = 0;
@@ -137,7 +166,8 @@ Errors Trial::Compare() const {
     // Outputs that are all alike have no spread, but for rounding.
     centred += Ratio(errors, spread > squares * 1e-12 ? spread : squares);
   }
-  return {std::sqrt(Ratio(all_errors, all_squares)), std::sqrt(centred / static_cast<double>(exact.rows()))};
+  return {std::sqrt(Ratio(all_errors, all_squares)),
+          std::sqrt(centred / static_cast<double>(exact.rows()))};
 }
 
 }  // namespace narrowmm::cli

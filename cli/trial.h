@@ -22,13 +22,17 @@ class Trial {
  public:
   // `input` may be empty, for Gaussian activations. Of a long one, rows are
   // taken at even steps from the first.
-  static absl::StatusOr<Trial> Make(MatrixView<const float> weights, bool transposed, MatrixView<const float> input,
-                                    std::vector<int64_t> batches, Context& context);
+  static absl::StatusOr<Trial> Make(MatrixView<const float> weights,
+                                    bool transposed,
+                                    MatrixView<const float> input,
+                                    std::vector<int64_t> batches,
+                                    Context& context);
 
   int64_t checked_rows() const { return exact_.view().rows(); }
 
   // Fills in the size, the errors and the timings.
-  absl::Status Measure(const DenseWeights& weights, bool f32_activations, Context& context, KernelFinding& finding);
+  absl::Status Measure(const DenseWeights& weights, bool f32_activations,
+                       Context& context, KernelFinding& finding);
 
  private:
   Errors Compare() const;

@@ -2,18 +2,18 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <filesystem>
 #include <optional>
 #include <string>
+#include <system_error>
 #include <utility>
 #include <vector>
-#include <filesystem>
-#include <system_error>
 
+#include "narrowmm/formats/safetensors_index.h"
 #include "narrowmm/formats/sparse.h"
 #include "narrowmm/formats/tensors.h"
-#include "narrowmm/internal/runtime/status.h"
 #include "narrowmm/formats/where.h"
-#include "narrowmm/formats/safetensors_index.h"
+#include "narrowmm/internal/runtime/status.h"
 
 namespace narrowmm::cli {
 namespace {
@@ -41,12 +41,16 @@ absl::Status ParseOther(absl::string_view bytes, WeightFile& file) {
   if (bytes.empty()) return Invalid("the file is empty");
   if (LooksLikePacked(bytes)) return ParsePacked(bytes, file);
   if (!LooksLikeSparse(bytes)) {
-    return internal::UnknownFormat(bytes,
+    return internal::UnknownFormat(
+        bytes,
         "a safetensors, GGUF, npy or packed file, nor UTF-8 text that is a "
-        "safetensors index or starts with a %%MatrixMarket banner or smtx's sizes");
+        "safetensors index or starts with a %%MatrixMarket banner or smtx's "
+        "sizes");
   }
   NARROWMM_ASSIGN_OR_RETURN(const SparseFile text, ParseSparse(bytes));
-  NARROWMM_ASSIGN_OR_RETURN(file.sparse, SparseWeights::FromTriples(text.rows(), text.cols(), text.triples()));
+  NARROWMM_ASSIGN_OR_RETURN(
+      file.sparse,
+      SparseWeights::FromTriples(text.rows(), text.cols(), text.triples()));
   return absl::OkStatus();
 }
 
@@ -58,7 +62,8 @@ absl::StatusOr<WeightFile> WeightFile::Open(const std::string& path) {
   if (std::error_code ignored; !std::filesystem::is_directory(path, ignored)) {
     NARROWMM_ASSIGN_OR_RETURN(opened.file, MappedFile::Open(path));
     const absl::string_view bytes = opened.file.bytes();
-    if (LooksLikePacked(bytes) || LooksLikeSparse(bytes) || !(LooksLikeTensors(bytes) || internal::LooksLikeIndex(bytes))) {
+    if (LooksLikePacked(bytes) || LooksLikeSparse(bytes) ||
+        !(LooksLikeTensors(bytes) || internal::LooksLikeIndex(bytes))) {
       NARROWMM_RETURN_IF_ERROR(InFile(path, ParseOther(bytes, opened)));
       return opened;
     }
@@ -72,16 +77,20 @@ absl::StatusOr<WeightFile> WeightFile::Open(const std::string& path) {
 bool WeightFile::Includes(const std::string& other) const {
   const auto is_other = [&](const std::string& own) {
     std::error_code ignored;
-    return std::filesystem::is_regular_file(own, ignored) && std::filesystem::equivalent(own, other, ignored);
+    return std::filesystem::is_regular_file(own, ignored) &&
+           std::filesystem::equivalent(own, other, ignored);
   };
-  return is_other(path) || std::any_of(model.paths().begin(), model.paths().end(), is_other);
+  return is_other(path) ||
+         std::any_of(model.paths().begin(), model.paths().end(), is_other);
 }
 
 absl::Status WeightFile::CheckWhole() const {
   const Gguf* const gguf = model.gguf();
-  const double part = gguf != nullptr ? gguf->Number("split.no").value_or(0) : 0;
+  const double part =
+      gguf != nullptr ? gguf->Number("split.no").value_or(0) : 0;
   if (part == 0) return absl::OkStatus();
-  return InFile(path, Invalid("this is only part ", part + 1, " of a model; name the first for all of it"));
+  return InFile(path, Invalid("this is only part ", part + 1,
+                              " of a model; name the first for all of it"));
 }
 
 absl::StatusOr<const Tensor*> WeightFile::Find(const std::string& name) const {
@@ -91,7 +100,9 @@ absl::StatusOr<const Tensor*> WeightFile::Find(const std::string& name) const {
   for (const Tensor& tensor : tensors) {
     if (tensor.name == name) return &tensor;
   }
-  if (!name.empty()) NARROWMM_RETURN_IF_ERROR(About(absl::StrCat("there is no tensor ", Quoted(name)), CheckWhole()));
+  if (!name.empty())
+    NARROWMM_RETURN_IF_ERROR(
+        About(absl::StrCat("there is no tensor ", Quoted(name)), CheckWhole()));
   std::string message = name.empty()
                             ? absl::StrCat("choose one of its ", tensors.size(),
                                            " tensors with --tensor")

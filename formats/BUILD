@@ -233,7 +233,10 @@ narrowmm_library(
         ":out_of_memory",
         ":tensor_size",
     ],
-    visibility = ["//cli:__pkg__", "//testing/fuzz:__pkg__"],
+    visibility = [
+        "//cli:__pkg__",
+        "//testing/fuzz:__pkg__",
+    ],
     deps = ["//base"],
 )
 
@@ -301,7 +304,9 @@ narrowmm_test(
     deps = [
         ":model_file",
         "//testing",
+        "//testing:folder",
         "//testing:gguf_writer",
+        "//testing:safetensors_writer",
     ],
 )
 

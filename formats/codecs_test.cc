@@ -163,6 +163,29 @@ TEST_P(CodecTest, F32ActivationsAreOneChain) {
   }
 }
 
+TEST_P(CodecTest, ANanScaleOverZeroBytesStandsForZeros) {
+  for (int half = 0; half < kind_.halves; ++half) {
+    Layer layer(kind_, 34, cols(), &context_);
+    const size_t last = layer.data.size() - kind_.bytes;
+    layer.data.replace(last, kind_.bytes, kind_.bytes, 0);
+    const Floats expected = Decoded(ValuesOf(kind_, layer.data, 34, cols()));
+    const auto import = [&] {
+      return DenseWeights::Import(
+          {"w", kind_.name, {34, cols()}, false, layer.data}, &context_);
+    };
+    char& high = layer.data[last + kind_.halves_at + size_t{2} * half + 1];
+    high = '\xFE';
+    const Floats values(34, cols());
+    ASSERT_OK(Must(import()).Unpack(values.view()));
+    EXPECT_TRUE(SameBits(values, expected));
+    high = '\x7C';
+    EXPECT_THAT(import(), FailsWith("is inf"));
+    high = '\x7E';
+    layer.data[last + kind_.bytes / 2] = 1;
+    EXPECT_THAT(import(), FailsWith("is nan"));
+  }
+}
+
 // The guard pages are the test.
 TEST_P(CodecTest, RandomBytesStayInBounds) {
   Layer layer(kind_, 33, cols(), &context_);

@@ -11,9 +11,9 @@
 #include "absl/strings/str_cat.h"
 #include "narrowmm/formats/tensor_size.h"
 #include "narrowmm/formats/tensor_types.h"
+#include "narrowmm/formats/where.h"
 #include "narrowmm/internal/runtime/owned_matrix.h"
 #include "narrowmm/internal/runtime/status.h"
-#include "narrowmm/formats/where.h"
 
 namespace narrowmm {
 namespace {
@@ -64,12 +64,18 @@ absl::StatusOr<DenseWeights> DenseWeights::Import(const Tensor& tensor,
 absl::StatusOr<DenseWeights> DenseWeights::ImportWith(
     const Tensor& tensor, const ImportOptions& options, Context* context) {
   const auto own = [](internal::Buffer buffer) -> absl::StatusOr<DenseWeights> {
-    NARROWMM_ASSIGN_OR_RETURN(DenseWeights dense, View({buffer.As<char>(), buffer.size()}));
-    std::visit([&](auto& weights) { internal::Access::Own(weights, std::move(buffer)); }, dense.variant_);
+    NARROWMM_ASSIGN_OR_RETURN(DenseWeights dense,
+                              View({buffer.As<char>(), buffer.size()}));
+    std::visit(
+        [&](auto& weights) {
+          internal::Access::Own(weights, std::move(buffer));
+        },
+        dense.variant_);
     return dense;
   };
   if (tensor.type == kPackedType) {
-    NARROWMM_ASSIGN_OR_RETURN(auto copy, internal::Buffer::Allocate(tensor.data.size()));
+    NARROWMM_ASSIGN_OR_RETURN(auto copy,
+                              internal::Buffer::Allocate(tensor.data.size()));
     tensor.data.copy(copy.As<char>(), copy.size());
     Tensor aligned = tensor;
     aligned.data = {copy.As<char>(), copy.size()};
@@ -81,8 +87,7 @@ absl::StatusOr<DenseWeights> DenseWeights::ImportWith(
   }
   NARROWMM_ASSIGN_OR_RETURN(const Importer importer,
                             Importer::For(tensor, options));
-  NARROWMM_RETURN_IF_ERROR(
-      internal::CheckDataSize(tensor));
+  NARROWMM_RETURN_IF_ERROR(internal::CheckDataSize(tensor));
   NARROWMM_ASSIGN_OR_RETURN(
       internal::Buffer buffer,
       internal::Buffer::Allocate(importer.packed_bytes()));
@@ -95,14 +100,14 @@ absl::StatusOr<DenseWeights> DenseWeights::ImportWith(
 absl::StatusOr<std::vector<DenseWeights>> DenseWeights::ImportExperts(
     const Tensor& tensor, const ImportOptions& options, Context* context) {
   if (tensor.type == kPackedType) {
-    return internal::EachExpert(tensor, [](const Tensor& one) { return Import(one); });
+    return internal::EachExpert(tensor,
+                                [](const Tensor& one) { return Import(one); });
   }
   NARROWMM_ASSIGN_OR_RETURN(const Tensor first, ExpertOf(tensor, 0));
   NARROWMM_ASSIGN_OR_RETURN(const Importer importer,
                             Importer::For(first, options));
   NARROWMM_RETURN_IF_ERROR(internal::CheckTensorShape(tensor.shape));
-  NARROWMM_RETURN_IF_ERROR(
-      internal::CheckDataSize(tensor));
+  NARROWMM_RETURN_IF_ERROR(internal::CheckDataSize(tensor));
   // An expert alone is often too small for a huge page.
   const size_t bytes = importer.packed_bytes();
   const auto memory = std::make_shared<internal::Buffer>();
@@ -113,7 +118,8 @@ absl::StatusOr<std::vector<DenseWeights>> DenseWeights::ImportExperts(
     const absl::Status status = importer.Pack(
         tensor.data.substr(e * first.data.size(), first.data.size()),
         {0, importer.rows()}, {packed, bytes}, context);
-    if (!status.ok()) return internal::About(absl::StrCat("expert ", e), status);
+    if (!status.ok())
+      return internal::About(absl::StrCat("expert ", e), status);
     NARROWMM_ASSIGN_OR_RETURN(experts[e], View({packed, bytes}));
     experts[e].shared_memory_ = memory;
   }
@@ -179,16 +185,22 @@ absl::Status MatMul(MatrixView<const float> x, const DenseWeights& weights,
       weights.variant());
 }
 
-absl::Status MatMulWithF32Activations(MatrixView<const float> x, const DenseWeights& weights,
-                    MatrixView<float> y, const DenseOptions& options, Context* context) {
+absl::Status MatMulWithF32Activations(MatrixView<const float> x,
+                                      const DenseWeights& weights,
+                                      MatrixView<float> y,
+                                      const DenseOptions& options,
+                                      Context* context) {
   return std::visit(
       [&](const auto& held) {
         using Options = typename std::decay_t<decltype(held)>::Options;
         if constexpr (std::is_same_v<Options, IntOptions>) {
-          return internal::Invalid("only blockwise, fp16 and bf16 weights can leave the activations as f32");
+          return internal::Invalid(
+              "only blockwise, fp16 and bf16 weights can leave the activations "
+              "as f32");
         } else {
           Options own = AnyOptions{options};
-          if constexpr (std::is_same_v<Options, BlockOptions>) own.f32_activations = true;
+          if constexpr (std::is_same_v<Options, BlockOptions>)
+            own.f32_activations = true;
           return MatMul(x, held, y, own, context);
         }
       },
@@ -197,19 +209,27 @@ absl::Status MatMulWithF32Activations(MatrixView<const float> x, const DenseWeig
 
 absl::StatusOr<DenseWeights> internal::ViewPacked(const Tensor& tensor) {
   if (tensor.shape.size() == 3) {
-    return Invalid("tensor ", Quoted(tensor.name), " is packed as ", tensor.shape[0], " experts; choose one");
+    return Invalid("tensor ", Quoted(tensor.name), " is packed as ",
+                   tensor.shape[0], " experts; choose one");
   }
-  NARROWMM_ASSIGN_OR_RETURN(DenseWeights weights, InTensor(tensor.name, DenseWeights::View(tensor.data)));
-  if (tensor.shape == std::vector<int64_t>{weights.rows(), weights.cols()}) return weights;
-  return Invalid("tensor ", Quoted(tensor.name), " has packed weights of ", weights.rows(), "x", weights.cols(), ", which is not its shape");
+  NARROWMM_ASSIGN_OR_RETURN(
+      DenseWeights weights,
+      InTensor(tensor.name, DenseWeights::View(tensor.data)));
+  if (tensor.shape == std::vector<int64_t>{weights.rows(), weights.cols()})
+    return weights;
+  return Invalid("tensor ", Quoted(tensor.name), " has packed weights of ",
+                 weights.rows(), "x", weights.cols(),
+                 ", which is not its shape");
 }
 
 absl::StatusOr<std::vector<DenseWeights>> internal::EachExpert(
-    const Tensor& tensor, absl::FunctionRef<absl::StatusOr<DenseWeights>(const Tensor&)> make) {
+    const Tensor& tensor,
+    absl::FunctionRef<absl::StatusOr<DenseWeights>(const Tensor&)> make) {
   std::vector<DenseWeights> experts;
   for (int64_t e = 0; e == 0 || e < tensor.shape[0]; ++e) {
     NARROWMM_ASSIGN_OR_RETURN(const Tensor one, ExpertOf(tensor, e));
-    NARROWMM_ASSIGN_OR_RETURN(experts.emplace_back(), About(absl::StrCat("expert ", e), make(one)));
+    NARROWMM_ASSIGN_OR_RETURN(experts.emplace_back(),
+                              About(absl::StrCat("expert ", e), make(one)));
   }
   return experts;
 }

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "absl/base/attributes.h"
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
@@ -23,7 +24,6 @@
 #include "narrowmm/gemm_int/block_int8.h"
 #include "narrowmm/gemm_int/gemm_int.h"
 #include "narrowmm/int4_block/int4_block.h"
-#include "absl/functional/function_ref.h"
 
 namespace narrowmm {
 
@@ -105,8 +105,11 @@ absl::StatusOr<size_t> ScratchBytes(int64_t rows, const DenseWeights& weights,
 
 // MatMul that never quantizes x, for a layer whose activations have outliers:
 // see BlockOptions::f32_activations. It refuses Int8Weights and Int16Weights.
-absl::Status MatMulWithF32Activations(MatrixView<const float> x, const DenseWeights& weights,
-                    MatrixView<float> y, const DenseOptions& options = {}, Context* context = nullptr);
+absl::Status MatMulWithF32Activations(MatrixView<const float> x,
+                                      const DenseWeights& weights,
+                                      MatrixView<float> y,
+                                      const DenseOptions& options = {},
+                                      Context* context = nullptr);
 
 namespace internal {
 // The View of a packed tensor's data, which must have the tensor's shape.
@@ -114,7 +117,8 @@ absl::StatusOr<DenseWeights> ViewPacked(const Tensor& tensor);
 
 // make(ExpertOf(tensor, e)) for each e.
 absl::StatusOr<std::vector<DenseWeights>> EachExpert(
-    const Tensor& tensor, absl::FunctionRef<absl::StatusOr<DenseWeights>(const Tensor&)> make);
+    const Tensor& tensor,
+    absl::FunctionRef<absl::StatusOr<DenseWeights>(const Tensor&)> make);
 
 absl::Status MultiplyQuantized(const QuantizedActivations& x,
                                const DenseWeights& weights, MatrixView<float> y,

@@ -34,8 +34,10 @@ class Descriptor {
   int number_ = -1;
 };
 
-inline absl::Status Cannot(const char* verb, const std::string& path, int error = errno) {
-  return absl::ErrnoToStatus(error, absl::StrCat("cannot ", verb, " ", Quoted(path)));
+inline absl::Status Cannot(const char* verb, const std::string& path,
+                           int error = errno) {
+  return absl::ErrnoToStatus(error,
+                             absl::StrCat("cannot ", verb, " ", Quoted(path)));
 }
 
 }  // namespace narrowmm::internal

@@ -13,7 +13,8 @@
 namespace narrowmm::internal {
 
 // A regular file that takes its path only in Finish. Until then it has no name
-// at all, where the file system allows, so even a killed process leaves nothing.
+// at all, where the file system allows, so even a killed process leaves
+// nothing.
 class Draft {
  public:
   Draft() = default;

@@ -118,7 +118,8 @@ absl::StatusOr<uint64_t> ReadTensor(Cursor& cursor, Tensor& tensor) {
                 [&] { return cursor.Read<int64_t>(); });
   const auto id = cursor.Read<uint32_t>();
   const internal::TensorType& type = internal::TypeWithId(id);
-  tensor.type = type.name != nullptr ? type.name : absl::StrCat("GGUF type ", id);
+  tensor.type =
+      type.name != nullptr ? type.name : absl::StrCat("GGUF type ", id);
   // Under another name, nothing will take it for what it claims to be.
   const int64_t row = tensor.shape.empty() ? 1 : tensor.shape.back();
   if (type.block_values != 0 && row % type.block_values != 0) {
@@ -206,7 +207,8 @@ absl::StatusOr<Gguf> Gguf::ParseOrThrow(absl::string_view bytes) {
       internal::RoundUp(bytes.size() - cursor.rest().size(), alignment);
   gguf.data_ = absl::ClippedSubstr(bytes, start);
   for (uint64_t i = 0; i < tensor_count; ++i) {
-    NARROWMM_RETURN_IF_ERROR(AttachData(gguf.tensors_[i], gguf.offsets_[i], gguf.data_));
+    NARROWMM_RETURN_IF_ERROR(
+        AttachData(gguf.tensors_[i], gguf.offsets_[i], gguf.data_));
   }
   return gguf;
 }
@@ -217,11 +219,14 @@ std::vector<Tensor> Gguf::TensorsWithData() const {
   std::vector<Tensor> all = tensors_;
   for (size_t i = 0; i < all.size(); ++i) {
     const internal::TensorType& type = internal::TypeNamed(all[i].type);
-    const auto next = std::upper_bound(starts.begin(), starts.end(), offsets_[i]);
-    const uint64_t room = next == starts.end() ? data_.size() : *next - offsets_[i];
+    const auto next =
+        std::upper_bound(starts.begin(), starts.end(), offsets_[i]);
+    const uint64_t room =
+        next == starts.end() ? data_.size() : *next - offsets_[i];
     all[i].data = absl::ClippedSubstr(
         data_, offsets_[i],
-        type.block_values == 0 ? room : type.BytesOf(all[i].rows() * all[i].cols()));
+        type.block_values == 0 ? room
+                               : type.BytesOf(all[i].rows() * all[i].cols()));
   }
   return all;
 }

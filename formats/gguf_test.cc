@@ -79,14 +79,34 @@ TEST(GgufTest, BadHeadersAreNamed) {
               FailsWith("cut short"));
   EXPECT_THAT(with([](GgufWriter& w) { w.AddTensor("w", 0, {0}, ""); }),
               FailsWith("listed twice"));
-  EXPECT_THAT(with([](GgufWriter& w) { w.AddTensor("v", 2, {32, 33}, ""); }),
-              FailsWith("not whole Q4_0 blocks"));
   EXPECT_THAT(with([](GgufWriter& w) { w.AddTensor("v", 0, {-1}, ""); }),
               FailsWith("negative"));
   EXPECT_THAT(Gguf::Parse(Model().File().replace(4, 1, "\1")),
               FailsWith("version 1"));
   EXPECT_THAT(Gguf::Parse(Model().File().replace(14, 1, "\1")),
               FailsWith("the limit for each"));
+}
+
+TEST(GgufTest, AnOddTensorCostsTheOthersNothing) {
+  GgufWriter writer;
+  writer.AddTensor("five", test::kGgufF32, {1, 1, 2, 1, 1},
+                   Bytes<float>({7, 8}));
+  writer.AddTensor("partial", test::kGgufQ4_0, {32, 33}, "");
+  writer.AddTensor("unknown", 99, {2, 2}, "abc");
+  writer.AddTensor("last", UINT32_MAX, {2}, "de");
+  writer.AddTensor("integers", 26, {1}, "1234");
+  writer.AddTensor("w", test::kGgufF32, {1}, Bytes<float>({5}));
+  const std::string file = writer.File();
+  const Gguf gguf = Must(Gguf::Parse(file));
+  EXPECT_THAT(Unpacked(*Must(gguf.Find("w"))), ElementsAre(5));
+  EXPECT_THAT(Unpacked(*Must(gguf.Find("five"))), ElementsAre(7, 8));
+  EXPECT_THAT(DenseWeights::Import(*Must(gguf.Find("partial"))),
+              FailsWith("Q4_0 in partial blocks"));
+  EXPECT_THAT(DenseWeights::Import(*Must(gguf.Find("last"))),
+              FailsWith("GGUF type 4294967295"));
+  EXPECT_EQ(Must(gguf.Find("unknown"))->data, "");
+  EXPECT_EQ(gguf.TensorsWithData()[2].data, "abc" + std::string(29, 0));
+  EXPECT_EQ(gguf.TensorsWithData()[4].data, "1234");
 }
 
 // testdata/make_fixtures.py wrote random blocks, and the gguf package's

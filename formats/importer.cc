@@ -8,6 +8,7 @@
 #include "narrowmm/base/float16.h"
 #include "narrowmm/formats/tensor_size.h"
 #include "narrowmm/formats/tensor_types.h"
+#include "narrowmm/formats/where.h"
 #include "narrowmm/gemm_fp16/import.h"
 #include "narrowmm/gemm_int/import.h"
 #include "narrowmm/int4_block/import.h"
@@ -15,7 +16,6 @@
 #include "narrowmm/internal/runtime/call.h"
 #include "narrowmm/internal/runtime/status.h"
 #include "narrowmm/internal/runtime/validate.h"
-#include "narrowmm/formats/where.h"
 
 namespace narrowmm {
 
@@ -90,9 +90,9 @@ absl::StatusOr<Importer> Importer::For(const Tensor& tensor,
     return Invalid("tensor ", Quoted(tensor.name), " is packed already");
   }
   if (internal::NeedsDecoding(tensor)) {
-    return Invalid(
-        "tensor ", Quoted(tensor.name),
-        " is F64, an npy file's own type or in Fortran order; convert it with ToFloats first");
+    return Invalid("tensor ", Quoted(tensor.name),
+                   " is F64, an npy file's own type or in Fortran order; "
+                   "convert it with ToFloats first");
   }
   NARROWMM_RETURN_IF_ERROR(internal::CheckTensorShape(tensor.shape));
   if (tensor.cols() % type.block_values != 0) {

@@ -32,7 +32,8 @@ class Importer {
   static constexpr int64_t kChannelStep = 32;
 
   // Reads the tensor's name, type and shape, and not its data. It takes what
-  // Import does, but for F64, npy's own types, Fortran order and packed tensors.
+  // Import does, but for F64, npy's own types, Fortran order and packed
+  // tensors.
   static absl::StatusOr<Importer> For(const Tensor& tensor,
                                       const ImportOptions& options = {});
 

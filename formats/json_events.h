@@ -1,5 +1,5 @@
-// Reading JSON as events, because a tree of a hostile file could need fifty times
-// its size.
+// Reading JSON as events, because a tree of a hostile file could need fifty
+// times its size.
 
 #ifndef NARROWMM_FORMATS_JSON_EVENTS_H_
 #define NARROWMM_FORMATS_JSON_EVENTS_H_

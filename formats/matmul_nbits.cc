@@ -65,13 +65,12 @@ absl::StatusOr<Int4Weights> ImportMatMulNBits(const MatMulNBits& node) {
     return Invalid("both kinds of zero point are given");
   }
   NARROWMM_RETURN_IF_ERROR(CheckLength("b", node.b.size(), node.n, row_bytes));
-  NARROWMM_RETURN_IF_ERROR(
-      all_scales.Check("scales", node.n, blocks));
+  NARROWMM_RETURN_IF_ERROR(all_scales.Check("scales", node.n, blocks));
   NARROWMM_RETURN_IF_ERROR(CheckLength("packed_zero_points",
                                        node.packed_zero_points.size(), node.n,
                                        packed_zeros ? CeilDiv(blocks, 2) : 0));
-  NARROWMM_RETURN_IF_ERROR(all_zeros.Check("float_zero_points", node.n,
-                                       float_zeros ? blocks : 0));
+  NARROWMM_RETURN_IF_ERROR(
+      all_zeros.Check("float_zero_points", node.n, float_zeros ? blocks : 0));
 
   // A block longer than ours can be becomes several with the same parameters.
   const Int4Format format = {std::min<int64_t>(block, 512),

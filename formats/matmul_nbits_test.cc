@@ -74,5 +74,20 @@ TEST(MatMulNBitsTest, BadBuffersAreNamed) {
               FailsWith("both kinds"));
 }
 
+TEST(MatMulNBitsTest, TakesTheParametersOfAnFp16Node) {
+  const std::vector<uint8_t> b(16, 0x9A);
+  const Float16 scales[] = {{0x3800}, {0xC000}};  // 0.5 and -2.
+  const Float16 zeros[] = {{0x3E00}, {0}};        // 1.5 and 0.
+  test::Matrix<float> values(2, 16);
+  ASSERT_OK(Must(ImportMatMulNBits({2, 16, 16, b, {}, {}, {}, scales}))
+                .Unpack(values));
+  EXPECT_THAT(values.span(1).first(2), ::testing::ElementsAre(-4, -2));
+  ASSERT_OK(Must(ImportMatMulNBits({2, 16, 16, b, {}, {}, {}, scales, zeros}))
+                .Unpack(values));
+  EXPECT_THAT(values.span(0).first(2), ::testing::ElementsAre(4.25, 3.75));
+  EXPECT_THAT(ImportMatMulNBits({2, 16, 16, b, values.span(), {}, {}, scales}),
+              FailsWith("both as f32 and as fp16"));
+}
+
 }  // namespace
 }  // namespace narrowmm

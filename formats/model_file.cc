@@ -46,7 +46,8 @@ absl::StatusOr<absl::string_view> ModelFile::Map(const std::string& path) {
 
 absl::Status ModelFile::Add(Tensor tensor) {
   if (tensors_.size() == internal::kMaxNames) {
-    return Invalid("the model has more than the limit of ", internal::kMaxNames, " tensors");
+    return Invalid("the model has more than the limit of ", internal::kMaxNames,
+                   " tensors");
   }
   if (!places_.emplace(tensor.name, tensors_.size()).second) {
     return Invalid("tensor ", Quoted(tensor.name), " is in two parts");
@@ -56,19 +57,23 @@ absl::Status ModelFile::Add(Tensor tensor) {
 }
 
 absl::Status ModelFile::AddAll(std::vector<Tensor> tensors) {
-  for (Tensor& tensor : tensors) NARROWMM_RETURN_IF_ERROR(Add(std::move(tensor)));
+  for (Tensor& tensor : tensors)
+    NARROWMM_RETURN_IF_ERROR(Add(std::move(tensor)));
   return absl::OkStatus();
 }
 
-absl::Status ModelFile::ReadMain(const std::string& path, absl::string_view bytes) {
+absl::Status ModelFile::ReadMain(const std::string& path,
+                                 absl::string_view bytes) {
   if (internal::LooksLikeIndex(bytes)) return ReadIndexed(path, bytes);
   if (LooksLikeGguf(bytes)) return ReadGguf(path, bytes);
-  if (!bytes.empty() && !LooksLikeTensors(bytes)) return internal::UnknownFormat(bytes);
+  if (!bytes.empty() && !LooksLikeTensors(bytes))
+    return internal::UnknownFormat(bytes);
   NARROWMM_ASSIGN_OR_RETURN(auto tensors, ParseTensors(bytes));
   return AddAll(std::move(tensors));
 }
 
-absl::Status ModelFile::ReadIndexed(const std::string& path, absl::string_view index) {
+absl::Status ModelFile::ReadIndexed(const std::string& path,
+                                    absl::string_view index) {
   NARROWMM_ASSIGN_OR_RETURN(const auto homes, internal::ParseIndex(index));
   std::set<std::string> parts;
   for (const auto& [name, part] : homes) parts.insert(part);
@@ -76,8 +81,10 @@ absl::Status ModelFile::ReadIndexed(const std::string& path, absl::string_view i
     const std::string part_path = fs::path(path).parent_path() / part;
     NARROWMM_RETURN_IF_ERROR(internal::CheckBeside(path, part_path));
     NARROWMM_ASSIGN_OR_RETURN(const absl::string_view bytes, Map(part_path));
-    if (!LooksLikeSafetensors(bytes)) return InFile(part, internal::UnknownFormat(bytes, "a safetensors file"));
-    NARROWMM_ASSIGN_OR_RETURN(auto tensors, InFile(part, ParseSafetensors(bytes)));
+    if (!LooksLikeSafetensors(bytes))
+      return InFile(part, internal::UnknownFormat(bytes, "a safetensors file"));
+    NARROWMM_ASSIGN_OR_RETURN(auto tensors,
+                              InFile(part, ParseSafetensors(bytes)));
     for (Tensor& tensor : tensors) {
       const auto home = homes.find(tensor.name);
       if (home != homes.end() && home->second != part) continue;
@@ -86,24 +93,31 @@ absl::Status ModelFile::ReadIndexed(const std::string& path, absl::string_view i
   }
   for (const auto& [name, part] : homes) {
     if (places_.count(name) == 0) {
-      return Invalid("the index puts tensor ", Quoted(name), " in ", Quoted(part), ", which does not have it");
+      return Invalid("the index puts tensor ", Quoted(name), " in ",
+                     Quoted(part), ", which does not have it");
     }
   }
   return absl::OkStatus();
 }
 
-absl::Status ModelFile::ReadGguf(const std::string& path, absl::string_view first) {
+absl::Status ModelFile::ReadGguf(const std::string& path,
+                                 absl::string_view first) {
   NARROWMM_ASSIGN_OR_RETURN(const Gguf gguf, Gguf::Parse(first));
   gguf_ = gguf;
   NARROWMM_RETURN_IF_ERROR(AddAll(gguf.TensorsWithData()));
   const double count = gguf.Number("split.count").value_or(1);
-  if (count <= 1 || gguf.Number("split.no").value_or(0) != 0) return absl::OkStatus();
-  if (!(count <= UINT16_MAX)) return Invalid("it claims ", count, " parts; the limit is ", UINT16_MAX);
+  if (count <= 1 || gguf.Number("split.no").value_or(0) != 0)
+    return absl::OkStatus();
+  if (!(count <= UINT16_MAX))
+    return Invalid("it claims ", count, " parts; the limit is ", UINT16_MAX);
 
   for (int i = 1; i < count; ++i) {
-    NARROWMM_ASSIGN_OR_RETURN(const std::string part_path, internal::GgufPartOf(path, i, static_cast<int>(count)));
+    NARROWMM_ASSIGN_OR_RETURN(
+        const std::string part_path,
+        internal::GgufPartOf(path, i, static_cast<int>(count)));
     NARROWMM_ASSIGN_OR_RETURN(const absl::string_view bytes, Map(part_path));
-    NARROWMM_ASSIGN_OR_RETURN(const Gguf part, InFile(part_path, Gguf::Parse(bytes)));
+    NARROWMM_ASSIGN_OR_RETURN(const Gguf part,
+                              InFile(part_path, Gguf::Parse(bytes)));
     if (part.Number("split.no").value_or(0) != i) {
       return Invalid(Quoted(part_path), " is not part ", i + 1, " of a model");
     }
@@ -112,7 +126,8 @@ absl::Status ModelFile::ReadGguf(const std::string& path, absl::string_view firs
   const auto found = static_cast<double>(tensors_.size());
   const double stated = gguf.Number("split.tensors.count").value_or(found);
   if (stated == found) return absl::OkStatus();
-  return Invalid("its parts have ", found, " tensors, but it says ", stated, ": they may be of different models");
+  return Invalid("its parts have ", found, " tensors, but it says ", stated,
+                 ": they may be of different models");
 }
 
 absl::StatusOr<const Tensor*> ModelFile::Find(absl::string_view name) const {

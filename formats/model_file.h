@@ -42,12 +42,17 @@ class ModelFile {
   }
 
   // These three fail with kNotFound if the name is absent.
-  absl::StatusOr<const Tensor*> Find(absl::string_view name) const ABSL_ATTRIBUTE_LIFETIME_BOUND;
+  absl::StatusOr<const Tensor*> Find(absl::string_view name) const
+      ABSL_ATTRIBUTE_LIFETIME_BOUND;
   // A packed tensor is used where it lies, with no copy, so the result must not
   // outlive this object. Any other is imported.
-  absl::StatusOr<DenseWeights> Weights(absl::string_view name, const ImportOptions& options = {}, Context* context = nullptr) const ABSL_ATTRIBUTE_LIFETIME_BOUND;
+  absl::StatusOr<DenseWeights> Weights(
+      absl::string_view name, const ImportOptions& options = {},
+      Context* context = nullptr) const ABSL_ATTRIBUTE_LIFETIME_BOUND;
   // The same for a tensor of the shape experts x N x K.
-  absl::StatusOr<std::vector<DenseWeights>> Experts(absl::string_view name, const ImportOptions& options = {}, Context* context = nullptr) const ABSL_ATTRIBUTE_LIFETIME_BOUND;
+  absl::StatusOr<std::vector<DenseWeights>> Experts(
+      absl::string_view name, const ImportOptions& options = {},
+      Context* context = nullptr) const ABSL_ATTRIBUTE_LIFETIME_BOUND;
 
   // The header that has a GGUF model's keys, or null for another format.
   const Gguf* gguf() const ABSL_ATTRIBUTE_LIFETIME_BOUND {

@@ -9,8 +9,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
-#include "narrowmm/internal/runtime/status.h"
 #include "narrowmm/formats/descriptor.h"
+#include "narrowmm/internal/runtime/status.h"
 
 namespace narrowmm::internal {
 namespace {
@@ -21,8 +21,10 @@ namespace fs = std::filesystem;
 std::string PartNumber(const fs::path& name) {
   constexpr size_t kLength = sizeof("-00002-of-00003") - 1;
   const std::string stem = name.stem();
-  const std::string end = stem.substr(stem.size() - std::min(stem.size(), kLength));
-  const bool numbered = end.size() == kLength && end[0] == '-' && end.substr(6, 4) == "-of-";
+  const std::string end =
+      stem.substr(stem.size() - std::min(stem.size(), kLength));
+  const bool numbered =
+      end.size() == kLength && end[0] == '-' && end.substr(6, 4) == "-of-";
   return numbered ? end.substr(1, 5) : "";
 }
 
@@ -31,12 +33,14 @@ std::string PartNumber(const fs::path& name) {
 absl::StatusOr<fs::path> MainFileOf(const fs::path& folder) {
   std::set<std::string> names;
   std::error_code error;
-  for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
+  for (fs::directory_iterator entry(folder, error), end; entry != end;
+       entry.increment(error)) {
     names.insert(entry->path().filename());
   }
   if (error) return Cannot("list", folder, error.value());
   // As Hugging Face's own loader prefers them.
-  for (const char* usual : {"model.safetensors", "model.safetensors.index.json"}) {
+  for (const char* usual :
+       {"model.safetensors", "model.safetensors.index.json"}) {
     if (names.count(usual) != 0) return folder / usual;
   }
 
@@ -56,42 +60,54 @@ absl::StatusOr<fs::path> MainFileOf(const fs::path& folder) {
   }
   const std::string shown = Quoted(folder.native());
   if (models.size() > 1) {
-    return Invalid("the folder ", shown, " has several models, such as ", Quoted(*models.begin()), " and ", Quoted(*models.rbegin()), "; name one");
+    return Invalid("the folder ", shown, " has several models, such as ",
+                   Quoted(*models.begin()), " and ", Quoted(*models.rbegin()),
+                   "; name one");
   }
   if (models.size() == 1) return folder / *models.begin();
   if (stray.empty()) {
-    return absl::NotFoundError(absl::StrCat("the folder ", shown, " has no safetensors or GGUF file"));
+    return absl::NotFoundError(
+        absl::StrCat("the folder ", shown, " has no safetensors or GGUF file"));
   }
-  const std::string start = fs::path(stray).stem().native().substr(0, stray.rfind("-of-") - 6);
+  const std::string start =
+      fs::path(stray).stem().native().substr(0, stray.rfind("-of-") - 6);
   return absl::NotFoundError(absl::StrCat(
       "the folder ", shown, " has the part ", Quoted(stray), ", but not ",
-      Quoted(absl::EndsWith(stray, ".gguf")
-                 ? absl::StrCat(start, "-00001", stray.substr(stray.rfind("-of-")))
-                 : start + ".safetensors.index.json")));
+      Quoted(
+          absl::EndsWith(stray, ".gguf")
+              ? absl::StrCat(start, "-00001", stray.substr(stray.rfind("-of-")))
+              : start + ".safetensors.index.json")));
 }
 
-absl::StatusOr<fs::path> GgufPartOf(const fs::path& first, int index, int count) {
+absl::StatusOr<fs::path> GgufPartOf(const fs::path& first, int index,
+                                    int count) {
   const auto ending = [&](int number) {
-    return absl::StrCat("-", absl::Dec(number, absl::kZeroPad5), "-of-", absl::Dec(count, absl::kZeroPad5), ".gguf");
+    return absl::StrCat("-", absl::Dec(number, absl::kZeroPad5), "-of-",
+                        absl::Dec(count, absl::kZeroPad5), ".gguf");
   };
   absl::string_view start = first.native();
   if (absl::ConsumeSuffix(&start, ending(1))) {
     return fs::path(absl::StrCat(start, ending(index + 1)));
   }
-  return Invalid("it is the first of ", count, " parts, and to find the others its name must end in ", ending(1));
+  return Invalid("it is the first of ", count,
+                 " parts, and to find the others its name must end in ",
+                 ending(1));
 }
 
 absl::Status CheckBeside(const fs::path& index, const fs::path& part) {
   std::error_code error;
-  const fs::path folder = fs::canonical(index.has_parent_path() ? index.parent_path() : ".", error);
+  const fs::path folder =
+      fs::canonical(index.has_parent_path() ? index.parent_path() : ".", error);
   if (error) return Cannot("open", index, error.value());
   const fs::path target = fs::canonical(part, error);
   if (error) return Cannot("open", part, error.value());
   const fs::path home = target.parent_path();
-  if (*target.lexically_relative(folder).begin() != ".." || home.filename() == "blobs" || home.parent_path().filename() == "blobs") {
+  if (*target.lexically_relative(folder).begin() != ".." ||
+      home.filename() == "blobs" || home.parent_path().filename() == "blobs") {
     return absl::OkStatus();
   }
-  return Invalid("its part ", Quoted(part.native()), " is a link that leads outside its folder");
+  return Invalid("its part ", Quoted(part.native()),
+                 " is a link that leads outside its folder");
 }
 
 }  // namespace narrowmm::internal

@@ -12,14 +12,17 @@ namespace narrowmm::internal {
 
 // The file that stands for the one model in `folder`: its index, its first part
 // or its only file.
-absl::StatusOr<std::filesystem::path> MainFileOf(const std::filesystem::path& folder);
+absl::StatusOr<std::filesystem::path> MainFileOf(
+    const std::filesystem::path& folder);
 
 // Part `index`, from 0, of the GGUF that starts with `first`.
-absl::StatusOr<std::filesystem::path> GgufPartOf(const std::filesystem::path& first, int index, int count);
+absl::StatusOr<std::filesystem::path> GgufPartOf(
+    const std::filesystem::path& first, int index, int count);
 
 // Fails if a link takes `part` out of the folder of `index`, other than to a
 // blob of Hugging Face's cache.
-absl::Status CheckBeside(const std::filesystem::path& index, const std::filesystem::path& part);
+absl::Status CheckBeside(const std::filesystem::path& index,
+                         const std::filesystem::path& part);
 
 }  // namespace narrowmm::internal
 

@@ -17,9 +17,9 @@ namespace narrowmm {
 // Whether `bytes` begins as an npy file does.
 bool LooksLikeNpy(absl::string_view bytes);
 
-// Reads floats, integers or bools, in C or Fortran order. The tensor has no name.
-// Little-endian floats have the type "F16", "F32" or "F64", and the others
-// NumPy's own name, such as ">f4" or "<i8".
+// Reads floats, integers or bools, in C or Fortran order. The tensor has no
+// name. Little-endian floats have the type "F16", "F32" or "F64", and the
+// others NumPy's own name, such as ">f4" or "<i8".
 absl::StatusOr<Tensor> ParseNpy(
     absl::string_view bytes ABSL_ATTRIBUTE_LIFETIME_BOUND);
 

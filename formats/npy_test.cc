@@ -69,8 +69,10 @@ TEST(NpyTest, BadFilesAreNamed) {
     EXPECT_THAT(ParseNpy(good.substr(0, size)), FailsWith("cut short"));
   }
   EXPECT_THAT(ParseNpy("1,2,3\n"), FailsWith("not an npy file"));
-  EXPECT_THAT(ParseNpy(File(Header("<i8", "False", "(0,)"), "")),
-              FailsWith("type is \"<i8\""));
+  for (const std::string type : {"<c8", "|O", "<U3", "F32", ""}) {
+    EXPECT_THAT(ParseNpy(File(Header(type, "False", "(0,)"), "")),
+                FailsWith("type is \"" + type));
+  }
   EXPECT_THAT(ParseNpy(File(Header("<f4", "False", "(-1,)"), "")),
               FailsWith("negative"));
   EXPECT_THAT(
@@ -82,6 +84,37 @@ TEST(NpyTest, BadFilesAreNamed) {
       File(Header("<f8", "False", "(1,)"), Bytes<double>({1e300}));
   EXPECT_THAT(ToFloats(test::Must(ParseNpy(huge)), test::Matrix<float>(1, 1)),
               FailsWith("too large for f32"));
+}
+
+template <typename T>
+void ExpectBothByteOrders(const std::string& type, T stored, float value) {
+  const std::string little = Bytes<T>({stored});
+  const std::string big(little.rbegin(), little.rend());
+  const bool has_order = sizeof(T) > 1;
+  EXPECT_THAT(
+      Values(File(Header((has_order ? "<" : "|") + type, "False", "(2,)"),
+                  little + little)),
+      ElementsAre(value, value))
+      << type;
+  if (!has_order) return;
+  EXPECT_THAT(Values(File(Header(">" + type, "True", "(1, 2)"), big + big)),
+              ElementsAre(value, value))
+      << type;
+}
+
+TEST(NpyTest, ReadsIntegersAndEitherByteOrder) {
+  ExpectBothByteOrders<uint16_t>("f2", 0xC100, -2.5);
+  ExpectBothByteOrders<float>("f4", 0.1f, 0.1f);
+  ExpectBothByteOrders<double>("f8", 0.1, 0.1f);
+  ExpectBothByteOrders<uint8_t>("b1", 1, 1);
+  ExpectBothByteOrders<int8_t>("i1", -3, -3);
+  ExpectBothByteOrders<uint8_t>("u1", 200, 200);
+  ExpectBothByteOrders<int16_t>("i2", -300, -300);
+  ExpectBothByteOrders<uint16_t>("u2", 60000, 60000);
+  ExpectBothByteOrders<int32_t>("i4", -70000, -70000);
+  ExpectBothByteOrders<uint32_t>("u4", UINT32_MAX, 0x1p32f);
+  ExpectBothByteOrders<int64_t>("i8", -5, -5);
+  ExpectBothByteOrders<uint64_t>("u8", UINT64_MAX - 1, 0x1p64f);
 }
 
 }  // namespace

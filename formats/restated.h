@@ -1,5 +1,5 @@
-// safetensors has no name for packed weights or for GGUF's blocks. A packed model
-// stores such a tensor as bytes, and restates it in the metadata:
+// safetensors has no name for packed weights or for GGUF's blocks. A packed
+// model stores such a tensor as bytes, and restates it in the metadata:
 //
 //   "narrowmm.version": "1", "narrowmm.tensor.fc.weight": "3072x768 packed"
 
@@ -38,7 +38,8 @@ inline absl::Status Restate(absl::string_view text, Tensor& tensor) {
             absl::SimpleAtoi(size, &tensor.shape.emplace_back());
   }
   if (!valid) {
-    return Invalid("the metadata of tensor ", Quoted(tensor.name), " is malformed");
+    return Invalid("the metadata of tensor ", Quoted(tensor.name),
+                   " is malformed");
   }
   tensor.type = text.substr(space + 1);
   return CheckTensorShape(tensor.shape);

@@ -2,22 +2,22 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <set>
 #include <string>
 #include <utility>
 #include <vector>
-#include <map>
 
-#include "narrowmm/formats/out_of_memory.h"
-#include "narrowmm/formats/tensor_size.h"
-#include "narrowmm/formats/tensor_types.h"
-#include "narrowmm/internal/runtime/sizes.h"
-#include "narrowmm/internal/runtime/status.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "narrowmm/formats/json_events.h"
+#include "narrowmm/formats/out_of_memory.h"
 #include "narrowmm/formats/restated.h"
+#include "narrowmm/formats/tensor_size.h"
+#include "narrowmm/formats/tensor_types.h"
+#include "narrowmm/internal/runtime/sizes.h"
+#include "narrowmm/internal/runtime/status.h"
 
 namespace narrowmm {
 namespace {
@@ -36,7 +36,8 @@ class HeaderReader final : public internal::JsonEvents {
   absl::StatusOr<std::vector<Tensor>> Parse(absl::string_view header) && {
     NARROWMM_RETURN_IF_ERROR(Read(header));
     for (Tensor& tensor : tensors_) {
-      if (const auto found = restated_.find(tensor.name); found != restated_.end()) {
+      if (const auto found = restated_.find(tensor.name);
+          found != restated_.end()) {
         NARROWMM_RETURN_IF_ERROR(internal::Restate(found->second, tensor));
       }
       if (HasPlainValues(tensor)) {
@@ -98,7 +99,7 @@ class HeaderReader final : public internal::JsonEvents {
 
   bool Malformed() {
     return Check(Invalid("the safetensors entry ", Quoted(tensor_.name),
-                      " is malformed"));
+                         " is malformed"));
   }
 
   static absl::Status CheckRoom(size_t tensors) {
@@ -108,11 +109,14 @@ class HeaderReader final : public internal::JsonEvents {
   }
 
   absl::Status KeepMetadata(const std::string& value) {
-    if (field_ == internal::kModelVersionKey && value != internal::kModelVersion) {
+    if (field_ == internal::kModelVersionKey &&
+        value != internal::kModelVersion) {
       return Invalid("the packed model is from a later version of the format: ",
-                     Quoted(value), ", where this release reads ", internal::kModelVersion);
+                     Quoted(value), ", where this release reads ",
+                     internal::kModelVersion);
     }
-    if (absl::string_view name = field_; absl::ConsumePrefix(&name, internal::kRestatedPrefix)) {
+    if (absl::string_view name = field_;
+        absl::ConsumePrefix(&name, internal::kRestatedPrefix)) {
       NARROWMM_RETURN_IF_ERROR(CheckRoom(restated_.size()));
       restated_.emplace(name, value);
     }
@@ -155,8 +159,9 @@ class HeaderReader final : public internal::JsonEvents {
 }  // namespace
 
 bool LooksLikeSafetensors(absl::string_view bytes) {
-  return absl::StartsWith(
-      absl::StripLeadingAsciiWhitespace(absl::ClippedSubstr(bytes, kLengthBytes, kMaxJsonBytes)), "{");
+  return absl::StartsWith(absl::StripLeadingAsciiWhitespace(absl::ClippedSubstr(
+                              bytes, kLengthBytes, kMaxJsonBytes)),
+                          "{");
 }
 
 absl::StatusOr<std::vector<Tensor>> ParseSafetensors(absl::string_view bytes) {

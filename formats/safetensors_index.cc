@@ -26,7 +26,9 @@ class IndexReader final : public JsonEvents {
   absl::StatusOr<WeightMap> Parse(absl::string_view text) && {
     NARROWMM_RETURN_IF_ERROR(Read(text));
     if (!map_.empty()) return std::move(map_);
-    return Invalid("the JSON is no safetensors index: it has no weight_map that lists a tensor");
+    return Invalid(
+        "the JSON is no safetensors index: it has no weight_map that lists a "
+        "tensor");
   }
 
   bool start_object(size_t /*size*/) override { return Other() && Enter(); }
@@ -43,13 +45,17 @@ class IndexReader final : public JsonEvents {
     return true;
   }
 
-  bool string(std::string& text) override { return !AtEntry() || Check(Add(text)); }
+  bool string(std::string& text) override {
+    return !AtEntry() || Check(Add(text));
+  }
 
  private:
   bool AtEntry() const { return in_map_ && depth_ == 2; }
   bool Enter() { return ++depth_, true; }
 
-  bool Other() override { return !AtEntry() || Check(Refuse("no file's name")); }
+  bool Other() override {
+    return !AtEntry() || Check(Refuse("no file's name"));
+  }
 
   template <typename... Pieces>
   absl::Status Refuse(const Pieces&... pieces) const {
@@ -57,7 +63,8 @@ class IndexReader final : public JsonEvents {
   }
 
   absl::Status Add(const std::string& text) {
-    if (text.empty() || text.size() > kMaxPathBytes || absl::StrContains(text, '\0')) {
+    if (text.empty() || text.size() > kMaxPathBytes ||
+        absl::StrContains(text, '\0')) {
       return Refuse("no file's name");
     }
     const auto path = std::filesystem::path(text).lexically_normal();
@@ -65,7 +72,8 @@ class IndexReader final : public JsonEvents {
       return Refuse("the file ", Quoted(text), ", which is outside its folder");
     }
     if (map_.size() == kMaxNames) {
-      return Invalid("the index has more than the limit of ", kMaxNames, " tensors");
+      return Invalid("the index has more than the limit of ", kMaxNames,
+                     " tensors");
     }
     const bool agrees = map_.emplace(key_, path).first->second == path.native();
     return agrees ? absl::OkStatus() : Refuse("two files");
@@ -83,12 +91,15 @@ bool LooksLikeIndex(absl::string_view bytes) {
   // A safetensors file may start with a brace too, but then comes a zero.
   const absl::string_view start = bytes.substr(0, 4096);
   return !absl::StrContains(start.substr(0, 8), '\0') &&
-         absl::StartsWith(absl::StripLeadingAsciiWhitespace(absl::StripPrefix(start, "\xEF\xBB\xBF")), "{");
+         absl::StartsWith(absl::StripLeadingAsciiWhitespace(
+                              absl::StripPrefix(start, "\xEF\xBB\xBF")),
+                          "{");
 }
 
 absl::StatusOr<WeightMap> ParseIndex(absl::string_view bytes) {
   if (bytes.size() > kMaxJsonBytes) {
-    return Invalid("the index has ", bytes.size(), " bytes; the limit is ", kMaxJsonBytes);
+    return Invalid("the index has ", bytes.size(), " bytes; the limit is ",
+                   kMaxJsonBytes);
   }
   return CatchOutOfMemory([&] { return IndexReader().Parse(bytes); });
 }

@@ -60,9 +60,39 @@ TEST(SafetensorsTest, BadHeadersAreNamed) {
               FailsWith("lacks"));
   EXPECT_THAT(
       parse(R"({"a": {"dtype": "F16", "shape": [3], "data_offsets": [0, 4]}})"),
-      FailsWith("has 4 bytes but its shape needs 6"));
+      FailsWith("has 4 bytes and needs 6"));
   EXPECT_THAT(ParseSafetensors(Bytes<uint64_t>({1 << 30}) + "{}"),
               FailsWith("the limit is"));
+}
+
+TEST(SafetensorsTest, SpaceMayComeBeforeTheHeader) {
+  const std::string file = SafetensorsFile(
+      " \t\r\n"
+      R"({"a": {"dtype": "U8", "shape": [1], "data_offsets": [0, 1]}})",
+      "x");
+  EXPECT_TRUE(LooksLikeSafetensors(file));
+  EXPECT_EQ(test::Must(ParseSafetensors(file))[0].data, "x");
+}
+
+TEST(SafetensorsTest, APackedModelsMetadataIsChecked) {
+  const auto with = [](const std::string& metadata) {
+    return SafetensorsFile(
+        R"({"a": {"dtype": "U8", "shape": [4], "data_offsets": [0, 4]}, "__metadata__": {)" +
+            metadata + "}}",
+        "1234");
+  };
+  const std::string file = with(R"("narrowmm.tensor.a": "2x8 GGUF type 99")");
+  const Tensor tensor = test::Must(ParseSafetensors(file))[0];
+  EXPECT_EQ(tensor.type, "GGUF type 99");
+  EXPECT_THAT(tensor.shape, ElementsAre(2, 8));
+  EXPECT_THAT(ParseSafetensors(with(R"("narrowmm.version": "2")")),
+              FailsWith("later version"));
+  EXPECT_THAT(ParseSafetensors(with(R"("narrowmm.tensor.a": "two packed")")),
+              FailsWith("malformed"));
+  EXPECT_THAT(ParseSafetensors(with(R"("narrowmm.tensor.a": "-2 packed")")),
+              FailsWith("negative"));
+  EXPECT_THAT(ParseSafetensors(with(R"("narrowmm.tensor.a": "2 F32")")),
+              FailsWith("needs 8"));
 }
 
 }  // namespace

@@ -86,8 +86,9 @@ class internal::SparseParser {
           "this is a complex matrix; only real, integer and pattern ones are "
           "read");
     }
-    if (field != "real" && field != "double" && field != "float" && field != "integer" &&
-        field != "unsigned-integer" && field != "pattern") {
+    if (field != "real" && field != "double" && field != "float" &&
+        field != "integer" && field != "unsigned-integer" &&
+        field != "pattern") {
       return lines_.Error("the field is ", Shown(field),
                           ", not real, integer or pattern");
     }
@@ -157,7 +158,8 @@ class internal::SparseParser {
       const absl::string_view word = lines_.Word();
       if (double one = 0; !absl::SimpleAtod(word, &one) || one != 1) {
         return lines_.Error("a pattern's entries are all 1, but this one has ",
-                            Shown(word), "; for values, the field must be real");
+                            Shown(word),
+                            "; for values, the field must be real");
       }
     }
     if (banner.mirror == -1 && row == col && value != 0) {

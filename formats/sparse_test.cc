@@ -44,6 +44,18 @@ TEST(MatrixMarketTest, ReadsFilesAsPeopleWriteThem) {
               ElementsAre(-0.125, 1000, 0, 1));
 }
 
+TEST(MatrixMarketTest, FloatIsRealAndAPatternMayHaveItsOnes) {
+  EXPECT_THAT(Dense(Market("float general", "1 2 1\n1 2 1.5")),
+              ElementsAre(0, 1.5));
+  EXPECT_THAT(Dense(Market("pattern general",
+                           "1 3 3\n1 1 1\n1 2 1.000e+00 % one\n1 3 % none")),
+              ElementsAre(1, 1, 1));
+  for (const std::string value : {"0", "2", "1.00000001", "x"}) {
+    EXPECT_THAT(ParseSparse(Market("pattern general", "1 1 1\n1 1 " + value)),
+                FailsWith("line 3: a pattern's entries are all 1"));
+  }
+}
+
 TEST(MatrixMarketTest, OtherKindsAreNamed) {
   EXPECT_THAT(ParseSparse(Market("complex general", "")), FailsWith("complex"));
   EXPECT_THAT(ParseSparse("%%MatrixMarket matrix array real general\n"),

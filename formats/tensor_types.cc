@@ -1,11 +1,11 @@
 #include "narrowmm/formats/tensor_types.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
 #include <vector>
-#include <algorithm>
 
 #include "narrowmm/base/float16.h"
 #include "narrowmm/internal/runtime/sizes.h"
@@ -39,10 +39,11 @@ absl::Status Decode(const Tensor& tensor, MatrixView<float> out) {
     for (int64_t c = 0; c < out.cols(); ++c) {
       const int64_t index =
           transposed ? ColumnStart(tensor.shape, c) + r : r * out.cols() + c;
-      const T value = LoadElement<T, kBigEndian>(tensor.data.data() + index * sizeof(T));
+      const T value =
+          LoadElement<T, kBigEndian>(tensor.data.data() + index * sizeof(T));
       if constexpr (std::is_integral_v<T>) {
- out(r, c) = static_cast<float>(value);
-} else if constexpr (std::is_floating_point_v<T>) {
+        out(r, c) = static_cast<float>(value);
+      } else if constexpr (std::is_floating_point_v<T>) {
         out(r, c) = static_cast<float>(value);
         if (std::isinf(out(r, c)) && std::isfinite(value)) {
           return Invalid("the value at row ", r, ", column ", c, " is ", value,
@@ -61,7 +62,13 @@ constexpr uint32_t kNoId = UINT32_MAX;
 // A type that only npy files have, by NumPy's name for it.
 template <typename T, bool kBigEndian = false>
 constexpr TensorType NpyType(const char* name) {
-  return {kNoId, name, 1, sizeof(T), Route::kThroughF32, Decode<T, kBigEndian>, std::is_integral_v<T>};
+  return {kNoId,
+          name,
+          1,
+          sizeof(T),
+          Route::kThroughF32,
+          Decode<T, kBigEndian>,
+          std::is_integral_v<T>};
 }
 
 constexpr TensorType kTypes[] = {

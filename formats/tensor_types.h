@@ -22,7 +22,7 @@ enum class Route : uint8_t {
   kFromF16,
   kFromBf16,
   kThroughF32,  // Decoded first.
-  kPacked,  // It is that already.
+  kPacked,      // It is that already.
 };
 
 struct TensorType {

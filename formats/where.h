@@ -15,7 +15,8 @@
 
 namespace narrowmm::internal {
 
-inline absl::Status About(absl::string_view subject, const absl::Status& status) {
+inline absl::Status About(absl::string_view subject,
+                          const absl::Status& status) {
   if (status.ok()) return status;
   return {status.code(), absl::StrCat(subject, ": ", status.message())};
 }
@@ -37,9 +38,14 @@ Result InTensor(const std::string& name, Result result) {
 }
 
 // For `bytes` that are not what was `wanted`.
-inline absl::Status UnknownFormat(absl::string_view bytes, absl::string_view wanted = "a safetensors, GGUF or npy file, or an index in UTF-8") {
+inline absl::Status UnknownFormat(
+    absl::string_view bytes,
+    absl::string_view wanted =
+        "a safetensors, GGUF or npy file, or an index in UTF-8") {
   if (absl::StartsWith(bytes, "version https://git-lfs")) {
-    return Invalid("this is only Git LFS's pointer to the file; `git lfs pull` fetches it");
+    return Invalid(
+        "this is only Git LFS's pointer to the file; `git lfs pull` fetches "
+        "it");
   }
   return Invalid("not ", wanted);
 }

@@ -56,27 +56,32 @@ absl::StatusOr<BlockInt8Weights> BlockInt8Weights::Quantize(
 }
 
 absl::StatusOr<BlockInt8Weights> BlockInt8Weights::Quantize(
-    MatrixView<const Float16> weights, BlockInt8Format format, Context* context) {
+    MatrixView<const Float16> weights, BlockInt8Format format,
+    Context* context) {
   return QuantizeAny(weights, {format}, context);
 }
 
 absl::StatusOr<BlockInt8Weights> BlockInt8Weights::Quantize(
-    MatrixView<const BFloat16> weights, BlockInt8Format format, Context* context) {
+    MatrixView<const BFloat16> weights, BlockInt8Format format,
+    Context* context) {
   return QuantizeAny(weights, {format}, context);
 }
 
 absl::StatusOr<BlockInt8Weights> BlockInt8Weights::QuantizeWith(
-    MatrixView<const float> weights, const BlockInt8Packing& packing, Context* context) {
+    MatrixView<const float> weights, const BlockInt8Packing& packing,
+    Context* context) {
   return QuantizeAny(weights, packing, context);
 }
 
 absl::StatusOr<BlockInt8Weights> BlockInt8Weights::QuantizeWith(
-    MatrixView<const Float16> weights, const BlockInt8Packing& packing, Context* context) {
+    MatrixView<const Float16> weights, const BlockInt8Packing& packing,
+    Context* context) {
   return QuantizeAny(weights, packing, context);
 }
 
 absl::StatusOr<BlockInt8Weights> BlockInt8Weights::QuantizeWith(
-    MatrixView<const BFloat16> weights, const BlockInt8Packing& packing, Context* context) {
+    MatrixView<const BFloat16> weights, const BlockInt8Packing& packing,
+    Context* context) {
   return QuantizeAny(weights, packing, context);
 }
 

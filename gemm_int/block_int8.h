@@ -50,12 +50,24 @@ class BlockInt8Weights {
 
   // The ends of each block become -127 and 127, with no search. A row needs f32
   // parameters if it stays below 2^-13.
-  static absl::StatusOr<BlockInt8Weights> Quantize(MatrixView<const float> weights, BlockInt8Format format = {}, Context* context = nullptr);
-  static absl::StatusOr<BlockInt8Weights> Quantize(MatrixView<const Float16> weights, BlockInt8Format format = {}, Context* context = nullptr);
-  static absl::StatusOr<BlockInt8Weights> Quantize(MatrixView<const BFloat16> weights, BlockInt8Format format = {}, Context* context = nullptr);
-  static absl::StatusOr<BlockInt8Weights> QuantizeWith(MatrixView<const float> weights, const BlockInt8Packing& packing, Context* context = nullptr);
-  static absl::StatusOr<BlockInt8Weights> QuantizeWith(MatrixView<const Float16> weights, const BlockInt8Packing& packing, Context* context = nullptr);
-  static absl::StatusOr<BlockInt8Weights> QuantizeWith(MatrixView<const BFloat16> weights, const BlockInt8Packing& packing, Context* context = nullptr);
+  static absl::StatusOr<BlockInt8Weights> Quantize(
+      MatrixView<const float> weights, BlockInt8Format format = {},
+      Context* context = nullptr);
+  static absl::StatusOr<BlockInt8Weights> Quantize(
+      MatrixView<const Float16> weights, BlockInt8Format format = {},
+      Context* context = nullptr);
+  static absl::StatusOr<BlockInt8Weights> Quantize(
+      MatrixView<const BFloat16> weights, BlockInt8Format format = {},
+      Context* context = nullptr);
+  static absl::StatusOr<BlockInt8Weights> QuantizeWith(
+      MatrixView<const float> weights, const BlockInt8Packing& packing,
+      Context* context = nullptr);
+  static absl::StatusOr<BlockInt8Weights> QuantizeWith(
+      MatrixView<const Float16> weights, const BlockInt8Packing& packing,
+      Context* context = nullptr);
+  static absl::StatusOr<BlockInt8Weights> QuantizeWith(
+      MatrixView<const BFloat16> weights, const BlockInt8Packing& packing,
+      Context* context = nullptr);
 
   static absl::StatusOr<BlockInt8Weights> FromCodes(
       MatrixView<const int8_t> codes, BlockInt8Format format,

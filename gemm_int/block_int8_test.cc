@@ -1,5 +1,7 @@
 #include "narrowmm/gemm_int/block_int8.h"
 
+#include <algorithm>
+#include <cmath>
 #include <cstdint>
 
 #include "narrowmm/testing/dense_suite.h"
@@ -15,24 +17,13 @@ using test::Matrix;
 using test::Must;
 using Floats = Matrix<float>;
 
-// There is no quantizer for these weights, so the suite's go on a fixed grid.
 test::DenseCase Case(const char* name, BlockInt8Format format,
                      bool f32_activations) {
   const auto pack = [=](MatrixView<const float> weights) {
-    return BlockInt8Weights::FromRows(
-        weights.rows(), weights.cols(), format,
-        [&](int64_t row, auto codes, auto scales, auto offsets) {
-          for (int64_t k = 0; k < weights.cols(); ++k) {
-            codes[k] = static_cast<int8_t>(weights(row, k) * 25);
-            scales[k / format.block] = 0.04f;
-            if (format.has_offsets) offsets[k / format.block] = 0.125f;
-          }
-        });
+    return BlockInt8Weights::Quantize(weights, format);
   };
-  test::DenseCase result(name, f32_activations ? 1e-5 : 0.05, pack,
-                         BlockOptions{{}, {}, {}, f32_activations});
-  result.takes_floats = false;
-  return result;
+  return {name, f32_activations ? 1e-5 : 0.05, pack,
+          BlockOptions{{}, {}, {}, f32_activations}};
 }
 
 NARROWMM_DENSE_SUITE(Case("block32", {32}, false),
@@ -85,6 +76,49 @@ TEST(BlockInt8WeightsTest, OtherBlocksAreRefused) {
   EXPECT_THAT(BlockInt8Weights::FromCodes(Matrix<int8_t>(1, 64), {64},
                                           Floats::Row({1})),
               FailsWith("a block of 64: it must be 16 or 32"));
+}
+
+TEST_P(BlockInt8Test, EachWeightIsWithinHalfAStepWhateverItsRowsMagnitude) {
+  for (int seed = 0; seed < 60; ++seed) {
+    SCOPED_TRACE(seed);
+    test::Random random(seed);
+    const BlockInt8Format format = {seed % 2 == 0 ? 16 : 32, seed % 3 == 0};
+    const float all = random.OneOf({1.0f, 1e-20f, 1e20f});
+    const Floats source = Floats::Of(
+        random.Size(70), random.Size(5) * 32,
+        [&](int64_t n, int64_t) {
+          return std::ldexp(all * random.Gaussian(),
+                            n % 2 == 0 ? 0 : -seed / 2);
+        },
+        random.AnyPlacement());
+    const auto weights =
+        Must(BlockInt8Weights::Quantize(source, format, &context_));
+    ASSERT_TRUE(
+        weights.bytes() ==
+        Must(BlockInt8Weights::Quantize(source, format, &baseline_)).bytes());
+    Floats values(source.rows(), source.cols());
+    ASSERT_OK(weights.Unpack(values));
+    for (int64_t n = 0; n < source.rows(); ++n) {
+      float largest = 0;
+      for (const float weight : source.span(n))
+        largest = std::max(largest, std::fabs(weight));
+      for (int64_t k = 0; k < source.cols(); ++k) {
+        ASSERT_NEAR(values(n, k), source(n, k), 0.535 * largest / 127) << n;
+      }
+    }
+  }
+}
+
+TEST(BlockInt8WeightsTest, EitherOrderTakesEightAndAHalfBits) {
+  const Floats source = test::Random(1).Gaussians(64, 4094);
+  const Floats turned =
+      Floats::Of(4094, 64, [&](int64_t k, int64_t n) { return source(n, k); });
+  const auto weights = Must(BlockInt8Weights::Quantize(source));
+  EXPECT_NEAR(static_cast<double>(weights.bytes().size()) * 8 / (64 * 4096),
+              8.5, 0.02);
+  EXPECT_TRUE(
+      Must(BlockInt8Weights::QuantizeWith(turned, {{}, WeightOrder::kKByN}))
+          .bytes() == weights.bytes());
 }
 
 }  // namespace

@@ -61,7 +61,8 @@ NARROWMM_INLINE int32_t ZeroPointOf(const IntArgs& args, int64_t row) {
     const I32 channel_zeros = Load(HeaderOf(args, n).zero_points + LaneOf(n));
     for (int r = 0, i = col; r < patch.rows; ++r, i += patch.width) {
       const int32_t zero = ZeroPointOf(args, patch.first_row + r);
-      I32 sum = Load(sums + i) - ExcessOf(args, zero - args.zero_point, n, kLanes);
+      I32 sum =
+          Load(sums + i) - ExcessOf(args, zero - args.zero_point, n, kLanes);
       if (args.weights_have_zero_points) {
         sum = sum - channel_zeros * Splat(static_cast<int32_t>(tile.sums[r]));
       }

@@ -1,5 +1,5 @@
-// Quantizing a block of BlockInt8Weights. With so many steps a search would gain
-// little, so the ends of the block become -127 and 127.
+// Quantizing a block of BlockInt8Weights. With so many steps a search would
+// gain little, so the ends of the block become -127 and 127.
 
 #include <cstddef>
 #include <cstdint>
@@ -35,9 +35,9 @@ inline void QuantizeBlock(const FloatBlock& from, const BlockLayout& layout,
         const int64_t i = k + 3 - byte;
         const F32 position =
             i < from.size ? (column.At(i) - offset) * multiplier : Splat(0.0f);
-        word = ShiftedLeft(word, 8) |
-               (RoundToInt(Clamped(position, Negated(most), most)) &
-                Splat(0xFF));
+        word =
+            ShiftedLeft(word, 8) |
+            (RoundToInt(Clamped(position, Negated(most), most)) & Splat(0xFF));
       });
       column.WriteLine(word ^ Splat(~0x7F7F7F7F), k / 4, to);
     }

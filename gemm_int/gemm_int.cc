@@ -45,7 +45,8 @@ internal::IntKernelSet<Int> ChooseUnit(
     int64_t rows, const internal::PackedPanels& panels) {
   if constexpr (sizeof(Int) == 1) {
     const bool fits =
-        panels.cols() >= internal::kAmxRun && panels.cols() <= internal::LongestByteSum(HasZeroPoints(panels));
+        panels.cols() >= internal::kAmxRun &&
+        panels.cols() <= internal::LongestByteSum(HasZeroPoints(panels));
     if (amx != nullptr && fits && rows > vectors.tile_rows) return amx->bytes;
   }
   return vectors;
@@ -58,8 +59,9 @@ absl::StatusOr<Tiling> TilingFor(int64_t rows, const IntWeights<Int>& weights,
       const auto* kernels, internal::KernelsFor<internal::IntKernels>(context));
   NARROWMM_ASSIGN_OR_RETURN(const auto* amx,
                             internal::KernelsFor<AmxIntKernels>(context));
-  return ChooseTiling(
-      weights.cols(), ChooseUnit(internal::SetFor<Int>(*kernels), amx, rows, Access::Packed(weights)));
+  return ChooseTiling(weights.cols(),
+                      ChooseUnit(internal::SetFor<Int>(*kernels), amx, rows,
+                                 Access::Packed(weights)));
 }
 
 // The sum of row `row` of the activations, less its zero point.
@@ -70,12 +72,17 @@ int64_t SumOfRow(const IntArgs& args, const Int* codes, int64_t row) {
     constexpr int64_t kChunk = 1 << 15;
     int64_t total = 0;
     for (int64_t k = 0; k < args.cols; k += kChunk) {
-      total += std::accumulate(typed + k, typed + std::min(k + kChunk, args.cols), int32_t{0});
+      total += std::accumulate(
+          typed + k, typed + std::min(k + kChunk, args.cols), int32_t{0});
     }
     return total;
   };
-  const int64_t zero = args.row_zero_points != nullptr ? args.row_zero_points[row] : args.zero_point;
-  return (args.unsigned_codes ? sum(reinterpret_cast<const uint8_t*>(codes)) : sum(codes)) - zero * args.cols;
+  const int64_t zero = args.row_zero_points != nullptr
+                           ? args.row_zero_points[row]
+                           : args.zero_point;
+  return (args.unsigned_codes ? sum(reinterpret_cast<const uint8_t*>(codes))
+                              : sum(codes)) -
+         zero * args.cols;
 }
 
 // Multiplies the activations whose row m has rows.Scale(kernels, m) and
@@ -204,13 +211,14 @@ int64_t LongestInt32Sum(const RawSumOptions& options,
     return std::max(std::numeric_limits<X>::max() - zero_point,
                     zero_point - std::numeric_limits<X>::min());
   };
-  int64_t largest_x = options.row_zero_points.empty() ? reach(options.zero_point) : 1;
+  int64_t largest_x =
+      options.row_zero_points.empty() ? reach(options.zero_point) : 1;
   for (const int32_t zero : options.row_zero_points) {
     largest_x = std::max(largest_x, reach(zero));
   }
-  const int64_t largest_weight = weights_have_zero_points
-                                     ? UINT8_MAX
-                                     : -int64_t{std::numeric_limits<Int>::min()};
+  const int64_t largest_weight =
+      weights_have_zero_points ? UINT8_MAX
+                               : -int64_t{std::numeric_limits<Int>::min()};
   return INT32_MAX / (largest_x * largest_weight);
 }
 
@@ -252,7 +260,8 @@ absl::Status SumCodes(MatrixView<const X> x, const IntWeights<Int>& weights,
   args.output.stride = y.stride();
   args.output.first_channel = cols.begin;
   if constexpr (std::is_same_v<Sum, int32_t>) {
-    const int64_t longest = LongestInt32Sum<X, Int>(options, HasZeroPoints(Access::Packed(weights)));
+    const int64_t longest = LongestInt32Sum<X, Int>(
+        options, HasZeroPoints(Access::Packed(weights)));
     if (x.cols() > longest) {
       return internal::Invalid(
           "y is int32, which may overflow at K = ", x.cols(), " (the limit is ",

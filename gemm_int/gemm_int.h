@@ -36,8 +36,9 @@ struct IntPacking {
 };
 
 // An N x K matrix of packed weights. Each is a code, less its channel's zero
-// point if it has one, times that channel's scale. It is immutable, so threads may share it, and its bytes are the same on every
-// CPU. A move leaves a 0 x 0 matrix behind. K may be up to 2^31.
+// point if it has one, times that channel's scale. It is immutable, so threads
+// may share it, and its bytes are the same on every CPU. A move leaves a 0 x 0
+// matrix behind. K may be up to 2^31.
 template <typename Int>
 class IntWeights {
  public:
@@ -57,9 +58,15 @@ class IntWeights {
       Scaling scaling = Scaling::kPerChannel, Context* context = nullptr);
 
   // The same for either order. An error's position is that in `weights`.
-  static absl::StatusOr<IntWeights> QuantizeWith(MatrixView<const float> weights, const IntPacking& packing, Context* context = nullptr);
-  static absl::StatusOr<IntWeights> QuantizeWith(MatrixView<const Float16> weights, const IntPacking& packing, Context* context = nullptr);
-  static absl::StatusOr<IntWeights> QuantizeWith(MatrixView<const BFloat16> weights, const IntPacking& packing, Context* context = nullptr);
+  static absl::StatusOr<IntWeights> QuantizeWith(
+      MatrixView<const float> weights, const IntPacking& packing,
+      Context* context = nullptr);
+  static absl::StatusOr<IntWeights> QuantizeWith(
+      MatrixView<const Float16> weights, const IntPacking& packing,
+      Context* context = nullptr);
+  static absl::StatusOr<IntWeights> QuantizeWith(
+      MatrixView<const BFloat16> weights, const IntPacking& packing,
+      Context* context = nullptr);
 
   // Takes any codes, with one finite scale or one for each channel. Where int16
   // codes are large enough that a sum might pass 32 bits, a product takes
@@ -68,9 +75,9 @@ class IntWeights {
                                               absl::Span<const float> scales);
 
   // The same for codes as ONNX's MatMulInteger has them: signed or unsigned, in
-  // either order, and with no zero point, one, or one for each channel. Unsigned
-  // codes and their zero points are stored less half their range. int16 weights
-  // can have only a zero point that is then 0.
+  // either order, and with no zero point, one, or one for each channel.
+  // Unsigned codes and their zero points are stored less half their range.
+  // int16 weights can have only a zero point that is then 0.
   using Unsigned = std::make_unsigned_t<Int>;
   static absl::StatusOr<IntWeights> FromCodes(
       MatrixView<const Int> codes, absl::Span<const float> scales,

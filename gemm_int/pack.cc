@@ -43,13 +43,16 @@ int64_t CodeOffset(int64_t row, int64_t k) {
 }
 
 template <typename Int>
-absl::StatusOr<PackedPanels> AllocatePanels(int64_t rows, int64_t cols, bool has_zero_points = false) {
+absl::StatusOr<PackedPanels> AllocatePanels(int64_t rows, int64_t cols,
+                                            bool has_zero_points = false) {
   if (cols > internal::kMaxIntCols) {
     return internal::Invalid("the weights have ", cols,
                              " columns; the limit is 2^31");
   }
-  return PackedPanels::Allocate({kPackedType<Int>, has_zero_points ? internal::kZeroPointVersion : 1}, {rows, cols, {has_zero_points ? 1 : 0}},
-                                internal::IntPanelBytes<Int>(cols));
+  return PackedPanels::Allocate(
+      {kPackedType<Int>, has_zero_points ? internal::kZeroPointVersion : 1},
+      {rows, cols, {has_zero_points ? 1 : 0}},
+      internal::IntPanelBytes<Int>(cols));
 }
 
 const IntPanelHeader& HeaderOf(const PackedPanels& panels, int64_t row) {
@@ -109,7 +112,8 @@ absl::StatusOr<PackedPanels> QuantizeRows(const SourceWeights& weights,
   if (weights.empty()) return panels;
 
   const int workers = static_cast<int>(std::min<int64_t>(
-      call.Workers(static_cast<double>(rows * cols) * kCyclesPerWeight), panels.count()));
+      call.Workers(static_cast<double>(rows * cols) * kCyclesPerWeight),
+      panels.count()));
   const int64_t at_once = ChannelsAtOnce(packing.order, rows);
   // An odd number of lines keeps the rows out of each other's cache sets.
   const int64_t stride = (internal::CeilDiv(cols, 16) | 1) * 16;
@@ -124,7 +128,8 @@ absl::StatusOr<PackedPanels> QuantizeRows(const SourceWeights& weights,
     for (int64_t first = panel * kPanelCols; first < end; first += at_once) {
       const internal::Range some = {first, std::min(first + at_once, end)};
       weights.Read(some, {0, cols}, wide, stride, 1);
-      for (int64_t i = 0; i < Size(some); ++i) use(first + i, wide + i * stride);
+      for (int64_t i = 0; i < Size(some); ++i)
+        use(first + i, wide + i * stride);
     }
   };
 
@@ -186,11 +191,13 @@ absl::StatusOr<PackedPanels> StoreCodes(MatrixView<const Code> codes,
   const int64_t cols = transposed ? codes.rows() : codes.cols();
   NARROWMM_RETURN_IF_ERROR(CheckOneOrEach("scales", scales, rows));
   NARROWMM_RETURN_IF_ERROR(CheckOneOrEach("zero_points", zeros, rows));
-  const bool has_zero_points = std::any_of(
-      zeros.begin(), zeros.end(), [](Code zero) { return AsStored(zero) != 0; });
+  const bool has_zero_points =
+      std::any_of(zeros.begin(), zeros.end(),
+                  [](Code zero) { return AsStored(zero) != 0; });
   if (has_zero_points && sizeof(Int) != 1) {
     return internal::Invalid(
-        "the zero point of int16 weights must be 0, or 32768 for unsigned codes");
+        "the zero point of int16 weights must be 0, or 32768 for unsigned "
+        "codes");
   }
   NARROWMM_ASSIGN_OR_RETURN(PackedPanels panels,
                             AllocatePanels<Int>(rows, cols, has_zero_points));
@@ -234,7 +241,8 @@ absl::Status UnpackRows(const IntWeights<Int>& weights, MatrixView<Out> out,
     const Out factor = kAsValues ? weights.scale(row) : 1;
     const int32_t zero = kAsValues ? weights.zero_point(row) : 0;
     for (int64_t k = 0; k < out.cols(); ++k) {
-      const Int code = internal::LoadUnaligned<Int>(panels.PanelOf(row) + CodeOffset<Int>(row, k));
+      const Int code = internal::LoadUnaligned<Int>(panels.PanelOf(row) +
+                                                    CodeOffset<Int>(row, k));
       out(r, k) = factor * static_cast<Out>(code - zero);
     }
   }
@@ -263,19 +271,22 @@ absl::StatusOr<IntWeights<Int>> IntWeights<Int>::Quantize(
 
 template <typename Int>
 absl::StatusOr<IntWeights<Int>> IntWeights<Int>::QuantizeWith(
-    MatrixView<const float> weights, const IntPacking& packing, Context* context) {
+    MatrixView<const float> weights, const IntPacking& packing,
+    Context* context) {
   return QuantizeAny<Int>(weights, packing, context);
 }
 
 template <typename Int>
 absl::StatusOr<IntWeights<Int>> IntWeights<Int>::QuantizeWith(
-    MatrixView<const Float16> weights, const IntPacking& packing, Context* context) {
+    MatrixView<const Float16> weights, const IntPacking& packing,
+    Context* context) {
   return QuantizeAny<Int>(weights, packing, context);
 }
 
 template <typename Int>
 absl::StatusOr<IntWeights<Int>> IntWeights<Int>::QuantizeWith(
-    MatrixView<const BFloat16> weights, const IntPacking& packing, Context* context) {
+    MatrixView<const BFloat16> weights, const IntPacking& packing,
+    Context* context) {
   return QuantizeAny<Int>(weights, packing, context);
 }
 
@@ -289,14 +300,16 @@ template <typename Int>
 absl::StatusOr<IntWeights<Int>> IntWeights<Int>::FromCodes(
     MatrixView<const Int> codes, absl::Span<const float> scales,
     absl::Span<const Int> zero_points, WeightOrder order) {
-  return Access::Wrap<IntWeights>(StoreCodes(codes, scales, zero_points, order));
+  return Access::Wrap<IntWeights>(
+      StoreCodes(codes, scales, zero_points, order));
 }
 
 template <typename Int>
 absl::StatusOr<IntWeights<Int>> IntWeights<Int>::FromCodes(
     MatrixView<const Unsigned> codes, absl::Span<const float> scales,
     absl::Span<const Unsigned> zero_points, WeightOrder order) {
-  return Access::Wrap<IntWeights>(StoreCodes(codes, scales, zero_points, order));
+  return Access::Wrap<IntWeights>(
+      StoreCodes(codes, scales, zero_points, order));
 }
 
 template <typename Int>
@@ -353,7 +366,8 @@ absl::StatusOr<IntWeights<Int>> IntWeights<Int>::Select(
     const IntPanelHeader& from = HeaderOf(packed_, channels[row]);
     // The norm need only be a bound, so those of the source's panels will do.
     to.squared_norm = std::max(to.squared_norm, from.squared_norm);
-    to.zero_points[row % kPanelCols] = from.zero_points[channels[row] % kPanelCols];
+    to.zero_points[row % kPanelCols] =
+        from.zero_points[channels[row] % kPanelCols];
   }
   return IntWeights(std::move(panels));
 }

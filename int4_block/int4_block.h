@@ -68,9 +68,15 @@ class Int4Weights {
       Context* context = nullptr);
 
   // The same with more choices. An error's position is that in `weights`.
-  static absl::StatusOr<Int4Weights> QuantizeWith(MatrixView<const float> weights, const Int4Packing& packing, Context* context = nullptr);
-  static absl::StatusOr<Int4Weights> QuantizeWith(MatrixView<const Float16> weights, const Int4Packing& packing, Context* context = nullptr);
-  static absl::StatusOr<Int4Weights> QuantizeWith(MatrixView<const BFloat16> weights, const Int4Packing& packing, Context* context = nullptr);
+  static absl::StatusOr<Int4Weights> QuantizeWith(
+      MatrixView<const float> weights, const Int4Packing& packing,
+      Context* context = nullptr);
+  static absl::StatusOr<Int4Weights> QuantizeWith(
+      MatrixView<const Float16> weights, const Int4Packing& packing,
+      Context* context = nullptr);
+  static absl::StatusOr<Int4Weights> QuantizeWith(
+      MatrixView<const BFloat16> weights, const Int4Packing& packing,
+      Context* context = nullptr);
 
   // Takes weights that are already quantized, and loses nothing. `codes` has
   // one code in each byte. `scales` has a row for each channel and a column for

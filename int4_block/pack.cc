@@ -63,17 +63,20 @@ absl::StatusOr<Int4Weights> Int4Weights::Quantize(
 }
 
 absl::StatusOr<Int4Weights> Int4Weights::QuantizeWith(
-    MatrixView<const float> weights, const Int4Packing& packing, Context* context) {
+    MatrixView<const float> weights, const Int4Packing& packing,
+    Context* context) {
   return QuantizeAny(weights, packing, context);
 }
 
 absl::StatusOr<Int4Weights> Int4Weights::QuantizeWith(
-    MatrixView<const Float16> weights, const Int4Packing& packing, Context* context) {
+    MatrixView<const Float16> weights, const Int4Packing& packing,
+    Context* context) {
   return QuantizeAny(weights, packing, context);
 }
 
 absl::StatusOr<Int4Weights> Int4Weights::QuantizeWith(
-    MatrixView<const BFloat16> weights, const Int4Packing& packing, Context* context) {
+    MatrixView<const BFloat16> weights, const Int4Packing& packing,
+    Context* context) {
   return QuantizeAny(weights, packing, context);
 }
 

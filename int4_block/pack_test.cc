@@ -2,6 +2,7 @@
 #include <cmath>
 #include <cstdint>
 #include <utility>
+#include <vector>
 
 #include "narrowmm/int4_block/int4_block.h"
 #include "narrowmm/testing/executors.h"
@@ -57,9 +58,9 @@ TEST_P(Int4PackTest, EveryFormatIsCloseAndTheSameOnEveryPath) {
   }
 }
 
-TEST_P(Int4PackTest, NoBlockIsWorseThanGgmlsRounding) {
-  const Floats source = Random(1).Gaussians(2000, 32);
-  const Floats ours = Unpacked(Int4Weights::Quantize(source, {}, &context_));
+// Each row of `source` is one block.
+void ExpectNoWorseThanQ4Zero(const Floats& source, Context* context) {
+  const Floats ours = Unpacked(Int4Weights::Quantize(source, {}, context));
   for (int64_t n = 0; n < source.rows(); ++n) {
     const auto row = source.span(n);
     const double step = *std::max_element(row.begin(), row.end(),
@@ -77,6 +78,111 @@ TEST_P(Int4PackTest, NoBlockIsWorseThanGgmlsRounding) {
     }
     ASSERT_LE(our_error, their_error * (1 + 1e-6)) << n;
   }
+}
+
+TEST_P(Int4PackTest, NoBlockIsWorseThanGgmlsRounding) {
+  ExpectNoWorseThanQ4Zero(Random(1).Gaussians(2000, 32), &context_);
+}
+
+TEST_P(Int4PackTest, NorIsOneWhoseLargestMagnitudeHasBothSigns) {
+  Random random(1);
+  const Floats source = Floats::Of(2000, 32, [&](int64_t n, int64_t k) {
+    const double end = n % 2 == 0 ? 8 : -8;
+    // Some lean to one end, where Q4_0 is exact.
+    const double other = n % 3 == 0 ? random.Uniform() * 16 - 8
+                                    : std::copysign(random.Int(0, 8), end);
+    return k == 0 ? end : k == 1 ? -end : other;
+  });
+  ExpectNoWorseThanQ4Zero(source, &context_);
+}
+
+TEST_P(Int4PackTest, AFaintRowKeepsItsAccuracyAndItsNeighboursTheirValues) {
+  for (const Int4Form form : kForms) {
+    const Floats usual = Random(1).Gaussians(40, 256);
+    const auto narrow = Int4Weights::Quantize(usual, {32, form}, &context_);
+    for (int exponent = -8; exponent > -110;
+         exponent -= exponent > -30 ? 1 : 20) {
+      SCOPED_TRACE(exponent);
+      const Floats source = Floats::Copy(usual);
+      for (float& weight : source.span(35))
+        weight = std::ldexp(weight, exponent);
+      const auto weights = Int4Weights::Quantize(source, {32, form}, &context_);
+      const Floats values = Unpacked(weights);
+      const auto faint = [](const Floats& all) {
+        return Floats::Copy(all.view().Rows(35, 1));
+      };
+      EXPECT_LT(Error(faint(values), faint(source)), 0.1);
+      EXPECT_TRUE(SameBits(values.view().Rows(0, 35),
+                           Unpacked(narrow).view().Rows(0, 35)));
+      // The row's largest weight lies between 2 and 4 times 2^exponent.
+      EXPECT_EQ(weights->bytes().size() == narrow->bytes().size(),
+                exponent >= -18);
+    }
+  }
+}
+
+TEST(Int4WeightsTest, ARowOfZerosIsNotFaint) {
+  const Floats source = Random(1).Gaussians(2, 64);
+  const size_t usual = Must(Int4Weights::Quantize(source)).bytes().size();
+  std::fill_n(source.span(1).begin(), 64, 0);
+  EXPECT_EQ(Must(Int4Weights::Quantize(source)).bytes().size(), usual);
+}
+
+TEST_P(Int4PackTest, ImportanceMovesTheErrorToOtherColumns) {
+  Random random(1);
+  const Floats source = random.Gaussians(70, 200);
+  const Floats importance = Floats::Of(
+      1, 200, [](int64_t, int64_t k) { return k % 13 == 0 ? 1e20 : 1e18; });
+  const auto cost = [&](const Floats& values) {
+    double sum = 0;
+    for (int64_t n = 0; n < 70; ++n) {
+      for (int64_t k = 0; k < 200; ++k)
+        sum += importance(0, k) * std::pow(values(n, k) - source(n, k), 2);
+    }
+    return sum;
+  };
+  for (const Int4Form form : kForms) {
+    const Int4Packing packing = {
+        {32, form}, WeightOrder::kNByK, importance.span()};
+    const Floats values =
+        Unpacked(Int4Weights::QuantizeWith(source, packing, &context_));
+    EXPECT_LT(cost(values),
+              0.6 * cost(Unpacked(Int4Weights::Quantize(source, {32, form}))));
+    EXPECT_TRUE(SameBits(values, Unpacked(Int4Weights::QuantizeWith(
+                                     source, packing, &baseline_))));
+  }
+}
+
+TEST(Int4WeightsTest, ColumnsOfNoImportanceAreStillKept) {
+  const Floats source = Random(1).Gaussians(40, 64);
+  const Floats importance = Floats::Filled(1, 64, 0);
+  importance(0, 3) = 1;
+  EXPECT_LT(Error(Unpacked(Int4Weights::QuantizeWith(
+                      source, {{}, {}, importance.span()})),
+                  source),
+            0.13);
+}
+
+TEST(Int4WeightsTest, BadImportanceIsNamed) {
+  const auto with = [](const std::vector<float>& importance) {
+    return Int4Weights::QuantizeWith(Floats::Filled(3, 2, 1),
+                                     {{}, {}, importance});
+  };
+  EXPECT_THAT(with({1, 1, 1}), FailsWith("3 values for 2 input columns"));
+  EXPECT_THAT(with({1, -1}), FailsWith("column 1 is -1"));
+  EXPECT_THAT(with({NAN, 1}), FailsWith("column 0 is nan"));
+}
+
+TEST(Int4WeightsTest, EitherOrderGivesTheSameBytes) {
+  const Floats source = Random(1).Gaussians(37, 70);
+  for (float& weight : source.span(2)) weight *= 1e-9f;
+  const Floats turned = Floats::Of(
+      70, 37, [&](int64_t k, int64_t n) { return source(n, k); }, {3});
+  EXPECT_TRUE(Must(Int4Weights::QuantizeWith(turned, {{}, WeightOrder::kKByN}))
+                  .bytes() == Must(Int4Weights::Quantize(source)).bytes());
+  turned(60, 5) = NAN;
+  EXPECT_THAT(Int4Weights::QuantizeWith(turned, {{}, WeightOrder::kKByN}),
+              FailsWith("row 60, column 5"));
 }
 
 TEST_P(Int4PackTest, WeightsOnAGridComeBackExactly) {

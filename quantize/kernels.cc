@@ -96,7 +96,8 @@ void Quantize(const float* from, Int* to, int64_t size, const Rule& rule,
   int64_t done = 0;
   if constexpr (static_cast<Int>(-1) < 0) {
     const F32 multiplier = Splat(rule.multiplier);
-    const bool plain = rule.zero_point == 0 && rule.multiplier != Rule::kDivides;
+    const bool plain =
+        rule.zero_point == 0 && rule.multiplier != Rule::kDivides;
     if (plain && stream && size >= kLeastStreamed) {
       done = -reinterpret_cast<uintptr_t>(to) % kCacheLine / sizeof(Int);
       QuantizeCarefully(from, to, done, rule);
@@ -248,7 +249,7 @@ constexpr QuantizeKernels kKernels = {
     Quantize<int8_t>,        Quantize<uint8_t>,       Quantize<int16_t>,
     Dequantize<int8_t>,      Dequantize<uint8_t>,     Dequantize<int16_t>,
     Convert<float, Float16>, Convert<Float16, float>, Convert<BFloat16, float>,
-    QuantizeBlocks,          DequantizeBlocks, ReachOf,
+    QuantizeBlocks,          DequantizeBlocks,        ReachOf,
 };
 
 NARROWMM_END_KERNELS

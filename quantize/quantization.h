@@ -22,8 +22,8 @@ class Quantization {
     return {Reciprocal(multiplier), multiplier, zero_point};
   }
 
-  // The rule of ONNX's QuantizeLinear: values are divided by the scale, and int8
-  // saturates at -128. The multiplier is 0, and is not used.
+  // The rule of ONNX's QuantizeLinear: values are divided by the scale, and
+  // int8 saturates at -128. The multiplier is 0, and is not used.
   static constexpr Quantization Onnx(float scale, int32_t zero_point = 0) {
     Quantization onnx(scale, 0, zero_point);
     onnx.is_onnx_ = true;

@@ -93,7 +93,8 @@ absl::Status Transform(const MatrixView<const In>& in,
 }
 
 void Raise(std::atomic<int32_t>& most, int32_t value) {
-  for (int32_t seen = most; seen < value && !most.compare_exchange_weak(seen, value);) {
+  for (int32_t seen = most;
+       seen < value && !most.compare_exchange_weak(seen, value);) {
   }
 }
 
@@ -107,7 +108,8 @@ absl::StatusOr<Quantization> DynamicRule(const MatrixView<const float>& in,
   std::atomic<int32_t> above_bits{0};
   ForEachRun(call, in, in.stride() == in.cols(),
              [&](int64_t row, int64_t col, int64_t count) {
-               const internal::Reach reach = kernels->reach(&in(row, col), count);
+               const internal::Reach reach =
+                   kernels->reach(&in(row, col), count);
                Raise(below_bits, reach.below);
                Raise(above_bits, reach.above);
              });

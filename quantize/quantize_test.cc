@@ -173,5 +173,84 @@ TEST(QuantizeArgumentsTest, BadOnesAreNamedAndLeaveTheOutput) {
             0);
 }
 
+template <typename Int>
+std::vector<Int> OnnxCodes(float value, Quantization rule, Context* context) {
+  // Enough for the vectors' body and for their tail.
+  Matrix<Int> codes(1, 517);
+  EXPECT_OK(
+      Quantize(Matrix<float>::Filled(1, 517, value), rule, codes, context));
+  return codes.values();
+}
+
+TEST_P(QuantizeTest, OnnxsRuleDividesAndReachesTheLowestCode) {
+  const auto int8 = [&](float value, float scale) {
+    return OnnxCodes<int8_t>(value, Quantization::Onnx(scale), &context_);
+  };
+  EXPECT_THAT(int8(-200, 1), Each(-128));
+  EXPECT_THAT(int8(1.55f, 0.1f), Each(15));
+  EXPECT_THAT(int8(1.65f, 0.3f), Each(5));
+  EXPECT_THAT(int8(0.09f, 0.02f), Each(5));
+  EXPECT_THAT(int8(2.5f, 1), Each(2));
+  EXPECT_THAT(int8(NAN, 1), Each(0));
+  EXPECT_THAT(int8(0x1p-140f, 0x1p-143f), Each(8));
+  EXPECT_THAT(OnnxCodes<uint8_t>(1.55f, Quantization::Onnx(0.1f, 7), &context_),
+              Each(22));
+  EXPECT_THAT(OnnxCodes<int16_t>(-INFINITY, Quantization::Onnx(1), &context_),
+              Each(-32768));
+  EXPECT_THAT(
+      OnnxCodes<int8_t>(1.55f, Quantization::FromScale(0.1f), &context_),
+      Each(16));
+  EXPECT_THAT(Quantize(Matrix<float>(1, 1), Quantization::Onnx(0),
+                       Matrix<int8_t>(1, 1).view()),
+              FailsWith("the scale of 0"));
+}
+
+TEST_P(QuantizeTest, DynamicFollowsOnnxsFormulas) {
+  test::FakeExecutor executor(3, test::FakeExecutor::Order::kThreads);
+  Context context = test::ContextFor(GetParam(), &executor);
+  for (int seed = 0; seed < 30; ++seed) {
+    Random random(seed);
+    const float shift = random.OneOf({0.0f, 1.0f, 9.0f, -9.0f});
+    const auto x = Matrix<float>::Of(
+        seed == 0 ? 3000 : 1 + random.Size(9),
+        seed == 0 ? 300 : 1 + random.Size(99),
+        [&](int64_t, int64_t) { return random.Gaussian() + shift; },
+        random.AnyPlacement());
+    const std::vector<float> all = x.values();
+    const float min = std::min(0.0f, *std::min_element(all.begin(), all.end()));
+    const float max = std::max(0.0f, *std::max_element(all.begin(), all.end()));
+    const float scale = (max - min) / 255;
+    const float zero =
+        std::nearbyint(std::clamp(0 - min / scale, 0.0f, 255.0f));
+    Matrix<uint8_t> codes(x.rows(), x.cols(), random.AnyPlacement());
+    const Quantization rule = test::Must(QuantizeDynamic(x, codes, &context));
+    ASSERT_EQ(rule.scale(), scale);
+    ASSERT_EQ(rule.zero_point(), zero);
+    ASSERT_TRUE(SameBits(
+        codes,
+        Matrix<uint8_t>::Of(x.rows(), x.cols(), [&](int64_t r, int64_t c) {
+          return std::clamp(std::nearbyint(x(r, c) / scale) + zero, 0.0f,
+                            255.0f);
+        })));
+  }
+  EXPECT_GT(executor.calls(), 0);
+}
+
+TEST_P(QuantizeTest, DynamicWithNoRangeOrNoFiniteOne) {
+  Matrix<uint8_t> codes(1, 2);
+  for (const float bad : {NAN, -NAN, INFINITY, -3e38f}) {
+    EXPECT_THAT(
+        QuantizeDynamic(Matrix<float>::Row({3e38f, bad}), codes, &context_),
+        FailsWith("no finite scale"));
+  }
+  EXPECT_THAT(codes.values(), Each(255));
+  EXPECT_EQ(test::Must(QuantizeDynamic(Matrix<float>::Row({0, -0.0f}), codes,
+                                       &context_))
+                .scale(),
+            1);
+  EXPECT_THAT(codes.values(), Each(0));
+  EXPECT_EQ(test::Must(QuantizeDynamic({}, {}, &context_)).scale(), 1);
+}
+
 }  // namespace
 }  // namespace narrowmm

@@ -94,12 +94,30 @@ narrowmm_library(
 
 filegroup(
     name = "golden_files",
-    srcs = glob(["golden/*.nmm"]),
+    srcs = glob([
+        "golden/*.nmm",
+        "golden/*.safetensors",
+    ]),
 )
 
 narrowmm_library(
     name = "bytes",
     hdrs = ["bytes.h"],
+)
+
+narrowmm_library(
+    name = "folder",
+    hdrs = ["folder.h"],
+    deps = ["@googletest//:gtest"],
+)
+
+narrowmm_library(
+    name = "safetensors_writer",
+    hdrs = ["safetensors_writer.h"],
+    deps = [
+        ":bytes",
+        "@abseil-cpp//absl/strings",
+    ],
 )
 
 narrowmm_library(

@@ -447,7 +447,6 @@ TEST_P(DenseSuite, BadArgumentsAreNamedAndLeaveTheOutput) {
 }
 
 TEST_P(DenseSuite, WeightsThatAreNotFiniteAreRefusedWithTheirPosition) {
-  if (!dense_case().takes_floats) GTEST_SKIP() << "these weights come as codes";
   for (const float bad : {NAN, INFINITY, -INFINITY}) {
     const Floats weights = Floats::Filled(40, 50, 1);
     weights(33, 47) = bad;

@@ -108,9 +108,6 @@ struct DenseCase {
   // Of an output, against the product with the unpacked weights, for Gaussian
   // data, in units of a typical output.
   double tolerance;
-  // Whether `make` hands the f32 weights to the library, which then checks
-  // them.
-  bool takes_floats = true;
   std::function<absl::StatusOr<std::unique_ptr<Layer>>(MatrixView<const float>)>
       make;
 };

@@ -282,16 +282,98 @@ Job QuantizeJob(const JobSpec& spec, Context* /*context*/) {
   }
 }
 
+WeightOrder AnyOrder(Draw& draw) {
+  return draw.Flag() ? WeightOrder::kKByN : WeightOrder::kNByK;
+}
+
+// Its weights have ties for a block's largest, and at times a faint row.
+Job PackingJob(const JobSpec& spec, Context* context) {
+  Draw draw(spec);
+  const Shape shape(draw);
+  const WeightOrder order = AnyOrder(draw);
+  const bool turned = order == WeightOrder::kKByN;
+  const int64_t faint = draw.Int(0, 2 * shape.n);
+  const auto values = Matrix<float>::Of(
+      turned ? shape.k : shape.n, turned ? shape.n : shape.k,
+      [&](int64_t r, int64_t c) {
+        return static_cast<float>(draw.Int(-40, 40)) *
+               ((turned ? c : r) == faint ? 1e-9f : 0.01f);
+      },
+      spec.placement);
+  if (draw.Int(0, 2) == 0) {
+    const BlockInt8Format format = {draw.OneOf<int64_t>({16, 32}), draw.Flag()};
+    return DenseJob<float, float>(
+        draw, shape,
+        api::BlockInt8Weights::QuantizeWith(values, {format, order}, context),
+        BlockOptions{});
+  }
+  const Int4Format format = {
+      draw.OneOf<int64_t>({32, 128}),
+      draw.OneOf(
+          {Int4Form::kSymmetric, Int4Form::kZeroPoint, Int4Form::kOffset})};
+  // The wider search would be slow under an emulator.
+  const bool weighted = !spec.large && draw.Flag();
+  const auto importance =
+      draw.Integers<float>(1, weighted ? shape.k : 0, {}, 0, 1000);
+  return DenseJob<float, float>(
+      draw, shape,
+      api::Int4Weights::QuantizeWith(values, {format, order, importance.span()},
+                                     context),
+      BlockOptions{});
+}
+
+Job ZeroPointsJob(const JobSpec& spec, Context* /*context*/) {
+  Draw draw(spec);
+  const Shape shape(draw);
+  const Matrix<uint8_t> codes = draw.Input<uint8_t>(shape.k, shape.n);
+  const Matrix<uint8_t> zeros = draw.Input<uint8_t>(1, shape.n);
+  auto weights = api::IntWeights<int8_t>::FromCodes(codes, {0.3f}, zeros.span(),
+                                                    WeightOrder::kKByN);
+  if (draw.Flag())
+    return DenseJob<float, float>(draw, shape, std::move(weights),
+                                  IntOptions{});
+  const auto row_zeros =
+      draw.Integers<int32_t>(1, shape.m, spec.placement, 0, 255);
+  const Job job = DenseJob<uint8_t, int32_t>(
+      draw, shape, std::move(weights), RawSumOptions{{}, 0, row_zeros.span()});
+  return [row_zeros, job](Context* context) { return job(context); };
+}
+
+Job OnnxRuleJob(const JobSpec& spec, Context* /*context*/) {
+  Draw draw(spec);
+  if (draw.Flag()) {
+    const auto rule = Quantization::Onnx(0.013f, draw.Int(-9, 9));
+    return ElementwiseJob<float, int8_t>(
+        draw, [=](auto in, auto out, Context* context) {
+          return api::Quantize(in, rule, out, context);
+        });
+  }
+  const int64_t rows = draw.Extent(20, 700);
+  const Matrix<float> in = draw.Finite(rows, draw.Extent(300, 2000));
+  return draw.Into<uint8_t>(
+      rows, in.cols(), [=](const Matrix<uint8_t>& out, Context* context) {
+        return api::QuantizeDynamic(in.view(), out.view(), context).status();
+      });
+}
+
 }  // namespace
 
 absl::Span<const Family> AllFamilies() {
   static constexpr Family kFamilies[] = {
-      {"quantize", QuantizeJob}, {"gemm_int", IntJob},
-      {"gemm_fp16", Fp16Job},    {"spmm", SparseJob},
-      {"reduce", ReduceJob},     {"int4_block", Int4Job},
-      {"bf16", Bf16Job},         {"gguf", GgufJob},
-      {"rowwise", RowwiseJob},   {"attention", AttentionJob},
+      {"quantize", QuantizeJob},
+      {"gemm_int", IntJob},
+      {"gemm_fp16", Fp16Job},
+      {"spmm", SparseJob},
+      {"reduce", ReduceJob},
+      {"int4_block", Int4Job},
+      {"bf16", Bf16Job},
+      {"gguf", GgufJob},
+      {"rowwise", RowwiseJob},
+      {"attention", AttentionJob},
       {"epilogue", EpilogueJob},
+      {"packing", PackingJob},
+      {"zero_points", ZeroPointsJob},
+      {"onnx_rule", OnnxRuleJob},
   };
   return kFamilies;
 }

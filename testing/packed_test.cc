@@ -80,6 +80,16 @@ std::vector<Sample> Samples() {
        BytesOf(BlockInt8Weights::FromCodes(bytes, {32, true}, scales(3),
                                            Floats::Filled(kRows, 3, 1e-30f)))},
       {"int8", BytesOf(Int8Weights::FromCodes(bytes, row_scales.span()))},
+      {"int8_zero_points",
+       BytesOf(Int8Weights::FromCodes(
+           Matrix<uint8_t>::Of(
+               kRows, kCols,
+               [](int64_t n, int64_t k) { return Code(n, k) + 8 + 7 * n; }),
+           row_scales.span(),
+           Matrix<uint8_t>::Of(1, kRows,
+                               [](int64_t, int64_t n) { return 8 + 7 * n; })
+               .span())),
+       2},
       {"int16",
        BytesOf(Int16Weights::FromCodes(Matrix<int16_t>::Of(kRows, kCols, Code),
                                        row_scales.span()))},

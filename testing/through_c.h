@@ -47,17 +47,31 @@ absl::Status Convert(In in, Out out, Context* context) {
 template <typename In, typename Out>
 absl::Status Quantize(In in, Quantization rule, Out out, Context* context) {
   return Run(context, [&](narrowmm_context* c) {
-    return narrowmm_quantize(MatrixOf(in),
-                             {0, rule.multiplier(), rule.zero_point()},
-                             MatrixOf(out), c);
+    return narrowmm_quantize(
+        MatrixOf(in),
+        {rule.is_onnx() ? rule.scale() : 0, rule.multiplier(),
+         rule.zero_point(), rule.is_onnx()},
+        MatrixOf(out), c);
   });
+}
+
+inline absl::StatusOr<Quantization> QuantizeDynamic(MatrixView<float> in,
+                                                    MatrixView<uint8_t> out,
+                                                    Context* context) {
+  narrowmm_quantization rule = {};
+  absl::Status status = Run(context, [&](narrowmm_context* c) {
+    return narrowmm_quantize_dynamic(MatrixOf(in), MatrixOf(out), &rule, c);
+  });
+  if (!status.ok()) return status;
+  return Quantization::Onnx(rule.scale, rule.zero_point);
 }
 
 template <typename In, typename Out>
 absl::Status Dequantize(In in, Quantization rule, Out out, Context* context) {
   return Run(context, [&](narrowmm_context* c) {
-    return narrowmm_dequantize(
-        MatrixOf(in), {rule.scale(), 0, rule.zero_point()}, MatrixOf(out), c);
+    return narrowmm_dequantize(MatrixOf(in),
+                               {rule.scale(), 0, rule.zero_point(), 0},
+                               MatrixOf(out), c);
   });
 }
 
@@ -156,14 +170,32 @@ class DenseWeights {
 struct Int4Weights : DenseWeights {
   static Made Quantize(MatrixView<const float> values, Int4Format format,
                        Context* context) {
+    return QuantizeWith(values, {format}, context);
+  }
+
+  static Made QuantizeWith(MatrixView<const float> values,
+                           const Int4Packing& packing, Context* context) {
     auto options = Sized<narrowmm_pack_options>();
-    options.block = format.block;
-    options.form = static_cast<narrowmm_form>(format.form);
+    options.block = packing.format.block;
+    options.form = static_cast<narrowmm_form>(packing.format.form);
+    options.k_by_n = packing.order == WeightOrder::kKByN;
+    options.importance = DataOrNull(packing.importance);
+    options.importance_count = packing.importance.size();
     return PackAs(NARROWMM_KIND_INT4, values, options, context);
   }
 };
 
 struct BlockInt8Weights : DenseWeights {
+  static Made QuantizeWith(MatrixView<const float> values,
+                           const BlockInt8Packing& packing, Context* context) {
+    auto options = Sized<narrowmm_pack_options>();
+    options.block = packing.format.block;
+    options.form =
+        packing.format.has_offsets ? NARROWMM_OFFSET : NARROWMM_SYMMETRIC;
+    options.k_by_n = packing.order == WeightOrder::kKByN;
+    return PackAs(NARROWMM_KIND_BLOCK_INT8, values, options, context);
+  }
+
   static Made FromCodes(MatrixView<const int8_t> codes, BlockInt8Format format,
                         MatrixView<const float> scales,
                         MatrixView<float> offsets) {
@@ -192,6 +224,17 @@ struct IntWeights : DenseWeights {
     return CodesAs(kKind, MatrixOf(codes), MatrixOf(Matrix<float>::Row(scales)),
                    {}, Sized<narrowmm_pack_options>());
   }
+
+  static Made FromCodes(MatrixView<const uint8_t> codes,
+                        const std::vector<float>& scales,
+                        absl::Span<uint8_t> zeros, WeightOrder order) {
+    auto options = Sized<narrowmm_pack_options>();
+    options.k_by_n = order == WeightOrder::kKByN;
+    return CodesAs(kKind, MatrixOf(codes), MatrixOf(Matrix<float>::Row(scales)),
+                   MatrixOf(MatrixView<uint8_t>(
+                       zeros.data(), 1, static_cast<int64_t>(zeros.size()))),
+                   options);
+  }
 };
 
 template <narrowmm_kind kKind>
@@ -218,6 +261,8 @@ absl::Status MatMul(X x, const DenseWeights& weights, Y y,
   }
   if constexpr (std::is_same_v<Options, RawSumOptions>) {
     rule.zero_point = options.zero_point;
+    own.row_zero_points = DataOrNull(options.row_zero_points);
+    own.row_zero_points_count = options.row_zero_points.size();
     own.quantization = &rule;
   } else {
     const Epilogue& epilogue = options.epilogue;
@@ -238,7 +283,7 @@ absl::Status MatMul(X x, const DenseWeights& weights, Y y,
   } else if constexpr (std::is_same_v<Options, IntOptions>) {
     if (options.activations) {
       rule = {options.activations->scale(), 0,
-              options.activations->zero_point()};
+              options.activations->zero_point(), 0};
       own.quantization = &rule;
     }
   }

@@ -11,7 +11,10 @@ cc_binary(
 cc_binary(
     name = "divergence",
     srcs = ["divergence.cc"],
-    deps = [":files", "@abseil-cpp//absl/strings:str_format"],
+    deps = [
+        ":files",
+        "@abseil-cpp//absl/strings:str_format",
+    ],
 )
 
 narrowmm_library(

@@ -7,20 +7,27 @@
 #include "narrowmm/formats/model_file.h"
 #include "narrowmm/internal/runtime/status.h"
 
-ABSL_FLAG(std::string, weights, "", "What `narrowmm pack --all` made of the model, to use in place of its own tensors.");
+ABSL_FLAG(std::string, weights, "",
+          "What `narrowmm pack --all` made of the model, to use in place of "
+          "its own tensors.");
 ABSL_FLAG(bool, f32_activations, false, "Leaves the activations unquantized.");
 
 namespace narrowmm::llama {
 
 absl::StatusOr<Loaded> LoadFiles(const std::string& path) {
-  NARROWMM_ASSIGN_OR_RETURN(const ModelFile file, ModelFile::Open(examples::FromUsersFolder(path)));
-  if (file.gguf() == nullptr) return internal::Invalid(internal::Quoted(path), " is not a GGUF model");
+  NARROWMM_ASSIGN_OR_RETURN(const ModelFile file,
+                            ModelFile::Open(examples::FromUsersFolder(path)));
+  if (file.gguf() == nullptr)
+    return internal::Invalid(internal::Quoted(path), " is not a GGUF model");
   ModelFile weights = file;
-  if (const std::string packed = absl::GetFlag(FLAGS_weights); !packed.empty()) {
-    NARROWMM_ASSIGN_OR_RETURN(weights, ModelFile::Open(examples::FromUsersFolder(packed)));
+  if (const std::string packed = absl::GetFlag(FLAGS_weights);
+      !packed.empty()) {
+    NARROWMM_ASSIGN_OR_RETURN(
+        weights, ModelFile::Open(examples::FromUsersFolder(packed)));
   }
   Loaded loaded;
-  NARROWMM_ASSIGN_OR_RETURN(loaded.model, Model::Load(*file.gguf(), weights.tensors()));
+  NARROWMM_ASSIGN_OR_RETURN(loaded.model,
+                            Model::Load(*file.gguf(), weights.tensors()));
   NARROWMM_ASSIGN_OR_RETURN(loaded.vocabulary, Vocabulary::Load(*file.gguf()));
   loaded.model.set_f32_activations(absl::GetFlag(FLAGS_f32_activations));
   return loaded;

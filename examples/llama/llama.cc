@@ -77,6 +77,7 @@ int main(int argc, char** argv) {
   return narrowmm::examples::Main(
       argc, argv,
       "llama MODEL.gguf [--tokens 1,2,3] [--steps N] [--chunk N] "
-      "[--logits FILE.npy] [--weights PACKED] [--f32_activations] [--threads N] [--isa NAME]",
+      "[--logits FILE.npy] [--weights PACKED] [--f32_activations] [--threads "
+      "N] [--isa NAME]",
       narrowmm::llama::Run);
 }

@@ -2,10 +2,10 @@
 
 #include <cmath>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
-#include <map>
 
 #include "absl/strings/match.h"
 #include "narrowmm/examples/llama/model.h"
@@ -73,7 +73,8 @@ class Reader {
   }
 
   const Tensor* Find(const std::string& name, int64_t rows, int64_t cols) {
-    if (!Require(Has(name), "there is no tensor \"" + name + ".weight\"")) return nullptr;
+    if (!Require(Has(name), "there is no tensor \"" + name + ".weight\""))
+      return nullptr;
     const Tensor* const tensor = tensors_[name + ".weight"];
     const bool fits = tensor->rows() * tensor->cols() > 0 &&
                       (rows == 0 || tensor->rows() == rows) &&
@@ -105,7 +106,8 @@ Layer ReadLayer(Reader& read, const std::string& prefix, int64_t width,
 
 }  // namespace
 
-absl::StatusOr<Model> Model::Load(const Gguf& gguf, const std::vector<Tensor>& tensors) {
+absl::StatusOr<Model> Model::Load(const Gguf& gguf,
+                                  const std::vector<Tensor>& tensors) {
   Reader read(gguf, tensors);
   read.Require(gguf.String("general.architecture").value_or("") == "llama",
                "the model's architecture is not llama");

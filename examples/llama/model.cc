@@ -46,7 +46,8 @@ class Model::Pass {
     normalized_ = normalized_.Rows(0, rows);
     NARROWMM_RETURN_IF_ERROR(Normalize(model_.output_norm_));
     std::vector<float> logits(rows * output.rows());
-    NARROWMM_RETURN_IF_ERROR(Multiply(normalized_, output, {logits.data(), rows, output.rows()}));
+    NARROWMM_RETURN_IF_ERROR(
+        Multiply(normalized_, output, {logits.data(), rows, output.rows()}));
     return logits;
   }
 
@@ -99,8 +100,11 @@ class Model::Pass {
     return Multiply(x, weights, state_, options);
   }
 
-  absl::Status Multiply(Rows x, const DenseWeights& weights, Rows y, const DenseOptions& options = {}) {
-    return model_.f32_activations_ ? MatMulWithF32Activations(x, weights, y, options, context_) : MatMul(x, weights, y, options, context_);
+  absl::Status Multiply(Rows x, const DenseWeights& weights, Rows y,
+                        const DenseOptions& options = {}) {
+    return model_.f32_activations_
+               ? MatMulWithF32Activations(x, weights, y, options, context_)
+               : MatMul(x, weights, y, options, context_);
   }
 
   Rows Shaped(std::vector<float>& values, int64_t cols) const {
@@ -121,12 +125,16 @@ absl::StatusOr<std::vector<float>> Model::Feed(absl::Span<const int> tokens,
   return FeedFor(1, tokens, context, chunk);
 }
 
-absl::StatusOr<std::vector<float>> Model::FeedForAllLogits(absl::Span<const int> tokens, Context* context) {
+absl::StatusOr<std::vector<float>> Model::FeedForAllLogits(
+    absl::Span<const int> tokens, Context* context) {
   const auto count = static_cast<int64_t>(tokens.size());
   return FeedFor(count, tokens, context, count);
 }
 
-absl::StatusOr<std::vector<float>> Model::FeedFor(int64_t wanted, absl::Span<const int> tokens, Context* context, int64_t chunk) {
+absl::StatusOr<std::vector<float>> Model::FeedFor(int64_t wanted,
+                                                  absl::Span<const int> tokens,
+                                                  Context* context,
+                                                  int64_t chunk) {
   if (tokens.empty()) return Invalid("there is no token to feed");
   if (chunk < 1) return Invalid("a chunk cannot have ", chunk, " tokens");
   const auto count = static_cast<int64_t>(tokens.size());

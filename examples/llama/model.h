@@ -30,9 +30,12 @@ struct Layer {
 class Model {
  public:
   // The result does not refer to the file.
-  static absl::StatusOr<Model> Load(const Gguf& gguf) { return Load(gguf, gguf.tensors()); }
+  static absl::StatusOr<Model> Load(const Gguf& gguf) {
+    return Load(gguf, gguf.tensors());
+  }
   // With the keys of `gguf`, and tensors from anywhere.
-  static absl::StatusOr<Model> Load(const Gguf& gguf, const std::vector<Tensor>& tensors);
+  static absl::StatusOr<Model> Load(const Gguf& gguf,
+                                    const std::vector<Tensor>& tensors);
 
   // Continues the text with `tokens`, `chunk` at a time, and returns the logits
   // for the next one. After an error the text is as it was.
@@ -41,7 +44,8 @@ class Model {
                                           int64_t chunk = kUsualChunk);
 
   // The same in one chunk, with the logits that follow each token in turn.
-  absl::StatusOr<std::vector<float>> FeedForAllLogits(absl::Span<const int> tokens, Context* context);
+  absl::StatusOr<std::vector<float>> FeedForAllLogits(
+      absl::Span<const int> tokens, Context* context);
 
   void Restart() { length_ = 0; }
 
@@ -51,7 +55,9 @@ class Model {
  private:
   class Pass;
 
-  absl::StatusOr<std::vector<float>> FeedFor(int64_t wanted, absl::Span<const int> tokens, Context* context, int64_t chunk);
+  absl::StatusOr<std::vector<float>> FeedFor(int64_t wanted,
+                                             absl::Span<const int> tokens,
+                                             Context* context, int64_t chunk);
 
   bool f32_activations_ = false;
   float epsilon_ = 0;

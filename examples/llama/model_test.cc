@@ -40,6 +40,18 @@ TEST_P(LlamaTest, APromptGivesTheSameBitsAtOnceAndTokenByToken) {
   EXPECT_NE(at_once, Must(Load(file).Feed(reordered, &context_)));
 }
 
+TEST(LlamaLogitsTest, OfAllTokensAreThoseOfEachInTurn) {
+  Model model = Load(RandomModel());
+  std::vector<float> each = Must(model.Feed({3}, nullptr));
+  for (const float logit : Must(model.Feed({4}, nullptr)))
+    each.push_back(logit);
+  model.Restart();
+  EXPECT_EQ(Must(model.FeedForAllLogits({3, 4}, nullptr)), each);
+  model.Restart();
+  model.set_f32_activations(true);
+  EXPECT_NE(Must(model.FeedForAllLogits({3, 4}, nullptr)), each);
+}
+
 TEST(LlamaErrorsTest, AreNamed) {
   EXPECT_THAT(Model::Load(Must(Gguf::Parse(RandomModel(48)))),
               FailsWith("blk.0.attn_k"));

@@ -61,7 +61,8 @@ absl::StatusOr<Vocabulary> Vocabulary::Load(const Gguf& gguf) {
   }
   vocabulary.start_ = TokenId(gguf, "tokenizer.ggml.bos_token_id", 1);
   vocabulary.end_ = TokenId(gguf, "tokenizer.ggml.eos_token_id", 2);
-  vocabulary.adds_start_ = gguf.Number("tokenizer.ggml.add_bos_token").value_or(byte_level ? 0 : 1) != 0;
+  vocabulary.adds_start_ = gguf.Number("tokenizer.ggml.add_bos_token")
+                               .value_or(byte_level ? 0 : 1) != 0;
   return vocabulary;
 }
 

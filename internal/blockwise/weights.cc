@@ -97,8 +97,10 @@ absl::Status CheckHalves(const GgufCodec& codec, const SourceRows& source) {
     for (int64_t h = 0; h < format.halves; ++h) {
       const std::byte* block = source.data + r * source.row_bytes;
       for (int64_t b = 0; b < blocks; ++b, block += format.bytes) {
-        const auto half = LoadUnaligned<Float16>(block + format.halves_at + 2 * h);
-        if ((half.bits & kInfinity) != kInfinity || IsNanOverZeros(format, block)) {
+        const auto half =
+            LoadUnaligned<Float16>(block + format.halves_at + 2 * h);
+        if ((half.bits & kInfinity) != kInfinity ||
+            IsNanOverZeros(format, block)) {
           continue;
         }
         return Invalid("the ", h == 0 ? "scale" : "offset", " of row ",
@@ -188,7 +190,9 @@ PanelImporter BlockWeights::Importer(uint32_t gguf_id, int64_t rows,
             : PackedShape{rows, cols, {gguf_id}},
       PanelBytes(codec.layout, cols),
       [&codec](const SourceRows& source) { return CheckHalves(codec, source); },
-      [&codec](const SourceRows& source, std::byte* panel) { PackChecked(codec, source, panel); }};
+      [&codec](const SourceRows& source, std::byte* panel) {
+        PackChecked(codec, source, panel);
+      }};
 }
 
 const CodecKernels& BlockWeights::KernelsIn(const BlockKernels& kernels) const {

@@ -1,7 +1,7 @@
-# Bazel 7's built-in rules keep narrowmm the only dependency.
+load("@rules_cc//cc:cc_library.bzl", "cc_library")
+load("@rules_cc//cc:cc_test.bzl", "cc_test")
 
 [
-    # buildifier: disable=native-cc-test
     cc_test(
         name = family,
         srcs = [family + ".cc"],
@@ -25,7 +25,6 @@
 
 # These have the paths of narrowmm's own, less its prefix, and stop the build if
 # one of its headers picks them up.
-# buildifier: disable=native-cc-library
 cc_library(
     name = "own_headers",
     hdrs = glob(["*/*.h"]),

@@ -12,6 +12,7 @@ narrowmm_library(
         "//formats:gguf",
         "//formats:npy",
         "//formats:safetensors",
+        "//formats:safetensors_index",
         "//formats:sparse",
         "//internal/runtime:status",
         "//testing:data",

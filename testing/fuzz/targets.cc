@@ -5,10 +5,12 @@
 #include <iostream>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
 #include "narrowmm/formats/dense_weights.h"
 #include "narrowmm/formats/gguf.h"
 #include "narrowmm/formats/npy.h"
 #include "narrowmm/formats/safetensors.h"
+#include "narrowmm/formats/safetensors_index.h"
 #include "narrowmm/formats/sparse.h"
 #include "narrowmm/internal/runtime/status.h"
 #include "narrowmm/testing/guarded.h"
@@ -45,6 +47,8 @@ void OnEveryIsa(const Multiply& multiply) {
 void Use(const DenseWeights& weights) {
   if (!IsSmall(weights.rows(), weights.cols())) return;
   Require(weights.Unpack(Floats(weights.rows(), weights.cols()).view()));
+  if (weights.rows() > 0)
+    Require(weights.Select({weights.rows() - 1, 0}).status());
   for (const int64_t m : {1, 9, 20}) {
     const Floats x = Floats::Filled(m, weights.cols(), 0.5f);
     const Floats y(m, weights.rows());
@@ -76,6 +80,8 @@ void Use(const Tensor& tensor, absl::string_view file) {
     Require(DenseWeights::View(weights->bytes()).status());
     Use(*weights);
   }
+  if (const auto experts = DenseWeights::ImportExperts(tensor); experts.ok())
+    Use(experts->back());
 }
 
 absl::Status FuzzGguf(absl::string_view bytes) {
@@ -88,7 +94,17 @@ absl::Status FuzzGguf(absl::string_view bytes) {
   for (const Tensor& tensor : gguf.tensors()) {
     Require(gguf.Find(tensor.name).value_or(nullptr) == &tensor,
             "a tensor is not found by its name");
-    Use(tensor, bytes);
+  }
+  for (const Tensor& tensor : gguf.TensorsWithData()) Use(tensor, bytes);
+  return absl::OkStatus();
+}
+
+absl::Status FuzzIndex(absl::string_view bytes) {
+  NARROWMM_ASSIGN_OR_RETURN(const auto homes, internal::ParseIndex(bytes));
+  for (const auto& [name, path] : homes) {
+    Require(!path.empty() && path[0] != '/', "a path is not relative");
+    for (const absl::string_view step : absl::StrSplit(path, '/'))
+      Require(step != "..", "a path leads upwards");
   }
   return absl::OkStatus();
 }
@@ -139,11 +155,9 @@ absl::Status FuzzPacked(absl::string_view input) {
 
 absl::Span<const FuzzTarget> FuzzTargets() {
   static constexpr FuzzTarget kTargets[] = {
-      {"gguf", FuzzGguf},
-      {"safetensors", FuzzSafetensors},
-      {"npy", FuzzNpy},
-      {"mtx", FuzzSparse<true>},
-      {"smtx", FuzzSparse<false>},
+      {"gguf", FuzzGguf},        {"safetensors", FuzzSafetensors},
+      {"index", FuzzIndex},      {"npy", FuzzNpy},
+      {"mtx", FuzzSparse<true>}, {"smtx", FuzzSparse<false>},
       {"packed", FuzzPacked},
   };
   return kTargets;

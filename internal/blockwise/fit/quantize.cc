@@ -82,8 +82,8 @@ absl::StatusOr<BlockWeights> QuantizeWeights(
                              format.form == BlockForm::kOffset ? bytes : 2));
   if (weights.empty()) return packed;
 
-  NARROWMM_ASSIGN_OR_RETURN(
-      auto scaled, OwnedMatrix<float>::Allocate(1, importance.empty() ? 0 : cols));
+  NARROWMM_ASSIGN_OR_RETURN(auto scaled, OwnedMatrix<float>::Allocate(
+                                             1, importance.empty() ? 0 : cols));
   ScaleWithinBlocks(importance, format.block, scaled.view().data());
 
   const int workers =

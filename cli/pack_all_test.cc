@@ -1,0 +1,197 @@
+#include <sys/resource.h>
+
+#include <cmath>
+#include <cstdint>
+#include <filesystem>
+#include <iterator>
+#include <string>
+#include <vector>
+
+#include "narrowmm/cli/program_test.h"
+#include "narrowmm/formats/model_file.h"
+#include "narrowmm/testing/gguf_writer.h"
+#include "narrowmm/testing/random.h"
+#include "narrowmm/testing/safetensors_writer.h"
+
+namespace narrowmm::test {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::ContainsRegex;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+
+class PackAllTest : public ProgramFixture {
+ protected:
+  PackAllTest() {
+    Write("m/one", SafetensorsOf(
+                       {{"flag", "BOOL", {3}, "\1\1\1"},
+                        Floats("fc", {33, 40}),
+                        Floats("bias", {33}),
+                        {"ids", "I64", {2, 2}, Bytes<int64_t>({1, 2, 3, 4})}}));
+    Write("m/two",
+          SafetensorsOf({Floats("embed", {5, 8}), Floats("conv", {4, 5, 3}),
+                         Floats("experts", {3, 2, 64}),
+                         Floats("mask", {1, 1, 4, 4}),
+                         Floats(R"(a\"\n)", {0, 2})}));
+    Write("m/model.safetensors.index.json",
+          R"({"weight_map": {"fc": "one", "embed": "two"}})");
+  }
+
+  Entry Floats(const std::string& name, const std::vector<int64_t>& shape) {
+    int64_t count = 1;
+    for (const int64_t size : shape) count *= size;
+    return {name, "F32", shape, Bytes(random_.Gaussians(1, count).values())};
+  }
+
+  ModelFile Packed(const std::string& arguments) {
+    EXPECT_EQ(Run("pack --all --output all " + arguments), 0) << Read("err");
+    return Must(ModelFile::Open(folder_ / "all"));
+  }
+
+  std::string PackedAlone(const std::string& arguments) {
+    EXPECT_EQ(Run("pack --output alone " + arguments), 0) << Read("err");
+    return Read("alone");
+  }
+
+  void ExpectUnchanged(const ModelFile& packed, const std::string& source,
+                       const std::vector<std::string>& names) {
+    const ModelFile original = Must(ModelFile::Open(folder_ / source));
+    for (const std::string& name : names) {
+      const Tensor& before = *Must(original.Find(name));
+      const Tensor& after = *Must(packed.Find(name));
+      EXPECT_TRUE(after.type == before.type && after.shape == before.shape &&
+                  after.data == before.data)
+          << name;
+    }
+  }
+
+  int64_t CountFiles() const {
+    return std::distance(std::filesystem::directory_iterator(folder_), {});
+  }
+
+  Random random_{1};
+};
+
+TEST_F(PackAllTest, PacksEachMatrixAsItWouldAloneAndKeepsTheRest) {
+  const ModelFile model = Packed("m --as int4 --keep 'emb*'");
+  EXPECT_THAT(Read("err"),
+              AllOf(HasSubstr("[1/9] \"fc\", 33x40: int4, block 32"),
+                    HasSubstr("3 tensors packed and 6 kept")));
+  EXPECT_TRUE(Must(model.Weights("fc")).bytes() ==
+              PackedAlone("m --as int4 --tensor fc"));
+  EXPECT_TRUE(Must(model.Weights("conv")).bytes() ==
+              PackedAlone("m --as int4 --tensor conv"));
+  EXPECT_TRUE(Must(model.Experts("experts"))[2].bytes() ==
+              PackedAlone("m --as int4 --tensor experts --expert 2"));
+  ExpectUnchanged(model, "m",
+                  {"flag", "bias", "ids", "embed", "mask", "a\"\n"});
+  EXPECT_EQ(
+      reinterpret_cast<uintptr_t>(Must(model.Find("ids"))->data.data()) % 8, 0);
+  ASSERT_EQ(Run("list all"), 0);
+  EXPECT_THAT(Read("out"),
+              ContainsRegex("\"experts\" +packed int4, block 32 +3x2x64 +yes"));
+  EXPECT_EQ(Run("report all --batch 1"), 0);
+}
+
+TEST_F(PackAllTest, ThreadsChangeNoByte) {
+  Write("large", SafetensorsOf({Floats("w", {300, 512})}));
+  Packed("large --as int4 --threads 1");
+  const std::string one = Read("all");
+  Packed("large --as int4 --threads 3");
+  EXPECT_TRUE(Read("all") == one);
+}
+
+TEST_F(PackAllTest, ASecondPassPacksOnlyWhatWasKept) {
+  ASSERT_EQ(Run("pack m --all --as int8 --transposed --keep embed --keep "
+                "conv,mask --output first"),
+            0);
+  const ModelFile model = Packed("first --as int16");
+  EXPECT_TRUE(Must(model.Weights("fc")).bytes() ==
+              PackedAlone("m --tensor fc --as int8 --transposed"));
+  EXPECT_TRUE(Must(model.Weights("embed")).bytes() ==
+              PackedAlone("m --tensor embed --as int16"));
+  EXPECT_TRUE(Must(model.Weights("conv")).bytes() ==
+              PackedAlone("m --tensor conv --as int16"));
+  EXPECT_THAT(Must(model.Find("experts"))->shape, ElementsAre(3, 64, 2));
+}
+
+TEST_F(PackAllTest, ExpertsMayDifferInSizeAndImportance) {
+  const Matrix<float> values = random_.Gaussians(4, 128);
+  for (float& weight : values.span(3)) weight *= 1e-9f;
+  Write("e",
+        SafetensorsOf({{"e", "F32", {2, 2, 128}, Bytes(values.values())}}));
+  const Matrix<float> importance = random_.Integers<float>(2, 128, {}, 0, 99);
+  Write("both",
+        SafetensorsOf({{"e", "F32", {2, 128}, Bytes(importance.values())}}));
+  const ModelFile model = Packed("e --as int4 --importance both");
+  const auto experts = Must(model.Experts("e"));
+  EXPECT_LT(experts[0].bytes().size(), experts[1].bytes().size());
+  Write("second.npy", NpyOf(Matrix<float>::Copy(importance.view().Rows(1, 1))));
+  EXPECT_TRUE(experts[1].bytes() ==
+              PackedAlone("e --as int4 --expert 1 --importance second.npy"));
+}
+
+TEST_F(PackAllTest, GgufsTypesPassThroughOrPackAsStored) {
+  GgufWriter gguf;
+  const std::string block = Bytes<uint16_t>({0x3C00}) + std::string(32, 3);
+  gguf.AddTensor("q", kGgufQ8_0, {2, 32}, block + block);
+  gguf.AddTensor("kept", kGgufQ8_0, {2, 32}, block + block);
+  gguf.AddTensor("unknown", 99, {2, 2}, "abc");
+  gguf.AddTensor("odd", 16, {2, 256}, std::string(132, 7));
+  Write("g", gguf.File());
+  const ModelFile model = Packed("g --keep kept");
+  ExpectUnchanged(model, "g", {"kept", "unknown", "odd"});
+  EXPECT_TRUE(Must(model.Weights("q")).bytes() == PackedAlone("g --tensor q"));
+  Write("cut", Read("g").substr(0, Read("g").size() - 1));
+  ExpectRefusal("pack cut --all --output x", "\"odd\" does not fit its shape");
+}
+
+TEST_F(PackAllTest, AFailureKeepsTheOldOutputAndLeavesNoOther) {
+  Write("bad",
+        SafetensorsOf({Floats("a", {2, 2}),
+                       {"b", "F32", {2, 2}, Bytes<float>({1, 1, 1, NAN})}}));
+  Write("all", "old");
+  Write("i.npy", NpyHeader({40}) + Bytes(std::vector<float>(40, 1)));
+  ExpectRefusal("pack m --all --output all --keep emb",
+                "\"emb\" matches no tensor");
+  const int64_t files = CountFiles();
+  ExpectRefusal("pack m --all --output all --tensor fc",
+                "does not take --tensor");
+  ExpectRefusal("pack m --output all --keep fc", "does not take --keep");
+  ExpectRefusal("pack m --all --output m/two", "the weights' own file");
+  ExpectRefusal("pack m --all --output all --as int4 --importance i.npy",
+                "names the model's tensors");
+  EXPECT_EQ(Run("pack bad --all --output all"), 1);
+  EXPECT_THAT(
+      Read("err"),
+      HasSubstr("tensor \"b\": the weight at row 1, column 1 is nan; --keep"));
+  EXPECT_EQ(Read("all"), "old");
+  EXPECT_EQ(CountFiles(), files);
+}
+
+TEST_F(PackAllTest, MemoryIsForOneTensorAndNotTheModel) {
+#ifdef __SANITIZE_ADDRESS__
+  GTEST_SKIP() << "the sanitizer holds on to freed memory";
+#endif
+  // The file is one hole, which takes no room on the disk.
+  constexpr int64_t kEach = 4 << 20;
+  constexpr int kCount = 40;
+  std::string header = R"({"__metadata__": {})";
+  for (int i = 0; i < kCount; ++i) {
+    absl::StrAppend(
+        &header, ",\"", i,
+        R"(": {"dtype": "F32", "shape": [1024, 1024], "data_offsets": [)",
+        i * kEach, ",", (i + 1) * kEach, "]}");
+  }
+  Write("large", SafetensorsFile(header + "}", ""));
+  std::filesystem::resize_file(folder_ / "large",
+                               header.size() + 9 + kCount * kEach);
+  ASSERT_EQ(Run("pack large --all --as int8 --output all"), 0);
+  rusage usage = {};
+  getrusage(RUSAGE_CHILDREN, &usage);
+  EXPECT_LT(usage.ru_maxrss * 1024, kCount * kEach / 3);
+}
+
+}  // namespace
+}  // namespace narrowmm::test
