@@ -118,7 +118,8 @@ Made FromIntCodes(const narrowmm_matrix& codes, const narrowmm_matrix& scales,
                                   ElementsOf<const float>("scales", scales));
         NARROWMM_ASSIGN_OR_RETURN(const auto z,
                                   ElementsOf<Code>("shifts", shifts));
-        return DenseWeights::From(IntWeights<Int>::FromCodes(q, s, z, order));
+        return DenseWeights::From(
+            IntWeights<Int>::FromCodesWith(q, s, z, order));
       });
 }
 

@@ -62,6 +62,9 @@ struct MatrixFinding {
   std::string type;
   int64_t rows = 0;
   int64_t cols = 0;
+  std::optional<int64_t> expert;
+  // If so, the errors leave out what quantizing it has cost already.
+  bool is_quantized = false;
   std::string refusal;  // If it is not empty, nothing was measured.
   std::vector<KernelFinding> kernels;
 
@@ -74,6 +77,8 @@ struct MatrixFinding {
   std::optional<int64_t> entries;
   size_t packed_bytes = 0;
 };
+
+std::string ShapeText(const std::vector<int64_t>& shape);
 
 void PrintList(const std::vector<Listed>& tensors);
 void PrintListAsJson(const std::vector<Listed>& tensors);

@@ -57,22 +57,22 @@ TEST_F(FindingsTest, ListsEveryTensorAndKeepsItsNameText) {
 TEST_F(FindingsTest, EachErrorIsThatOfMultiplyingWithItsFlags) {
   const Floats w = random_.Gaussians(40, 256);
   const Floats x = random_.Gaussians(5, 256);
-  const Json report = Report(w, x);
+  Write("kn.npy", NpyOf(Floats::Of(
+                      256, 40, [&](int64_t k, int64_t n) { return w(n, k); })));
+  Write("x.npy", NpyOf(x));
+  Write("i.npy", NpyOf(random_.Integers<float>(1, 256, {}, 0, 9)));
+  const Json report = Printed(
+      "report kn.npy --transposed --importance i.npy --input x.npy --batch 1")
+      ["tensors"][0];
   EXPECT_EQ(report["kernels"].size(), 9);
   for (const Json& kernel : report["kernels"]) {
     const std::vector<float> y = Product(
-        "w.npy --input x.npy " + kernel["flags"].get<std::string>(), {5, 40});
+        "kn.npy --input x.npy " + kernel["flags"].get<std::string>(), {5, 40});
     EXPECT_NEAR(kernel["error"],
                 RelativeError({y.data(), 5, 40}, test::Product<double>(x, w)),
                 1e-9)
         << kernel;
   }
-  Write("kn.npy", NpyOf(Floats::Of(
-                      256, 40, [&](int64_t k, int64_t n) { return w(n, k); })));
-  EXPECT_NEAR(
-      Printed("report kn.npy --transposed --input x.npy --as int4 --batch 1")
-          ["tensors"][0]["kernels"][0]["error"],
-      report["kernels"][0]["error"], 1e-9);
 }
 
 TEST_F(FindingsTest, OrdinaryActivationsAllowNarrowKernels) {
@@ -100,12 +100,28 @@ TEST_F(FindingsTest, OutliersRuleThemOut) {
   EXPECT_EQ(report["smaller"], nullptr);
 }
 
+TEST_F(FindingsTest, QuantizedWeightsGetNoVerdict) {
+  EXPECT_EQ(
+      Report(random_.Gaussians(40, 64), random_.Gaussians(2, 64))["quantized"],
+      false);
+  ASSERT_EQ(Run("pack w.npy --as int4 --output w.nmm"), 0);
+  EXPECT_EQ(
+      Printed(
+          "report w.nmm --input x.npy --batch 1")["tensors"][0]["quantized"],
+      true);
+  ASSERT_EQ(Run("report w.nmm --input x.npy --batch 1"), 0);
+  EXPECT_THAT(Read("out"), AllOf(HasSubstr("report on the original"),
+                                 ::testing::Not(HasSubstr("within"))));
+}
+
 TEST_F(FindingsTest, ABadInputIsNamed) {
   Write("w.npy", NpyOf(Floats::Filled(3, 2, 1)));
   Write("nan.npy", NpyOf(Floats::Row({1, NAN})));
   Write("none.npy", NpyHeader({0, 2}));
   ExpectRefusal("report w.npy --input nan.npy",
                 "the input at row 0, column 1 is nan");
+  Write("zeros.npy", NpyOf(Floats::Row({0, 0})));
+  ExpectRefusal("report w.npy --input zeros.npy", "all zeros");
   ExpectRefusal("report w.npy --input none.npy", "there are no rows");
   ExpectRefusal("report --input nan.npy", "needs a file of weights");
 }

@@ -38,7 +38,7 @@ absl::Status List(const Request& request, const WeightFile& file,
         {"", "sparse", {a->rows(), a->cols()}, a->bytes().size(), true});
   }
   (request.json ? PrintListAsJson : PrintList)(all);
-  if (const absl::Status whole = file.CheckWhole(); !whole.ok()) {
+  if (const absl::Status& whole = file.model.completeness(); !whole.ok()) {
     std::cerr << "narrowmm: " << whole.message() << "\n";
   }
   return absl::OkStatus();

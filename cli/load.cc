@@ -69,7 +69,7 @@ const Tensor* FindImportance(const Request& request, const std::string& name) {
 absl::StatusOr<Layer> Layer::Of(const Tensor& whole,
                                 std::optional<int64_t> expert,
                                 const Request& request) {
-  Layer layer = {whole, request.transposed};
+  Layer layer = {whole, request.transposed, expert};
   if (expert.has_value()) {
     NARROWMM_ASSIGN_OR_RETURN(layer.tensor, ExpertOf(whole, *expert));
   }

@@ -39,6 +39,7 @@ struct Layer {
 
   Tensor tensor;
   bool transposed = false;
+  std::optional<int64_t> expert = std::nullopt;
   std::vector<float> importance = {};  // Empty if there is none.
 };
 

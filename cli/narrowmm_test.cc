@@ -83,7 +83,7 @@ TEST_F(ProgramTest, MultipliesByOneExpert) {
   ExpectRefusal(multiply + "w.npy --expert 0", "has 2 dimensions");
   ExpectRefusal(multiply + "a.mtx --expert 0", "does not take --expert");
   ASSERT_EQ(Run("report experts --expert 0 --batch 1"), 0);
-  EXPECT_THAT(Read("out"), HasSubstr("Q8_0, 2 x 32"));
+  EXPECT_THAT(Read("out"), HasSubstr("Q8_0, expert 0, 2 x 32"));
 }
 
 TEST_F(ProgramTest, ReportsEachKernelAndEscapesNames) {

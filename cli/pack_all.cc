@@ -8,14 +8,16 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>
+#include <iterator>
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_join.h"
 #include "narrowmm/cli/commands.h"
+#include "narrowmm/cli/findings.h"
 #include "narrowmm/cli/load.h"
 #include "narrowmm/formats/model_writer.h"
 #include "narrowmm/formats/where.h"
@@ -34,17 +36,31 @@ bool Matches(const std::string& pattern, const Tensor& tensor) {
          fnmatch(pattern.c_str(), tensor.name.c_str(), 0) == 0;
 }
 
-// A convolution has three dimensions too, but its last is a short kernel.
-bool IsExperts(const Tensor& tensor) {
-  return tensor.shape.size() == 3 && tensor.shape[1] > 1 &&
-         tensor.shape[2] % 32 == 0 && !tensor.column_major;
+// A convolution has three dimensions too, but mostly a short kernel for its
+// last.
+bool IsExperts(const Tensor& tensor, bool transposed) {
+  if (tensor.shape.size() != 3 || tensor.column_major ||
+      absl::StrContains(tensor.name, "conv"))
+    return false;
+  return tensor.shape[transposed ? 2 : 1] > 1 &&
+         tensor.shape[transposed ? 1 : 2] % 32 == 0;
+}
+
+// Such as the biases of all the experts, or the scales of another tensor's
+// codes.
+bool IsVectors(const Tensor& tensor) {
+  constexpr const char* kEndings[] = {"bias",   "biases",    "scale",
+                                      "scales", "scale_inv", "zeros"};
+  return std::any_of(
+      std::begin(kEndings), std::end(kEndings),
+      [&](const char* ending) { return absl::EndsWith(tensor.name, ending); });
 }
 
 bool ShouldPack(const Tensor& tensor, const Request& request) {
-  const bool is_matrix = IsExperts(tensor)
+  const bool is_matrix = IsExperts(tensor, request.transposed)
                              ? !tensor.data.empty()
                              : tensor.rows() > 1 && tensor.cols() > 1;
-  return is_matrix && DenseWeights::CanImport(tensor) &&
+  return is_matrix && !IsVectors(tensor) && DenseWeights::CanImport(tensor) &&
          tensor.type != kPackedType &&
          std::none_of(request.keep.begin(), request.keep.end(),
                       [&](const std::string& pattern) {
@@ -55,7 +71,8 @@ bool ShouldPack(const Tensor& tensor, const Request& request) {
 // How the output will list it.
 Tensor AsPacked(const Tensor& tensor, bool transposed) {
   Tensor packed = {tensor.name, kPackedType, tensor.shape, false, {}};
-  if (!IsExperts(tensor)) packed.shape = {tensor.rows(), tensor.cols()};
+  if (!IsExperts(tensor, transposed))
+    packed.shape = {tensor.rows(), tensor.cols()};
   if (transposed)
     std::iter_swap(packed.shape.end() - 2, packed.shape.end() - 1);
   return packed;
@@ -79,19 +96,20 @@ absl::Status CheckFlags(const Request& request, const WeightFile& file) {
       request.importance->Find("").ok()
           ? file.Matrices().size() == 1
           : any_tensor([&](const Tensor& tensor) {
-              return FindImportance(request, tensor.name) != nullptr;
+              return ShouldPack(tensor, request) &&
+                     FindImportance(request, tensor.name) != nullptr;
             });
   if (fits) return absl::OkStatus();
   return InFile(request.importance->paths()[0],
                 Invalid("for --all, the importance must be a safetensors or "
-                        "GGUF file that names the model's tensors"));
+                        "GGUF file that names the tensors to pack"));
 }
 
 // Returns what the tensor became.
 absl::StatusOr<std::string> AddPacked(const Tensor& tensor,
                                       const Request& request,
                                       ModelWriter& writer, Context& context) {
-  const bool is_experts = IsExperts(tensor);
+  const bool is_experts = IsExperts(tensor, request.transposed);
   std::vector<DenseWeights> matrices;
   std::vector<absl::string_view> pieces;
   for (int64_t e = 0; e < (is_experts ? tensor.shape[0] : 1); ++e) {
@@ -128,7 +146,7 @@ void DropMappedPages(absl::string_view bytes) {
 
 absl::Status PackAll(const Request& request, const WeightFile& file,
                      Context& context) {
-  NARROWMM_RETURN_IF_ERROR(file.CheckWhole());
+  NARROWMM_RETURN_IF_ERROR(file.model.completeness());
   NARROWMM_RETURN_IF_ERROR(CheckFlags(request, file));
   std::vector<Tensor> listed = file.tensors;
   for (Tensor& tensor : listed) {
@@ -152,8 +170,7 @@ absl::Status PackAll(const Request& request, const WeightFile& file,
     }
     DropMappedPages(tensor.data);
     absl::FPrintF(stderr, "[%d/%d] %s, %s: %s\n", ++done, file.tensors.size(),
-                  Quoted(tensor.name), absl::StrJoin(tensor.shape, "x"),
-                  result);
+                  Quoted(tensor.name), ShapeText(tensor.shape), result);
   }
   NARROWMM_RETURN_IF_ERROR(writer.Finish());
   absl::FPrintF(

@@ -27,11 +27,12 @@ class PackAllTest : public ProgramFixture {
     Write("m/one", SafetensorsOf(
                        {{"flag", "BOOL", {3}, "\1\1\1"},
                         Floats("fc", {33, 40}),
-                        Floats("bias", {33}),
+                        Floats("norm", {33}),
+                        Floats("exps.bias", {3, 2}),
                         {"ids", "I64", {2, 2}, Bytes<int64_t>({1, 2, 3, 4})}}));
     Write("m/two",
-          SafetensorsOf({Floats("embed", {5, 8}), Floats("conv", {4, 5, 3}),
-                         Floats("experts", {3, 2, 64}),
+          SafetensorsOf({Floats("embed", {5, 8}), Floats("conv", {4, 5, 32}),
+                         Floats("experts", {3, 32, 64}),
                          Floats("mask", {1, 1, 4, 4}),
                          Floats(R"(a\"\n)", {0, 2})}));
     Write("m/model.safetensors.index.json",
@@ -76,21 +77,23 @@ class PackAllTest : public ProgramFixture {
 TEST_F(PackAllTest, PacksEachMatrixAsItWouldAloneAndKeepsTheRest) {
   const ModelFile model = Packed("m --as int4 --keep 'emb*'");
   EXPECT_THAT(Read("err"),
-              AllOf(HasSubstr("[1/9] \"fc\", 33x40: int4, block 32"),
-                    HasSubstr("3 tensors packed and 6 kept")));
+              AllOf(HasSubstr("[1/10] \"fc\", 33x40: int4, block 32"),
+                    HasSubstr("3 tensors packed and 7 kept")));
   EXPECT_TRUE(Must(model.Weights("fc")).bytes() ==
               PackedAlone("m --as int4 --tensor fc"));
   EXPECT_TRUE(Must(model.Weights("conv")).bytes() ==
               PackedAlone("m --as int4 --tensor conv"));
   EXPECT_TRUE(Must(model.Experts("experts"))[2].bytes() ==
               PackedAlone("m --as int4 --tensor experts --expert 2"));
-  ExpectUnchanged(model, "m",
-                  {"flag", "bias", "ids", "embed", "mask", "a\"\n"});
+  ExpectUnchanged(
+      model, "m",
+      {"flag", "norm", "exps.bias", "ids", "embed", "mask", "a\"\n"});
   EXPECT_EQ(
       reinterpret_cast<uintptr_t>(Must(model.Find("ids"))->data.data()) % 8, 0);
   ASSERT_EQ(Run("list all"), 0);
-  EXPECT_THAT(Read("out"),
-              ContainsRegex("\"experts\" +packed int4, block 32 +3x2x64 +yes"));
+  EXPECT_THAT(
+      Read("out"),
+      ContainsRegex("\"experts\" +packed int4, block 32 +3x32x64 +yes"));
   EXPECT_EQ(Run("report all --batch 1"), 0);
 }
 
@@ -113,7 +116,7 @@ TEST_F(PackAllTest, ASecondPassPacksOnlyWhatWasKept) {
               PackedAlone("m --tensor embed --as int16"));
   EXPECT_TRUE(Must(model.Weights("conv")).bytes() ==
               PackedAlone("m --tensor conv --as int16"));
-  EXPECT_THAT(Must(model.Find("experts"))->shape, ElementsAre(3, 64, 2));
+  EXPECT_THAT(Must(model.Find("experts"))->shape, ElementsAre(3, 64, 32));
 }
 
 TEST_F(PackAllTest, ExpertsMayDifferInSizeAndImportance) {
@@ -145,6 +148,9 @@ TEST_F(PackAllTest, GgufsTypesPassThroughOrPackAsStored) {
   EXPECT_TRUE(Must(model.Weights("q")).bytes() == PackedAlone("g --tensor q"));
   Write("cut", Read("g").substr(0, Read("g").size() - 1));
   ExpectRefusal("pack cut --all --output x", "\"odd\" does not fit its shape");
+  Write("cut", Read("g").substr(0, Read("g").size() - 132 - 32));
+  ExpectRefusal("pack cut --all --output x",
+                "cut short before tensor \"unknown\"");
 }
 
 TEST_F(PackAllTest, AFailureKeepsTheOldOutputAndLeavesNoOther) {
@@ -161,7 +167,7 @@ TEST_F(PackAllTest, AFailureKeepsTheOldOutputAndLeavesNoOther) {
   ExpectRefusal("pack m --output all --keep fc", "does not take --keep");
   ExpectRefusal("pack m --all --output m/two", "the weights' own file");
   ExpectRefusal("pack m --all --output all --as int4 --importance i.npy",
-                "names the model's tensors");
+                "names the tensors to pack");
   EXPECT_EQ(Run("pack bad --all --output all"), 1);
   EXPECT_THAT(
       Read("err"),

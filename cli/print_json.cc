@@ -41,6 +41,8 @@ Json MatrixJson(const MatrixFinding& matrix) {
   Json json = {{"name", matrix.name},
                {"type", matrix.type},
                {"shape", {matrix.rows, matrix.cols}}};
+  json["quantized"] = matrix.is_quantized;
+  if (matrix.expert.has_value()) json["expert"] = *matrix.expert;
   if (!matrix.refusal.empty()) json["refused"] = matrix.refusal;
   if (matrix.entries.has_value()) {
     json["entries"] = *matrix.entries;

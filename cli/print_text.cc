@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <cstdio>
 #include <string>
 #include <vector>
@@ -64,8 +65,15 @@ std::string WithFlags(const KernelFinding& kernel) {
       kernel.flags.empty() ? "as it is stored" : kernel.flags);
 }
 
-void PrintAdvice(const Advice& advice,
-                 const std::vector<KernelFinding>& kernels) {
+void PrintAdvice(const Advice& advice, const MatrixFinding& matrix) {
+  const std::vector<KernelFinding>& kernels = matrix.kernels;
+  if (matrix.is_quantized) {
+    absl::PrintF(
+        "\nUse %s, if these weights are good enough. To find that out, report "
+        "on the original ones.\n",
+        WithFlags(kernels[advice.use]));
+    return;
+  }
   absl::PrintF("\nUse %s: %s a centred error within %g%%.\n",
                WithFlags(kernels[advice.use]),
                advice.meets_target ? "the smallest with"
@@ -81,6 +89,10 @@ void PrintAdvice(const Advice& advice,
 }
 
 }  // namespace
+
+std::string ShapeText(const std::vector<int64_t>& shape) {
+  return shape.empty() ? "scalar" : absl::StrJoin(shape, "x");
+}
 
 void PrintList(const std::vector<Listed>& tensors) {
   // One long name does not push all the rows aside.
@@ -98,8 +110,7 @@ void PrintList(const std::vector<Listed>& tensors) {
   };
   print("name", "type", "shape", "runs");
   for (const Listed& tensor : tensors) {
-    print(Quoted(tensor.name), Bare(tensor.type),
-          tensor.shape.empty() ? "scalar" : absl::StrJoin(tensor.shape, "x"),
+    print(Quoted(tensor.name), Bare(tensor.type), ShapeText(tensor.shape),
           tensor.runs ? "yes" : "no");
   }
 }
@@ -123,17 +134,22 @@ void PrintHeading(const MatrixFinding& first, const Context& context) {
 
 void PrintMatrix(const MatrixFinding& matrix) {
   if (matrix.entries.has_value()) return PrintSparse(matrix);
-  absl::PrintF("\n%s, %d x %d\n",
-               matrix.name.empty()
-                   ? "A generated layer"
-                   : Quoted(matrix.name) + ", " + Bare(matrix.type),
-               matrix.rows, matrix.cols);
+  std::string title = matrix.name.empty()
+                          ? "A generated layer"
+                          : Quoted(matrix.name) + ", " + Bare(matrix.type);
+  if (matrix.expert.has_value())
+    absl::StrAppend(&title, ", expert ", *matrix.expert);
+  absl::PrintF("\n%s, %d x %d\n", title, matrix.rows, matrix.cols);
+  if (matrix.is_quantized)
+    absl::PrintF(
+        "  The errors leave out what quantizing these weights has cost "
+        "already.\n");
   if (matrix.refusal.empty()) {
     PrintKernels(matrix);
   } else {
     absl::PrintF("  %s\n", matrix.refusal);
   }
-  if (matrix.advice.has_value()) PrintAdvice(*matrix.advice, matrix.kernels);
+  if (matrix.advice.has_value()) PrintAdvice(*matrix.advice, matrix);
   std::fflush(stdout);
 }
 

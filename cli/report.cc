@@ -34,6 +34,16 @@ std::vector<Kind> KindsToTry(const Layer& layer, const Request& request) {
   return kinds;
 }
 
+std::string AllFlags(const Kind& kind, bool f32_activations,
+                     const Request& request) {
+  std::string flags = FlagsFor(kind);
+  if (f32_activations) flags += " --f32_activations";
+  if (request.transposed) flags += " --transposed";
+  if (request.importance.has_value() && kind.name == "int4")
+    flags += " --importance " + Quoted(request.importance->paths()[0]);
+  return std::string(absl::StripLeadingAsciiWhitespace(flags));
+}
+
 // Adds the findings for one kind. With real activations, blockwise weights are
 // also tried with those left as f32.
 absl::Status TryKind(const Kind& kind, const Layer& layer,
@@ -42,14 +52,14 @@ absl::Status TryKind(const Kind& kind, const Layer& layer,
   NARROWMM_ASSIGN_OR_RETURN(const DenseWeights weights,
                             layer.As(kind, context));
   const Kind packed = KindOf(weights);
-  for (const bool f32 : {false, true}) {
-    const bool wanted = f32 ? request.f32_activations || !request.input.empty()
-                            : !request.f32_activations;
-    if (packed.block.has_value() ? !wanted : f32) continue;
+  std::vector<bool> choices = {request.f32_activations};
+  if (!request.f32_activations && !request.input.empty() &&
+      packed.block.has_value())
+    choices.push_back(true);
+  for (const bool f32 : choices) {
     KernelFinding finding;
     finding.name = Describe(packed) + (f32 ? ", f32 x" : "");
-    finding.flags = absl::StripLeadingAsciiWhitespace(
-        FlagsFor(kind) + (f32 ? " --f32_activations" : ""));
+    finding.flags = AllFlags(kind, f32, request);
     NARROWMM_RETURN_IF_ERROR(trial.Measure(weights, f32, context, finding));
     kernels.push_back(std::move(finding));
   }
@@ -173,7 +183,7 @@ absl::StatusOr<std::vector<Layer>> ChooseLayers(const Request& request,
   std::vector<Layer> chosen;
   if (!request.tensor.empty() || !request.input.empty() ||
       request.expert.has_value() || request.importance.has_value() ||
-      file.tensors.size() == 1) {
+      (file.tensors.size() == 1 && file.Matrices().empty())) {
     NARROWMM_ASSIGN_OR_RETURN(chosen.emplace_back(),
                               ChosenLayer(request, file));
     return chosen;
@@ -210,6 +220,8 @@ absl::Status ReportLayers(const std::vector<Layer>& layers,
     matrix.type = layer.tensor.type;
     matrix.rows = layer.rows();
     matrix.cols = layer.cols();
+    matrix.expert = layer.expert;
+    matrix.is_quantized = IsQuantized(layer.tensor);
     if (absl::Status status = MeasureDense(layer, request, context, matrix);
         !status.ok()) {
       if (++refused == layers.size()) return status;

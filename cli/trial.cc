@@ -26,15 +26,19 @@ int64_t RowsToCheck(int64_t input_rows, int64_t weights) {
   return std::min(input_rows, std::max(kLeastRows, kProducts / weights));
 }
 
-absl::Status CheckFinite(MatrixView<const float> input) {
+absl::Status CheckInput(MatrixView<const float> input) {
+  bool all_zeros = !input.empty();
   for (int64_t m = 0; m < input.rows(); ++m) {
     for (int64_t k = 0; k < input.cols(); ++k) {
+      all_zeros &= input(m, k) == 0;
       if (std::isfinite(input(m, k))) continue;
       return internal::Invalid("the input at row ", m, ", column ", k, " is ",
                                input(m, k));
     }
   }
-  return absl::OkStatus();
+  return all_zeros
+             ? internal::Invalid("the input is all zeros, which shows no error")
+             : absl::OkStatus();
 }
 
 void MultiplyExactly(MatrixView<const float> x, MatrixView<const float> weights,
@@ -93,7 +97,7 @@ absl::StatusOr<Trial> Trial::Make(MatrixView<const float> weights,
                                   MatrixView<const float> input,
                                   std::vector<int64_t> batches,
                                   Context& context) {
-  NARROWMM_RETURN_IF_ERROR(CheckFinite(input));
+  NARROWMM_RETURN_IF_ERROR(CheckInput(input));
   const int64_t n = transposed ? weights.cols() : weights.rows();
   const int64_t k = transposed ? weights.rows() : weights.cols();
   const int64_t checked = RowsToCheck(input.rows(), n * k);

@@ -18,7 +18,6 @@
 namespace narrowmm::cli {
 namespace {
 
-using internal::About;
 using internal::InFile;
 using internal::Invalid;
 using internal::Quoted;
@@ -84,15 +83,6 @@ bool WeightFile::Includes(const std::string& other) const {
          std::any_of(model.paths().begin(), model.paths().end(), is_other);
 }
 
-absl::Status WeightFile::CheckWhole() const {
-  const Gguf* const gguf = model.gguf();
-  const double part =
-      gguf != nullptr ? gguf->Number("split.no").value_or(0) : 0;
-  if (part == 0) return absl::OkStatus();
-  return InFile(path, Invalid("this is only part ", part + 1,
-                              " of a model; name the first for all of it"));
-}
-
 absl::StatusOr<const Tensor*> WeightFile::Find(const std::string& name) const {
   const std::vector<const Tensor*> matrices = Matrices();
   if (name.empty() && tensors.size() == 1) return tensors.data();
@@ -100,9 +90,7 @@ absl::StatusOr<const Tensor*> WeightFile::Find(const std::string& name) const {
   for (const Tensor& tensor : tensors) {
     if (tensor.name == name) return &tensor;
   }
-  if (!name.empty())
-    NARROWMM_RETURN_IF_ERROR(
-        About(absl::StrCat("there is no tensor ", Quoted(name)), CheckWhole()));
+  if (!name.empty() && !model.completeness().ok()) return model.Find(name);
   std::string message = name.empty()
                             ? absl::StrCat("choose one of its ", tensors.size(),
                                            " tensors with --tensor")

@@ -29,9 +29,6 @@ struct WeightFile {
   // Whether `other` is one of its files, under any name.
   bool Includes(const std::string& other) const;
 
-  // Fails for a later part of a split GGUF.
-  absl::Status CheckWhole() const;
-
   std::string path;
   MappedFile file;  // Empty if `model` has the tensors.
   ModelFile model;

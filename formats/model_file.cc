@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "narrowmm/formats/model_paths.h"
 #include "narrowmm/formats/out_of_memory.h"
 #include "narrowmm/formats/safetensors.h"
@@ -21,6 +22,7 @@
 namespace narrowmm {
 
 namespace fs = std::filesystem;
+using internal::GgufEnding;
 using internal::InFile;
 using internal::Invalid;
 using internal::Quoted;
@@ -105,16 +107,23 @@ absl::Status ModelFile::ReadGguf(const std::string& path,
   NARROWMM_ASSIGN_OR_RETURN(const Gguf gguf, Gguf::Parse(first));
   gguf_ = gguf;
   NARROWMM_RETURN_IF_ERROR(AddAll(gguf.TensorsWithData()));
-  const double count = gguf.Number("split.count").value_or(1);
-  if (count <= 1 || gguf.Number("split.no").value_or(0) != 0)
+  const double claimed = gguf.Number("split.count").value_or(1);
+  if (!(claimed > 1)) return absl::OkStatus();
+  if (claimed > UINT16_MAX)
+    return Invalid("it claims ", claimed, " parts; the limit is ", UINT16_MAX);
+  const auto count = static_cast<int>(claimed);
+  const double own = gguf.Number("split.no").value_or(0);
+  absl::string_view start = path;
+  if (own != 0 || !absl::ConsumeSuffix(&start, GgufEnding(0, count))) {
+    completeness_ = InFile(
+        path, Invalid("this is only part ", own + 1, " of ", count,
+                      "; for all, open the first under a name that ends in ",
+                      GgufEnding(0, count)));
     return absl::OkStatus();
-  if (!(count <= UINT16_MAX))
-    return Invalid("it claims ", count, " parts; the limit is ", UINT16_MAX);
+  }
 
   for (int i = 1; i < count; ++i) {
-    NARROWMM_ASSIGN_OR_RETURN(
-        const std::string part_path,
-        internal::GgufPartOf(path, i, static_cast<int>(count)));
+    const std::string part_path = absl::StrCat(start, GgufEnding(i, count));
     NARROWMM_ASSIGN_OR_RETURN(const absl::string_view bytes, Map(part_path));
     NARROWMM_ASSIGN_OR_RETURN(const Gguf part,
                               InFile(part_path, Gguf::Parse(bytes)));
@@ -133,7 +142,9 @@ absl::Status ModelFile::ReadGguf(const std::string& path,
 absl::StatusOr<const Tensor*> ModelFile::Find(absl::string_view name) const {
   const auto place = places_.find(std::string(name));
   if (place != places_.end()) return &tensors_[place->second];
-  return absl::NotFoundError(absl::StrCat("there is no tensor ", Quoted(name)));
+  return absl::NotFoundError(absl::StrCat("there is no tensor ", Quoted(name),
+                                          completeness_.ok() ? "" : ": ",
+                                          completeness_.message()));
 }
 
 }  // namespace narrowmm

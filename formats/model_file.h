@@ -30,11 +30,17 @@ class ModelFile {
   //   - a safetensors, GGUF or npy file, or a packed model;
   //   - a safetensors index, whose parts must lie in its folder or be links to
   //     the blobs of Hugging Face's cache;
-  //   - the first part of a split GGUF (a later part is read alone);
+  //   - the first part of a split GGUF;
   //   - a folder with one such model.
   //
   // It reads only headers. An error names the file that it is about.
   static absl::StatusOr<ModelFile> Open(const std::string& path);
+
+  // An error if this is a later part of a split GGUF, or a first one that has
+  // been renamed. Those are read alone.
+  const absl::Status& completeness() const ABSL_ATTRIBUTE_LIFETIME_BOUND {
+    return completeness_;
+  }
 
   // Part after part. Each has its data, whatever its type.
   const std::vector<Tensor>& tensors() const ABSL_ATTRIBUTE_LIFETIME_BOUND {
@@ -77,6 +83,7 @@ class ModelFile {
   std::vector<Tensor> tensors_;
   std::map<std::string, size_t> places_;
   std::optional<Gguf> gguf_;
+  absl::Status completeness_;
 };
 
 }  // namespace narrowmm

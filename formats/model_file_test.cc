@@ -114,9 +114,11 @@ TEST_F(ModelFileTest, AnIndexCannotLeadOutsideItsFolder) {
   Write("other/x", Shard("b", 2));
   fs::create_directory_symlink("../other", folder_ / "m/door");
   fs::create_symlink("../other/x", folder_ / "m/link");
-  for (const std::string& path :
-       std::vector<std::string>{"../other/x", "sub/../../other/x",
-                                folder_ / "other/x", "door/x", "link"}) {
+  Write("other/blobs/x", Shard("b", 2));
+  fs::create_symlink("../other/blobs/x", folder_ / "m/blob");
+  for (const std::string& path : std::vector<std::string>{
+           "../other/x", "sub/../../other/x", folder_ / "other/x", "door/x",
+           "link", "blob"}) {
     Write(std::string("m/") + kIndex, Index(path));
     EXPECT_THAT(Open("m"), FailsWith("outside its folder")) << path;
   }
@@ -133,6 +135,12 @@ TEST_F(ModelFileTest, TheLinksOfHuggingFacesCacheWork) {
                        folder_ / "snapshots/1a2b" / name);
   }
   EXPECT_THAT(Values("snapshots/1a2b"), ElementsAre(1, 2));
+  WriteShards("download");
+  Write("hub/models--a--b/blobs/3c4d", Shard("b", 7));
+  fs::remove(folder_ / "download" / kSecond);
+  fs::create_symlink(folder_ / "hub/models--a--b/blobs/3c4d",
+                     folder_ / "download" / kSecond);
+  EXPECT_THAT(Values("download"), ElementsAre(1, 7));
 }
 
 TEST_F(ModelFileTest, BadIndexesAreNamed) {
@@ -172,6 +180,8 @@ TEST_F(ModelFileTest, OpensASplitGgufByItsFirstPart) {
   EXPECT_THAT(Values(first), ElementsAre(1, 2));
   EXPECT_THAT(Values("g"), ElementsAre(1, 2));
   EXPECT_THAT(Values(second), ElementsAre(2));
+  EXPECT_THAT(Must(Open(second)).completeness(), FailsWith("only part 2 of 2"));
+  EXPECT_OK(Must(Open(first)).completeness());
   EXPECT_EQ(Must(Must(Open("g")).gguf()->Number("split.no")), 0);
 
   Write(second, GgufPart(1, "a", 2));
@@ -183,8 +193,9 @@ TEST_F(ModelFileTest, OpensASplitGgufByItsFirstPart) {
   fs::remove(folder_ / second);
   EXPECT_THAT(Open(first), FailsWith("m-00002-of-00002.gguf\": No such file"));
   fs::rename(folder_ / first, folder_ / "renamed.gguf");
-  EXPECT_THAT(Open("renamed.gguf"),
-              FailsWith("must end in -00001-of-00002.gguf"));
+  EXPECT_THAT(Values("renamed.gguf"), ElementsAre(1));
+  EXPECT_THAT(Must(Open("renamed.gguf")).Find("b"),
+              FailsWith("ends in -00001-of-00002.gguf"));
 }
 
 bool LiesIn(const DenseWeights& weights, const Tensor& tensor) {

@@ -8,7 +8,6 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/strip.h"
 #include "narrowmm/formats/descriptor.h"
 #include "narrowmm/internal/runtime/status.h"
 
@@ -26,6 +25,20 @@ std::string PartNumber(const fs::path& name) {
   const bool numbered =
       end.size() == kLength && end[0] == '-' && end.substr(6, 4) == "-of-";
   return numbered ? end.substr(1, 5) : "";
+}
+
+bool LiesWithin(const fs::path& path, const fs::path& folder) {
+  return *path.lexically_relative(folder).begin() != "..";
+}
+
+// The cache has models--NAME/blobs/HASH beside models--NAME/snapshots/REVISION.
+// A folder that was downloaded with links leads there too.
+bool IsCachedBlob(const fs::path& file, const fs::path& folder) {
+  const fs::path blobs = file.parent_path();
+  const fs::path model = blobs.parent_path();
+  return blobs.filename() == "blobs" &&
+         (LiesWithin(folder, model) ||
+          absl::StartsWith(model.filename().native(), "models--"));
 }
 
 }  // namespace
@@ -79,19 +92,9 @@ absl::StatusOr<fs::path> MainFileOf(const fs::path& folder) {
               : start + ".safetensors.index.json")));
 }
 
-absl::StatusOr<fs::path> GgufPartOf(const fs::path& first, int index,
-                                    int count) {
-  const auto ending = [&](int number) {
-    return absl::StrCat("-", absl::Dec(number, absl::kZeroPad5), "-of-",
-                        absl::Dec(count, absl::kZeroPad5), ".gguf");
-  };
-  absl::string_view start = first.native();
-  if (absl::ConsumeSuffix(&start, ending(1))) {
-    return fs::path(absl::StrCat(start, ending(index + 1)));
-  }
-  return Invalid("it is the first of ", count,
-                 " parts, and to find the others its name must end in ",
-                 ending(1));
+std::string GgufEnding(int index, int count) {
+  return absl::StrCat("-", absl::Dec(index + 1, absl::kZeroPad5), "-of-",
+                      absl::Dec(count, absl::kZeroPad5), ".gguf");
 }
 
 absl::Status CheckBeside(const fs::path& index, const fs::path& part) {
@@ -101,11 +104,8 @@ absl::Status CheckBeside(const fs::path& index, const fs::path& part) {
   if (error) return Cannot("open", index, error.value());
   const fs::path target = fs::canonical(part, error);
   if (error) return Cannot("open", part, error.value());
-  const fs::path home = target.parent_path();
-  if (*target.lexically_relative(folder).begin() != ".." ||
-      home.filename() == "blobs" || home.parent_path().filename() == "blobs") {
+  if (LiesWithin(target, folder) || IsCachedBlob(target, folder))
     return absl::OkStatus();
-  }
   return Invalid("its part ", Quoted(part.native()),
                  " is a link that leads outside its folder");
 }

@@ -4,6 +4,7 @@
 #define NARROWMM_FORMATS_MODEL_PATHS_H_
 
 #include <filesystem>
+#include <string>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -15,9 +16,8 @@ namespace narrowmm::internal {
 absl::StatusOr<std::filesystem::path> MainFileOf(
     const std::filesystem::path& folder);
 
-// Part `index`, from 0, of the GGUF that starts with `first`.
-absl::StatusOr<std::filesystem::path> GgufPartOf(
-    const std::filesystem::path& first, int index, int count);
+// How the name of part `index`, from 0, of a split GGUF ends.
+std::string GgufEnding(int index, int count);
 
 // Fails if a link takes `part` out of the folder of `index`, other than to a
 // blob of Hugging Face's cache.

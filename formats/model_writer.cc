@@ -49,6 +49,10 @@ absl::Status CheckStorable(const Tensor& tensor) {
     return Invalid("tensor ", name,
                    " is in Fortran order, and so cannot be kept as it is");
   }
+  if (tensor.type != kPackedType && tensor.data.empty() &&
+      tensor.rows() * tensor.cols() != 0) {
+    return Invalid("the file is cut short before tensor ", name);
+  }
   return CheckDataSize(tensor);
 }
 

@@ -79,11 +79,11 @@ class IntWeights {
   // Unsigned codes and their zero points are stored less half their range.
   // int16 weights can have only a zero point that is then 0.
   using Unsigned = std::make_unsigned_t<Int>;
-  static absl::StatusOr<IntWeights> FromCodes(
+  static absl::StatusOr<IntWeights> FromCodesWith(
       MatrixView<const Int> codes, absl::Span<const float> scales,
       absl::Span<const Int> zero_points,
       WeightOrder order = WeightOrder::kNByK);
-  static absl::StatusOr<IntWeights> FromCodes(
+  static absl::StatusOr<IntWeights> FromCodesWith(
       MatrixView<const Unsigned> codes, absl::Span<const float> scales,
       absl::Span<const Unsigned> zero_points,
       WeightOrder order = WeightOrder::kNByK);

@@ -293,11 +293,11 @@ absl::StatusOr<IntWeights<Int>> IntWeights<Int>::QuantizeWith(
 template <typename Int>
 absl::StatusOr<IntWeights<Int>> IntWeights<Int>::FromCodes(
     MatrixView<const Int> codes, absl::Span<const float> scales) {
-  return FromCodes(codes, scales, {});
+  return FromCodesWith(codes, scales, {});
 }
 
 template <typename Int>
-absl::StatusOr<IntWeights<Int>> IntWeights<Int>::FromCodes(
+absl::StatusOr<IntWeights<Int>> IntWeights<Int>::FromCodesWith(
     MatrixView<const Int> codes, absl::Span<const float> scales,
     absl::Span<const Int> zero_points, WeightOrder order) {
   return Access::Wrap<IntWeights>(
@@ -305,7 +305,7 @@ absl::StatusOr<IntWeights<Int>> IntWeights<Int>::FromCodes(
 }
 
 template <typename Int>
-absl::StatusOr<IntWeights<Int>> IntWeights<Int>::FromCodes(
+absl::StatusOr<IntWeights<Int>> IntWeights<Int>::FromCodesWith(
     MatrixView<const Unsigned> codes, absl::Span<const float> scales,
     absl::Span<const Unsigned> zero_points, WeightOrder order) {
   return Access::Wrap<IntWeights>(

@@ -55,9 +55,9 @@ void CheckRandomProduct(Random& random, Context* context) {
       random.Integers<W>(1, random.OneOf<int64_t>({1, w.rows()}));
   const auto weights =
       Must(random.Int(0, 1) == 0
-               ? Int8Weights::FromCodes(w, {0.5f}, w_zeros.span())
-               : Int8Weights::FromCodes(Turned(w), {0.5f}, w_zeros.span(),
-                                        WeightOrder::kKByN));
+               ? Int8Weights::FromCodesWith(w, {0.5f}, w_zeros.span())
+               : Int8Weights::FromCodesWith(Turned(w), {0.5f}, w_zeros.span(),
+                                            WeightOrder::kKByN));
   const auto expected =
       test::Product<int64_t>(Less(x, x_zeros), Less(w, w_zeros));
 
@@ -102,7 +102,7 @@ TEST_P(ZeroPointsTest, TheLargestSumsDoNotWrap) {
   for (const int64_t k : {32768, 33025, 33026, 70000}) {
     const Bytes x = Bytes::Filled(14, k, 255);
     const auto weights =
-        Must(Int8Weights::FromCodes(Bytes::Filled(2, k, 0), {1.0f}, {255}));
+        Must(Int8Weights::FromCodesWith(Bytes::Filled(2, k, 0), {1.0f}, {255}));
     const std::vector<int32_t> zeros = {0, 0, 0, 0, 0, 0, 0,
                                         0, 0, 0, 0, 0, 0, 254};
     Matrix<int64_t> y(14, 2);
@@ -133,14 +133,14 @@ TEST_P(ZeroPointsTest, RowsOfInt16HaveThemToo) {
 TEST_P(ZeroPointsTest, ASmallMatMulInteger) {
   Matrix<int32_t> y(1, 1);
   const auto weights =
-      Must(Int8Weights::FromCodes(Bytes::Row({130, 120}), {1.0f}, {128}));
+      Must(Int8Weights::FromCodesWith(Bytes::Row({130, 120}), {1.0f}, {128}));
   ASSERT_OK(MatMul(Bytes::Row({3, 5}), weights, y, {{}, 1}, &context_));
   EXPECT_EQ(y(0, 0), -28);
 }
 
 TEST_P(ZeroPointsTest, F32ActivationsTakeOnnxsRule) {
   const auto weights =
-      Must(Int8Weights::FromCodes(Bytes::Row({3, 0}), {1.0f}, {1}));
+      Must(Int8Weights::FromCodesWith(Bytes::Row({3, 0}), {1.0f}, {1}));
   Matrix<float> y(1, 1);
   ASSERT_OK(MatMul(Matrix<float>::Row({-200, 5}), weights, y,
                    {{}, {}, Quantization::Onnx(1)}, &context_));
@@ -153,7 +153,7 @@ TEST(ZeroPointWeightsTest, KeepThemThroughSelectAndView) {
   const Bytes zeros =
       Bytes::Of(1, 40, [](int64_t, int64_t n) { return 2 * n; });
   const auto selected =
-      Must(Must(Int8Weights::FromCodes(codes, {2.0f}, zeros.span()))
+      Must(Must(Int8Weights::FromCodesWith(codes, {2.0f}, zeros.span()))
                .Select({35, 1}));
   const auto weights = Must(Int8Weights::View(selected.bytes()));
   EXPECT_EQ(weights.zero_point(0), 70 - 128);
@@ -165,17 +165,19 @@ TEST(ZeroPointWeightsTest, KeepThemThroughSelectAndView) {
 TEST(ZeroPointWeightsTest, WithNoneTheBytesAreThoseOfPlainCodes) {
   const auto plain =
       Must(Int8Weights::FromCodes(Matrix<int8_t>::Row({-128, 2}), {1.0f}));
-  EXPECT_TRUE(Must(Int8Weights::FromCodes(Bytes::Row({0, 130}), {1.0f}, {128}))
-                  .bytes() == plain.bytes());
+  EXPECT_TRUE(
+      Must(Int8Weights::FromCodesWith(Bytes::Row({0, 130}), {1.0f}, {128}))
+          .bytes() == plain.bytes());
 }
 
 TEST(ZeroPointWeightsTest, BadArgumentsAreNamed) {
   const Bytes x = Bytes::Filled(3, 2, 1);
-  EXPECT_THAT(Int8Weights::FromCodes(x, {1.0f}, {1, 2}),
+  EXPECT_THAT(Int8Weights::FromCodesWith(x, {1.0f}, {1, 2}),
               FailsWith("zero_points has 2 values for 3 channels"));
-  EXPECT_THAT(Int16Weights::FromCodes(Matrix<int16_t>::Row({1}), {1.0f}, {1}),
-              FailsWith("must be 0"));
-  const auto weights = Must(Int8Weights::FromCodes(x, {1.0f}, {}));
+  EXPECT_THAT(
+      Int16Weights::FromCodesWith(Matrix<int16_t>::Row({1}), {1.0f}, {1}),
+      FailsWith("must be 0"));
+  const auto weights = Must(Int8Weights::FromCodesWith(x, {1.0f}, {}));
   Matrix<int32_t> y(3, 3);
   const auto with = [&](int32_t zero, const std::vector<int32_t>& zeros) {
     return MatMul(x, weights, y, {{}, zero, zeros});

@@ -327,8 +327,8 @@ Job ZeroPointsJob(const JobSpec& spec, Context* /*context*/) {
   const Shape shape(draw);
   const Matrix<uint8_t> codes = draw.Input<uint8_t>(shape.k, shape.n);
   const Matrix<uint8_t> zeros = draw.Input<uint8_t>(1, shape.n);
-  auto weights = api::IntWeights<int8_t>::FromCodes(codes, {0.3f}, zeros.span(),
-                                                    WeightOrder::kKByN);
+  auto weights = api::IntWeights<int8_t>::FromCodesWith(
+      codes, {0.3f}, zeros.span(), WeightOrder::kKByN);
   if (draw.Flag())
     return DenseJob<float, float>(draw, shape, std::move(weights),
                                   IntOptions{});

@@ -81,7 +81,7 @@ std::vector<Sample> Samples() {
                                            Floats::Filled(kRows, 3, 1e-30f)))},
       {"int8", BytesOf(Int8Weights::FromCodes(bytes, row_scales.span()))},
       {"int8_zero_points",
-       BytesOf(Int8Weights::FromCodes(
+       BytesOf(Int8Weights::FromCodesWith(
            Matrix<uint8_t>::Of(
                kRows, kCols,
                [](int64_t n, int64_t k) { return Code(n, k) + 8 + 7 * n; }),

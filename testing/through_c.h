@@ -225,9 +225,9 @@ struct IntWeights : DenseWeights {
                    {}, Sized<narrowmm_pack_options>());
   }
 
-  static Made FromCodes(MatrixView<const uint8_t> codes,
-                        const std::vector<float>& scales,
-                        absl::Span<uint8_t> zeros, WeightOrder order) {
+  static Made FromCodesWith(MatrixView<const uint8_t> codes,
+                            const std::vector<float>& scales,
+                            absl::Span<uint8_t> zeros, WeightOrder order) {
     auto options = Sized<narrowmm_pack_options>();
     options.k_by_n = order == WeightOrder::kKByN;
     return CodesAs(kKind, MatrixOf(codes), MatrixOf(Matrix<float>::Row(scales)),

@@ -19,6 +19,7 @@ absl::StatusOr<Loaded> LoadFiles(const std::string& path) {
                             ModelFile::Open(examples::FromUsersFolder(path)));
   if (file.gguf() == nullptr)
     return internal::Invalid(internal::Quoted(path), " is not a GGUF model");
+  NARROWMM_RETURN_IF_ERROR(file.completeness());
   ModelFile weights = file;
   if (const std::string packed = absl::GetFlag(FLAGS_weights);
       !packed.empty()) {
