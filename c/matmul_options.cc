@@ -34,8 +34,9 @@ std::optional<ChannelRange> ChannelsOf(const Given& given) {
 
 template <typename Options>
 absl::StatusOr<Options> CommonOptions(const Given& given) {
-  if (given.row_zero_points != nullptr)
+  if (given.row_zero_points != nullptr) {
     return Invalid("row_zero_points is only for an integer y");
+  }
   Options options;
   Epilogue& epilogue = options.epilogue;
   epilogue.alpha = ValueOr(given.alpha, epilogue.alpha);

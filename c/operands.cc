@@ -55,8 +55,9 @@ absl::StatusOr<Quantization> QuantizationOf(const narrowmm_quantization& rule) {
     return Invalid("a quantization must have either a scale or a multiplier");
   }
   if (rule.onnx != 0) {
-    if (rule.scale == 0)
+    if (rule.scale == 0) {
       return Invalid("ONNX's rule takes a scale, not a multiplier");
+    }
     return Quantization::Onnx(rule.scale, rule.zero_point);
   }
   return rule.scale != 0

@@ -38,14 +38,17 @@ absl::StatusOr<DenseWeights> PackValues(const Kind& kind,
         values, {{kind.block.value_or(0)}, order}, context));
   }
   const IntPacking per_channel = {Scaling::kPerChannel, order};
-  if (kind.name == "int8")
+  if (kind.name == "int8") {
     return DenseWeights::From(
         Int8Weights::QuantizeWith(values, per_channel, context));
-  if (kind.name == "int16")
+  }
+  if (kind.name == "int16") {
     return DenseWeights::From(
         Int16Weights::QuantizeWith(values, per_channel, context));
-  if (kind.name != "bf16")
+  }
+  if (kind.name != "bf16") {
     return DenseWeights::From(Fp16Weights::Pack(values, order, context));
+  }
   if constexpr (std::is_same_v<T, Float16>) {
     return absl::InternalError("fp16 values must be widened for bf16");
   } else {

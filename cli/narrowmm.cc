@@ -47,8 +47,9 @@ ABSL_FLAG(std::vector<std::string>, keep, {},
           "Tensors that --all leaves as they are: patterns such as '*embed*', "
           "with commas between or in several flags.")
     .OnUpdate([] {
-      for (const std::string& pattern : absl::GetFlag(FLAGS_keep))
+      for (const std::string& pattern : absl::GetFlag(FLAGS_keep)) {
         EveryKeep().push_back(pattern);
+      }
     });
 ABSL_FLAG(std::string, as, "",
           "The kind of weights: int4, int8, int16, fp16 or bf16.");
@@ -185,12 +186,14 @@ absl::StatusOr<Request> ReadRequest(const Command& command) {
     return Invalid("--block is ", Quoted(block), ", not a number or \"row\"");
   }
   NARROWMM_RETURN_IF_ERROR(CheckKind(request.kind));
-  if (request.batch.value_or(1) < 1)
+  if (request.batch.value_or(1) < 1) {
     return Invalid("--batch must be at least 1");
+  }
   if (const std::string path = absl::GetFlag(FLAGS_importance); !path.empty()) {
     const bool tries_int4 = command.run == Report && request.kind.name.empty();
-    if (request.kind.name != "int4" && !tries_int4)
+    if (request.kind.name != "int4" && !tries_int4) {
       return Invalid("--importance goes with --as int4");
+    }
     if (std::error_code ignored;
         std::filesystem::equivalent(path, request.output, ignored)) {
       return Invalid("--output is the file of --importance");
@@ -234,8 +237,9 @@ absl::Status Run(const std::vector<char*>& words) {
     return absl::ErrnoToStatus(errno, folder);
   }
 
-  if (words.size() > 3)
+  if (words.size() > 3) {
     return Invalid("unexpected argument ", Quoted(words[3]));
+  }
   const bool all = absl::GetFlag(FLAGS_all);
   const int threads = absl::GetFlag(FLAGS_threads)
                           .value_or(all ? static_cast<int>(std::clamp<double>(
@@ -261,8 +265,9 @@ absl::Status Run(const std::vector<char*>& words) {
   }
   if (name == "pack" && all) name += " --all";
   for (const Command& command : kCommands) {
-    if (name == command.name)
+    if (name == command.name) {
       return RunOnFile(command, words.size() == 3 ? words[2] : "", context);
+    }
   }
   return Invalid("unknown command ", Quoted(name), "; --help lists them");
 }

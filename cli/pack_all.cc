@@ -40,8 +40,9 @@ bool Matches(const std::string& pattern, const Tensor& tensor) {
 // last.
 bool IsExperts(const Tensor& tensor, bool transposed) {
   if (tensor.shape.size() != 3 || tensor.column_major ||
-      absl::StrContains(tensor.name, "conv"))
+      absl::StrContains(tensor.name, "conv")) {
     return false;
+  }
   return tensor.shape[transposed ? 2 : 1] > 1 &&
          tensor.shape[transposed ? 1 : 2] % 32 == 0;
 }
@@ -71,10 +72,12 @@ bool ShouldPack(const Tensor& tensor, const Request& request) {
 // How the output will list it.
 Tensor AsPacked(const Tensor& tensor, bool transposed) {
   Tensor packed = {tensor.name, kPackedType, tensor.shape, false, {}};
-  if (!IsExperts(tensor, transposed))
+  if (!IsExperts(tensor, transposed)) {
     packed.shape = {tensor.rows(), tensor.cols()};
-  if (transposed)
+  }
+  if (transposed) {
     std::iter_swap(packed.shape.end() - 2, packed.shape.end() - 1);
+  }
   return packed;
 }
 
@@ -137,9 +140,10 @@ absl::StatusOr<std::string> AddPacked(const Tensor& tensor,
 // Otherwise the pages that were read would add up to the whole model.
 void DropMappedPages(absl::string_view bytes) {
   const size_t lead = reinterpret_cast<uintptr_t>(bytes.data()) % getpagesize();
-  if (!bytes.empty())
+  if (!bytes.empty()) {
     madvise(const_cast<char*>(bytes.data()) - lead, lead + bytes.size(),
             MADV_DONTNEED);
+  }
 }
 
 }  // namespace
@@ -150,8 +154,9 @@ absl::Status PackAll(const Request& request, const WeightFile& file,
   NARROWMM_RETURN_IF_ERROR(CheckFlags(request, file));
   std::vector<Tensor> listed = file.tensors;
   for (Tensor& tensor : listed) {
-    if (ShouldPack(tensor, request))
+    if (ShouldPack(tensor, request)) {
       tensor = AsPacked(tensor, request.transposed);
+    }
   }
   ModelWriter writer;
   NARROWMM_RETURN_IF_ERROR(writer.Start(request.output, std::move(listed)));

@@ -81,8 +81,9 @@ void PrintListAsJson(const std::vector<Listed>& tensors) {
 void PrintReportAsJson(const std::vector<MatrixFinding>& matrices,
                        const Context& context) {
   Json list = Json::array();
-  for (const MatrixFinding& matrix : matrices)
+  for (const MatrixFinding& matrix : matrices) {
     list.push_back(MatrixJson(matrix));
+  }
   Print({{"cpu", bench::CpuName()},
          {"isa", std::string(IsaName(context.isa()))},
          {"threads", context.executor()->Concurrency()},

@@ -47,8 +47,9 @@ void PrintKernels(const MatrixFinding& matrix) {
                "error", has_input ? "   centred" : "", "batch", "time",
                "GOP/s");
   for (const KernelFinding& kernel : matrix.kernels) {
-    if (!kernel.refusal.empty())
+    if (!kernel.refusal.empty()) {
       absl::PrintF("  %-22s %s\n", kernel.name, kernel.refusal);
+    }
     for (const Timing& timing : kernel.timings) {
       absl::PrintF("  %-22s %11.2f %9.1e", kernel.name, kernel.bits_per_weight,
                    kernel.errors.relative);
@@ -137,13 +138,15 @@ void PrintMatrix(const MatrixFinding& matrix) {
   std::string title = matrix.name.empty()
                           ? "A generated layer"
                           : Quoted(matrix.name) + ", " + Bare(matrix.type);
-  if (matrix.expert.has_value())
+  if (matrix.expert.has_value()) {
     absl::StrAppend(&title, ", expert ", *matrix.expert);
+  }
   absl::PrintF("\n%s, %d x %d\n", title, matrix.rows, matrix.cols);
-  if (matrix.is_quantized)
+  if (matrix.is_quantized) {
     absl::PrintF(
         "  The errors leave out what quantizing these weights has cost "
         "already.\n");
+  }
   if (matrix.refusal.empty()) {
     PrintKernels(matrix);
   } else {

@@ -26,8 +26,9 @@ using internal::Quoted;
 
 // A quantized tensor is tried as it is stored, unless a kind is asked for.
 std::vector<Kind> KindsToTry(const Layer& layer, const Request& request) {
-  if (!request.kind.name.empty() || IsQuantized(layer.tensor))
+  if (!request.kind.name.empty() || IsQuantized(layer.tensor)) {
     return {request.kind};
+  }
   std::vector<Kind> kinds = {{"int4", 32}, {"int4", 128}, {"int8", {}},
                              {"int8", 32}, {"int16", {}}, {"fp16", {}}};
   if (layer.tensor.type == "BF16") kinds.push_back({"bf16", {}});
@@ -39,8 +40,9 @@ std::string AllFlags(const Kind& kind, bool f32_activations,
   std::string flags = FlagsFor(kind);
   if (f32_activations) flags += " --f32_activations";
   if (request.transposed) flags += " --transposed";
-  if (request.importance.has_value() && kind.name == "int4")
+  if (request.importance.has_value() && kind.name == "int4") {
     flags += " --importance " + Quoted(request.importance->paths()[0]);
+  }
   return std::string(absl::StripLeadingAsciiWhitespace(flags));
 }
 
@@ -54,8 +56,9 @@ absl::Status TryKind(const Kind& kind, const Layer& layer,
   const Kind packed = KindOf(weights);
   std::vector<bool> choices = {request.f32_activations};
   if (!request.f32_activations && !request.input.empty() &&
-      packed.block.has_value())
+      packed.block.has_value()) {
     choices.push_back(true);
+  }
   for (const bool f32 : choices) {
     KernelFinding finding;
     finding.name = Describe(packed) + (f32 ? ", f32 x" : "");
@@ -103,15 +106,17 @@ Advice Advise(const std::vector<KernelFinding>& kernels) {
 // Fails only if no kind can hold the weights.
 absl::Status MeasureDense(const Layer& layer, const Request& request,
                           Context& context, MatrixFinding& matrix) {
-  if (layer.rows() == 0 || layer.cols() == 0)
+  if (layer.rows() == 0 || layer.cols() == 0) {
     return Invalid(Quoted(matrix.name), " has no values");
+  }
   Input input;
   Input::Batch batch;
   if (!request.input.empty()) {
     NARROWMM_ASSIGN_OR_RETURN(input, Input::Read(request.input, context));
     NARROWMM_ASSIGN_OR_RETURN(batch, input.For(layer.rows(), layer.cols()));
-    if (batch.rows.empty())
+    if (batch.rows.empty()) {
       return InFile(request.input, Invalid("there are no rows"));
+    }
   }
   std::vector<int64_t> batches = {1, 32};
   if (request.batch.has_value()) batches = {*request.batch};
@@ -201,9 +206,10 @@ absl::StatusOr<std::vector<Layer>> ChooseLayers(const Request& request,
                     request));
     }
   }
-  if (chosen.empty())
+  if (chosen.empty()) {
     return InFile(file.path,
                   Invalid("there is no matrix of a type that can be read"));
+  }
   return chosen;
 }
 

@@ -56,8 +56,9 @@ void MultiplyExactly(MatrixView<const float> x, MatrixView<const float> weights,
                double* const sums = &y(m, first);
                std::fill_n(sums, count, 0);
                for (int64_t k = 0; k < cols && transposed; ++k) {
-                 for (int64_t n = 0; n < count; ++n)
+                 for (int64_t n = 0; n < count; ++n) {
                    sums[n] += double{x(m, k)} * weights(k, first + n);
+                 }
                }
                for (int64_t n = 0; n < count && !transposed; ++n) {
                  sums[n] = std::transform_reduce(
@@ -87,8 +88,9 @@ double MedianSeconds(absl::FunctionRef<void()> call) {
   constexpr int kRounds = 5;
   constexpr double kRoundSeconds = 0.01;
   std::vector<double> rounds(kRounds);
-  for (double& round : rounds)
+  for (double& round : rounds) {
     round = bench::SecondsPerCall(call, kRoundSeconds);
+  }
   return bench::Median(rounds);
 }
 

@@ -118,8 +118,9 @@ absl::StatusOr<std::vector<DenseWeights>> DenseWeights::ImportExperts(
     const absl::Status status = importer.Pack(
         tensor.data.substr(e * first.data.size(), first.data.size()),
         {0, importer.rows()}, {packed, bytes}, context);
-    if (!status.ok())
+    if (!status.ok()) {
       return internal::About(absl::StrCat("expert ", e), status);
+    }
     NARROWMM_ASSIGN_OR_RETURN(experts[e], View({packed, bytes}));
     experts[e].shared_memory_ = memory;
   }
@@ -215,8 +216,9 @@ absl::StatusOr<DenseWeights> internal::ViewPacked(const Tensor& tensor) {
   NARROWMM_ASSIGN_OR_RETURN(
       DenseWeights weights,
       InTensor(tensor.name, DenseWeights::View(tensor.data)));
-  if (tensor.shape == std::vector<int64_t>{weights.rows(), weights.cols()})
+  if (tensor.shape == std::vector<int64_t>{weights.rows(), weights.cols()}) {
     return weights;
+  }
   return Invalid("tensor ", Quoted(tensor.name), " has packed weights of ",
                  weights.rows(), "x", weights.cols(),
                  ", which is not its shape");

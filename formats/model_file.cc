@@ -59,8 +59,9 @@ absl::Status ModelFile::Add(Tensor tensor) {
 }
 
 absl::Status ModelFile::AddAll(std::vector<Tensor> tensors) {
-  for (Tensor& tensor : tensors)
+  for (Tensor& tensor : tensors) {
     NARROWMM_RETURN_IF_ERROR(Add(std::move(tensor)));
+  }
   return absl::OkStatus();
 }
 
@@ -68,8 +69,9 @@ absl::Status ModelFile::ReadMain(const std::string& path,
                                  absl::string_view bytes) {
   if (internal::LooksLikeIndex(bytes)) return ReadIndexed(path, bytes);
   if (LooksLikeGguf(bytes)) return ReadGguf(path, bytes);
-  if (!bytes.empty() && !LooksLikeTensors(bytes))
+  if (!bytes.empty() && !LooksLikeTensors(bytes)) {
     return internal::UnknownFormat(bytes);
+  }
   NARROWMM_ASSIGN_OR_RETURN(auto tensors, ParseTensors(bytes));
   return AddAll(std::move(tensors));
 }
@@ -83,8 +85,9 @@ absl::Status ModelFile::ReadIndexed(const std::string& path,
     const std::string part_path = fs::path(path).parent_path() / part;
     NARROWMM_RETURN_IF_ERROR(internal::CheckBeside(path, part_path));
     NARROWMM_ASSIGN_OR_RETURN(const absl::string_view bytes, Map(part_path));
-    if (!LooksLikeSafetensors(bytes))
+    if (!LooksLikeSafetensors(bytes)) {
       return InFile(part, internal::UnknownFormat(bytes, "a safetensors file"));
+    }
     NARROWMM_ASSIGN_OR_RETURN(auto tensors,
                               InFile(part, ParseSafetensors(bytes)));
     for (Tensor& tensor : tensors) {
@@ -109,8 +112,9 @@ absl::Status ModelFile::ReadGguf(const std::string& path,
   NARROWMM_RETURN_IF_ERROR(AddAll(gguf.TensorsWithData()));
   const double claimed = gguf.Number("split.count").value_or(1);
   if (!(claimed > 1)) return absl::OkStatus();
-  if (claimed > UINT16_MAX)
+  if (claimed > UINT16_MAX) {
     return Invalid("it claims ", claimed, " parts; the limit is ", UINT16_MAX);
+  }
   const auto count = static_cast<int>(claimed);
   const double own = gguf.Number("split.no").value_or(0);
   absl::string_view start = path;

@@ -38,8 +38,9 @@ std::string GgufPart(uint16_t index, const std::string& name, float value) {
   writer.AddKey("split.no", 2, Bytes<uint16_t>({index}));
   writer.AddKey("split.count", 2, Bytes<uint16_t>({2}));
   writer.AddKey("split.tensors.count", 5, Bytes<int32_t>({2}));
-  if (!name.empty())
+  if (!name.empty()) {
     writer.AddTensor(name, test::kGgufF32, {1, 1}, Bytes<float>({value}));
+  }
   return writer.File();
 }
 
@@ -66,8 +67,9 @@ class ModelFileTest : public test::FolderTest {
     const ModelFile model = Must(Open(path));
     std::vector<float> values;
     values.reserve(model.tensors().size());
-    for (const Tensor& tensor : model.tensors())
+    for (const Tensor& tensor : model.tensors()) {
       values.push_back(Unpacked(Must(model.Weights(tensor.name)))[0]);
+    }
     return values;
   }
 };

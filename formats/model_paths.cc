@@ -104,8 +104,9 @@ absl::Status CheckBeside(const fs::path& index, const fs::path& part) {
   if (error) return Cannot("open", index, error.value());
   const fs::path target = fs::canonical(part, error);
   if (error) return Cannot("open", part, error.value());
-  if (LiesWithin(target, folder) || IsCachedBlob(target, folder))
+  if (LiesWithin(target, folder) || IsCachedBlob(target, folder)) {
     return absl::OkStatus();
+  }
   return Invalid("its part ", Quoted(part.native()),
                  " is a link that leads outside its folder");
 }

@@ -67,8 +67,9 @@ uint64_t Alignment(const Tensor& tensor) {
 absl::Status ModelWriter::Start(const std::string& path,
                                 std::vector<Tensor> tensors) {
   tensors_ = std::move(tensors);
-  for (const Tensor& tensor : tensors_)
+  for (const Tensor& tensor : tensors_) {
     NARROWMM_RETURN_IF_ERROR(CheckStorable(tensor));
+  }
   order_.resize(tensors_.size());
   std::iota(order_.begin(), order_.end(), 0);
   std::stable_sort(order_.begin(), order_.end(), [&](size_t a, size_t b) {
@@ -90,8 +91,9 @@ absl::Status ModelWriter::Start(const std::string& path,
 
 absl::Status ModelWriter::Add(absl::Span<const absl::string_view> pieces) {
   size_t longest = 0;
-  for (const absl::string_view piece : pieces)
+  for (const absl::string_view piece : pieces) {
     longest = std::max(longest, piece.size());
+  }
   const uint64_t start = data_bytes_;
   for (const absl::string_view piece : pieces) {
     NARROWMM_RETURN_IF_ERROR(draft_.Write(size(), piece));

@@ -100,8 +100,9 @@ TEST_P(BlockInt8Test, EachWeightIsWithinHalfAStepWhateverItsRowsMagnitude) {
     ASSERT_OK(weights.Unpack(values));
     for (int64_t n = 0; n < source.rows(); ++n) {
       float largest = 0;
-      for (const float weight : source.span(n))
+      for (const float weight : source.span(n)) {
         largest = std::max(largest, std::fabs(weight));
+      }
       for (int64_t k = 0; k < source.cols(); ++k) {
         ASSERT_NEAR(values(n, k), source(n, k), 0.535 * largest / 127) << n;
       }

@@ -128,8 +128,9 @@ absl::StatusOr<PackedPanels> QuantizeRows(const SourceWeights& weights,
     for (int64_t first = panel * kPanelCols; first < end; first += at_once) {
       const internal::Range some = {first, std::min(first + at_once, end)};
       weights.Read(some, {0, cols}, wide, stride, 1);
-      for (int64_t i = 0; i < Size(some); ++i)
+      for (int64_t i = 0; i < Size(some); ++i) {
         use(first + i, wide + i * stride);
+      }
     }
   };
 

@@ -91,8 +91,9 @@ NARROWMM_INLINE Fit Search(Attempt attempt) {
     }
   } else {
     constexpr float kStretches[] = {-1.0f, -0.6f, -0.3f, 0.3f, 0.6f, 1.0f};
-    for (const float stretch : kStretches)
+    for (const float stretch : kStretches) {
       best = Better(best, attempt(stretch));
+    }
   }
   return best;
 }

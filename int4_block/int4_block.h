@@ -43,7 +43,7 @@ struct Int4Packing {
   WeightOrder order = WeightOrder::kNByK;
   // Empty, or for each of the K columns what its squared error counts for:
   // finite, not negative, and in any unit. The mean squares of real activations
-  // serve best. The search is then wider, and takes about five times as long.
+  // serve best. The search is then wider, and takes several times as long.
   absl::Span<const float> importance = {};
 };
 

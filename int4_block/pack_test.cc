@@ -104,8 +104,9 @@ TEST_P(Int4PackTest, AFaintRowKeepsItsAccuracyAndItsNeighboursTheirValues) {
          exponent -= exponent > -30 ? 1 : 20) {
       SCOPED_TRACE(exponent);
       const Floats source = Floats::Copy(usual);
-      for (float& weight : source.span(35))
+      for (float& weight : source.span(35)) {
         weight = std::ldexp(weight, exponent);
+      }
       const auto weights = Int4Weights::Quantize(source, {32, form}, &context_);
       const Floats values = Unpacked(weights);
       const auto faint = [](const Floats& all) {
@@ -136,8 +137,9 @@ TEST_P(Int4PackTest, ImportanceMovesTheErrorToOtherColumns) {
   const auto cost = [&](const Floats& values) {
     double sum = 0;
     for (int64_t n = 0; n < 70; ++n) {
-      for (int64_t k = 0; k < 200; ++k)
+      for (int64_t k = 0; k < 200; ++k) {
         sum += importance(0, k) * std::pow(values(n, k) - source(n, k), 2);
+      }
     }
     return sum;
   };

@@ -329,9 +329,10 @@ Job ZeroPointsJob(const JobSpec& spec, Context* /*context*/) {
   const Matrix<uint8_t> zeros = draw.Input<uint8_t>(1, shape.n);
   auto weights = api::IntWeights<int8_t>::FromCodesWith(
       codes, {0.3f}, zeros.span(), WeightOrder::kKByN);
-  if (draw.Flag())
+  if (draw.Flag()) {
     return DenseJob<float, float>(draw, shape, std::move(weights),
                                   IntOptions{});
+  }
   const auto row_zeros =
       draw.Integers<int32_t>(1, shape.m, spec.placement, 0, 255);
   const Job job = DenseJob<uint8_t, int32_t>(

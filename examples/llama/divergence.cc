@@ -76,8 +76,9 @@ struct Totals {
 };
 
 absl::Status Run(const std::vector<std::string>& words, Context* context) {
-  if (words.size() != 2)
+  if (words.size() != 2) {
     return Invalid("give a GGUF file and its saved predictions");
+  }
   NARROWMM_ASSIGN_OR_RETURN(Loaded loaded, LoadFiles(words[0]));
   NARROWMM_ASSIGN_OR_RETURN(
       const MappedFile file,

@@ -17,8 +17,9 @@ namespace narrowmm::llama {
 absl::StatusOr<Loaded> LoadFiles(const std::string& path) {
   NARROWMM_ASSIGN_OR_RETURN(const ModelFile file,
                             ModelFile::Open(examples::FromUsersFolder(path)));
-  if (file.gguf() == nullptr)
+  if (file.gguf() == nullptr) {
     return internal::Invalid(internal::Quoted(path), " is not a GGUF model");
+  }
   NARROWMM_RETURN_IF_ERROR(file.completeness());
   ModelFile weights = file;
   if (const std::string packed = absl::GetFlag(FLAGS_weights);

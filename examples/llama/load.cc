@@ -73,8 +73,9 @@ class Reader {
   }
 
   const Tensor* Find(const std::string& name, int64_t rows, int64_t cols) {
-    if (!Require(Has(name), "there is no tensor \"" + name + ".weight\""))
+    if (!Require(Has(name), "there is no tensor \"" + name + ".weight\"")) {
       return nullptr;
+    }
     const Tensor* const tensor = tensors_[name + ".weight"];
     const bool fits = tensor->rows() * tensor->cols() > 0 &&
                       (rows == 0 || tensor->rows() == rows) &&

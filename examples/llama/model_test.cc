@@ -43,8 +43,9 @@ TEST_P(LlamaTest, APromptGivesTheSameBitsAtOnceAndTokenByToken) {
 TEST(LlamaLogitsTest, OfAllTokensAreThoseOfEachInTurn) {
   Model model = Load(RandomModel());
   std::vector<float> each = Must(model.Feed({3}, nullptr));
-  for (const float logit : Must(model.Feed({4}, nullptr)))
+  for (const float logit : Must(model.Feed({4}, nullptr))) {
     each.push_back(logit);
+  }
   model.Restart();
   EXPECT_EQ(Must(model.FeedForAllLogits({3, 4}, nullptr)), each);
   model.Restart();

@@ -47,8 +47,9 @@ void OnEveryIsa(const Multiply& multiply) {
 void Use(const DenseWeights& weights) {
   if (!IsSmall(weights.rows(), weights.cols())) return;
   Require(weights.Unpack(Floats(weights.rows(), weights.cols()).view()));
-  if (weights.rows() > 0)
+  if (weights.rows() > 0) {
     Require(weights.Select({weights.rows() - 1, 0}).status());
+  }
   for (const int64_t m : {1, 9, 20}) {
     const Floats x = Floats::Filled(m, weights.cols(), 0.5f);
     const Floats y(m, weights.rows());
@@ -80,8 +81,9 @@ void Use(const Tensor& tensor, absl::string_view file) {
     Require(DenseWeights::View(weights->bytes()).status());
     Use(*weights);
   }
-  if (const auto experts = DenseWeights::ImportExperts(tensor); experts.ok())
+  if (const auto experts = DenseWeights::ImportExperts(tensor); experts.ok()) {
     Use(experts->back());
+  }
 }
 
 absl::Status FuzzGguf(absl::string_view bytes) {
@@ -103,8 +105,9 @@ absl::Status FuzzIndex(absl::string_view bytes) {
   NARROWMM_ASSIGN_OR_RETURN(const auto homes, internal::ParseIndex(bytes));
   for (const auto& [name, path] : homes) {
     Require(!path.empty() && path[0] != '/', "a path is not relative");
-    for (const absl::string_view step : absl::StrSplit(path, '/'))
+    for (const absl::string_view step : absl::StrSplit(path, '/')) {
       Require(step != "..", "a path leads upwards");
+    }
   }
   return absl::OkStatus();
 }
