@@ -233,15 +233,26 @@ TEST(PluginTest, LeavesOtherTypesToGgml) {
   }
 }
 
-TEST(PluginTest, LeavesAScaleThatIsNotFiniteToGgml) {
+// The product with Q8_0 weights that are all zero but for the first block's
+// scale, which is NaN, and its first code.
+std::vector<float> ProductWithNanScale(char first_code) {
   Graph g(Ggml().ours);
   ggml_tensor* const w = g.Weights(GGML_TYPE_Q8_0);
   std::string data(ggml_nbytes(w), 0);
   data[1] = 0x7E;
+  data[2] = first_code;
   ggml_backend_tensor_set(w, data.data(), 0, data.size());
-  const std::vector<float> y = g.Run(ggml_mul_mat(g, w, g.Input(1)), 2);
+  return g.Run(ggml_mul_mat(g, w, g.Input(1)), 2);
+}
+
+TEST(PluginTest, LeavesAScaleThatIsNotFiniteToGgml) {
+  const std::vector<float> y = ProductWithNanScale(/*first_code=*/1);
   EXPECT_TRUE(std::isnan(y[0]));
   EXPECT_EQ(y[1], 0);
+}
+
+TEST(PluginTest, ANanScaleOverZerosGivesZero) {
+  EXPECT_EQ(ProductWithNanScale(/*first_code=*/0)[0], 0);
 }
 
 TEST(PluginTest, TakesViewsOfRowsAndUnevenBatches) {
