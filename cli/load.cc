@@ -73,6 +73,7 @@ absl::StatusOr<Layer> Layer::Of(const Tensor& whole,
   if (expert.has_value()) {
     NARROWMM_ASSIGN_OR_RETURN(layer.tensor, ExpertOf(whole, *expert));
   }
+  if (!request.importance.has_value()) return layer;
   if (const Tensor* const importance = FindImportance(request, whole.name)) {
     NARROWMM_ASSIGN_OR_RETURN(
         layer.importance,

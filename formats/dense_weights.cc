@@ -200,8 +200,9 @@ absl::Status MatMulWithF32Activations(MatrixView<const float> x,
               "as f32");
         } else {
           Options own = AnyOptions{options};
-          if constexpr (std::is_same_v<Options, BlockOptions>)
+          if constexpr (std::is_same_v<Options, BlockOptions>) {
             own.f32_activations = true;
+          }
           return MatMul(x, held, y, own, context);
         }
       },

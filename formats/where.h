@@ -28,13 +28,13 @@ absl::StatusOr<T> About(absl::string_view subject, absl::StatusOr<T> result) {
 }
 
 template <typename Result>
-Result InFile(const std::string& path, Result result) {
-  return About(Quoted(path), std::move(result));
+auto InFile(const std::string& path, Result&& result) {
+  return About(Quoted(path), std::forward<Result>(result));
 }
 
 template <typename Result>
-Result InTensor(const std::string& name, Result result) {
-  return About("tensor " + Quoted(name), std::move(result));
+auto InTensor(const std::string& name, Result&& result) {
+  return About("tensor " + Quoted(name), std::forward<Result>(result));
 }
 
 // For `bytes` that are not what was `wanted`.
