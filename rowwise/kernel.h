@@ -5,6 +5,8 @@
 //   layer norm   t = fma(x - center, scale, -mean(x - center) * scale)
 //                The center is 0 unless |mean| exceeds the deviation.
 //   both         y = fma(t, gain, bias), or as much of that as is given
+//                If its squares leave f32's range, x is first scaled by a power
+//                of two.
 //   softmax      y = exp(x - largest) * float(1 / sum)
 //   log-softmax  y = (x - largest) - float(log(sum))
 //   RoPE         a' = fma(a, cos, b * -sin), b' = fma(b, cos, a * sin)

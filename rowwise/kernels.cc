@@ -31,11 +31,33 @@ inline void Add(const float* a, const float* b, float* sum, int64_t size) {
   });
 }
 
-NARROWMM_INLINE float ScaleFor(double variance, float epsilon) {
-  // An overflow would otherwise pass for a row of zeros.
-  if (!(variance <= DBL_MAX)) return __builtin_nanf("");
-  const double square = variance + epsilon;
-  return square > 0 ? static_cast<float>(1 / __builtin_sqrt(square)) : 0;
+// `square` is the variance plus epsilon.
+NARROWMM_INLINE float ScaleFor(double square) {
+  // An infinity would otherwise pass for a row of zeros.
+  if (!(square <= DBL_MAX)) return __builtin_nanf("");
+  if (square <= 0) return 0;
+  const double scale = 1 / __builtin_sqrt(square);
+  return scale < FLT_MAX ? static_cast<float>(scale) : FLT_MAX;
+}
+
+// Whether the squares that made it have neither overflowed nor vanished in f32.
+NARROWMM_INLINE bool IsInRange(double square) {
+  return square >= FLT_MIN && square <= DBL_MAX;
+}
+
+// Writes x times the power of two that brings its largest value near 1, which
+// changes no norm. Returns the epsilon that goes with that.
+[[gnu::noinline]] inline double Rescale(const NormArgs& args, const float* x,
+                                        float* y) {
+  constexpr int32_t kBias = 127;
+  const int32_t exponent =
+      __builtin_bit_cast(int32_t, LargestMagnitude(x, args.size)) >> 23;
+  const float factor = __builtin_bit_cast(
+      float, static_cast<int32_t>(Most(2 * kBias - exponent, 1) << 23));
+  Fill(y, args.size, [&](int64_t i, int64_t count) NARROWMM_LAMBDA {
+    return Load(x + i, count) * Splat(factor);
+  });
+  return double{args.epsilon} * factor * factor;
 }
 
 template <typename Normalize>
@@ -61,14 +83,23 @@ NARROWMM_INLINE void StoreNorm(const NormArgs args, const float* x, float* y,
   }
 }
 
+NARROWMM_INLINE double MeanSquare(const float* x, int64_t size) {
+  const double share = 1 / static_cast<double>(size);
+  return share *
+         SumInFixedOrder(size, [&](int64_t i, int64_t count) NARROWMM_LAMBDA {
+           const F32 v = Load(x + i, count);
+           return v * v;
+         });
+}
+
 inline void RmsNorm(const NormArgs& args, const float* x, float* y) {
-  const double share = 1 / static_cast<double>(args.size);
-  const double squares =
-      SumInFixedOrder(args.size, [&](int64_t i, int64_t count) NARROWMM_LAMBDA {
-        const F32 v = Load(x + i, count);
-        return v * v;
-      });
-  const F32 scale = Splat(ScaleFor(squares * share, args.epsilon));
+  double square = MeanSquare(x, args.size) + args.epsilon;
+  if (!IsInRange(square)) {
+    const double epsilon = Rescale(args, x, y);
+    x = y;
+    square = MeanSquare(x, args.size) + epsilon;
+  }
+  const F32 scale = Splat(ScaleFor(square));
   StoreNorm(args, x, y, [&](F32 v) NARROWMM_LAMBDA { return v * scale; });
 }
 
@@ -89,22 +120,35 @@ NARROWMM_INLINE Moments MomentsOf(int64_t size, Value value) {
   return {mean, share * squares - mean * mean};
 }
 
-inline void LayerNorm(const NormArgs& args, const float* x, float* y) {
+// The moments of x - center, for a center that it chooses.
+NARROWMM_INLINE Moments CenteredMoments(const float* x, int64_t size,
+                                        float& center) {
   Moments moments =
-      MomentsOf(args.size, [&](int64_t i, int64_t count)
-                               NARROWMM_LAMBDA { return Load(x + i, count); });
+      MomentsOf(size, [&](int64_t i, int64_t count)
+                          NARROWMM_LAMBDA { return Load(x + i, count); });
   // The variance cancels unless the center is within a deviation of the mean.
   // The float nearest to the mean always is, and two moves reach that.
-  float center = 0;
+  center = 0;
   for (int move = 0; move < 2 && moments.mean * moments.mean > moments.variance;
        ++move) {
     center = static_cast<float>(center + moments.mean);
-    moments = MomentsOf(args.size, [&](int64_t i,
-                                       int64_t count) NARROWMM_LAMBDA {
+    moments = MomentsOf(size, [&](int64_t i, int64_t count) NARROWMM_LAMBDA {
       return KeepFirst(Load(x + i, count) - Splat(center), count, Splat(0.0f));
     });
   }
-  const float scale = ScaleFor(moments.variance, args.epsilon);
+  return moments;
+}
+
+inline void LayerNorm(const NormArgs& args, const float* x, float* y) {
+  float center = 0;
+  Moments moments = CenteredMoments(x, args.size, center);
+  double epsilon = args.epsilon;
+  if (!IsInRange(moments.variance + epsilon)) {
+    epsilon = Rescale(args, x, y);
+    x = y;
+    moments = CenteredMoments(x, args.size, center);
+  }
+  const float scale = ScaleFor(moments.variance + epsilon);
   const F32 shift = Splat(static_cast<float>(-moments.mean) * scale);
   StoreNorm(args, x, y, [&](F32 v) NARROWMM_LAMBDA {
     return Fma(v - Splat(center), Splat(scale), shift);

@@ -34,9 +34,9 @@ struct NormOptions {
 
 // y = x / sqrt(mean(x^2) + epsilon) * gains + bias
 //
-// In both norms a row becomes NaN if it has a NaN or an infinity, or if its
-// squares overflow, which takes values past 1e17. With an epsilon of 0, a row
-// that has nothing to divide by gives the bias.
+// Both norms take finite values of any size. A row with a NaN or an infinity
+// becomes NaN. With an epsilon of 0, a row that has nothing to divide by gives
+// the bias.
 absl::Status RmsNorm(MatrixView<const float> x, MatrixView<float> y,
                      const NormOptions& options = {},
                      Context* context = nullptr);

@@ -164,17 +164,36 @@ TEST_P(RowwiseTest, LayerNormIsAccurateWithAnOutlierInAnyColumn) {
   }
 }
 
-TEST_P(RowwiseTest, NormsOfFlatAndOfHugeRows) {
+TEST_P(RowwiseTest, NormsOfFlatRowsGiveTheBias) {
   const Floats bias = Floats::Filled(1, 21, 2);
-  const NormOptions options = {{}, bias.span(), 0};
-  for (const bool centered : {false, true}) {
-    const auto of = [&](const Floats& x) {
-      return Result(Norm(centered, options), x, &context_).values();
-    };
-    EXPECT_THAT(of(Floats::Filled(1, 21, centered ? 0.1f : 0)), Each(2));
-    EXPECT_THAT(
-        of(Floats::Of(1, 21, [](int64_t, int64_t c) { return 1e20 * c; })),
-        Each(IsNan()));
+  const auto of = [&](bool centered, float value, float epsilon) {
+    return Result(Norm(centered, {{}, bias.span(), epsilon}),
+                  Floats::Filled(1, 21, value), &context_)
+        .values();
+  };
+  EXPECT_THAT(of(false, 0, 0), Each(2));
+  EXPECT_THAT(of(true, 0.1f, 0), Each(2));
+  EXPECT_THAT(of(true, 3e38f, 1e-5f), Each(2));
+}
+
+TEST_P(RowwiseTest, NormsTakeValuesWhoseSquaresF32CannotHold) {
+  for (const double size : {1e-44, 1e-38, 1e-23, 1e-20, 1e18, 1e25, 3e37}) {
+    for (const float epsilon : {0.0f, 1e-44f, 1e-5f}) {
+      SCOPED_TRACE(::testing::Message() << size << " " << epsilon);
+      Random random(1);
+      const Floats x = Floats::Of(2, 1100, [&](int64_t r, int64_t) {
+        return size * (5.0 * static_cast<double>(r) + random.Gaussian());
+      });
+      const NormOptions options = {{}, {}, epsilon};
+      for (const bool centered : {false, true}) {
+        ExpectNear(
+            Result(Norm(centered, options), x, &context_),
+            [&](int64_t r) {
+              return ExactNorm(RowOf(x, r), centered, options);
+            },
+            1e-6);
+      }
+    }
   }
 }
 
@@ -202,6 +221,16 @@ TEST_P(RowwiseTest, SoftmaxMatchesTheOracle) {
         Result(LogSoftmax, x, &context_),
         [&](int64_t r) { return ExactSoftmax(RowOf(x, r), true); }, 5e-7);
   });
+}
+
+// Rounding x - largest costs a small probability up to 2^-18 of itself.
+TEST_P(RowwiseTest, SoftmaxKeepsItsBoundForTheSmallestProbabilities) {
+  const Floats x = Floats::Of(1, 5000, [](int64_t, int64_t c) {
+    return 40.3 - 0.0171 * static_cast<double>(c);
+  });
+  ExpectNear(
+      Result(Softmax, x, &context_),
+      [&](int64_t r) { return ExactSoftmax(RowOf(x, r), false); }, 5e-6, 1e-37);
 }
 
 TEST_P(RowwiseTest, MinusInfinityMasks) {
