@@ -57,6 +57,15 @@ narrowmm_kernels(
 )
 
 narrowmm_test(
+    name = "kv_cache_test",
+    data = ["//testing:golden_files"],
+    deps = [
+        ":attention",
+        "//testing",
+    ],
+)
+
+narrowmm_test(
     name = "attention_test",
     deps = [
         ":attention",

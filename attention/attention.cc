@@ -150,9 +150,8 @@ class Attention {
     const int64_t held = RowsInScratch(plan, size);
     auto* const totals = reinterpret_cast<HeadTotal*>(bytes);
     auto* const queries = reinterpret_cast<HeadRow*>(totals + held);
-    if (plan.by_span) {
-      RunBySpan(call, plan.workers, SpansOf(keys), queries, totals,
-                queries + held);
+    if (plan.kept_spans > 0) {
+      RunBySpan(call, plan, SpansOf(keys), queries, totals, queries + held);
       return absl::OkStatus();
     }
     const int64_t blocks = CeilDiv(rows_, plan.block_rows);
@@ -188,15 +187,28 @@ class Attention {
     Finish(head, rows, totals);
   }
 
-  void RunBySpan(Call& call, int workers, Range spans, HeadRow* queries,
-                 HeadTotal* totals, HeadRow* parts) const {
+  void RunBySpan(Call& call, const AttentionPlan& plan, Range spans,
+                 HeadRow* queries, HeadTotal* totals, HeadRow* parts) const {
+    for (int64_t head = 0; head < layout_.heads; ++head) {
+      Start(head, {0, rows_}, queries + head * rows_, totals + head * rows_);
+    }
+    const internal::EvenParts rounds(Size(spans),
+                                     CeilDiv(Size(spans), plan.kept_spans));
+    for (int64_t i = 0; i < rounds.count(); ++i) {
+      RunRound(call, plan.workers,
+               {spans.begin + rounds[i].begin, spans.begin + rounds[i].end},
+               /*is_last=*/i + 1 == rounds.count(), queries, totals, parts);
+    }
+  }
+
+  // Joins `spans` to the totals of every row.
+  void RunRound(Call& call, int workers, Range spans, bool is_last,
+                const HeadRow* queries, HeadTotal* totals,
+                HeadRow* parts) const {
     const Range rows = {0, rows_};
     const auto parts_of = [&](int64_t head, int64_t index) {
       return parts + (head * Size(spans) + index) * rows_;
     };
-    for (int64_t head = 0; head < layout_.heads; ++head) {
-      Start(head, rows, queries + head * rows_, totals + head * rows_);
-    }
     // A task has a run of spans, so that each can prefetch the next.
     const internal::EvenParts runs(
         Size(spans), Least(Size(spans), CeilDiv(8 * workers, layout_.heads)));
@@ -225,7 +237,7 @@ class Attention {
                for (int64_t i = 0; i < Size(spans); ++i) {
                  kernels_.join(parts_of(head, i) + row, 1, layout_.size, total);
                }
-               Finish(head, {row, row + 1}, total);
+               if (is_last) Finish(head, {row, row + 1}, total);
              });
   }
 

@@ -58,7 +58,8 @@ absl::Status Attend(MatrixView<const float> queries, const KvCache& cache,
                     Context* context = nullptr);
 
 // How much memory to lend `context` for any call of up to `rows` queries, with
-// that many heads, on a cache of this shape.
+// that many heads, on a cache of this shape. Past a few hundred queries, and a
+// few thousand tokens for each thread, it does not grow.
 absl::StatusOr<size_t> AttentionScratchBytes(int64_t rows, int64_t query_heads,
                                              const KvShape& shape,
                                              const Context* context = nullptr);

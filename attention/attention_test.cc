@@ -355,6 +355,27 @@ TEST(AttentionScratchTest, IsEnoughAndDoesNotGrowWithTheQueries) {
   }
 }
 
+TEST(AttentionScratchTest, DoesNotGrowWithTheKeys) {
+  FakeExecutor executor(16, FakeExecutor::Order::kSerial);
+  const Context context(&executor);
+  const auto bytes_for = [&](int64_t capacity) {
+    return Must(AttentionScratchBytes(512, 32, {8, 128, capacity}, &context));
+  };
+  EXPECT_EQ(bytes_for(int64_t{1} << 31), bytes_for(1 << 14));
+  EXPECT_LT(bytes_for(1 << 20), 20 << 20);
+}
+
+TEST_P(AttentionTest, SeveralRoundsOfSpansGiveTheSameBits) {
+  Random random(1);
+  const Problem problem(random, 2, 3, {2, 4, 20000});
+  Context context = test::ContextFor(GetParam());
+  test::TaskProbe probe(context, 2, test::TaskProbe::Order::kScattered);
+  probe.Record();
+  EXPECT_TRUE(SameBits(problem.Solve(&context), problem.Solve(&context_)));
+  // One appends, and each round has two.
+  EXPECT_EQ(probe.loops().size(), 7);
+}
+
 TEST(AttentionArgumentsTest, BadOnesAreNamedAndLeaveTheOutput) {
   KvCache cache = Must(KvCache::Allocate({2, 4, 9}));
   const Floats x = Floats::Filled(3, 8, 1);

@@ -33,6 +33,7 @@ namespace narrowmm::internal {
 
 constexpr int64_t kSpanKeys = 256;
 constexpr float kMostRise = 4;
+constexpr float kLeastOverflow = 65520;  // Of fp16.
 constexpr int64_t kLineHalves = kCacheLine / sizeof(Float16);
 
 // A cache is span after span, and each is head after head. One head's span has
@@ -91,6 +92,8 @@ struct SpanTile {
 
 struct AttentionKernels {
   int tile_rows;
+  // Whether one of the values is finite, and rounds to an infinity in fp16.
+  bool (*overflows)(const float* values, int64_t size);
   // Writes `rows` keys and values from index `first` of one head's span on.
   void (*append)(const CacheLayout& layout, const float* keys,
                  int64_t key_stride, const float* values, int64_t value_stride,

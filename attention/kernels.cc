@@ -11,6 +11,17 @@
 
 NARROWMM_BEGIN_KERNELS
 
+inline bool Overflows(const float* values, int64_t size) {
+  if (LargestMagnitude(values, size) < kLeastOverflow) return false;
+  F32 largest = Splat(0.0f);
+  ForEachVector(size, [&](int64_t i, int64_t count) NARROWMM_LAMBDA {
+    const F32 magnitude = FromBits(MagnitudeBits(Load(values + i, count)));
+    largest = MaxOf(largest, IfLess(magnitude, Splat(__builtin_inff()),
+                                    magnitude, Splat(0.0f)));
+  });
+  return MaxLane(largest) >= kLeastOverflow;
+}
+
 // Transposes up to a vector's worth of keys into the lanes at `to`.
 NARROWMM_INLINE void AppendKeys(const float* keys, int64_t stride, int64_t rows,
                                 int64_t size, Float16* to) {
@@ -211,8 +222,8 @@ inline void Finish(const HeadTotal& total, int64_t size, float* out) {
   }
 }
 
-constexpr AttentionKernels kKernels = {kTileRows, Append, Start,
-                                       Attend,    Join,   Finish};
+constexpr AttentionKernels kKernels = {kTileRows, Overflows, Append, Start,
+                                       Attend,    Join,      Finish};
 
 NARROWMM_END_KERNELS
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <utility>
 
 #include "narrowmm/attention/kernel.h"
@@ -16,7 +17,9 @@ namespace {
 using internal::AttentionKernels;
 using internal::CacheLayout;
 using internal::CeilDiv;
+using internal::Intersection;
 using internal::Invalid;
+using internal::kLineHalves;
 using internal::kSpanKeys;
 using internal::Range;
 
@@ -33,6 +36,59 @@ absl::Status CheckRange(const char* name, int64_t value, int64_t min,
   if (value >= min && value <= max) return absl::OkStatus();
   return Invalid("the cache's ", name, " cannot be ", value, ": it is from ",
                  min, " to ", max);
+}
+
+absl::Status CheckFits(const char* name, MatrixView<const float> values,
+                       const AttentionKernels& kernels) {
+  for (int64_t r = 0; r < values.rows(); ++r) {
+    if (!kernels.overflows(values.row(r), values.cols())) continue;
+    int64_t c = 0;
+    while (!kernels.overflows(&values(r, c), 1)) ++c;
+    return Invalid("the ", name, " at row ", r, ", column ", c, " is ",
+                   values(r, c), ", too large for the cache's fp16");
+  }
+  return absl::OkStatus();
+}
+
+Float16* SpanAt(std::byte* cache, const CacheLayout& layout, int64_t span,
+                int64_t head) {
+  return reinterpret_cast<Float16*>(cache) + span * layout.span_stride +
+         head * layout.head_stride;
+}
+
+// Sets some lanes of some lines to zero. Where they are that already it writes
+// nothing, so that threads may view the same bytes.
+void Erase(Float16* panel, Range lines, Range lanes) {
+  if (Size(lines) <= 0 || Size(lanes) <= 0) return;
+  const bool is_whole = Size(lanes) == kLineHalves;
+  const int64_t run = is_whole ? Size(lines) * kLineHalves : Size(lanes);
+  for (int64_t i = 0; i < (is_whole ? 1 : Size(lines)); ++i) {
+    Float16* const first =
+        panel + (lines.begin + i) * kLineHalves + lanes.begin;
+    uint16_t bits = 0;
+    for (int64_t j = 0; j < run; ++j) bits |= first[j].bits;
+    if (bits != 0) std::memset(first, 0, run * sizeof(Float16));
+  }
+}
+
+// Erases some elements of some tokens' keys and values, in every head of a
+// span.
+void Erase(std::byte* cache, const CacheLayout& layout, int64_t span,
+           Range tokens, Range elements) {
+  const auto lanes = [](Range range, int64_t first) {
+    return Intersection({range.begin - first, range.end - first},
+                        {0, kLineHalves});
+  };
+  for (int64_t head = 0; head < layout.heads; ++head) {
+    Float16* const keys = SpanAt(cache, layout, span, head);
+    for (int64_t i = 0; i < kSpanKeys; i += kLineHalves) {
+      Erase(keys + i * layout.padded_size, elements, lanes(tokens, i));
+    }
+    for (int64_t i = 0; i < layout.padded_size; i += kLineHalves) {
+      Erase(keys + layout.values_at + i * kSpanKeys, tokens,
+            lanes(elements, i));
+    }
+  }
 }
 
 }  // namespace
@@ -72,12 +128,24 @@ absl::StatusOr<KvCache> KvCache::View(const KvShape& shape,
   cache.shape_ = shape;
   cache.length_ = length;
   cache.data_ = memory.data();
+  // The bytes that 0.2.0 gave have anything in their gaps.
+  const CacheLayout layout(shape.heads, shape.head_size);
+  const Range padding = {layout.size, layout.padded_size};
+  cache.clean_spans_ = CeilDiv(length, kSpanKeys);
+  for (int64_t i = 0; i < cache.clean_spans_ && Size(padding) > 0; ++i) {
+    Erase(cache.data_, layout, i, {0, kSpanKeys}, padding);
+  }
+  if (length % kSpanKeys != 0) {
+    Erase(cache.data_, layout, length / kSpanKeys,
+          {length % kSpanKeys, kSpanKeys}, {0, layout.padded_size});
+  }
   return cache;
 }
 
 KvCache& KvCache::operator=(KvCache&& other) noexcept {
   shape_ = std::exchange(other.shape_, {});
   length_ = std::exchange(other.length_, 0);
+  clean_spans_ = std::exchange(other.clean_spans_, 0);
   data_ = std::exchange(other.data_, nullptr);
   own_ = std::exchange(other.own_, {});
   return *this;
@@ -104,6 +172,8 @@ absl::Status KvCache::Append(MatrixView<const float> keys,
   NARROWMM_ASSIGN_OR_RETURN(const AttentionKernels* kernels,
                             call.Choose<AttentionKernels>());
   if (keys.empty()) return absl::OkStatus();
+  NARROWMM_RETURN_IF_ERROR(CheckFits("key", keys, *kernels));
+  NARROWMM_RETURN_IF_ERROR(CheckFits("value", values, *kernels));
 
   const CacheLayout layout(shape_.heads, size);
   const int64_t first_span = tokens.begin / kSpanKeys;
@@ -115,20 +185,34 @@ absl::Status KvCache::Append(MatrixView<const float> keys,
              const Range own = Intersection(
                  tokens, {span * kSpanKeys, (span + 1) * kSpanKeys});
              const int64_t row = own.begin - tokens.begin;
+             Float16* const to = SpanAt(data_, layout, span, head);
+             const bool has_gaps =
+                 Size(own) < kSpanKeys || size < layout.padded_size;
+             if (has_gaps && span >= clean_spans_) {
+               std::memset(to, 0, layout.head_stride * sizeof(Float16));
+             }
              kernels->append(layout, &keys(row, head * size), keys.stride(),
                              &values(row, head * size), values.stride(),
-                             Size(own), own.begin % kSpanKeys,
-                             reinterpret_cast<Float16*>(data_) +
-                                 span * layout.span_stride +
-                                 head * layout.head_stride);
+                             Size(own), own.begin % kSpanKeys, to);
            });
   length_ = tokens.end;
+  clean_spans_ = std::max(clean_spans_, first_span + spans);
   return absl::OkStatus();
 }
 
 absl::Status KvCache::Truncate(int64_t length) {
   NARROWMM_RETURN_IF_ERROR(BytesFor(shape_).status());
   NARROWMM_RETURN_IF_ERROR(CheckRange("new length", length, 0, length_));
+  if (length == length_) return absl::OkStatus();
+  // Later spans are erased when a token enters them again.
+  const int64_t span = length / kSpanKeys;
+  const CacheLayout layout(shape_.heads, shape_.head_size);
+  // Whole lines take less time, and past the tokens they are zeros already.
+  const int64_t end =
+      internal::RoundUp(length_, kLineHalves) - span * kSpanKeys;
+  Erase(data_, layout, span, {length % kSpanKeys, std::min(end, kSpanKeys)},
+        {0, layout.padded_size});
+  clean_spans_ = span + 1;
   length_ = length;
   return absl::OkStatus();
 }
@@ -139,6 +223,7 @@ absl::Status KvCache::Reserve(int64_t capacity) {
       KvCache larger, Allocate({shape_.heads, shape_.head_size, capacity}));
   std::copy_n(data_, bytes().size(), larger.data_);
   larger.length_ = length_;
+  larger.clean_spans_ = CeilDiv(length_, kSpanKeys);
   *this = std::move(larger);
   return absl::OkStatus();
 }

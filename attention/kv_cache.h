@@ -35,8 +35,9 @@ class KvCache {
   // A cache in the caller's memory, which starts at a multiple of 64, has at
   // least BytesFor(shape), and need not be initialized. For a `length` above 0,
   // it must begin with the bytes() of a cache of the same heads and head size
-  // that held so many tokens. That may be from any CPU and of any capacity, but
-  // only from this release. The bytes have no header, so none of it is checked.
+  // that held so many tokens. That may be from any CPU, of any capacity, and
+  // from this release or an earlier one. What lies between the tokens is set to
+  // zero.
   static absl::StatusOr<KvCache> View(const KvShape& shape,
                                       absl::Span<std::byte> memory
                                           ABSL_ATTRIBUTE_LIFETIME_BOUND,
@@ -48,13 +49,15 @@ class KvCache {
   KvCache& operator=(KvCache&& other) noexcept;
 
   // Adds a token for each row. Both have heads * head_size columns, head after
-  // head. They are rounded to nearest, so magnitudes from 65520 up become
-  // infinite. An error, such as for want of capacity, changes nothing.
+  // head. They are rounded to nearest. A finite magnitude from 65520 up, which
+  // fp16 cannot hold, is an error that gives its position. An error changes
+  // nothing.
   absl::Status Append(MatrixView<const float> keys,
                       MatrixView<const float> values,
                       Context* context = nullptr);
 
-  // Keeps the first `length` tokens. The others leave no trace in any result.
+  // Keeps the first `length` tokens. The others leave no trace in any result,
+  // or in bytes().
   absl::Status Truncate(int64_t length);
 
   // Moves the tokens to new memory of the cache's own, unless it has that
@@ -64,14 +67,15 @@ class KvCache {
   const KvShape& shape() const { return shape_; }
   int64_t length() const { return length_; }
 
-  // The start of its memory, as far as the tokens reach. The gaps keep what was
-  // there before, such as truncated tokens or, unless the memory is the
-  // caller's, other data of the process.
+  // The start of its memory, as far as the tokens reach. It holds nothing but
+  // the tokens and zeros. docs/formats.md has the layout.
   absl::Span<const std::byte> bytes() const ABSL_ATTRIBUTE_LIFETIME_BOUND;
 
  private:
   KvShape shape_;
   int64_t length_ = 0;
+  // So many spans from the start hold only tokens and zeros.
+  int64_t clean_spans_ = 0;
   std::byte* data_ = nullptr;
   internal::Buffer own_;
 };

@@ -22,6 +22,12 @@ int64_t MostTokensBySpan(const AttentionSize& size) {
   return Most(1, kMostRows / size.group);
 }
 
+// Each worker then reads megabytes between two barriers.
+int64_t KeptSpans(const AttentionSize& size, int workers) {
+  constexpr int64_t kSpansPerWorker = 32;
+  return Least(size.spans, CeilDiv(kSpansPerWorker * workers, size.heads));
+}
+
 }  // namespace
 
 AttentionPlan PlanAttention(const AttentionSize& size, int concurrency) {
@@ -30,23 +36,22 @@ AttentionPlan PlanAttention(const AttentionSize& size, int concurrency) {
   const int workers = CountWorkers(
       concurrency, kCyclesPerPair * static_cast<double>(size.heads * rows) *
                        static_cast<double>(size.keys * size.head_size));
-  if (workers == 1) return {1, Least(rows, kMostBlockRows), false};
+  if (workers == 1) return {1, Least(rows, kMostBlockRows)};
   const int64_t blocks = CeilDiv(kTasksPerWorker * workers, size.heads);
   if (blocks > 1 && size.spans > 1 && size.tokens <= MostTokensBySpan(size)) {
-    return {workers, rows, true};
+    return {workers, rows, KeptSpans(size, workers)};
   }
   const int64_t even = RoundUp(CeilDiv(rows, blocks), kMostTileRows);
-  return {workers, std::min({even, rows, kMostBlockRows}), false};
+  return {workers, std::min({even, rows, kMostBlockRows})};
 }
 
 int64_t RowsInScratch(const AttentionPlan& plan, const AttentionSize& size) {
-  return plan.block_rows * (plan.by_span ? size.heads : plan.workers);
+  return plan.block_rows * (plan.kept_spans > 0 ? size.heads : plan.workers);
 }
 
 size_t ScratchOf(const AttentionPlan& plan, const AttentionSize& size) {
-  const int64_t parts = plan.by_span ? size.spans : 0;
   return RowsInScratch(plan, size) *
-         (sizeof(HeadTotal) + (1 + parts) * sizeof(HeadRow));
+         (sizeof(HeadTotal) + (1 + plan.kept_spans) * sizeof(HeadRow));
 }
 
 size_t MostScratch(const AttentionSize& size, int concurrency) {
@@ -56,8 +61,9 @@ size_t MostScratch(const AttentionSize& size, int concurrency) {
       workers > 1 && size.heads < kTasksPerWorker * workers
           ? Least(size.tokens, MostTokensBySpan(size)) * size.group
           : 0;
-  return std::max(ScratchOf({workers, block_rows, false}, size),
-                  ScratchOf({workers, span_rows, true}, size));
+  return std::max(
+      ScratchOf({workers, block_rows}, size),
+      ScratchOf({workers, span_rows, KeptSpans(size, workers)}, size));
 }
 
 }  // namespace narrowmm::internal

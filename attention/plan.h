@@ -27,9 +27,9 @@ struct AttentionPlan {
   int workers;
   // A task takes a block of one head's rows through all the spans.
   int64_t block_rows;
-  // Or, where that makes too few tasks, all its rows through one span. The
-  // parts are then kept, and a second loop joins them.
-  bool by_span;
+  // Or, where that makes too few tasks, all its rows through a few spans. The
+  // parts of this many spans are then kept, and a second loop joins them.
+  int64_t kept_spans = 0;
 };
 
 AttentionPlan PlanAttention(const AttentionSize& size, int concurrency);

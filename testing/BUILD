@@ -95,6 +95,7 @@ narrowmm_library(
 filegroup(
     name = "golden_files",
     srcs = glob([
+        "golden/*.bin",
         "golden/*.nmm",
         "golden/*.safetensors",
     ]),
