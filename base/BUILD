@@ -45,7 +45,7 @@ narrowmm_library(
     srcs = ["thread_pool.cc"],
     hdrs = ["thread_pool.h"],
     implementation_deps = [
-        "//internal/runtime:cpu_budget",
+        "//internal/runtime:budget",
         "//internal/runtime:sizes",
         "@highway//:hwy",
     ],

@@ -19,7 +19,7 @@
 #include <vector>
 
 #include "hwy/cache_control.h"
-#include "narrowmm/internal/runtime/cpu_budget.h"
+#include "narrowmm/internal/runtime/budget.h"
 #include "narrowmm/internal/runtime/sizes.h"
 
 namespace narrowmm {

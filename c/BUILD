@@ -13,6 +13,7 @@ narrowmm_library(
         "import.cc",
         "matmul.cc",
         "matmul_options.cc",
+        "open_files.cc",
         "operands.cc",
         "quantize.cc",
         "reduce.cc",
@@ -29,6 +30,7 @@ narrowmm_library(
         "//formats:matmul_nbits",
         "//formats:sparse",
     ],
+    linkopts = ["-pthread"],
     local_defines = ["NARROWMM_VERSION='\"%s\"'" % VERSION],
     visibility = ["//visibility:public"],
     alwayslink = True,
@@ -40,6 +42,7 @@ narrowmm_library(
         "boundary.h",
         "handles.h",
         "matmul_options.h",
+        "open_files.h",
         "operands.h",
     ],
     deps = [
@@ -63,7 +66,22 @@ standalone_binary(
     name = "libnarrowmm.so.0",
     linkopts = ["-Wl,-soname,libnarrowmm.so.0"],
     exports = "exports.map",
-    deps = [":c"],
+    deps = [
+        ":c",
+        ":static_tls",
+    ],
+)
+
+narrowmm_library(
+    name = "static_tls",
+    srcs = ["static_tls.cc"],
+    # AArch64 uses descriptors by default.
+    copts = select({
+        "@platforms//cpu:x86_64": ["-mtls-dialect=gnu2"],
+        "//conditions:default": [],
+    }),
+    tags = ["manual"],
+    alwayslink = True,
 )
 
 standalone_binary(
@@ -118,6 +136,34 @@ narrowmm_test(
         ":c",
         "//testing",
         "//testing:c_support",
+    ],
+)
+
+narrowmm_test(
+    name = "memory_test",
+    data = [
+        "narrowmm.h",
+        "//testing:golden_files",
+    ],
+    deps = [
+        ":c",
+        "//formats:file",
+        "//testing",
+        "//testing:c_support",
+        "//testing:folder",
+        "//testing:gguf_writer",
+        "//testing:safetensors_writer",
+    ],
+)
+
+narrowmm_test(
+    name = "file_test",
+    deps = [
+        ":c",
+        "//testing",
+        "//testing:c_support",
+        "//testing:folder",
+        "//testing:safetensors_writer",
     ],
 )
 

@@ -1,23 +1,49 @@
 #include "narrowmm/c/boundary.h"
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <cstddef>
+#include <cstdlib>
 #include <cstring>
 
 namespace narrowmm::c {
 namespace {
 
-thread_local char last_error[1024];
+constexpr size_t kMessageBytes = 1024;
 
-}  // namespace
+// Only a pointer, for the reason in static_tls.cc.
+thread_local const char* last_error = "";
 
-narrowmm_status Fail(absl::StatusCode code, absl::string_view message) {
-  size_t size = std::min(message.size(), sizeof(last_error) - 1);
+// The calling thread's, or null if there is no memory for it.
+char* MessageBuffer() {
+  static pthread_key_t key;
+  static const bool has_key = pthread_key_create(&key, std::free) == 0;
+  if (!has_key) return nullptr;
+  void* buffer = pthread_getspecific(key);
+  if (buffer != nullptr) return static_cast<char*>(buffer);
+  buffer = std::malloc(kMessageBytes);
+  if (pthread_setspecific(key, buffer) == 0) return static_cast<char*>(buffer);
+  std::free(buffer);
+  return nullptr;
+}
+
+void KeepMessage(absl::string_view message) {
+  char* const buffer = MessageBuffer();
+  last_error = buffer != nullptr ? buffer : kOutOfMemory;
+  if (buffer == nullptr) return;
+  size_t size = std::min(message.size(), kMessageBytes - 1);
   // Not within a character of UTF-8.
   while (size > 0 && size < message.size() && (message[size] & 0xC0) == 0x80) {
     --size;
   }
-  last_error[message.copy(last_error, size)] = '\0';
+  buffer[message.copy(buffer, size)] = '\0';
+}
+
+}  // namespace
+
+narrowmm_status Fail(absl::StatusCode code, absl::string_view message) {
+  KeepMessage(message);
   switch (code) {
     case absl::StatusCode::kInvalidArgument:
     case absl::StatusCode::kOutOfRange:

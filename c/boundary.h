@@ -18,7 +18,9 @@ namespace narrowmm::c {
 
 using internal::Invalid;
 
-// Keeps the message for narrowmm_last_error, and allocates nothing.
+inline constexpr char kOutOfMemory[] = "cannot allocate enough memory";
+
+// Keeps the message for narrowmm_last_error, and never throws.
 narrowmm_status Fail(absl::StatusCode code, absl::string_view message);
 
 // Runs `body`, which returns an absl::Status.
@@ -28,8 +30,7 @@ narrowmm_status Guard(const Body& body) noexcept {
     const absl::Status status = body();
     return status.ok() ? NARROWMM_OK : Fail(status.code(), status.message());
   } catch (const std::bad_alloc&) {
-    return Fail(absl::StatusCode::kResourceExhausted,
-                "cannot allocate enough memory");
+    return Fail(absl::StatusCode::kResourceExhausted, kOutOfMemory);
   } catch (...) {
     return Fail(absl::StatusCode::kUnknown, "an exception ended the call");
   }

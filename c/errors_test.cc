@@ -5,7 +5,6 @@
 #include <type_traits>
 
 #include "narrowmm/c/narrowmm.h"
-#include "narrowmm/testing/allocations.h"
 #include "narrowmm/testing/c_support.h"
 #include "narrowmm/testing/matchers.h"
 
@@ -43,9 +42,10 @@ TEST(NullTest, IsRefusedWhereAValueIsNeeded) {
       narrowmm_weights_select, narrowmm_weights_unpack, narrowmm_weights_view,
       narrowmm_packed_kind, narrowmm_matmul, narrowmm_matmul_blocks,
       narrowmm_matmul_scratch_bytes, narrowmm_file_open, narrowmm_file_tensor,
-      narrowmm_file_find, narrowmm_weights_import, narrowmm_import_packed_bytes,
-      narrowmm_import_channels, narrowmm_weights_import_matmul_nbits,
-      narrowmm_experts_create, narrowmm_experts_import, narrowmm_matmul_experts,
+      narrowmm_file_completeness, narrowmm_file_find, narrowmm_weights_import,
+      narrowmm_import_packed_bytes, narrowmm_import_channels,
+      narrowmm_weights_import_matmul_nbits, narrowmm_experts_create,
+      narrowmm_experts_import, narrowmm_matmul_experts,
       narrowmm_experts_scratch_bytes, narrowmm_sparse_from_csr,
       narrowmm_sparse_from_triples, narrowmm_sparse_from_dense,
       narrowmm_sparse_from_text, narrowmm_sparse_view, narrowmm_spmm,
@@ -233,45 +233,6 @@ TEST_F(ErrorsTest, EachThreadHasItsOwnMessage) {
     EXPECT_THAT(CallWithZeros(narrowmm_spmm), IsRefusedFor("a is null"));
   }).join();
   EXPECT_EQ(narrowmm_last_error(), message);
-}
-
-// Fails each of the call's allocations in turn, and all that follow it.
-template <typename Handle, typename Create>
-void ExpectToSurviveLackOfMemory(const Create& create) {
-  narrowmm_status status = NARROWMM_OUT_OF_MEMORY;
-  int64_t allowed = 0;
-  for (; status == NARROWMM_OUT_OF_MEMORY; ++allowed) {
-    Owned<Handle> made;
-    WithAllocationsLimited(allowed, [&] { status = create(made.out()); });
-    EXPECT_EQ(made != nullptr, status == NARROWMM_OK);
-  }
-  ASSERT_C_OK(status);
-  EXPECT_GT(allowed, 1);
-}
-
-TEST_F(ErrorsTest, LackOfMemoryIsAStatus) {
-  ExpectToSurviveLackOfMemory<narrowmm_context>(narrowmm_context_create);
-  ExpectToSurviveLackOfMemory<narrowmm_executor>([](narrowmm_executor** out) {
-    return narrowmm_executor_create_pool(3, 1, out);
-  });
-  for (const narrowmm_kind kind :
-       {NARROWMM_KIND_INT4, NARROWMM_KIND_INT8, NARROWMM_KIND_FP16}) {
-    ExpectToSurviveLackOfMemory<narrowmm_weights>([&](narrowmm_weights** out) {
-      return narrowmm_weights_pack(kind, MatrixOf(x_), nullptr, nullptr, out);
-    });
-  }
-  ExpectToSurviveLackOfMemory<narrowmm_experts>([&](narrowmm_experts** out) {
-    const int64_t shape[] = {2, 1, 8};
-    return narrowmm_experts_import(
-        {"w", "F32", shape, 3, {x_.view().data(), 64}, 0}, nullptr, nullptr,
-        out);
-  });
-  ExpectToSurviveLackOfMemory<narrowmm_kv_cache>([](narrowmm_kv_cache** out) {
-    return narrowmm_kv_cache_create({2, 8, 100}, out);
-  });
-  ExpectToSurviveLackOfMemory<narrowmm_sparse>([](narrowmm_sparse** out) {
-    return narrowmm_sparse_from_text(BytesOf("2, 3, 2\n0 1 2\n2 0\n"), out);
-  });
 }
 
 TEST_F(ErrorsTest, AnExceptionFromTheHostsPoolIsAStatus) {

@@ -3,6 +3,7 @@
 
 #include "narrowmm/c/boundary.h"
 #include "narrowmm/c/handles.h"
+#include "narrowmm/c/open_files.h"
 
 namespace narrowmm::c {
 namespace {
@@ -18,8 +19,8 @@ auto ByName(Member member, const narrowmm_file* file, const char* name,
     -> decltype((file->value.*member)(name, {}, nullptr)) {
   NARROWMM_RETURN_IF_ERROR(NotNull("file", file));
   NARROWMM_RETURN_IF_ERROR(NotNull("name", name));
-  NARROWMM_ASSIGN_OR_RETURN(const auto given, ReadOptions(options));
-  return (file->value.*member)(name, {given.exact_bf16 != 0}, ValueOf(context));
+  NARROWMM_RETURN_IF_ERROR(ReadOptions(options).status());
+  return (file->value.*member)(name, {}, ValueOf(context));
 }
 
 }  // namespace
@@ -27,9 +28,19 @@ auto ByName(Member member, const narrowmm_file* file, const char* name,
 extern "C" {
 
 narrowmm_status narrowmm_file_open(const char* path, narrowmm_file** file) {
-  return Create(file, [&]() -> absl::StatusOr<ModelFile> {
-    NARROWMM_RETURN_IF_ERROR(NotNull("path", path));
-    return ModelFile::Open(path);
+  const narrowmm_status status =
+      Create(file, [&]() -> absl::StatusOr<ModelFile> {
+        NARROWMM_RETURN_IF_ERROR(NotNull("path", path));
+        return ModelFile::Open(path);
+      });
+  if (status == NARROWMM_OK) Remember(**file);
+  return status;
+}
+
+narrowmm_status narrowmm_file_completeness(const narrowmm_file* file) {
+  return Guard([&]() -> absl::Status {
+    NARROWMM_RETURN_IF_ERROR(NotNull("file", file));
+    return file->value.completeness();
   });
 }
 
@@ -79,7 +90,10 @@ narrowmm_status narrowmm_file_experts(const narrowmm_file* file,
   });
 }
 
-void narrowmm_file_destroy(narrowmm_file* file) { delete file; }
+void narrowmm_file_destroy(narrowmm_file* file) {
+  if (file != nullptr) Forget(*file);
+  delete file;
+}
 
 }  // extern "C"
 }  // namespace narrowmm::c

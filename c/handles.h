@@ -35,6 +35,7 @@ struct narrowmm_kv_cache {
 };
 struct narrowmm_file {
   narrowmm::ModelFile value;
+  narrowmm_file* next = nullptr;  // For open_files.h.
 };
 // NOLINTEND(readability-identifier-naming)
 

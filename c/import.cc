@@ -4,6 +4,7 @@
 
 #include "narrowmm/c/boundary.h"
 #include "narrowmm/c/handles.h"
+#include "narrowmm/c/open_files.h"
 #include "narrowmm/c/operands.h"
 #include "narrowmm/formats/importer.h"
 #include "narrowmm/formats/matmul_nbits.h"
@@ -16,18 +17,19 @@ template <typename Use>
 auto WithTensor(const narrowmm_tensor& tensor,
                 const narrowmm_import_options* options, const Use& use)
     -> decltype(use(Tensor(), ImportOptions())) {
-  NARROWMM_ASSIGN_OR_RETURN(const auto given, ReadOptions(options));
+  NARROWMM_RETURN_IF_ERROR(ReadOptions(options).status());
   NARROWMM_RETURN_IF_ERROR(NotNull("the tensor's type", tensor.type));
   NARROWMM_ASSIGN_OR_RETURN(
       const auto shape,
       SpanOf("the tensor's shape", tensor.shape, tensor.dimensions));
   NARROWMM_ASSIGN_OR_RETURN(const auto data, TextOf(tensor.data));
-  return use(Tensor{tensor.name != nullptr ? tensor.name : "",
-                    tensor.type,
-                    {shape.begin(), shape.end()},
-                    tensor.column_major != 0,
-                    data},
-             ImportOptions{given.exact_bf16 != 0});
+  Tensor own = {tensor.name != nullptr ? tensor.name : "",
+                tensor.type,
+                {shape.begin(), shape.end()},
+                tensor.column_major != 0,
+                data};
+  Recognize(own);
+  return use(own, ImportOptions());
 }
 
 }  // namespace

@@ -304,7 +304,8 @@ typedef struct narrowmm_matmul_options {
   const narrowmm_channels* channels;  // y has only these.
 
   // For blockwise weights and an F32 x: its block, by default the weights', and
-  // whether it gets offsets. Or it is not quantized at all.
+  // whether it gets offsets. Or it is not quantized at all, as is the default
+  // for weights that `narrowmm pack --f32_activations` made.
   int64_t activation_block;
   int32_t activation_offsets;
   int32_t f32_activations;
@@ -359,6 +360,8 @@ typedef struct narrowmm_tensor {
 typedef struct narrowmm_file narrowmm_file;
 
 narrowmm_status narrowmm_file_open(const char* path, narrowmm_file** file);
+// Fails if it has only some of a model's tensors, as a shard opened alone has.
+narrowmm_status narrowmm_file_completeness(const narrowmm_file* file);
 size_t narrowmm_file_tensor_count(const narrowmm_file* file);
 // The tensor points into `file`.
 narrowmm_status narrowmm_file_tensor(const narrowmm_file* file, size_t index,
@@ -369,11 +372,15 @@ void narrowmm_file_destroy(narrowmm_file* file);
 
 typedef struct narrowmm_import_options {
   size_t size;
-  int64_t exact_bf16;  // Keeps BF16 as it is, where it would become fp16.
+  int64_t exact_bf16;  // BF16 is kept as it is, whatever this says.
 } narrowmm_import_options;
 
-// The tensor's first dimension by all the rest. GGUF's block types and F16 lose
-// nothing. BF16, F32 and F64 are rounded to fp16.
+// The tensor's first dimension by all the rest. GGUF's block types, F16 and
+// BF16 lose nothing. F32 and F64 are rounded to fp16.
+//
+// Here and below, data that lies in an open narrowmm_file is taken as that file
+// means it. NAME.weight is multiplied by NAME.scale, which the weights then
+// carry in their bytes, and a layer that is stored K x N is turned.
 narrowmm_status narrowmm_weights_import(narrowmm_tensor tensor,
                                         const narrowmm_import_options* options,
                                         narrowmm_context* context,
@@ -616,14 +623,16 @@ narrowmm_status narrowmm_kv_cache_create(narrowmm_kv_shape shape,
 // A cache in the host's memory, which starts at a multiple of 64, has the bytes
 // that the first function tells, and outlives it. For a `length` above 0, it
 // must begin with narrowmm_kv_cache_bytes of a cache that held so many tokens,
-// with the same heads and head size and from this release. That is not checked.
+// with the same heads and head size, from this release or an earlier one. What
+// lies between the tokens is set to zero.
 narrowmm_status narrowmm_kv_cache_bytes_for(narrowmm_kv_shape shape,
                                             size_t* bytes);
 narrowmm_status narrowmm_kv_cache_view(narrowmm_kv_shape shape, void* memory,
                                        size_t bytes, int64_t length,
                                        narrowmm_kv_cache** cache);
 
-// Adds a token for each row. Both are F32, head after head.
+// Adds a token for each row. Both are F32, head after head. A finite value that
+// fp16 cannot hold is an error.
 narrowmm_status narrowmm_kv_cache_append(narrowmm_kv_cache* cache,
                                          narrowmm_matrix keys,
                                          narrowmm_matrix values,
@@ -636,8 +645,7 @@ narrowmm_status narrowmm_kv_cache_reserve(narrowmm_kv_cache* cache,
 
 narrowmm_kv_shape narrowmm_kv_cache_shape(const narrowmm_kv_cache* cache);
 int64_t narrowmm_kv_cache_length(const narrowmm_kv_cache* cache);
-// Its memory, as far as the tokens reach. The gaps keep what was there before,
-// such as truncated tokens or other data of the process.
+// Its memory, as far as the tokens reach. It holds only the tokens and zeros.
 narrowmm_bytes narrowmm_kv_cache_bytes(const narrowmm_kv_cache* cache);
 void narrowmm_kv_cache_destroy(narrowmm_kv_cache* cache);
 

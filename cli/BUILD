@@ -11,18 +11,53 @@ narrowmm_library(
     name = "main",
     srcs = ["narrowmm.cc"],
     copts = ["-fexceptions"],
-    local_defines = ["NARROWMM_VERSION='\"%s\"'" % VERSION],
     visibility = ["//c:__pkg__"],
     deps = [
         ":commands",
+        ":output",
+        ":process",
         "//base:thread_pool",
-        "//formats:out_of_memory",
-        "//internal/runtime:cpu_budget",
+        "//internal/runtime:budget",
         "@abseil-cpp//absl/flags:flag",
-        "@abseil-cpp//absl/flags:parse",
-        "@abseil-cpp//absl/flags:usage",
     ],
     alwayslink = True,
+)
+
+narrowmm_library(
+    name = "process",
+    srcs = ["process.cc"],
+    hdrs = ["process.h"],
+    copts = ["-fexceptions"],
+    implementation_deps = [
+        "//formats:out_of_memory",
+        "@abseil-cpp//absl/flags:parse",
+        "@abseil-cpp//absl/flags:reflection",
+    ],
+    local_defines = ["NARROWMM_VERSION='\"%s\"'" % VERSION],
+    visibility = ["//examples:__subpackages__"],
+    deps = [
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+narrowmm_library(
+    name = "output",
+    srcs = ["output.cc"],
+    hdrs = ["output.h"],
+    copts = ["-fexceptions"],
+    implementation_deps = [
+        "//base:packed",
+        "//formats:draft",
+        "//formats:file",
+        "//formats:model_paths",
+        "//formats:npy",
+        "//formats:paths",
+        "//formats:restated",
+    ],
+    visibility = ["//examples:__subpackages__"],
+    deps = ["@abseil-cpp//absl/status"],
 )
 
 narrowmm_library(
@@ -34,9 +69,11 @@ narrowmm_library(
         "load.cc",
         "multiply.cc",
         "pack_all.cc",
+        "pack_plan.cc",
         "print_json.cc",
         "print_text.cc",
         "report.cc",
+        "roles.cc",
         "trial.cc",
         "weight_file.cc",
     ],
@@ -46,6 +83,8 @@ narrowmm_library(
         "input.h",
         "kind.h",
         "load.h",
+        "pack_plan.h",
+        "roles.h",
         "trial.h",
         "weight_file.h",
     ],
@@ -71,6 +110,7 @@ narrowmm_library(
     name = "program_test",
     testonly = True,
     hdrs = ["program_test.h"],
+    visibility = ["//examples:__subpackages__"],
     deps = [
         "//formats:npy",
         "//testing",
@@ -98,8 +138,18 @@ narrowmm_test(
 )
 
 narrowmm_test(
-    name = "pack_all_test",
+    name = "output_test",
     data = [":narrowmm"],
+    env = {"NARROWMM": "$(rootpath :narrowmm)"},
+    deps = [":program_test"],
+)
+
+narrowmm_test(
+    name = "pack_all_test",
+    data = [
+        ":narrowmm",
+        "//testing:golden_files",
+    ],
     env = {"NARROWMM": "$(rootpath :narrowmm)"},
     deps = [
         ":program_test",

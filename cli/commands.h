@@ -25,6 +25,7 @@ struct Request {
   std::optional<ModelFile> importance;
   bool f32_activations = false;
   std::vector<std::string> keep;
+  std::vector<std::string> force;
   std::optional<int64_t> batch;
   std::string input;
   std::string output;

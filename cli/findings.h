@@ -81,7 +81,7 @@ struct MatrixFinding {
 std::string ShapeText(const std::vector<int64_t>& shape);
 
 void PrintList(const std::vector<Listed>& tensors);
-void PrintListAsJson(const std::vector<Listed>& tensors);
+void PrintListAsJson(const std::vector<Listed>& tensors, bool complete);
 
 // In text, each matrix is printed as soon as it has been measured.
 void PrintHeading(const MatrixFinding& first, const Context& context);

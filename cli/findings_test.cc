@@ -46,7 +46,8 @@ TEST_F(FindingsTest, ListsEveryTensorAndKeepsItsNameText) {
   EXPECT_THAT(Read("out"), AllOf(ContainsRegex("\"w\" +Q8_0 +2x32 +yes"),
                                  HasSubstr("IQ2_XXS  1x256             no"),
                                  HasSubstr("a\\\"\\033")));
-  EXPECT_EQ(Printed("list m.gguf"), Json::parse(R"({"tensors": [
+  EXPECT_EQ(Printed("list m.gguf"),
+            Json::parse(R"({"complete": true, "tensors": [
       {"name": "w", "type": "Q8_0", "shape": [2, 32], "bytes": 68, "runs": true},
       {"name": "a\"\u001b\ufffd", "type": "IQ2_XXS", "shape": [1, 256], "bytes": 66, "runs": false}]})"));
   Write("a.smtx", "1, 2, 1\n0 1\n1\n");
@@ -54,7 +55,7 @@ TEST_F(FindingsTest, ListsEveryTensorAndKeepsItsNameText) {
   EXPECT_EQ(Printed("report a.smtx --batch 1")["tensors"][0]["entries"], 1);
 }
 
-TEST_F(FindingsTest, EachErrorIsThatOfMultiplyingWithItsFlags) {
+TEST_F(FindingsTest, EachErrorIsThatOfMultiplyingOrPackingWithItsFlags) {
   const Floats w = random_.Gaussians(40, 256);
   const Floats x = random_.Gaussians(5, 256);
   Write("kn.npy", NpyOf(Floats::Of(
@@ -66,8 +67,11 @@ TEST_F(FindingsTest, EachErrorIsThatOfMultiplyingWithItsFlags) {
       ["tensors"][0];
   EXPECT_EQ(report["kernels"].size(), 9);
   for (const Json& kernel : report["kernels"]) {
-    const std::vector<float> y = Product(
-        "kn.npy --input x.npy " + kernel["flags"].get<std::string>(), {5, 40});
+    const std::string flags = kernel["flags"];
+    const std::vector<float> y =
+        Product("kn.npy --input x.npy " + flags, {5, 40});
+    ASSERT_EQ(Run("pack kn.npy --output w.nmm " + flags), 0) << Read("err");
+    EXPECT_EQ(Product("w.nmm --input x.npy", {5, 40}), y) << flags;
     EXPECT_NEAR(kernel["error"],
                 RelativeError({y.data(), 5, 40}, test::Product<double>(x, w)),
                 1e-9)
@@ -81,8 +85,9 @@ TEST_F(FindingsTest, OrdinaryActivationsAllowNarrowKernels) {
   EXPECT_EQ(report["use"], "int8");
   EXPECT_EQ(report["smaller"], "int4, block 128");
   ASSERT_EQ(Run("report w.npy --input x.npy --batch 1"), 0);
-  EXPECT_THAT(Read("out"), AllOf(HasSubstr("8 of the input's 8 rows"),
-                                 HasSubstr("Use int8 (--as int8)")));
+  EXPECT_THAT(Read("out"),
+              AllOf(HasSubstr("8 of the input's 8 rows"),
+                    HasSubstr("Use int8 (--as int8 --block row)")));
 }
 
 // As at GPT-2's output, the outliers move all the logits together, which hides

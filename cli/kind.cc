@@ -17,7 +17,7 @@ Kind KindOfHeld(const Int4Weights& weights) {
 Kind KindOfHeld(const BlockInt8Weights& weights) {
   return {"int8", weights.format().block};
 }
-Kind KindOfHeld(const Int8Weights& /*weights*/) { return {"int8", {}}; }
+Kind KindOfHeld(const Int8Weights& /*weights*/) { return {"int8", kWholeRow}; }
 Kind KindOfHeld(const Int16Weights& /*weights*/) { return {"int16", {}}; }
 Kind KindOfHeld(const Fp16Weights& /*weights*/) { return {"fp16", {}}; }
 Kind KindOfHeld(const Bf16Weights& /*weights*/) { return {"bf16", {}}; }
@@ -33,9 +33,11 @@ absl::StatusOr<DenseWeights> PackValues(const Kind& kind,
     return DenseWeights::From(Int4Weights::QuantizeWith(
         values, {format, order, source.importance}, context));
   }
-  if (kind.name == "int8" && kind.block.value_or(kWholeRow) != kWholeRow) {
-    return DenseWeights::From(BlockInt8Weights::QuantizeWith(
-        values, {{kind.block.value_or(0)}, order}, context));
+  if (kind.name == "int8" && kind.block != kWholeRow) {
+    const BlockInt8Format format = {
+        kind.block.value_or(BlockInt8Format().block)};
+    return DenseWeights::From(
+        BlockInt8Weights::QuantizeWith(values, {format, order}, context));
   }
   const IntPacking per_channel = {Scaling::kPerChannel, order};
   if (kind.name == "int8") {
@@ -57,6 +59,11 @@ absl::StatusOr<DenseWeights> PackValues(const Kind& kind,
 }
 
 }  // namespace
+
+bool HasBlocks(const Kind& kind) {
+  return kind.name == "int4" ||
+         (kind.name == "int8" && kind.block != kWholeRow);
+}
 
 absl::Status CheckKind(const Kind& kind) {
   const std::string& name = kind.name;
@@ -83,7 +90,8 @@ absl::StatusOr<DenseWeights> PackAs(const Kind& kind, const Source& source,
 }
 
 std::string Describe(const Kind& kind) {
-  if (!kind.block.has_value()) return kind.name;
+  if (!HasBlocks(kind)) return kind.name;
+  if (!kind.block.has_value()) return kind.name + ", block 32";
   return *kind.block == kWholeRow
              ? kind.name + ", whole row"
              : absl::StrCat(kind.name, ", block ", *kind.block);

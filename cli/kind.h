@@ -22,6 +22,9 @@ struct Kind {
 
 absl::Status CheckKind(const Kind& kind);
 
+// Whether it is one of the two blockwise types.
+bool HasBlocks(const Kind& kind);
+
 // Weights that are yet to be packed.
 struct Source {
   std::variant<MatrixView<const float>, MatrixView<const Float16>,

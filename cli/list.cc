@@ -9,7 +9,8 @@
 namespace narrowmm::cli {
 namespace {
 
-absl::StatusOr<DenseWeights> FirstPackedMatrix(const Tensor& tensor) {
+absl::StatusOr<DenseWeights> FirstPackedMatrix(Tensor tensor) {
+  tensor.scale = nullptr;  // Applying it would copy the values.
   if (tensor.shape.size() != 3) return internal::ViewPacked(tensor);
   NARROWMM_ASSIGN_OR_RETURN(const Tensor first, ExpertOf(tensor, 0));
   return internal::ViewPacked(first);
@@ -37,10 +38,9 @@ absl::Status List(const Request& request, const WeightFile& file,
     all.push_back(
         {"", "sparse", {a->rows(), a->cols()}, a->bytes().size(), true});
   }
-  (request.json ? PrintListAsJson : PrintList)(all);
-  if (const absl::Status& whole = file.model.completeness(); !whole.ok()) {
-    std::cerr << "narrowmm: " << whole.message() << "\n";
-  }
+  const absl::Status& whole = file.model.completeness();
+  request.json ? PrintListAsJson(all, whole.ok()) : PrintList(all);
+  if (!whole.ok()) std::cerr << "narrowmm: " << whole.message() << "\n";
   return absl::OkStatus();
 }
 

@@ -19,9 +19,11 @@ using internal::Quoted;
 
 // The weights that the tensor holds, as they are: packed, or imported.
 absl::StatusOr<DenseWeights> StoredWeights(const Tensor& tensor,
+                                           const ImportOptions& options,
                                            Context& context) {
-  return tensor.type == kPackedType ? internal::ViewPacked(tensor)
-                                    : DenseWeights::Import(tensor, &context);
+  return tensor.type == kPackedType
+             ? internal::ViewPacked(tensor, options)
+             : DenseWeights::ImportWith(tensor, options, &context);
 }
 
 // The tensor's values where they lie, if they are Ts that can be read there.
@@ -67,12 +69,15 @@ const Tensor* FindImportance(const Request& request, const std::string& name) {
 }
 
 absl::StatusOr<Layer> Layer::Of(const Tensor& whole,
-                                std::optional<int64_t> expert,
+                                std::optional<int64_t> expert, bool transposed,
                                 const Request& request) {
-  Layer layer = {whole, request.transposed, expert};
+  Layer layer = {whole, transposed, expert};
   if (expert.has_value()) {
     NARROWMM_ASSIGN_OR_RETURN(layer.tensor, ExpertOf(whole, *expert));
   }
+  layer.transposed |=
+      whole.order == WeightOrder::kKByN && layer.tensor.shape.size() == 2;
+  layer.tensor.order = WeightOrder::kNByK;
   if (!request.importance.has_value()) return layer;
   if (const Tensor* const importance = FindImportance(request, whole.name)) {
     NARROWMM_ASSIGN_OR_RETURN(
@@ -85,9 +90,13 @@ absl::StatusOr<Layer> Layer::Of(const Tensor& whole,
   return layer;
 }
 
-absl::StatusOr<DenseWeights> Layer::As(const Kind& kind,
+absl::StatusOr<DenseWeights> Layer::As(const Kind& kind, bool f32_activations,
                                        Context& context) const {
-  if (kind.name.empty() && !transposed) return StoredWeights(tensor, context);
+  ImportOptions options;
+  options.f32_activations = f32_activations;
+  if (kind.name.empty() && !transposed) {
+    return StoredWeights(tensor, options, context);
+  }
   if (kind.name.empty() && IsQuantized(tensor) &&
       DenseWeights::CanImport(tensor)) {
     return Invalid("tensor ", Quoted(tensor.name),
@@ -96,17 +105,27 @@ absl::StatusOr<DenseWeights> Layer::As(const Kind& kind,
   }
   Source source = {
       {}, transposed ? WeightOrder::kKByN : WeightOrder::kNByK, importance};
+  // The scale goes into the header, where it costs no precision. Packed weights
+  // unpack with theirs.
+  const bool is_packed = tensor.type == kPackedType;
+  Tensor values = tensor;
+  if (!is_packed) values.scale = nullptr;
   Floats copy;
-  if (!ViewAs<float>("F32", tensor, source) &&
-      !ViewAs<BFloat16>("BF16", tensor, source) &&
-      (kind.name == "bf16" || !ViewAs<Float16>("F16", tensor, source))) {
-    NARROWMM_ASSIGN_OR_RETURN(copy, ReadFloats(tensor, context));
+  if (!ViewAs<float>("F32", values, source) &&
+      !ViewAs<BFloat16>("BF16", values, source) &&
+      (kind.name == "bf16" || !ViewAs<Float16>("F16", values, source))) {
+    NARROWMM_ASSIGN_OR_RETURN(copy, ReadFloats(values, context));
     source.values = std::as_const(copy).view();
   }
-  absl::StatusOr<DenseWeights> packed = PackAs(kind, source, context);
-  return tensor.name.empty()
-             ? std::move(packed)
-             : internal::InTensor(tensor.name, std::move(packed));
+  const bool stays_bf16 = kind.name.empty() && tensor.type == "BF16";
+  absl::StatusOr<DenseWeights> packed =
+      PackAs(stays_bf16 ? Kind{"bf16", {}} : kind, source, context);
+  if (!packed.ok() && !tensor.name.empty()) {
+    return internal::InTensor(tensor.name, packed.status());
+  }
+  NARROWMM_RETURN_IF_ERROR(packed.status());
+  return internal::Modified(*std::move(packed), is_packed ? Tensor() : tensor,
+                            options);
 }
 
 absl::StatusOr<Layer> ChosenLayer(const Request& request,
@@ -123,13 +142,13 @@ absl::StatusOr<Layer> ChosenLayer(const Request& request,
       IsQuantized(*tensor)) {
     return Invalid("for a quantized tensor, --importance needs --as int4");
   }
-  return Layer::Of(*tensor, request.expert, request);
+  return Layer::Of(*tensor, request.expert, request.transposed, request);
 }
 
 absl::StatusOr<Floats> ReadFloats(const Tensor& tensor, Context& context) {
   if (IsQuantized(tensor)) {
     NARROWMM_ASSIGN_OR_RETURN(const DenseWeights stored,
-                              StoredWeights(tensor, context));
+                              StoredWeights(tensor, {}, context));
     NARROWMM_ASSIGN_OR_RETURN(Floats values,
                               Floats::Allocate(stored.rows(), stored.cols()));
     NARROWMM_RETURN_IF_ERROR(stored.Unpack(values.view()));

@@ -27,17 +27,20 @@ inline bool IsQuantized(const Tensor& tensor) {
 
 // One matrix of a file.
 struct Layer {
-  // `whole` is the tensor, of which `expert` picks a part.
+  // `whole` is the tensor, of which `expert` picks a part. It is K x N if
+  // `transposed` or its own order says so.
   static absl::StatusOr<Layer> Of(const Tensor& whole,
                                   std::optional<int64_t> expert,
-                                  const Request& request);
+                                  bool transposed, const Request& request);
 
   int64_t rows() const { return transposed ? tensor.cols() : tensor.rows(); }
   int64_t cols() const { return transposed ? tensor.rows() : tensor.cols(); }
 
-  absl::StatusOr<DenseWeights> As(const Kind& kind, Context& context) const;
+  // With the tensor's scale. See ImportOptions for `f32_activations`.
+  absl::StatusOr<DenseWeights> As(const Kind& kind, bool f32_activations,
+                                  Context& context) const;
 
-  Tensor tensor;
+  Tensor tensor;  // Its order is in `transposed`.
   bool transposed = false;
   std::optional<int64_t> expert = std::nullopt;
   std::vector<float> importance = {};  // Empty if there is none.
@@ -51,7 +54,7 @@ absl::StatusOr<Layer> ChosenLayer(const Request& request,
 // The tensor's importance in the file of --importance, or null.
 const Tensor* FindImportance(const Request& request, const std::string& name);
 
-// As the tensor stores them, with no regard to --transposed.
+// As the tensor stores them, times its scale, with no regard to --transposed.
 absl::StatusOr<Floats> ReadFloats(const Tensor& tensor, Context& context);
 
 }  // namespace narrowmm::cli

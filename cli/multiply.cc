@@ -25,7 +25,7 @@ absl::StatusOr<DenseWeights> ChosenWeights(const Request& request,
                                            const WeightFile& file,
                                            Context& context) {
   NARROWMM_ASSIGN_OR_RETURN(const Layer layer, ChosenLayer(request, file));
-  return layer.As(request.kind, context);
+  return layer.As(request.kind, request.f32_activations, context);
 }
 
 absl::Status MultiplyDense(const Request& request, const WeightFile& file,
@@ -36,10 +36,7 @@ absl::Status MultiplyDense(const Request& request, const WeightFile& file,
                             input.For(weights.rows(), weights.cols()));
   NARROWMM_ASSIGN_OR_RETURN(Floats y,
                             Floats::Allocate(x.rows.rows(), weights.rows()));
-  NARROWMM_RETURN_IF_ERROR(
-      request.f32_activations
-          ? MatMulWithF32Activations(x.rows, weights, y.view(), {}, &context)
-          : MatMul(x.rows, weights, y.view(), {}, &context));
+  NARROWMM_RETURN_IF_ERROR(MatMul(x.rows, weights, y.view(), {}, &context));
   x.leading.push_back(weights.rows());
   return WriteNpy(request.output, x.leading, y);
 }

@@ -1,40 +1,41 @@
 // The narrowmm program: reads the command line and runs one of commands.h.
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <cerrno>
 #include <cmath>
 #include <cstdint>
-#include <cstdio>
-#include <cstdlib>
-#include <filesystem>
 #include <iostream>
 #include <optional>
 #include <string>
-#include <system_error>
 #include <utility>
 #include <vector>
 
 #include "absl/flags/flag.h"
-#include "absl/flags/parse.h"
-#include "absl/flags/usage.h"
-#include "absl/flags/usage_config.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "narrowmm/base/matrix.h"
 #include "narrowmm/base/thread_pool.h"
 #include "narrowmm/cli/commands.h"
-#include "narrowmm/formats/out_of_memory.h"
+#include "narrowmm/cli/output.h"
+#include "narrowmm/cli/process.h"
+#include "narrowmm/internal/runtime/budget.h"
 #include "narrowmm/internal/runtime/call.h"
-#include "narrowmm/internal/runtime/cpu_budget.h"
 #include "narrowmm/internal/runtime/status.h"
 
 namespace {
-// Abseil keeps only a flag's last value, so --keep collects its own.
-std::vector<std::string>& EveryKeep() {
-  static std::vector<std::string> patterns;
+// Abseil keeps only a flag's last value, so these flags collect their own.
+struct Patterns {
+  std::vector<std::string> keep;
+  std::vector<std::string> force;
+};
+
+Patterns& Every() {
+  static Patterns patterns;
   return patterns;
+}
+
+void Collect(const std::vector<std::string>& given,
+             std::vector<std::string>& all) {
+  all.insert(all.end(), given.begin(), given.end());
 }
 }  // namespace
 
@@ -46,23 +47,25 @@ ABSL_FLAG(bool, all, false, "Packs the whole model.");
 ABSL_FLAG(std::vector<std::string>, keep, {},
           "Tensors that --all leaves as they are: patterns such as '*embed*', "
           "with commas between or in several flags.")
-    .OnUpdate([] {
-      for (const std::string& pattern : absl::GetFlag(FLAGS_keep)) {
-        EveryKeep().push_back(pattern);
-      }
-    });
+    .OnUpdate([] { Collect(absl::GetFlag(FLAGS_keep), Every().keep); });
+ABSL_FLAG(std::vector<std::string>, force, {},
+          "Tensors that --all packs just as --as says, though it would keep "
+          "them or give them 8 bits: patterns, as for --keep.")
+    .OnUpdate([] { Collect(absl::GetFlag(FLAGS_force), Every().force); });
 ABSL_FLAG(std::string, as, "",
           "The kind of weights: int4, int8, int16, fp16 or bf16.");
 ABSL_FLAG(std::string, block, "",
           "For int4: 16, 32 (the default), 64, 128, 256, 512 or row. For int8: "
-          "16, 32 or row (the default).");
+          "16, 32 (the default) or row.");
 ABSL_FLAG(bool, transposed, false,
-          "The file has the weights as K x N, as ONNX and GPT-2 do.");
+          "The file has the weights as K x N, as ONNX does. GPT-2 needs no "
+          "flag beside its config.json.");
 ABSL_FLAG(std::string, importance, "",
           "For int4, what each input column's error counts for: an npy vector, "
           "or a safetensors or GGUF file with one for each tensor.");
 ABSL_FLAG(bool, f32_activations, false,
-          "Leaves the activations of blockwise weights unquantized.");
+          "Leaves the activations of blockwise weights unquantized. Packed "
+          "weights remember it.");
 ABSL_FLAG(std::optional<int64_t>, batch, std::nullopt,
           "How many rows of activations to time, or for a sparse matrix how "
           "many columns.");
@@ -81,7 +84,8 @@ namespace {
 using internal::Invalid;
 using internal::Quoted;
 
-constexpr char kUsage[] = R"(narrow matrix products on real weights.
+constexpr char kUsage[] =
+    R"(narrowmm runs narrow matrix products on real weights.
 
   narrowmm list FILE [--json]
       Each tensor's name, type and shape, and whether it can be run.
@@ -91,7 +95,7 @@ constexpr char kUsage[] = R"(narrow matrix products on real weights.
   narrowmm multiply FILE [--tensor NAME] --input X.npy --output Y.npy
       Writes X times the transposed weights, or a sparse matrix times X.
   narrowmm pack FILE [--tensor NAME] --output W.nmm
-  narrowmm pack FILE --all [--keep PATTERN] --output MODEL
+  narrowmm pack FILE --all [--keep PATTERN] [--force PATTERN] --output MODEL
       Writes packed weights, which a program can map and use with no copy.
   narrowmm isas
       Lists the instruction sets that can be used here, best first.
@@ -101,8 +105,8 @@ FILE is safetensors, GGUF, npy, Matrix Market, smtx or packed weights; or a
 Hugging Face folder, a safetensors index or the first part of a split GGUF.
 
 --as, --block, --transposed and --importance say how to pack. Without --as,
-quantized weights are used as they are stored, and floating-point ones as fp16;
---as bf16 keeps a BF16 tensor exact. Every command takes --threads and --isa.)";
+quantized and 16-bit weights are used as they are stored, and others as fp16.
+Every command takes --threads and --isa.)";
 
 constexpr int kMostThreads = 1024;
 
@@ -112,6 +116,7 @@ struct Command {
   // Flags, with spaces between.
   const char* needs;
   const char* takes;
+  std::optional<OutputKind> writes = std::nullopt;
 };
 
 constexpr Command kCommands[] = {
@@ -119,9 +124,14 @@ constexpr Command kCommands[] = {
     {"report", Report, "",
      "tensor expert as transposed importance f32_activations input batch json"},
     {"multiply", Multiply, "input output",
-     "tensor expert as transposed importance f32_activations"},
-    {"pack", Pack, "output", "tensor expert as transposed importance"},
-    {"pack --all", PackAll, "all output", "keep as transposed importance"},
+     "tensor expert as transposed importance f32_activations",
+     OutputKind::kNpy},
+    {"pack", Pack, "output",
+     "tensor expert as transposed importance f32_activations",
+     OutputKind::kPackedWeights},
+    {"pack --all", PackAll, "all output",
+     "keep force as transposed importance f32_activations",
+     OutputKind::kPackedModel},
 };
 
 std::vector<std::string> Words(const char* text) {
@@ -133,7 +143,8 @@ std::vector<std::string> GivenFlags() {
       {"tensor", !absl::GetFlag(FLAGS_tensor).empty()},
       {"expert", absl::GetFlag(FLAGS_expert).has_value()},
       {"all", absl::GetFlag(FLAGS_all)},
-      {"keep", !EveryKeep().empty()},
+      {"keep", !Every().keep.empty()},
+      {"force", !Every().force.empty()},
       {"as", !absl::GetFlag(FLAGS_as).empty()},
       {"transposed", absl::GetFlag(FLAGS_transposed)},
       {"importance", !absl::GetFlag(FLAGS_importance).empty()},
@@ -173,7 +184,8 @@ absl::StatusOr<Request> ReadRequest(const Command& command) {
   request.kind.name = absl::GetFlag(FLAGS_as);
   request.transposed = absl::GetFlag(FLAGS_transposed);
   request.f32_activations = absl::GetFlag(FLAGS_f32_activations);
-  request.keep = EveryKeep();
+  request.keep = Every().keep;
+  request.force = Every().force;
   request.batch = absl::GetFlag(FLAGS_batch);
   request.input = absl::GetFlag(FLAGS_input);
   request.output = absl::GetFlag(FLAGS_output);
@@ -194,13 +206,21 @@ absl::StatusOr<Request> ReadRequest(const Command& command) {
     if (request.kind.name != "int4" && !tries_int4) {
       return Invalid("--importance goes with --as int4");
     }
-    if (std::error_code ignored;
-        std::filesystem::equivalent(path, request.output, ignored)) {
-      return Invalid("--output is the file of --importance");
-    }
     NARROWMM_ASSIGN_OR_RETURN(request.importance, ModelFile::Open(path));
+    NARROWMM_RETURN_IF_ERROR(request.importance->completeness());
   }
   return request;
+}
+
+std::vector<std::string> InputsOf(const Request& request,
+                                  const WeightFile& file) {
+  std::vector<std::string> inputs = {file.path, request.input,
+                                     absl::GetFlag(FLAGS_importance)};
+  Collect(file.model.paths(), inputs);
+  if (request.importance.has_value()) {
+    Collect(request.importance->paths(), inputs);
+  }
+  return inputs;
 }
 
 absl::Status RunOnFile(const Command& command, const std::string& path,
@@ -222,23 +242,17 @@ absl::Status RunOnFile(const Command& command, const std::string& path,
         CheckFlags("a sparse matrix", "",
                    command.run == Report ? "batch json" : "input output json"));
   }
-  if (file.Includes(request.output)) {
-    return Invalid("--output is ", Quoted(request.output),
-                   ", the weights' own file, which would be lost");
+  if (command.writes.has_value()) {
+    NARROWMM_RETURN_IF_ERROR(
+        CheckOutput(request.output, *command.writes, InputsOf(request, file)));
   }
   return command.run(request, file, context);
 }
 
-absl::Status Run(const std::vector<char*>& words) {
-  if (words.size() < 2) return Invalid("no command given; --help lists them");
-  // `bazel run` starts programs in a folder of its own.
-  const char* const folder = std::getenv("BUILD_WORKING_DIRECTORY");
-  if (folder != nullptr && chdir(folder) != 0) {
-    return absl::ErrnoToStatus(errno, folder);
-  }
-
-  if (words.size() > 3) {
-    return Invalid("unexpected argument ", Quoted(words[3]));
+absl::Status Run(const std::vector<std::string>& words) {
+  if (words.empty()) return Invalid("no command given; --help lists them");
+  if (words.size() > 2) {
+    return Invalid("unexpected argument ", Quoted(words[2]));
   }
   const bool all = absl::GetFlag(FLAGS_all);
   const int threads = absl::GetFlag(FLAGS_threads)
@@ -258,7 +272,7 @@ absl::Status Run(const std::vector<char*>& words) {
     NARROWMM_RETURN_IF_ERROR(internal::ChooseIsa(&context).status());
   }
 
-  std::string name = words[1];
+  std::string name = words[0];
   if (name == "isas") {
     for (const Isa isa : SupportedIsas()) std::cout << IsaName(isa) << "\n";
     return absl::OkStatus();
@@ -266,7 +280,7 @@ absl::Status Run(const std::vector<char*>& words) {
   if (name == "pack" && all) name += " --all";
   for (const Command& command : kCommands) {
     if (name == command.name) {
-      return RunOnFile(command, words.size() == 3 ? words[2] : "", context);
+      return RunOnFile(command, words.size() == 2 ? words[1] : "", context);
     }
   }
   return Invalid("unknown command ", Quoted(name), "; --help lists them");
@@ -276,16 +290,6 @@ absl::Status Run(const std::vector<char*>& words) {
 }  // namespace narrowmm::cli
 
 int main(int argc, char** argv) {
-  absl::SetProgramUsageMessage(narrowmm::cli::kUsage);
-  absl::FlagsUsageConfig config;
-  config.version_string = [] { return "narrowmm " NARROWMM_VERSION "\n"; };
-  absl::SetFlagsUsageConfig(config);
-  absl::Status status = narrowmm::internal::CatchOutOfMemory(
-      [&] { return narrowmm::cli::Run(absl::ParseCommandLine(argc, argv)); });
-  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
-    status.Update(absl::DataLossError("cannot write to standard output"));
-  }
-  if (status.ok()) return 0;
-  std::cerr << "narrowmm: " << status.message() << "\n";
-  return 1;
+  return narrowmm::cli::RunProcess(argc, argv, narrowmm::cli::kUsage,
+                                   narrowmm::cli::Run);
 }

@@ -1,7 +1,6 @@
 // The commands on one matrix.
 
 #include <cstdint>
-#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -14,7 +13,6 @@
 namespace narrowmm {
 namespace {
 
-namespace fs = std::filesystem;
 using test::Bytes;
 using test::NpyOf;
 using Floats = test::Matrix<float>;
@@ -46,8 +44,9 @@ class ProgramTest : public test::ProgramFixture {
 auto Near(float value) { return FloatNear(value, 0.07f); }
 
 TEST_F(ProgramTest, MultipliesAsEachKind) {
-  for (const std::string kind : {"int4", "int4 --block row", "int8",
-                                 "int8 --block 16", "int16", "fp16", "bf16"}) {
+  for (const std::string kind :
+       {"int4", "int4 --block row", "int8", "int8 --block row",
+        "int8 --block 16", "int16", "fp16", "bf16"}) {
     EXPECT_THAT(
         Product("w.npy --input x.npy --threads 2 --isa baseline --as " + kind,
                 {2, 3}),
@@ -143,7 +142,7 @@ TEST_F(ProgramTest, ListsTheInstructionSets) {
 }
 
 TEST_F(ProgramTest, AMistakeGetsOneLineAndKeepsTheOldOutput) {
-  Write("y.npy", "old");
+  Write("y.npy", Read("x.npy"));
   Write("cut.npy", Read("w.npy").substr(0, 140));
   Write("notes", "some text");
   Write("wide.npy", NpyHeader({1, 3}) + Bytes<float>({1, 2, 3}));
@@ -166,7 +165,7 @@ TEST_F(ProgramTest, AMistakeGetsOneLineAndKeepsTheOldOutput) {
   ExpectRefusal("report --output y.npy", "report does not take --output");
   ExpectRefusal("report --batch 0", "--batch must be");
   ExpectRefusal("frobnicate", "unknown command");
-  EXPECT_EQ(Read("y.npy"), "old");
+  EXPECT_EQ(Read("y.npy"), Read("x.npy"));
 }
 
 TEST_F(ProgramTest, TransposedWeightsPackToTheSameBytes) {
@@ -177,7 +176,7 @@ TEST_F(ProgramTest, TransposedWeightsPackToTheSameBytes) {
   Write("i.npy", NpyOf(test::Random(2).Integers<float>(1, 50, {}, 0, 99)));
   for (const std::string flags :
        {"", "--as int4", "--as int4 --importance i.npy", "--as int8",
-        "--as int8 --block 32", "--as int16", "--as bf16"}) {
+        "--as int8 --block row", "--as int16", "--as bf16"}) {
     ASSERT_EQ(Run("pack nk.npy --output nk " + flags), 0) << Read("err");
     ASSERT_EQ(Run("pack kn.npy --transposed --output kn " + flags), 0)
         << Read("err");
@@ -206,8 +205,7 @@ TEST_F(ProgramTest, ImportanceComesAsAVectorOrByName) {
                 "the importance is 2x2, but the weights have 64 input columns");
   ExpectRefusal(pack + "c --importance model",
                 "no importance for tensor \"w\"");
-  ExpectRefusal(pack + "i.npy --importance i.npy",
-                "--output is the file of --importance");
+  ExpectRefusal(pack + "i.npy --importance i.npy", "this command reads");
   ExpectRefusal("pack m --output c --importance i.npy", "goes with --as int4");
 }
 
@@ -231,14 +229,52 @@ TEST_F(ProgramTest, IntegersServeAsWeightsAndAsInput) {
               ElementsAre(5, -5, -5, 25));
 }
 
-TEST_F(ProgramTest, TheOutputMayNotBeTheWeights) {
-  const std::string weights = Read("w.npy");
-  fs::create_symlink("w.npy", folder_ / "link");
-  ExpectRefusal("pack w.npy --output ./w.npy", "the weights' own file");
-  ExpectRefusal("multiply w.npy --input x.npy --output link",
-                "the weights' own file");
-  ExpectRefusal("pack a.mtx --output a.mtx", "the weights' own file");
-  EXPECT_EQ(Read("w.npy"), weights);
+TEST_F(ProgramTest, Int8MeansBlocksOf32) {
+  const std::string pack = "pack w.npy --as int8 --output ";
+  ASSERT_EQ(Run(pack + "a") + Run(pack + "b --block 32") +
+                Run(pack + "c --block row"),
+            0);
+  EXPECT_TRUE(Read("a") == Read("b"));
+  EXPECT_FALSE(Read("a") == Read("c"));
+}
+
+TEST_F(ProgramTest, AScaleIsAppliedOnceAsEveryKind) {
+  Write("m", test::SafetensorsOf(
+                 {{"w.weight", "F32", {1, 2}, Bytes<float>({32, 32})},
+                  {"w.scale", "F32", {1}, Bytes<float>({0.25f})}}));
+  const auto right = ElementsAre(Near(8), Near(16));
+  for (const std::string as : {"", "--as int4", "--as int16", "--as bf16"}) {
+    EXPECT_THAT(Product("m --input x.npy " + as, {2, 1}), right) << as;
+    ASSERT_EQ(Run("pack m --output w.nmm " + as), 0);
+    EXPECT_THAT(Product("w.nmm --input x.npy", {2, 1}), right) << as;
+    EXPECT_THAT(Product("w.nmm --input x.npy --as int8", {2, 1}), right) << as;
+  }
+}
+
+TEST_F(ProgramTest, Bf16StaysBf16EitherWayRound) {
+  constexpr float kSmall = 0x1p-27f;
+  Write("m",
+        test::SafetensorsOf(
+            {{"w", "BF16", {2, 2}, Bytes<uint16_t>({0x3200, 0, 0, 0x3200})}}));
+  for (const std::string flags : {"", "--transposed"}) {
+    EXPECT_THAT(Product("m --input x.npy " + flags, {2, 2}),
+                ElementsAre(kSmall, 0, kSmall, kSmall));
+  }
+}
+
+TEST_F(ProgramTest, AShardIsNotTakenForTheModel) {
+  const std::string shard = "m-00001-of-00002.safetensors";
+  Write(shard, test::SafetensorsOf(
+                   {{"w", "F32", {2, 2}, Bytes<float>({1, 0, 0, 1})}}));
+  ExpectRefusal("pack --all --output all " + shard, "only one shard");
+  ExpectRefusal("pack --output w.nmm " + shard, "only one shard");
+  ExpectRefusal("report " + shard, "only one shard");
+  ExpectRefusal("pack w.npy --as int4 --output w.nmm --importance " + shard,
+                "only one shard");
+  EXPECT_THAT(Product(shard + " --tensor w --input x.npy", {2, 2}),
+              ElementsAre(1, 0, 1, 1));
+  ASSERT_EQ(Run("list --json " + shard), 0);
+  EXPECT_THAT(Read("out"), HasSubstr("\"complete\": false"));
 }
 
 TEST_F(ProgramTest, TellsItsVersion) {

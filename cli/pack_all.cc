@@ -1,6 +1,5 @@
 // pack --all: a whole model into one file.
 
-#include <fnmatch.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -8,17 +7,16 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>
-#include <iterator>
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "narrowmm/cli/commands.h"
 #include "narrowmm/cli/findings.h"
 #include "narrowmm/cli/load.h"
+#include "narrowmm/cli/pack_plan.h"
 #include "narrowmm/formats/model_writer.h"
 #include "narrowmm/formats/where.h"
 #include "narrowmm/internal/runtime/status.h"
@@ -31,76 +29,31 @@ using internal::Invalid;
 using internal::ModelWriter;
 using internal::Quoted;
 
-bool Matches(const std::string& pattern, const Tensor& tensor) {
-  return pattern == tensor.name ||
-         fnmatch(pattern.c_str(), tensor.name.c_str(), 0) == 0;
-}
-
-// A convolution has three dimensions too, but mostly a short kernel for its
-// last.
-bool IsExperts(const Tensor& tensor, bool transposed) {
-  if (tensor.shape.size() != 3 || tensor.column_major ||
-      absl::StrContains(tensor.name, "conv")) {
-    return false;
-  }
-  return tensor.shape[transposed ? 2 : 1] > 1 &&
-         tensor.shape[transposed ? 1 : 2] % 32 == 0;
-}
-
-// Such as the biases of all the experts, or the scales of another tensor's
-// codes.
-bool IsVectors(const Tensor& tensor) {
-  constexpr const char* kEndings[] = {"bias",   "biases",    "scale",
-                                      "scales", "scale_inv", "zeros"};
-  return std::any_of(
-      std::begin(kEndings), std::end(kEndings),
-      [&](const char* ending) { return absl::EndsWith(tensor.name, ending); });
-}
-
-bool ShouldPack(const Tensor& tensor, const Request& request) {
-  const bool is_matrix = IsExperts(tensor, request.transposed)
-                             ? !tensor.data.empty()
-                             : tensor.rows() > 1 && tensor.cols() > 1;
-  return is_matrix && !IsVectors(tensor) && DenseWeights::CanImport(tensor) &&
-         tensor.type != kPackedType &&
-         std::none_of(request.keep.begin(), request.keep.end(),
-                      [&](const std::string& pattern) {
-                        return Matches(pattern, tensor);
-                      });
-}
-
 // How the output will list it.
-Tensor AsPacked(const Tensor& tensor, bool transposed) {
+Tensor Listing(const Step& step) {
+  const Tensor& tensor = step.tensor;
+  if (!step.kind.has_value()) return tensor;
   Tensor packed = {tensor.name, kPackedType, tensor.shape, false, {}};
-  if (!IsExperts(tensor, transposed)) {
-    packed.shape = {tensor.rows(), tensor.cols()};
-  }
-  if (transposed) {
+  if (!step.is_experts) packed.shape = {tensor.rows(), tensor.cols()};
+  if (step.transposed) {
     std::iter_swap(packed.shape.end() - 2, packed.shape.end() - 1);
   }
   return packed;
 }
 
-// A flag that would do nothing is more likely a slip.
-absl::Status CheckFlags(const Request& request, const WeightFile& file) {
-  const auto any_tensor = [&](const auto& test) {
-    return std::any_of(file.tensors.begin(), file.tensors.end(), test);
-  };
-  for (const std::string& pattern : request.keep) {
-    if (!any_tensor(
-            [&](const Tensor& tensor) { return Matches(pattern, tensor); })) {
-      return Invalid("--keep ", Quoted(pattern),
-                     " matches no tensor; a pattern covers the whole name, as "
-                     "\"*embed*\" does");
-    }
-  }
+bool TakesImportance(const Step& step, const Request& request) {
+  return step.kind.has_value() && step.kind->name == "int4" &&
+         FindImportance(request, step.tensor.name) != nullptr;
+}
+
+absl::Status CheckImportance(const Request& request, const WeightFile& file,
+                             const std::vector<Step>& steps) {
   if (!request.importance.has_value()) return absl::OkStatus();
   const bool fits =
       request.importance->Find("").ok()
           ? file.Matrices().size() == 1
-          : any_tensor([&](const Tensor& tensor) {
-              return ShouldPack(tensor, request) &&
-                     FindImportance(request, tensor.name) != nullptr;
+          : std::any_of(steps.begin(), steps.end(), [&](const Step& step) {
+              return TakesImportance(step, request);
             });
   if (fits) return absl::OkStatus();
   return InFile(request.importance->paths()[0],
@@ -109,22 +62,23 @@ absl::Status CheckFlags(const Request& request, const WeightFile& file) {
 }
 
 // Returns what the tensor became.
-absl::StatusOr<std::string> AddPacked(const Tensor& tensor,
+absl::StatusOr<std::string> AddPacked(const Step& step, const Kind& kind,
                                       const Request& request,
                                       ModelWriter& writer, Context& context) {
-  const bool is_experts = IsExperts(tensor, request.transposed);
+  const Tensor& tensor = step.tensor;
   std::vector<DenseWeights> matrices;
   std::vector<absl::string_view> pieces;
-  for (int64_t e = 0; e < (is_experts ? tensor.shape[0] : 1); ++e) {
+  for (int64_t e = 0; e < (step.is_experts ? tensor.shape[0] : 1); ++e) {
     NARROWMM_ASSIGN_OR_RETURN(
         const Layer layer,
         internal::InTensor(
             tensor.name,
-            Layer::Of(tensor, is_experts ? std::optional(e) : std::nullopt,
-                      request)));
-    absl::StatusOr<DenseWeights> weights = layer.As(request.kind, context);
+            Layer::Of(tensor, step.is_experts ? std::optional(e) : std::nullopt,
+                      step.transposed, request)));
+    absl::StatusOr<DenseWeights> weights =
+        layer.As(kind, request.f32_activations, context);
     if (absl::IsInvalidArgument(weights.status())) {
-      return Invalid(is_experts ? absl::StrCat("expert ", e, " of ") : "",
+      return Invalid(step.is_experts ? absl::StrCat("expert ", e, " of ") : "",
                      weights.status().message(),
                      "; --keep would leave it as it is");
     }
@@ -132,9 +86,9 @@ absl::StatusOr<std::string> AddPacked(const Tensor& tensor,
     pieces.push_back(matrices.back().bytes());
   }
   NARROWMM_RETURN_IF_ERROR(writer.Add(pieces));
-  const bool has_importance = FindImportance(request, tensor.name) != nullptr;
-  return Describe(KindOf(matrices[0])) +
-         (has_importance ? ", with importance" : "");
+  return absl::StrCat(
+      Describe(KindOf(matrices[0])), step.transposed ? ", transposed" : "",
+      TakesImportance(step, request) ? ", with importance" : "");
 }
 
 // Otherwise the pages that were read would add up to the whole model.
@@ -151,30 +105,30 @@ void DropMappedPages(absl::string_view bytes) {
 absl::Status PackAll(const Request& request, const WeightFile& file,
                      Context& context) {
   NARROWMM_RETURN_IF_ERROR(file.model.completeness());
-  NARROWMM_RETURN_IF_ERROR(CheckFlags(request, file));
-  std::vector<Tensor> listed = file.tensors;
-  for (Tensor& tensor : listed) {
-    if (ShouldPack(tensor, request)) {
-      tensor = AsPacked(tensor, request.transposed);
-    }
-  }
+  NARROWMM_ASSIGN_OR_RETURN(const std::vector<Step> steps,
+                            PlanPacking(request, file.tensors));
+  NARROWMM_RETURN_IF_ERROR(CheckImportance(request, file, steps));
+  std::vector<Tensor> listed(steps.size());
+  std::transform(steps.begin(), steps.end(), listed.begin(), Listing);
   ModelWriter writer;
   NARROWMM_RETURN_IF_ERROR(writer.Start(request.output, std::move(listed)));
 
   size_t done = 0;
   size_t packed = 0;
   for (const size_t index : writer.order()) {
-    const Tensor& tensor = file.tensors[index];
+    const Step& step = steps[index];
+    const Tensor& tensor = step.tensor;
     std::string result = "kept";
-    if (ShouldPack(tensor, request)) {
-      NARROWMM_ASSIGN_OR_RETURN(result,
-                                AddPacked(tensor, request, writer, context));
+    if (step.kind.has_value()) {
+      NARROWMM_ASSIGN_OR_RETURN(
+          result, AddPacked(step, *step.kind, request, writer, context));
       ++packed;
     } else {
       NARROWMM_RETURN_IF_ERROR(writer.Add({tensor.data}));
     }
     DropMappedPages(tensor.data);
-    absl::FPrintF(stderr, "[%d/%d] %s, %s: %s\n", ++done, file.tensors.size(),
+    if (!step.reason.empty()) absl::StrAppend(&result, " (", step.reason, ")");
+    absl::FPrintF(stderr, "[%d/%d] %s, %s: %s\n", ++done, steps.size(),
                   Quoted(tensor.name), ShapeText(tensor.shape), result);
   }
   NARROWMM_RETURN_IF_ERROR(writer.Finish());

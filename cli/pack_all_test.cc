@@ -18,6 +18,7 @@ namespace {
 
 using ::testing::AllOf;
 using ::testing::ContainsRegex;
+using ::testing::Each;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
@@ -75,7 +76,7 @@ class PackAllTest : public ProgramFixture {
 };
 
 TEST_F(PackAllTest, PacksEachMatrixAsItWouldAloneAndKeepsTheRest) {
-  const ModelFile model = Packed("m --as int4 --keep 'emb*'");
+  const ModelFile model = Packed("m --as int4 --keep 'emb*' --force conv");
   EXPECT_THAT(Read("err"),
               AllOf(HasSubstr("[1/10] \"fc\", 33x40: int4, block 32"),
                     HasSubstr("3 tensors packed and 7 kept")));
@@ -97,6 +98,147 @@ TEST_F(PackAllTest, PacksEachMatrixAsItWouldAloneAndKeepsTheRest) {
   EXPECT_EQ(Run("report all --batch 1"), 0);
 }
 
+std::string KindIn(const ModelFile& model, const std::string& name) {
+  const Tensor& tensor = *Must(model.Find(name));
+  if (tensor.type != kPackedType) return "kept";
+  const PackedType type = Must(PackedTypeOf(tensor.data));
+  return type == PackedType::kInt4        ? "int4"
+         : type == PackedType::kBlockInt8 ? "int8"
+                                          : "other";
+}
+
+TEST_F(PackAllTest, PacksWhatIsMultipliedAndKeepsTheRest) {
+  const std::vector<int64_t> matrix = {4, 32};
+  const std::vector<int64_t> cube = {2, 4, 32};
+  const std::vector<int64_t> tokens = {9, 32};
+  const struct {
+    std::string name;
+    std::vector<int64_t> shape;
+    std::string kind;
+  } wanted[] = {{"model.embed_tokens.weight", tokens, "int4"},
+                {"lm_head.weight", tokens, "int8"},
+                {"unembedder_of_its_own.weight", tokens, "int8"},
+                {"layers.0.mlp.gate_proj.weight", matrix, "int4"},
+                {"layers.0.attention.output.dense.weight", matrix, "int4"},
+                {"layers.0.attn.in_proj_weight", matrix, "int4"},
+                {"layers.0.conv.in_proj.weight", matrix, "int4"},
+                {"layers.0.mlp.experts.down_proj", cube, "int4"},
+                {"blk.0.ffn_up_exps.weight", cube, "int4"},
+                {"blk.0.attn_output.weight", matrix, "int4"},
+                {"layers.0.mixer.A_log", matrix, "kept"},
+                {"layers.0.mixer.conv1d.weight", cube, "kept"},
+                {"blk.0.ssm_conv1d.weight", matrix, "kept"},
+                {"blk.0.ssm_a", matrix, "kept"},
+                {"stem.proj.weight", cube, "kept"},
+                {"patch_embed.proj.weight", {4, 2, 4, 4}, "kept"},
+                {"layers.0.mlp.gate.weight", matrix, "kept"},
+                {"layers.0.mlp.router.classifier.weight", matrix, "kept"},
+                {"blk.0.ffn_gate_inp.weight", matrix, "kept"},
+                {"pos_embed", {1, 4, 32}, "kept"},
+                {"wpe.weight", matrix, "kept"},
+                {"embeddings.position_embeddings.weight", matrix, "kept"},
+                {"embeddings.token_type_embeddings.weight", matrix, "kept"},
+                {"block.0.relative_attention_bias.weight", matrix, "kept"},
+                {"codebooks", cube, "kept"},
+                {"layers.0.self_attn.q_norm.weight", matrix, "kept"},
+                {"latents", matrix, "kept"}};
+  std::vector<Entry> entries;
+  for (const auto& one : wanted) entries.push_back(Floats(one.name, one.shape));
+  Write("all_kinds", SafetensorsOf(entries));
+  const ModelFile model = Packed("all_kinds --as int4");
+  EXPECT_THAT(Read("err"),
+              AllOf(HasSubstr("gate.weight\", 4x32: kept (a router)"),
+                    HasSubstr("int8, block 32 (the output layer)")));
+  const ModelFile forced =
+      Packed("all_kinds --as int4 --force '*' --keep wpe.*");
+  for (const auto& one : wanted) {
+    EXPECT_EQ(KindIn(model, one.name), one.kind) << one.name;
+    EXPECT_EQ(KindIn(forced, one.name),
+              one.name == "wpe.weight" ? "kept" : "int4")
+        << one.name;
+  }
+}
+
+TEST_F(PackAllTest, TiedEmbeddingsAreTheOutputLayer) {
+  const Entry tokens = Floats("token_embd.weight", {9, 32});
+  Entry copy = tokens;
+  copy.name = "output.weight";
+  for (const auto& entries : {std::vector{tokens}, {tokens, copy}}) {
+    Write("tied", SafetensorsOf(entries));
+    EXPECT_EQ(KindIn(Packed("tied --as int4"), tokens.name), "int8");
+    EXPECT_EQ(KindIn(Packed("tied --as int16"), tokens.name), "other");
+  }
+}
+
+TEST_F(PackAllTest, WhatIsQuantizedAlreadyIsPackedAndLosesNoMore) {
+  GgufWriter gguf;
+  const std::string block = Bytes<uint16_t>({0x3C00}) + std::string(32, 3);
+  const std::vector<std::string> names = {"output.weight",
+                                          "position_embd.weight"};
+  for (const std::string& name : names) {
+    gguf.AddTensor(name, kGgufQ8_0, {2, 32}, block + block);
+  }
+  Write("g", gguf.File());
+  const ModelFile model = Packed("g --as int4");
+  for (const std::string& name : names) {
+    EXPECT_TRUE(Must(model.Find(name))->data ==
+                PackedAlone("g --tensor " + name));
+  }
+}
+
+TEST_F(PackAllTest, Gpt2sLayersGoTheRightWayRoundWithOrWithoutTheFlag) {
+  const std::string layer = "h.0.attn.c_proj.weight";
+  const std::string values = Bytes<float>({1, 2, 3, 4});
+  Write("gpt2/model.safetensors",
+        SafetensorsOf({{layer, "F32", {2, 2}, values},
+                       {"score.weight", "F32", {2, 2}, values},
+                       {"wte.weight", "F32", {2, 2}, values}}));
+  Write("gpt2/config.json", R"({"model_type": "gpt2"})");
+  Write("x.npy", NpyHeader({2}) + Bytes<float>({1, 0}));
+  const auto first_column = [&](const std::string& file,
+                                const std::string& name) {
+    return Product(file + " --input x.npy --tensor " + name, {2});
+  };
+  for (const std::string flags : {"", " --transposed", " --keep 'h.*'"}) {
+    SCOPED_TRACE(flags);
+    Packed("gpt2" + flags);
+    EXPECT_THAT(first_column("all", layer), ElementsAre(1, 2));
+    EXPECT_THAT(first_column("all", "wte.weight"), ElementsAre(1, 3));
+    EXPECT_THAT(first_column("all", "score.weight"), ElementsAre(1, 3));
+  }
+  EXPECT_THAT(first_column("gpt2", layer), ElementsAre(1, 2));
+  EXPECT_THAT(first_column("gpt2 --transposed", layer), ElementsAre(1, 2));
+}
+
+TEST_F(PackAllTest, WeightsCarryTheirScales) {
+  // 0.2.0 wrote it, with the scales as tensors of their own.
+  const std::string old = std::filesystem::absolute(
+      "testing/golden/v1_model_with_scales.safetensors");
+  Write("x.npy", NpyHeader({64}) + Bytes(std::vector<float>(64, 127)));
+  Write("plain",
+        SafetensorsOf(
+            {{"w.weight", "F32", {2, 64}, Bytes(std::vector<float>(128, 1))},
+             {"e.weight", "F32", {3, 2, 64}, Bytes(std::vector<float>(384, 1))},
+             {"w.scale", "F32", {1}, Bytes<float>({0.25f})},
+             {"e.scale", "F32", {3}, Bytes<float>({2, 1, 0.5f})}}));
+  const auto expect_right = [&](const std::string& file) {
+    const std::string tensor = file + " --input x.npy --tensor ";
+    EXPECT_THAT(Product(tensor + "w.weight", {2}), Each(16 * 127));
+    EXPECT_THAT(Product(tensor + "e.weight --expert 2", {2}), Each(32 * 127));
+  };
+  expect_right(old);
+  for (const std::string& source :
+       {old, std::string("plain --as int4 --force e.weight")}) {
+    const ModelFile model = Packed(source);
+    ASSERT_EQ(model.tensors().size(), 2) << source;
+    EXPECT_EQ(Must(model.Weights("w.weight")).bytes().data(),
+              Must(model.Find("w.weight"))->data.data());
+    expect_right("all");
+  }
+  EXPECT_EQ(Packed("plain --keep '*.weight'").tensors().size(), 4);
+  expect_right("all");
+}
+
 TEST_F(PackAllTest, ThreadsChangeNoByte) {
   Write("large", SafetensorsOf({Floats("w", {300, 512})}));
   Packed("large --as int4 --threads 1");
@@ -109,7 +251,7 @@ TEST_F(PackAllTest, ASecondPassPacksOnlyWhatWasKept) {
   ASSERT_EQ(Run("pack m --all --as int8 --transposed --keep embed --keep "
                 "conv,mask --output first"),
             0);
-  const ModelFile model = Packed("first --as int16");
+  const ModelFile model = Packed("first --as int16 --force conv");
   EXPECT_TRUE(Must(model.Weights("fc")).bytes() ==
               PackedAlone("m --tensor fc --as int8 --transposed"));
   EXPECT_TRUE(Must(model.Weights("embed")).bytes() ==
@@ -157,7 +299,8 @@ TEST_F(PackAllTest, AFailureKeepsTheOldOutputAndLeavesNoOther) {
   Write("bad",
         SafetensorsOf({Floats("a", {2, 2}),
                        {"b", "F32", {2, 2}, Bytes<float>({1, 1, 1, NAN})}}));
-  Write("all", "old");
+  Packed("m");
+  const std::string old = Read("all");
   Write("i.npy", NpyHeader({40}) + Bytes(std::vector<float>(40, 1)));
   ExpectRefusal("pack m --all --output all --keep emb",
                 "\"emb\" matches no tensor");
@@ -165,14 +308,15 @@ TEST_F(PackAllTest, AFailureKeepsTheOldOutputAndLeavesNoOther) {
   ExpectRefusal("pack m --all --output all --tensor fc",
                 "does not take --tensor");
   ExpectRefusal("pack m --output all --keep fc", "does not take --keep");
-  ExpectRefusal("pack m --all --output m/two", "the weights' own file");
+  ExpectRefusal("pack m --all --output all --force f",
+                "--force \"f\" matches no");
   ExpectRefusal("pack m --all --output all --as int4 --importance i.npy",
                 "names the tensors to pack");
   EXPECT_EQ(Run("pack bad --all --output all"), 1);
   EXPECT_THAT(
       Read("err"),
       HasSubstr("tensor \"b\": the weight at row 1, column 1 is nan; --keep"));
-  EXPECT_EQ(Read("all"), "old");
+  EXPECT_TRUE(Read("all") == old);
   EXPECT_EQ(CountFiles(), files);
 }
 

@@ -66,7 +66,7 @@ Json MatrixJson(const MatrixFinding& matrix) {
 
 }  // namespace
 
-void PrintListAsJson(const std::vector<Listed>& tensors) {
+void PrintListAsJson(const std::vector<Listed>& tensors, bool complete) {
   Json list = Json::array();
   for (const Listed& tensor : tensors) {
     list.push_back({{"name", tensor.name},
@@ -75,7 +75,7 @@ void PrintListAsJson(const std::vector<Listed>& tensors) {
                     {"bytes", tensor.bytes},
                     {"runs", tensor.runs}});
   }
-  Print({{"tensors", list}});
+  Print({{"complete", complete}, {"tensors", list}});
 }
 
 void PrintReportAsJson(const std::vector<MatrixFinding>& matrices,

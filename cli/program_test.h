@@ -24,12 +24,13 @@ inline std::string NpyOf(const Matrix<float>& values) {
 
 class ProgramFixture : public FolderTest {
  protected:
-  // Returns the exit status. Paths are relative, as under `bazel run`.
+  // Returns the exit status. Paths are relative, as under `bazel run`. The
+  // arguments may redirect a stream.
   int Run(const std::string& arguments) {
     const std::string folder = folder_;
     const std::string command =
-        absl::StrCat("BUILD_WORKING_DIRECTORY='", folder, "' $NARROWMM ",
-                     arguments, " >'", folder, "/out' 2>'", folder, "/err'");
+        absl::StrCat("BUILD_WORKING_DIRECTORY='", folder, "' $NARROWMM ", ">'",
+                     folder, "/out' 2>'", folder, "/err' ", arguments);
     const int status =
         std::system(command.c_str());  // NOLINT(bugprone-command-processor)
     return WEXITSTATUS(status);

@@ -29,7 +29,7 @@ std::vector<Kind> KindsToTry(const Layer& layer, const Request& request) {
   if (!request.kind.name.empty() || IsQuantized(layer.tensor)) {
     return {request.kind};
   }
-  std::vector<Kind> kinds = {{"int4", 32}, {"int4", 128}, {"int8", {}},
+  std::vector<Kind> kinds = {{"int4", 32}, {"int4", 128}, {"int8", kWholeRow},
                              {"int8", 32}, {"int16", {}}, {"fp16", {}}};
   if (layer.tensor.type == "BF16") kinds.push_back({"bf16", {}});
   return kinds;
@@ -52,11 +52,10 @@ absl::Status TryKind(const Kind& kind, const Layer& layer,
                      const Request& request, Trial& trial, Context& context,
                      std::vector<KernelFinding>& kernels) {
   NARROWMM_ASSIGN_OR_RETURN(const DenseWeights weights,
-                            layer.As(kind, context));
+                            layer.As(kind, /*f32_activations=*/false, context));
   const Kind packed = KindOf(weights);
   std::vector<bool> choices = {request.f32_activations};
-  if (!request.f32_activations && !request.input.empty() &&
-      packed.block.has_value()) {
+  if (!request.f32_activations && !request.input.empty() && HasBlocks(packed)) {
     choices.push_back(true);
   }
   for (const bool f32 : choices) {
@@ -193,17 +192,20 @@ absl::StatusOr<std::vector<Layer>> ChooseLayers(const Request& request,
                               ChosenLayer(request, file));
     return chosen;
   }
+  NARROWMM_RETURN_IF_ERROR(file.model.completeness());
   std::set<std::pair<std::vector<int64_t>, std::string>> seen;
   for (const Tensor* tensor : file.Matrices()) {
     if (chosen.size() < kMostMatrices &&
         seen.emplace(tensor->shape, tensor->type).second) {
       const bool has_experts =
-          tensor->type == kPackedType && tensor->shape.size() == 3;
+          tensor->shape.size() == 3 &&
+          (tensor->type == kPackedType || tensor->scale != nullptr ||
+           tensor->order == WeightOrder::kKByN);
       NARROWMM_ASSIGN_OR_RETURN(
           chosen.emplace_back(),
           Layer::Of(*tensor,
                     has_experts ? std::optional<int64_t>(0) : std::nullopt,
-                    request));
+                    request.transposed, request));
     }
   }
   if (chosen.empty()) {

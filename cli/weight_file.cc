@@ -73,18 +73,10 @@ absl::StatusOr<WeightFile> WeightFile::Open(const std::string& path) {
   return opened;
 }
 
-bool WeightFile::Includes(const std::string& other) const {
-  const auto is_other = [&](const std::string& own) {
-    std::error_code ignored;
-    return std::filesystem::is_regular_file(own, ignored) &&
-           std::filesystem::equivalent(own, other, ignored);
-  };
-  return is_other(path) ||
-         std::any_of(model.paths().begin(), model.paths().end(), is_other);
-}
-
 absl::StatusOr<const Tensor*> WeightFile::Find(const std::string& name) const {
   const std::vector<const Tensor*> matrices = Matrices();
+  // Only the whole model can tell that it has one matrix.
+  if (name.empty()) NARROWMM_RETURN_IF_ERROR(model.completeness());
   if (name.empty() && tensors.size() == 1) return tensors.data();
   if (name.empty() && matrices.size() == 1) return matrices[0];
   for (const Tensor& tensor : tensors) {

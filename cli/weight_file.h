@@ -26,9 +26,6 @@ struct WeightFile {
   // The tensors of two or more dimensions that can be read, largest first.
   std::vector<const Tensor*> Matrices() const;
 
-  // Whether `other` is one of its files, under any name.
-  bool Includes(const std::string& other) const;
-
   std::string path;
   MappedFile file;  // Empty if `model` has the tensors.
   ModelFile model;

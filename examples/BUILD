@@ -8,16 +8,17 @@ narrowmm_library(
     copts = ["-fexceptions"],
     implementation_deps = [
         "//base:thread_pool",
+        "//cli:process",
         "//formats:file",
         "//formats:npy",
-        "//formats:out_of_memory",
         "//internal/runtime:status",
         "@abseil-cpp//absl/flags:flag",
-        "@abseil-cpp//absl/flags:parse",
-        "@abseil-cpp//absl/flags:usage",
     ],
     visibility = ["//examples:__subpackages__"],
-    deps = ["//base"],
+    deps = [
+        "//base",
+        "//cli:output",
+    ],
 )
 
 cc_binary(

@@ -11,6 +11,7 @@
 #include "absl/strings/string_view.h"
 #include "narrowmm/base/context.h"
 #include "narrowmm/base/matrix.h"
+#include "narrowmm/cli/output.h"
 
 namespace narrowmm::examples {
 
@@ -22,13 +23,10 @@ using Body = absl::Status (*)(const std::vector<std::string>& words,
 // ask for. `usage` starts with the program's name. Returns the exit status.
 int Main(int argc, char** argv, absl::string_view usage, Body body);
 
-// `bazel run` starts programs in a folder of its own.
-std::string FromUsersFolder(const std::string& path);
-
 // From ids with commas between.
 absl::StatusOr<std::vector<int>> ParseTokens(absl::string_view text);
 
-// `values` has no gaps.
+// `values` has no gaps. `path` has passed cli::CheckOutput.
 absl::Status WriteNpy(const std::string& path, MatrixView<const float> values);
 
 }  // namespace narrowmm::examples

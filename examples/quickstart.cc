@@ -11,4 +11,5 @@ int main() {
     status = MatMul({x.data(), 2, 64}, *weights, {y.data(), 2, 3});
   }
   std::cout << status << ": y[0] = " << y[0] << "\n";  // OK: y[0] = 32
+  return status.ok() && std::cout.flush() ? 0 : 1;
 }

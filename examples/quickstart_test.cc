@@ -16,6 +16,8 @@ TEST(QuickstartTest, PrintsWhatItsCommentSays) {
   // NOLINTNEXTLINE(bugprone-command-processor)
   ASSERT_EQ(std::system(("examples/quickstart >'" + out + "'").c_str()), 0);
   EXPECT_EQ(Read(out), "OK: y[0] = 32\n");
+  // NOLINTNEXTLINE(bugprone-command-processor)
+  EXPECT_NE(std::system("examples/quickstart >/dev/full"), 0);
 }
 
 TEST(QuickstartTest, IsWhatTheReadmeShows) {

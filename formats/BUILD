@@ -33,6 +33,7 @@ narrowmm_library(
 narrowmm_library(
     name = "tensor",
     srcs = [
+        "scales.cc",
         "tensor.cc",
         "tensor_types.cc",
     ],
@@ -50,6 +51,7 @@ narrowmm_library(
 narrowmm_library(
     name = "tensor_types",
     hdrs = [
+        "scales.h",
         "tensor.h",
         "tensor_types.h",
     ],
@@ -172,6 +174,7 @@ narrowmm_library(
         "dense_weights.h",
         "importer.h",
     ],
+    copts = ["-fexceptions"],
     implementation_deps = [
         ":tensor_size",
         ":tensor_types",
@@ -200,10 +203,13 @@ narrowmm_library(
     copts = ["-fexceptions"],
     implementation_deps = [
         ":model_paths",
+        ":orders",
         ":out_of_memory",
+        ":paths",
         ":safetensors",
         ":safetensors_index",
         ":tensor_size",
+        ":tensor_types",
         ":tensors",
         ":where",
     ],
@@ -220,7 +226,27 @@ narrowmm_library(
     srcs = ["model_paths.cc"],
     hdrs = ["model_paths.h"],
     copts = ["-fexceptions"],
-    deps = [":draft"],
+    visibility = ["//cli:__pkg__"],
+    deps = [
+        ":file",
+        ":paths",
+        ":restated",
+    ],
+)
+
+narrowmm_library(
+    name = "orders",
+    srcs = ["orders.cc"],
+    hdrs = ["orders.h"],
+    copts = ["-fexceptions"],
+    implementation_deps = [
+        ":file",
+        ":json_events",
+        ":paths",
+        ":tensor_size",
+        ":where",
+    ],
+    deps = [":tensor"],
 )
 
 narrowmm_library(
@@ -231,6 +257,7 @@ narrowmm_library(
     implementation_deps = [
         ":json_events",
         ":out_of_memory",
+        ":paths",
         ":tensor_size",
     ],
     visibility = [
@@ -260,10 +287,20 @@ narrowmm_library(
 narrowmm_library(
     name = "draft",
     srcs = ["draft.cc"],
+    hdrs = ["draft.h"],
+    visibility = ["//cli:__pkg__"],
+    deps = [":paths"],
+)
+
+narrowmm_library(
+    name = "paths",
+    srcs = ["paths.cc"],
     hdrs = [
         "descriptor.h",
-        "draft.h",
+        "paths.h",
     ],
+    copts = ["-fexceptions"],
+    visibility = ["//cli:__pkg__"],
     deps = [
         "//internal/runtime:status",
         "@abseil-cpp//absl/status:statusor",
@@ -282,6 +319,7 @@ narrowmm_library(
 narrowmm_library(
     name = "restated",
     hdrs = ["restated.h"],
+    visibility = ["//cli:__pkg__"],
     deps = [
         ":tensor",
         ":tensor_size",
@@ -291,7 +329,10 @@ narrowmm_library(
 narrowmm_library(
     name = "where",
     hdrs = ["where.h"],
-    visibility = ["//cli:__pkg__"],
+    visibility = [
+        "//cli:__pkg__",
+        "//examples:__subpackages__",
+    ],
     deps = [
         "//internal/runtime:status",
         "@abseil-cpp//absl/status:statusor",
@@ -304,6 +345,19 @@ narrowmm_test(
     deps = [
         ":model_file",
         "//testing",
+        "//testing:folder",
+        "//testing:gguf_writer",
+        "//testing:safetensors_writer",
+    ],
+)
+
+narrowmm_test(
+    name = "scales_test",
+    data = ["//testing:golden_files"],
+    deps = [
+        ":model_file",
+        "//testing",
+        "//testing:dense_formats",
         "//testing:folder",
         "//testing:gguf_writer",
         "//testing:safetensors_writer",

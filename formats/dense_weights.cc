@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <type_traits>
 #include <utility>
 #include <variant>
@@ -28,13 +29,64 @@ absl::StatusOr<DenseWeights> ImportDecoded(const Tensor& tensor,
   NARROWMM_RETURN_IF_ERROR(internal::CheckDataSize(tensor));
   NARROWMM_ASSIGN_OR_RETURN(auto values, internal::OwnedMatrix<float>::Allocate(
                                              tensor.rows(), tensor.cols()));
-  NARROWMM_RETURN_IF_ERROR(ToFloats(tensor, values.view()));
-  if (options.exact_bf16 && type.route == internal::Route::kFromBf16) {
-    return DenseWeights::From(
-        Bf16Weights::Pack(values.view(), WeightOrder::kNByK, context));
+  // The scale goes into the header, where it costs no precision.
+  Tensor unscaled = tensor;
+  unscaled.scale = nullptr;
+  NARROWMM_RETURN_IF_ERROR(ToFloats(unscaled, values.view()));
+  const WeightOrder order =
+      internal::IsKByNMatrix(tensor) ? WeightOrder::kKByN : WeightOrder::kNByK;
+  NARROWMM_ASSIGN_OR_RETURN(
+      DenseWeights weights,
+      options.exact_bf16 && type.route == internal::Route::kFromBf16
+          ? DenseWeights::From(Bf16Weights::Pack(values.view(), order, context))
+          : DenseWeights::From(
+                Fp16Weights::Pack(values.view(), order, context)));
+  return internal::Modified(std::move(weights), tensor, options);
+}
+
+absl::Status NoF32Activations() {
+  return internal::Invalid(
+      "only blockwise, fp16 and bf16 weights can leave the activations as f32");
+}
+
+// What the header of `packed` must say for the scale of `source` and for the
+// options, unless it says that already.
+absl::StatusOr<std::optional<internal::Modifiers>> NewModifiers(
+    absl::string_view packed, const Tensor& source,
+    const ImportOptions& options) {
+  NARROWMM_ASSIGN_OR_RETURN(const auto kind, internal::PackedKindOf(packed));
+  const internal::Modifiers old = kind.modifiers;
+  internal::Modifiers wanted = old;
+  if (old.scale == 1) {
+    NARROWMM_ASSIGN_OR_RETURN(wanted.scale, ScaleOf(source));
   }
-  return DenseWeights::From(
-      Fp16Weights::Pack(values.view(), WeightOrder::kNByK, context));
+  if (options.f32_activations &&
+      (kind.type == PackedType::kInt8 || kind.type == PackedType::kInt16)) {
+    return NoF32Activations();
+  }
+  wanted.f32_activations |= options.f32_activations && HasBlocks(kind);
+  const bool same = wanted.scale == old.scale &&
+                    wanted.f32_activations == old.f32_activations;
+  return same ? std::nullopt : std::optional(wanted);
+}
+
+// The View of a packed tensor's data, as it is.
+absl::StatusOr<DenseWeights> ViewData(const Tensor& tensor) {
+  using internal::Invalid;
+  using internal::Quoted;
+  if (tensor.shape.size() == 3) {
+    return Invalid("tensor ", Quoted(tensor.name), " is packed as ",
+                   tensor.shape[0], " experts; choose one");
+  }
+  NARROWMM_ASSIGN_OR_RETURN(
+      DenseWeights weights,
+      internal::InTensor(tensor.name, DenseWeights::View(tensor.data)));
+  if (tensor.shape == std::vector<int64_t>{weights.rows(), weights.cols()}) {
+    return weights;
+  }
+  return Invalid("tensor ", Quoted(tensor.name), " has packed weights of ",
+                 weights.rows(), "x", weights.cols(),
+                 ", which is not its shape");
 }
 
 // Stands for any family's options.
@@ -79,7 +131,12 @@ absl::StatusOr<DenseWeights> DenseWeights::ImportWith(
     tensor.data.copy(copy.As<char>(), copy.size());
     Tensor aligned = tensor;
     aligned.data = {copy.As<char>(), copy.size()};
-    NARROWMM_RETURN_IF_ERROR(internal::ViewPacked(aligned).status());
+    NARROWMM_RETURN_IF_ERROR(ViewData(aligned).status());
+    NARROWMM_ASSIGN_OR_RETURN(const auto modifiers,
+                              NewModifiers(aligned.data, tensor, options));
+    if (modifiers.has_value()) {
+      NARROWMM_RETURN_IF_ERROR(SetModifiers(*modifiers, copy));
+    }
     return own(std::move(copy));
   }
   if (internal::NeedsDecoding(tensor)) {
@@ -99,9 +156,10 @@ absl::StatusOr<DenseWeights> DenseWeights::ImportWith(
 
 absl::StatusOr<std::vector<DenseWeights>> DenseWeights::ImportExperts(
     const Tensor& tensor, const ImportOptions& options, Context* context) {
-  if (tensor.type == kPackedType) {
-    return internal::EachExpert(tensor,
-                                [](const Tensor& one) { return Import(one); });
+  if (tensor.type == kPackedType || tensor.order == WeightOrder::kKByN) {
+    return internal::EachExpert(tensor, [&](const Tensor& one) {
+      return ImportWith(one, options, context);
+    });
   }
   NARROWMM_ASSIGN_OR_RETURN(const Tensor first, ExpertOf(tensor, 0));
   NARROWMM_ASSIGN_OR_RETURN(const Importer importer,
@@ -115,9 +173,11 @@ absl::StatusOr<std::vector<DenseWeights>> DenseWeights::ImportExperts(
   std::vector<DenseWeights> experts(tensor.shape[0]);
   for (size_t e = 0; e < experts.size(); ++e) {
     char* const packed = memory->As<char>() + e * bytes;
-    const absl::Status status = importer.Pack(
-        tensor.data.substr(e * first.data.size(), first.data.size()),
-        {0, importer.rows()}, {packed, bytes}, context);
+    NARROWMM_ASSIGN_OR_RETURN(const Tensor one, ExpertOf(tensor, e));
+    const absl::StatusOr<Importer> own = Importer::For(one, options);
+    const absl::Status status = own.ok() ? own->Pack(one.data, {0, own->rows()},
+                                                     {packed, bytes}, context)
+                                         : own.status();
     if (!status.ok()) {
       return internal::About(absl::StrCat("expert ", e), status);
     }
@@ -195,9 +255,7 @@ absl::Status MatMulWithF32Activations(MatrixView<const float> x,
       [&](const auto& held) {
         using Options = typename std::decay_t<decltype(held)>::Options;
         if constexpr (std::is_same_v<Options, IntOptions>) {
-          return internal::Invalid(
-              "only blockwise, fp16 and bf16 weights can leave the activations "
-              "as f32");
+          return NoF32Activations();
         } else {
           Options own = AnyOptions{options};
           if constexpr (std::is_same_v<Options, BlockOptions>) {
@@ -209,20 +267,25 @@ absl::Status MatMulWithF32Activations(MatrixView<const float> x,
       weights.variant());
 }
 
-absl::StatusOr<DenseWeights> internal::ViewPacked(const Tensor& tensor) {
-  if (tensor.shape.size() == 3) {
-    return Invalid("tensor ", Quoted(tensor.name), " is packed as ",
-                   tensor.shape[0], " experts; choose one");
-  }
-  NARROWMM_ASSIGN_OR_RETURN(
-      DenseWeights weights,
-      InTensor(tensor.name, DenseWeights::View(tensor.data)));
-  if (tensor.shape == std::vector<int64_t>{weights.rows(), weights.cols()}) {
-    return weights;
-  }
-  return Invalid("tensor ", Quoted(tensor.name), " has packed weights of ",
-                 weights.rows(), "x", weights.cols(),
-                 ", which is not its shape");
+absl::StatusOr<DenseWeights> internal::ViewPacked(
+    const Tensor& tensor, const ImportOptions& options) {
+  NARROWMM_ASSIGN_OR_RETURN(DenseWeights weights, ViewData(tensor));
+  return Modified(std::move(weights), tensor, options);
+}
+
+absl::StatusOr<DenseWeights> internal::Modified(DenseWeights weights,
+                                                const Tensor& source,
+                                                const ImportOptions& options) {
+  NARROWMM_ASSIGN_OR_RETURN(const auto modifiers,
+                            NewModifiers(weights.bytes(), source, options));
+  if (!modifiers.has_value()) return weights;
+  return DenseWeights::ImportWith({source.name,
+                                   kPackedType,
+                                   {weights.rows(), weights.cols()},
+                                   false,
+                                   weights.bytes(),
+                                   source.scale},
+                                  options);
 }
 
 absl::StatusOr<std::vector<DenseWeights>> internal::EachExpert(

@@ -44,15 +44,18 @@ class DenseWeights {
   //   Q5_0, Q5_1, Q8_0, Q2_K, Q3_K, Q5_K,
   //   Q6_K, IQ4_NL, IQ4_XS, MXFP4, NVFP4  BlockInt8Weights
   //   F16                                 Fp16Weights
+  //   BF16                                Bf16Weights
   //
-  // BF16, F32, F64 and npy's own types become Fp16Weights too, which is a
-  // conversion: it rounds. A packed tensor is copied.
-  // Any other type is refused by name. The result does not refer to the tensor.
-  // A GGUF file keeps an NVFP4 tensor's overall factor in another tensor: pass
-  // it as the epilogue's alpha.
+  // F32, F64 and npy's own types become Fp16Weights too, which is a conversion:
+  // it rounds. A packed tensor is copied. Any other type is refused by name.
+  // The result does not refer to the tensor.
+  //
+  // The weights carry the tensor's scale in their bytes. A product multiplies
+  // alpha by it, and Unpack each value. Packed weights that carry one already
+  // take no other.
   static absl::StatusOr<DenseWeights> Import(const Tensor& tensor,
                                              Context* context = nullptr);
-  // The same with options, one of which keeps BF16 exact.
+  // The same with options.
   static absl::StatusOr<DenseWeights> ImportWith(const Tensor& tensor,
                                                  const ImportOptions& options,
                                                  Context* context = nullptr);
@@ -112,8 +115,15 @@ absl::Status MatMulWithF32Activations(MatrixView<const float> x,
                                       Context* context = nullptr);
 
 namespace internal {
-// The View of a packed tensor's data, which must have the tensor's shape.
-absl::StatusOr<DenseWeights> ViewPacked(const Tensor& tensor);
+// The View of a packed tensor's data, which must have the tensor's shape. It is
+// a copy if the tensor's scale or the options change the header.
+absl::StatusOr<DenseWeights> ViewPacked(const Tensor& tensor,
+                                        const ImportOptions& options = {});
+
+// `weights` with the scale of `source` and the options in their header.
+absl::StatusOr<DenseWeights> Modified(DenseWeights weights,
+                                      const Tensor& source,
+                                      const ImportOptions& options);
 
 // make(ExpertOf(tensor, e)) for each e.
 absl::StatusOr<std::vector<DenseWeights>> EachExpert(

@@ -3,6 +3,7 @@
 #ifndef NARROWMM_FORMATS_DESCRIPTOR_H_
 #define NARROWMM_FORMATS_DESCRIPTOR_H_
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -33,6 +34,14 @@ class Descriptor {
  private:
   int number_ = -1;
 };
+
+// Never with the number of a standard stream that is closed, or what the
+// program prints would land in the file.
+inline Descriptor OpenToWrite(const char* path, int flags = 0) {
+  Descriptor file(open(path, flags | O_WRONLY | O_CLOEXEC, 0666));
+  if (!file.is_open() || file.number() > STDERR_FILENO) return file;
+  return Descriptor(fcntl(file.number(), F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
+}
 
 inline absl::Status Cannot(const char* verb, const std::string& path,
                            int error = errno) {

@@ -7,12 +7,11 @@
 #include <cerrno>
 #include <cstdint>
 #include <cstdio>
-#include <filesystem>
 #include <random>
 #include <string>
-#include <system_error>
 
 #include "absl/strings/str_cat.h"
+#include "narrowmm/formats/paths.h"
 #include "narrowmm/internal/runtime/status.h"
 
 namespace narrowmm::internal {
@@ -23,7 +22,39 @@ constexpr int kUnnamed = 020000000 | O_DIRECTORY;
 // Only through here can a process without privileges name such a file.
 constexpr char kOwnDescriptors[] = "/proc/self/fd/";
 
+// Hugging Face and Ollama keep shared files under "blobs", and other caches
+// mark their top folder.
+bool IsInCache(const std::string& real_path) {
+  for (std::string folder = FolderOf(real_path); folder != "/";
+       folder = FolderOf(folder)) {
+    if (NameOf(folder) == "blobs" || Exists(InFolder(folder, "CACHEDIR.TAG"))) {
+      return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
+
+absl::Status CheckReplaceable(const std::string& path) {
+  const auto refuse = [&](const auto&... reason) {
+    return Invalid("cannot write ", Quoted(path), ", which ", reason...);
+  };
+  struct stat old = {};
+  if (lstat(path.c_str(), &old) != 0) return absl::OkStatus();
+  const bool is_link = S_ISLNK(old.st_mode);
+  if (stat(path.c_str(), &old) != 0) return refuse("is a link to nothing");
+  if (!S_ISREG(old.st_mode)) return refuse("is not a regular file");
+  NARROWMM_ASSIGN_OR_RETURN(const std::string target, RealPath(path));
+  if ((is_link && IsInCache(target)) || IsHubBlob(target)) {
+    return refuse("leads into a shared cache, to ", Quoted(target));
+  }
+  // Renaming over it would need no permission, and root needs none at all.
+  if ((old.st_mode & 0222) == 0 || access(path.c_str(), W_OK) != 0) {
+    return refuse("is read-only");
+  }
+  return absl::OkStatus();
+}
 
 Draft::~Draft() {
   if (is_named_) unlink(name_.c_str());
@@ -31,25 +62,17 @@ Draft::~Draft() {
 
 absl::Status Draft::Start(const std::string& path) {
   path_ = path;
+  NARROWMM_RETURN_IF_ERROR(CheckReplaceable(path));
   struct stat old = {};
   const bool exists = stat(path.c_str(), &old) == 0;
-  if (exists && !S_ISREG(old.st_mode)) {
-    return Invalid("cannot write ", Quoted(path),
-                   ", which is not a regular file");
-  }
-  std::error_code error;
-  target_ = exists ? std::filesystem::canonical(path, error).native() : path;
-  if (error) return Cannot("write", path, error.value());
-  const auto folder = std::filesystem::path(target_).parent_path() / ".";
-  name_ = folder / absl::StrCat(".narrowmm-", std::random_device()());
+  NARROWMM_ASSIGN_OR_RETURN(target_, exists ? RealPath(path) : path);
+  name_ = Beside(target_, absl::StrCat(".narrowmm-", std::random_device()()));
 
   if (access(kOwnDescriptors, X_OK) == 0) {
-    file_ =
-        Descriptor(open(folder.c_str(), kUnnamed | O_WRONLY | O_CLOEXEC, 0666));
+    file_ = OpenToWrite(FolderOf(target_).c_str(), kUnnamed);
   }
   if (!file_.is_open()) {
-    file_ = Descriptor(
-        open(name_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+    file_ = OpenToWrite(name_.c_str(), O_CREAT | O_EXCL);
     is_named_ = file_.is_open();
   }
   if (!file_.is_open() ||

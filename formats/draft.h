@@ -12,6 +12,9 @@
 
 namespace narrowmm::internal {
 
+// Fails if what is at `path` is not ours to replace: see WriteFile.
+absl::Status CheckReplaceable(const std::string& path);
+
 // A regular file that takes its path only in Finish. Until then it has no name
 // at all, where the file system allows, so even a killed process leaves
 // nothing.

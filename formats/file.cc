@@ -61,7 +61,7 @@ absl::Status WriteFile(const std::string& path,
   struct stat old = {};
   if (stat(path.c_str(), &old) == 0 && !S_ISREG(old.st_mode)) {
     // A pipe or a device has no contents to keep, and must not be renamed over.
-    const Descriptor file(open(path.c_str(), O_WRONLY | O_CLOEXEC));
+    const Descriptor file = internal::OpenToWrite(path.c_str());
     return file.is_open() && WriteAll(file, pieces) ? absl::OkStatus()
                                                     : Cannot("write", path);
   }

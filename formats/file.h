@@ -31,7 +31,9 @@ class MappedFile {
 };
 
 // Writes `pieces` one after another. A file that exists at `path` is replaced
-// only once the new one is complete, and an error leaves nothing behind.
+// only once the new one is complete, and an error leaves nothing behind. A link
+// is followed. A read-only file, a link into a shared cache such as Hugging
+// Face's, and a link that leads nowhere are errors.
 absl::Status WriteFile(const std::string& path,
                        absl::Span<const absl::string_view> pieces);
 

@@ -4,6 +4,7 @@
 
 #include <csignal>
 #include <filesystem>
+#include <fstream>
 #include <iterator>
 #include <string>
 
@@ -51,6 +52,26 @@ TEST(FileTest, ReplacingKeepsLinksAndPermissions) {
   ASSERT_OK(WriteFile(folder / "link", {"new"}));
   EXPECT_EQ(Must(MappedFile::Open(folder / "file")).bytes(), "new");
   EXPECT_EQ(fs::status(folder / "file").permissions(), fs::perms::owner_all);
+}
+
+TEST(FileTest, AReadOnlyFileOrACachesIsNotReplaced) {
+  const fs::path folder = NewFolder();
+  const auto refusal = [&](const fs::path& file, const fs::path& link) {
+    fs::create_directories((folder / file).parent_path());
+    std::ofstream(folder / file) << "old";
+    if (file == "locked") fs::permissions(folder / file, fs::perms::owner_read);
+    if (link != file) fs::create_symlink(file, folder / link);
+    absl::Status status = WriteFile(folder / link, {"new"});
+    EXPECT_EQ(Must(MappedFile::Open(folder / link)).bytes(), "old");
+    return status;
+  };
+  EXPECT_THAT(refusal("locked", "locked"), FailsWith("is read-only"));
+  EXPECT_THAT(refusal("blobs/1a", "a"), FailsWith("shared cache"));
+  EXPECT_THAT(refusal("tagged/CACHEDIR.TAG", "b"), FailsWith("shared cache"));
+  EXPECT_THAT(refusal("models--a/blobs/2b", "models--a/blobs/2b"),
+              FailsWith("shared cache"));
+  fs::create_symlink("gone", folder / "c");
+  EXPECT_THAT(WriteFile(folder / "c", {"new"}), FailsWith("link to nothing"));
 }
 
 TEST(FileTest, AFailedWriteKeepsTheOldFileAndLeavesNoOther) {

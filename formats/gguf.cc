@@ -9,6 +9,7 @@
 
 #include "absl/strings/match.h"
 #include "narrowmm/formats/out_of_memory.h"
+#include "narrowmm/formats/scales.h"
 #include "narrowmm/formats/tensor_size.h"
 #include "narrowmm/formats/tensor_types.h"
 #include "narrowmm/internal/runtime/float_mode.h"
@@ -210,6 +211,7 @@ absl::StatusOr<Gguf> Gguf::ParseOrThrow(absl::string_view bytes) {
     NARROWMM_RETURN_IF_ERROR(
         AttachData(gguf.tensors_[i], gguf.offsets_[i], gguf.data_));
   }
+  internal::AttachScales(gguf.tensors_);
   return gguf;
 }
 
@@ -236,6 +238,13 @@ absl::StatusOr<const Tensor*> Gguf::Find(absl::string_view name) const {
     if (tensor.name == name) return &tensor;
   }
   return absl::NotFoundError(absl::StrCat("there is no tensor ", Quoted(name)));
+}
+
+std::vector<absl::string_view> Gguf::Keys() const {
+  std::vector<absl::string_view> keys;
+  keys.reserve(values_.size());
+  for (const auto& [key, value] : values_) keys.push_back(key);
+  return keys;
 }
 
 absl::StatusOr<absl::string_view> Gguf::Value(absl::string_view key) const {

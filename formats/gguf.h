@@ -34,6 +34,9 @@ class Gguf {
   // unknown type runs up to the next tensor's.
   std::vector<Tensor> TensorsWithData() const;
 
+  // In alphabetical order.
+  std::vector<absl::string_view> Keys() const;
+
   // These fail with kNotFound if the name is absent.
   absl::StatusOr<const Tensor*> Find(absl::string_view name) const;
   // Any integer, floating-point or boolean value.

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <new>
 
 #include "narrowmm/base/float16.h"
 #include "narrowmm/formats/tensor_size.h"
@@ -69,7 +70,12 @@ absl::Status CheckPanels(internal::Call& call, int workers,
                          const internal::SourceRows& source, int64_t panels) {
   std::atomic<bool> failed{false};
   call.Run(workers, panels, [&](int /*worker*/, int64_t i) {
-    if (!failed && !importer.check(PanelRows(source, i)).ok()) failed = true;
+    try {
+      if (!failed && !importer.check(PanelRows(source, i)).ok()) failed = true;
+    } catch (const std::bad_alloc&) {
+      failed =
+          true;  // Only an error's message allocates, and no task may throw.
+    }
   });
   for (int64_t i = 0; failed && i < panels; ++i) {
     NARROWMM_RETURN_IF_ERROR(importer.check(PanelRows(source, i)));
@@ -90,9 +96,10 @@ absl::StatusOr<Importer> Importer::For(const Tensor& tensor,
     return Invalid("tensor ", Quoted(tensor.name), " is packed already");
   }
   if (internal::NeedsDecoding(tensor)) {
-    return Invalid("tensor ", Quoted(tensor.name),
-                   " is F64, an npy file's own type or in Fortran order; "
-                   "convert it with ToFloats first");
+    return Invalid(
+        "tensor ", Quoted(tensor.name),
+        " is K x N, F64, an npy file's own type or in Fortran order; "
+        "convert it with ToFloats first");
   }
   NARROWMM_RETURN_IF_ERROR(internal::CheckTensorShape(tensor.shape));
   if (tensor.cols() % type.block_values != 0) {
@@ -106,6 +113,7 @@ absl::StatusOr<Importer> Importer::For(const Tensor& tensor,
   importer.name_ = tensor.name;
   importer.type_ = tensor.type;
   importer.options_ = options;
+  NARROWMM_ASSIGN_OR_RETURN(importer.scale_, ScaleOf(tensor));
   importer.rows_ = tensor.rows();
   importer.cols_ = tensor.cols();
   importer.source_row_bytes_ = type.BytesOf(tensor.cols());
@@ -179,8 +187,10 @@ absl::Status Importer::PackOrFail(absl::string_view source,
 
   auto* const header = reinterpret_cast<std::byte*>(packed.data());
   if (first == 0 && (count > 0 || rows_ == 0)) {
-    internal::WritePackedHeader(importer.kind, importer.shape,
-                                PayloadBytes(importer), header);
+    internal::PackedKind kind = importer.kind;
+    kind.modifiers = {scale_, options_.f32_activations && HasBlocks(kind)};
+    internal::WritePackedHeader(kind, importer.shape, PayloadBytes(importer),
+                                header);
   }
   const int64_t stride = internal::PanelStride(importer.panel_bytes);
   call.Run(workers, panels, [&](int /*worker*/, int64_t i) {

@@ -18,9 +18,12 @@
 namespace narrowmm {
 
 struct ImportOptions {
-  // Keeps a BF16 tensor exact, as Bf16Weights, where it would be rounded to
-  // fp16. It changes nothing for other types.
-  bool exact_bf16 = false;
+  // Keeps a BF16 tensor exact, as Bf16Weights. Otherwise it is rounded to fp16.
+  bool exact_bf16 = true;
+  // Makes blockwise weights whose MatMul leaves x as f32, wherever they are
+  // stored or viewed: see BlockOptions::f32_activations. Packed int8 and int16
+  // refuse it.
+  bool f32_activations = false;
 };
 
 // Writes the bytes() that DenseWeights::Import would give, for
@@ -31,9 +34,9 @@ class Importer {
   // rows().
   static constexpr int64_t kChannelStep = 32;
 
-  // Reads the tensor's name, type and shape, and not its data. It takes what
-  // Import does, but for F64, npy's own types, Fortran order and packed
-  // tensors.
+  // Reads the tensor's name, type, shape and scale, and not its data. It takes
+  // what Import does, but for F64, npy's own types, Fortran order, K x N and
+  // packed tensors.
   static absl::StatusOr<Importer> For(const Tensor& tensor,
                                       const ImportOptions& options = {});
 
@@ -64,6 +67,7 @@ class Importer {
   std::string name_;
   std::string type_;
   ImportOptions options_;
+  float scale_ = 1;
   int64_t rows_ = 0;
   int64_t cols_ = 0;
   size_t source_row_bytes_ = 0;

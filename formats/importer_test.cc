@@ -146,17 +146,17 @@ TEST(FloatImporterTest, RangesInAnyOrderMakeTheWhole) {
   ExpectRangesToMakeTheWhole({"w", "F16", {101, 301}, false, data});
   ExpectRangesToMakeTheWhole({"w", "BF16", {101, 301}, false, data});
   ExpectRangesToMakeTheWhole({"w", "BF16", {101, 301}, false, data},
-                             {/*exact_bf16=*/true});
+                             {/*exact_bf16=*/false});
 }
 
-TEST(FloatImporterTest, Bf16IsExactOnlyIfAsked) {
+TEST(FloatImporterTest, Bf16IsExactUnlessFp16IsAskedFor) {
   const std::string data = Bytes<uint16_t>({0x3F81, 0x7F7F, 0x0001, 0x8000});
   for (const bool column_major : {false, true}) {
     const Tensor tensor = {"w", "BF16", {1, 4}, column_major, data};
-    EXPECT_THAT(DenseWeights::Import(tensor), FailsWith("too large"));
+    EXPECT_THAT(DenseWeights::ImportWith(tensor, {/*exact_bf16=*/false}),
+                FailsWith("too large"));
     const Matrix<float> values(1, 4);
-    ASSERT_OK(Must(DenseWeights::ImportWith(tensor, {/*exact_bf16=*/true}))
-                  .Unpack(values.view()));
+    ASSERT_OK(Must(DenseWeights::Import(tensor)).Unpack(values.view()));
     EXPECT_THAT(values.values(),
                 ElementsAre(0x1.02p0f, 0x1.FEp127f, 0x1p-133f, 0));
   }

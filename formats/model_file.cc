@@ -1,19 +1,23 @@
 #include "narrowmm/formats/model_file.h"
 
+#include <algorithm>
+#include <cstddef>
 #include <cstdint>
-#include <filesystem>
 #include <set>
 #include <string>
-#include <system_error>
 #include <utility>
 #include <vector>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "narrowmm/formats/model_paths.h"
+#include "narrowmm/formats/orders.h"
 #include "narrowmm/formats/out_of_memory.h"
+#include "narrowmm/formats/paths.h"
 #include "narrowmm/formats/safetensors.h"
 #include "narrowmm/formats/safetensors_index.h"
+#include "narrowmm/formats/scales.h"
 #include "narrowmm/formats/tensor_size.h"
 #include "narrowmm/formats/tensors.h"
 #include "narrowmm/formats/where.h"
@@ -21,23 +25,67 @@
 
 namespace narrowmm {
 
-namespace fs = std::filesystem;
+using internal::Beside;
 using internal::GgufEnding;
 using internal::InFile;
 using internal::Invalid;
 using internal::Quoted;
 
+namespace {
+
+// Sentence Transformers keeps a module's weights in a folder such as 2_Dense.
+absl::Status CheckModules(const std::string& folder,
+                          const internal::Listing& listing) {
+  if (listing.count("modules.json") == 0) return absl::OkStatus();
+  for (const auto& [name, is_packed] : listing) {
+    for (const char* weights : {"model.safetensors", "pytorch_model.bin"}) {
+      if (absl::ascii_isdigit(name[0]) &&
+          internal::Exists(absl::StrCat(folder, "/", name, "/", weights))) {
+        return InFile(
+            folder,
+            Invalid("the module ", Quoted(name),
+                    " has weights of its own; name one file at a time"));
+      }
+    }
+  }
+  return absl::OkStatus();
+}
+
+// Whether the index puts some tensors in the file `name`, and some in others.
+absl::StatusOr<bool> ListsAsShard(const std::string& index,
+                                  const std::string& name) {
+  const absl::StatusOr<MappedFile> file = MappedFile::Open(index);
+  const absl::StatusOr<internal::WeightMap> homes =
+      file.ok() ? internal::ParseIndex(file->bytes()) : file.status();
+  if (absl::IsResourceExhausted(homes.status())) return homes.status();
+  if (!homes.ok()) return false;
+  const size_t own =
+      std::count_if(homes->begin(), homes->end(),
+                    [&](const auto& home) { return home.second == name; });
+  return own > 0 && own < homes->size();
+}
+
+}  // namespace
+
 absl::StatusOr<ModelFile> ModelFile::Open(const std::string& path) {
   return internal::CatchOutOfMemory([&]() -> absl::StatusOr<ModelFile> {
-    fs::path main = path;
-    if (std::error_code ignored; fs::is_directory(path, ignored)) {
-      NARROWMM_ASSIGN_OR_RETURN(main, internal::MainFileOf(path));
-    }
     ModelFile model;
-    NARROWMM_ASSIGN_OR_RETURN(const absl::string_view bytes, model.Map(main));
-    NARROWMM_RETURN_IF_ERROR(InFile(main, model.ReadMain(main, bytes)));
+    std::string main = path;
+    if (internal::IsFolder(path)) {
+      NARROWMM_ASSIGN_OR_RETURN(const auto listing, internal::ListFolder(path));
+      NARROWMM_ASSIGN_OR_RETURN(main, internal::MainFileOf(path, listing));
+      model.completeness_ = CheckModules(path, listing);
+    }
+    NARROWMM_RETURN_IF_ERROR(model.Read(main));
     return model;
   });
+}
+
+absl::Status ModelFile::Read(const std::string& path) {
+  NARROWMM_ASSIGN_OR_RETURN(const absl::string_view bytes, Map(path));
+  NARROWMM_RETURN_IF_ERROR(InFile(path, ReadMain(path, bytes)));
+  internal::AttachScales(tensors_);
+  return internal::FindOrders(path, tensors_);
 }
 
 absl::StatusOr<absl::string_view> ModelFile::Map(const std::string& path) {
@@ -73,7 +121,50 @@ absl::Status ModelFile::ReadMain(const std::string& path,
     return internal::UnknownFormat(bytes);
   }
   NARROWMM_ASSIGN_OR_RETURN(auto tensors, ParseTensors(bytes));
-  return AddAll(std::move(tensors));
+  NARROWMM_RETURN_IF_ERROR(AddAll(std::move(tensors)));
+  return LooksLikeSafetensors(bytes) ? NoticeShard(path) : absl::OkStatus();
+}
+
+absl::Status ModelFile::NoticeShard(const std::string& path) {
+  const std::string name = internal::NameOf(path);
+  const auto part = internal::PartName::Of(name);
+  for (const std::string& start :
+       {part.has_value() ? part->start : "", std::string("model")}) {
+    const std::string index = Beside(path, start + ".safetensors.index.json");
+    NARROWMM_ASSIGN_OR_RETURN(const bool is_shard, ListsAsShard(index, name));
+    if (!is_shard) continue;
+    completeness_ = InFile(
+        path, Invalid("this is only one shard; for all, open ", Quoted(index)));
+    return ConsultWhole(index);
+  }
+  // Some count from 0, and then give the last number.
+  if (!part.has_value() || (part->count == 1 && part->number == 1)) {
+    return absl::OkStatus();
+  }
+  completeness_ = InFile(
+      path, Invalid("this is only one shard, and no index beside it lists it"));
+  return ConsultWhole("");
+}
+
+// Takes from the whole model at `path`, if that opens, what its other parts say
+// of these tensors.
+absl::Status ModelFile::ConsultWhole(const std::string& path) {
+  ModelFile whole;
+  absl::Status status = whole.Read(path);
+  if (absl::IsResourceExhausted(status)) return status;
+  for (Tensor& tensor : tensors_) {
+    const absl::StatusOr<const Tensor*> same = whole.Find(tensor.name);
+    if (status.ok() && same.ok()) {
+      tensor.scale = (*same)->scale;
+      tensor.order = (*same)->order;
+    } else if (tensor.type == "NVFP4" && tensor.scale == nullptr) {
+      // This type has one as a rule.
+      tensor.scale = internal::MissingScale();
+    }
+  }
+  files_.insert(files_.end(), whole.files_.begin(), whole.files_.end());
+  paths_.insert(paths_.end(), whole.paths_.begin(), whole.paths_.end());
+  return absl::OkStatus();
 }
 
 absl::Status ModelFile::ReadIndexed(const std::string& path,
@@ -82,7 +173,7 @@ absl::Status ModelFile::ReadIndexed(const std::string& path,
   std::set<std::string> parts;
   for (const auto& [name, part] : homes) parts.insert(part);
   for (const std::string& part : parts) {
-    const std::string part_path = fs::path(path).parent_path() / part;
+    const std::string part_path = Beside(path, part);
     NARROWMM_RETURN_IF_ERROR(internal::CheckBeside(path, part_path));
     NARROWMM_ASSIGN_OR_RETURN(const absl::string_view bytes, Map(part_path));
     if (!LooksLikeSafetensors(bytes)) {
@@ -123,7 +214,9 @@ absl::Status ModelFile::ReadGguf(const std::string& path,
         path, Invalid("this is only part ", own + 1, " of ", count,
                       "; for all, open the first under a name that ends in ",
                       GgufEnding(0, count)));
-    return absl::OkStatus();
+    const auto part = internal::PartName::Of(path);
+    const bool is_later = part.has_value() && part->number > 1;
+    return ConsultWhole(is_later ? part->start + GgufEnding(0, count) : "");
   }
 
   for (int i = 1; i < count; ++i) {

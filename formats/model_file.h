@@ -33,11 +33,14 @@ class ModelFile {
   //   - the first part of a split GGUF;
   //   - a folder with one such model.
   //
-  // It reads only headers. An error names the file that it is about.
+  // It reads only headers, and config.json if that may say how layers are
+  // stored. An error names the file that it is about.
   static absl::StatusOr<ModelFile> Open(const std::string& path);
 
-  // An error if this is a later part of a split GGUF, or a first one that has
-  // been renamed. Those are read alone.
+  // An error if these are only some of a model's tensors: a safetensors shard,
+  // a later or renamed part of a split GGUF, or a folder whose Sentence
+  // Transformers modules have weights of their own. A weight still gets its
+  // scale from another part.
   const absl::Status& completeness() const ABSL_ATTRIBUTE_LIFETIME_BOUND {
     return completeness_;
   }
@@ -51,7 +54,8 @@ class ModelFile {
   absl::StatusOr<const Tensor*> Find(absl::string_view name) const
       ABSL_ATTRIBUTE_LIFETIME_BOUND;
   // A packed tensor is used where it lies, with no copy, so the result must not
-  // outlive this object. Any other is imported.
+  // outlive this object. Any other is imported, with its scale and order. So is
+  // a packed one whose scale is still a tensor of its own.
   absl::StatusOr<DenseWeights> Weights(
       absl::string_view name, const ImportOptions& options = {},
       Context* context = nullptr) const ABSL_ATTRIBUTE_LIFETIME_BOUND;
@@ -65,18 +69,21 @@ class ModelFile {
     return gguf_.has_value() ? &*gguf_ : nullptr;
   }
 
-  // Of every file that was read, an index included.
+  // Of every file of tensors that was read, and of an index.
   const std::vector<std::string>& paths() const ABSL_ATTRIBUTE_LIFETIME_BOUND {
     return paths_;
   }
 
  private:
+  absl::Status Read(const std::string& path);
   absl::StatusOr<absl::string_view> Map(const std::string& path);
   absl::Status Add(Tensor tensor);
   absl::Status AddAll(std::vector<Tensor> tensors);
   absl::Status ReadMain(const std::string& path, absl::string_view bytes);
   absl::Status ReadIndexed(const std::string& path, absl::string_view index);
   absl::Status ReadGguf(const std::string& path, absl::string_view first);
+  absl::Status NoticeShard(const std::string& path);
+  absl::Status ConsultWhole(const std::string& path);
 
   std::vector<std::string> paths_;
   std::vector<MappedFile> files_;

@@ -85,6 +85,35 @@ TEST_F(ModelFileTest, OpensShardsByTheirIndexOrTheirFolder) {
   EXPECT_THAT(Values("m"), ElementsAre(1, 2));
 }
 
+TEST_F(ModelFileTest, APartIsNotTakenForTheWhole) {
+  const auto completeness = [&](const std::string& path) {
+    return Must(Open(path)).completeness();
+  };
+  WriteShards("m");
+  EXPECT_OK(completeness("m"));
+  EXPECT_THAT(completeness(std::string("m/") + kFirst), FailsWith(kIndex));
+  Write("m/other.safetensors", Shard("b", 2));
+  EXPECT_OK(completeness("m/other.safetensors"));
+  Write(std::string("m/") + kIndex, Index("other.safetensors"));
+  EXPECT_THAT(completeness("m/other.safetensors"), FailsWith("one shard"));
+
+  for (const std::string name :
+       {kFirst, "a-00000-of-00001.safetensors", "a-7-of-000163.safetensors"}) {
+    Write(name + "d/" + name, Shard("a", 1));
+    EXPECT_THAT(completeness(name + "d/" + name), FailsWith("one shard"));
+    EXPECT_THAT(Open(name + "d"), FailsWith("has the part"));
+  }
+  Write("a-00001-of-00001.safetensors", Shard("a", 1));
+  EXPECT_OK(completeness("a-00001-of-00001.safetensors"));
+
+  Write("s/modules.json", "[]");
+  Write("s/model.safetensors", Shard("a", 1));
+  Write("s/1_Pooling/config.json", "{}");
+  EXPECT_OK(completeness("s"));
+  Write("s/2_Dense/model.safetensors", Shard("b", 1));
+  EXPECT_THAT(completeness("s"), FailsWith("\"2_Dense\" has weights"));
+}
+
 TEST_F(ModelFileTest, AMissingOrWrongPartIsNamed) {
   WriteShards("m");
   const std::string second = std::string("m/") + kSecond;

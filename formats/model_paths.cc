@@ -1,95 +1,119 @@
 #include "narrowmm/formats/model_paths.h"
 
-#include <algorithm>
-#include <filesystem>
+#include <dirent.h>
+
+#include <cerrno>
+#include <memory>
+#include <optional>
 #include <set>
 #include <string>
-#include <system_error>
+#include <vector>
 
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "narrowmm/formats/descriptor.h"
+#include "narrowmm/formats/file.h"
+#include "narrowmm/formats/paths.h"
+#include "narrowmm/formats/restated.h"
 #include "narrowmm/internal/runtime/status.h"
 
 namespace narrowmm::internal {
 namespace {
 
-namespace fs = std::filesystem;
-
-// Of a name such as "model-00002-of-00003.gguf", "00002". Empty for others.
-std::string PartNumber(const fs::path& name) {
-  constexpr size_t kLength = sizeof("-00002-of-00003") - 1;
-  const std::string stem = name.stem();
-  const std::string end =
-      stem.substr(stem.size() - std::min(stem.size(), kLength));
-  const bool numbered =
-      end.size() == kLength && end[0] == '-' && end.substr(6, 4) == "-of-";
-  return numbered ? end.substr(1, 5) : "";
-}
-
-bool LiesWithin(const fs::path& path, const fs::path& folder) {
-  return *path.lexically_relative(folder).begin() != "..";
+bool LiesWithin(const std::string& path, const std::string& folder) {
+  return absl::StartsWith(InFolder(path, ""), InFolder(folder, ""));
 }
 
 // The cache has models--NAME/blobs/HASH beside models--NAME/snapshots/REVISION.
 // A folder that was downloaded with links leads there too.
-bool IsCachedBlob(const fs::path& file, const fs::path& folder) {
-  const fs::path blobs = file.parent_path();
-  const fs::path model = blobs.parent_path();
-  return blobs.filename() == "blobs" &&
-         (LiesWithin(folder, model) ||
-          absl::StartsWith(model.filename().native(), "models--"));
+bool IsCachedBlob(const std::string& file, const std::string& folder) {
+  const std::string blobs = FolderOf(file);
+  return IsHubBlob(file) ||
+         (NameOf(blobs) == "blobs" && LiesWithin(folder, FolderOf(blobs)));
 }
 
 }  // namespace
 
-absl::StatusOr<fs::path> MainFileOf(const fs::path& folder) {
-  std::set<std::string> names;
-  std::error_code error;
-  for (fs::directory_iterator entry(folder, error), end; entry != end;
-       entry.increment(error)) {
-    names.insert(entry->path().filename());
+absl::StatusOr<Listing> ListFolder(const std::string& folder) {
+  const std::unique_ptr<DIR, int (*)(DIR*)> entries(opendir(folder.c_str()),
+                                                    closedir);
+  if (entries == nullptr) return Cannot("list", folder);
+  Listing listing;
+  errno = 0;
+  for (const dirent* entry; (entry = readdir(entries.get())) != nullptr;
+       errno = 0) {
+    const std::string name = entry->d_name;
+    bool& is_packed = listing[name];
+    if (absl::EndsWith(name, ".safetensors")) {
+      const absl::StatusOr<MappedFile> file =
+          MappedFile::Open(InFolder(folder, name));
+      is_packed = file.ok() && LooksLikePackedModel(file->bytes());
+    }
   }
-  if (error) return Cannot("list", folder, error.value());
+  if (errno != 0) return Cannot("list", folder);
+  return listing;
+}
+
+absl::StatusOr<std::string> MainFileOf(const std::string& folder,
+                                       const Listing& listing) {
   // As Hugging Face's own loader prefers them.
   for (const char* usual :
        {"model.safetensors", "model.safetensors.index.json"}) {
-    if (names.count(usual) != 0) return folder / usual;
+    if (listing.count(usual) != 0) return InFolder(folder, usual);
   }
 
   std::set<std::string> models;
+  std::set<std::string> packed;
   std::string stray;
-  for (const std::string& name : names) {
+  for (const auto& [name, is_packed] : listing) {
     // macOS leaves a hidden twin beside each file that it copies.
-    if (name[0] == '.') continue;
+    if (absl::StartsWith(name, ".")) continue;
     const bool is_gguf = absl::EndsWith(name, ".gguf");
-    const bool has_tensors = is_gguf || absl::EndsWith(name, ".safetensors");
-    const std::string part = has_tensors ? PartNumber(name) : "";
-    if (!part.empty() && !(is_gguf && part == "00001")) {
+    const std::optional<PartName> part = PartName::Of(name);
+    if (part.has_value() && !(is_gguf && part->number == 1)) {
       stray = name;
-    } else if (has_tensors || absl::EndsWith(name, ".safetensors.index.json")) {
-      models.insert(name);
+    } else if (is_gguf || absl::EndsWith(name, ".safetensors") ||
+               absl::EndsWith(name, ".safetensors.index.json")) {
+      (is_packed ? packed : models).insert(name);
     }
   }
-  const std::string shown = Quoted(folder.native());
+  if (models.empty()) models = packed;
+  const std::string shown = Quoted(folder);
   if (models.size() > 1) {
     return Invalid("the folder ", shown, " has several models, such as ",
                    Quoted(*models.begin()), " and ", Quoted(*models.rbegin()),
                    "; name one");
   }
-  if (models.size() == 1) return folder / *models.begin();
-  if (stray.empty()) {
+  if (models.size() == 1) return InFolder(folder, *models.begin());
+  const std::optional<PartName> part = PartName::Of(stray);
+  if (!part.has_value()) {
     return absl::NotFoundError(
         absl::StrCat("the folder ", shown, " has no safetensors or GGUF file"));
   }
-  const std::string start =
-      fs::path(stray).stem().native().substr(0, stray.rfind("-of-") - 6);
   return absl::NotFoundError(absl::StrCat(
       "the folder ", shown, " has the part ", Quoted(stray), ", but not ",
-      Quoted(
-          absl::EndsWith(stray, ".gguf")
-              ? absl::StrCat(start, "-00001", stray.substr(stray.rfind("-of-")))
-              : start + ".safetensors.index.json")));
+      Quoted(part->start + (absl::EndsWith(stray, ".gguf")
+                                ? GgufEnding(0, part->count)
+                                : ".safetensors.index.json"))));
+}
+
+std::optional<PartName> PartName::Of(const std::string& name) {
+  absl::string_view stem = name;
+  const bool has_tensors = absl::ConsumeSuffix(&stem, ".gguf") ||
+                           absl::ConsumeSuffix(&stem, ".safetensors");
+  const std::vector<absl::string_view> words = absl::StrSplit(stem, '-');
+  PartName part = {};
+  if (!has_tensors || words.size() < 4 || words.end()[-2] != "of" ||
+      !absl::SimpleAtoi(words.end()[-3], &part.number) ||
+      !absl::SimpleAtoi(words.back(), &part.count)) {
+    return std::nullopt;
+  }
+  part.start = absl::StrJoin(words.begin(), words.end() - 3, "-");
+  return part;
 }
 
 std::string GgufEnding(int index, int count) {
@@ -97,17 +121,14 @@ std::string GgufEnding(int index, int count) {
                       absl::Dec(count, absl::kZeroPad5), ".gguf");
 }
 
-absl::Status CheckBeside(const fs::path& index, const fs::path& part) {
-  std::error_code error;
-  const fs::path folder =
-      fs::canonical(index.has_parent_path() ? index.parent_path() : ".", error);
-  if (error) return Cannot("open", index, error.value());
-  const fs::path target = fs::canonical(part, error);
-  if (error) return Cannot("open", part, error.value());
+absl::Status CheckBeside(const std::string& index, const std::string& part) {
+  NARROWMM_ASSIGN_OR_RETURN(const std::string folder,
+                            RealPath(FolderOf(index)));
+  NARROWMM_ASSIGN_OR_RETURN(const std::string target, RealPath(part));
   if (LiesWithin(target, folder) || IsCachedBlob(target, folder)) {
     return absl::OkStatus();
   }
-  return Invalid("its part ", Quoted(part.native()),
+  return Invalid("its part ", Quoted(part),
                  " is a link that leads outside its folder");
 }
 

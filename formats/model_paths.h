@@ -3,7 +3,8 @@
 #ifndef NARROWMM_FORMATS_MODEL_PATHS_H_
 #define NARROWMM_FORMATS_MODEL_PATHS_H_
 
-#include <filesystem>
+#include <map>
+#include <optional>
 #include <string>
 
 #include "absl/status/status.h"
@@ -11,18 +12,31 @@
 
 namespace narrowmm::internal {
 
-// The file that stands for the one model in `folder`: its index, its first part
-// or its only file.
-absl::StatusOr<std::filesystem::path> MainFileOf(
-    const std::filesystem::path& folder);
+// The names in a folder, and for each whether it is a packed model.
+using Listing = std::map<std::string, bool>;
+
+absl::StatusOr<Listing> ListFolder(const std::string& folder);
+
+// The file that stands for the one model in a folder: its index, its first part
+// or its only file. A packed model counts only where there is no other.
+absl::StatusOr<std::string> MainFileOf(const std::string& folder,
+                                       const Listing& listing);
+
+// A name such as "model-00002-of-00003.safetensors".
+struct PartName {
+  static std::optional<PartName> Of(const std::string& name);
+
+  std::string start;  // "model"
+  int number;
+  int count;
+};
 
 // How the name of part `index`, from 0, of a split GGUF ends.
 std::string GgufEnding(int index, int count);
 
 // Fails if a link takes `part` out of the folder of `index`, other than to a
 // blob of Hugging Face's cache.
-absl::Status CheckBeside(const std::filesystem::path& index,
-                         const std::filesystem::path& part);
+absl::Status CheckBeside(const std::string& index, const std::string& part);
 
 }  // namespace narrowmm::internal
 

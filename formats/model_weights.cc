@@ -13,7 +13,7 @@ absl::StatusOr<DenseWeights> ModelFile::Weights(absl::string_view name,
                                                 Context* context) const {
   NARROWMM_ASSIGN_OR_RETURN(const Tensor* const tensor, Find(name));
   return tensor->type == kPackedType
-             ? internal::ViewPacked(*tensor)
+             ? internal::ViewPacked(*tensor, options)
              : DenseWeights::ImportWith(*tensor, options, context);
 }
 
@@ -21,9 +21,12 @@ absl::StatusOr<std::vector<DenseWeights>> ModelFile::Experts(
     absl::string_view name, const ImportOptions& options,
     Context* context) const {
   NARROWMM_ASSIGN_OR_RETURN(const Tensor* const tensor, Find(name));
-  return tensor->type == kPackedType
-             ? internal::EachExpert(*tensor, internal::ViewPacked)
-             : DenseWeights::ImportExperts(*tensor, options, context);
+  if (tensor->type != kPackedType) {
+    return DenseWeights::ImportExperts(*tensor, options, context);
+  }
+  return internal::EachExpert(*tensor, [&](const Tensor& one) {
+    return internal::ViewPacked(one, options);
+  });
 }
 
 }  // namespace narrowmm

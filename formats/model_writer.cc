@@ -126,6 +126,10 @@ std::string ModelWriter::Header() const {
       absl::StrAppend(&metadata, ",", Json(kRestatedPrefix + tensor.name), ":",
                       Json(Restatement(tensor)));
     }
+    if (tensor.order == WeightOrder::kKByN) {
+      absl::StrAppend(&metadata, ",", Json(kOrderPrefix + tensor.name), ":",
+                      Json(kKByN));
+    }
     absl::StrAppend(
         &entries, ",", Json(tensor.name), R"(:{"dtype":")",
         as_bytes ? "U8" : tensor.type, R"(","shape":[)",

@@ -19,7 +19,8 @@ namespace narrowmm::internal {
 
 class ModelWriter {
  public:
-  // A tensor that is yet to be packed has kPackedType and no data.
+  // A tensor that is yet to be packed has kPackedType and no data. A `scale` is
+  // written only if it is among the tensors itself.
   absl::Status Start(const std::string& path, std::vector<Tensor> tensors);
 
   // The order in which the tensors must be added, so that each is aligned.

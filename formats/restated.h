@@ -9,6 +9,7 @@
 #include <string>
 
 #include "absl/status/status.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -23,6 +24,16 @@ namespace narrowmm::internal {
 inline constexpr char kModelVersionKey[] = "narrowmm.version";
 inline constexpr char kModelVersion[] = "1";
 inline constexpr char kRestatedPrefix[] = "narrowmm.tensor.";
+// For a layer that was kept as its source had it.
+inline constexpr char kOrderPrefix[] = "narrowmm.order.";
+inline constexpr char kKByN[] = "KxN";
+
+// Whether `bytes` begins as the files of ModelWriter do.
+inline bool LooksLikePackedModel(absl::string_view bytes) {
+  return absl::StartsWith(
+      absl::ClippedSubstr(bytes, 8),
+      absl::StrCat(R"({"__metadata__":{")", kModelVersionKey, "\""));
+}
 
 inline std::string Restatement(const Tensor& tensor) {
   return absl::StrCat(absl::StrJoin(tensor.shape, "x"), " ", tensor.type);

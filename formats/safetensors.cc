@@ -14,6 +14,7 @@
 #include "narrowmm/formats/json_events.h"
 #include "narrowmm/formats/out_of_memory.h"
 #include "narrowmm/formats/restated.h"
+#include "narrowmm/formats/scales.h"
 #include "narrowmm/formats/tensor_size.h"
 #include "narrowmm/formats/tensor_types.h"
 #include "narrowmm/internal/runtime/sizes.h"
@@ -41,9 +42,11 @@ class HeaderReader final : public internal::JsonEvents {
         NARROWMM_RETURN_IF_ERROR(internal::Restate(found->second, tensor));
       }
       if (HasPlainValues(tensor)) {
+        if (k_by_n_.count(tensor.name) != 0) tensor.order = WeightOrder::kKByN;
         NARROWMM_RETURN_IF_ERROR(internal::CheckDataSize(tensor));
       }
     }
+    internal::AttachScales(tensors_);
     return std::move(tensors_);
   }
 
@@ -119,6 +122,10 @@ class HeaderReader final : public internal::JsonEvents {
         absl::ConsumePrefix(&name, internal::kRestatedPrefix)) {
       NARROWMM_RETURN_IF_ERROR(CheckRoom(restated_.size()));
       restated_.emplace(name, value);
+    } else if (absl::ConsumePrefix(&name, internal::kOrderPrefix) &&
+               value == internal::kKByN) {
+      NARROWMM_RETURN_IF_ERROR(CheckRoom(k_by_n_.size()));
+      k_by_n_.emplace(name);
     }
     return absl::OkStatus();
   }
@@ -148,6 +155,7 @@ class HeaderReader final : public internal::JsonEvents {
   std::vector<Tensor> tensors_;
   std::set<std::string> names_;
   std::map<std::string, std::string> restated_;
+  std::set<std::string> k_by_n_;
 
   int depth_ = 0;
   std::string field_;

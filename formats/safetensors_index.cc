@@ -2,7 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <filesystem>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -11,6 +11,7 @@
 #include "absl/strings/strip.h"
 #include "narrowmm/formats/json_events.h"
 #include "narrowmm/formats/out_of_memory.h"
+#include "narrowmm/formats/paths.h"
 #include "narrowmm/formats/tensor_size.h"
 #include "narrowmm/internal/runtime/status.h"
 
@@ -67,15 +68,15 @@ class IndexReader final : public JsonEvents {
         absl::StrContains(text, '\0')) {
       return Refuse("no file's name");
     }
-    const auto path = std::filesystem::path(text).lexically_normal();
-    if (path.is_absolute() || *path.begin() == "..") {
+    const std::optional<std::string> path = Downward(text);
+    if (!path.has_value()) {
       return Refuse("the file ", Quoted(text), ", which is outside its folder");
     }
     if (map_.size() == kMaxNames) {
       return Invalid("the index has more than the limit of ", kMaxNames,
                      " tensors");
     }
-    const bool agrees = map_.emplace(key_, path).first->second == path.native();
+    const bool agrees = map_.emplace(key_, *path).first->second == *path;
     return agrees ? absl::OkStatus() : Refuse("two files");
   }
 

@@ -2,7 +2,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <vector>
 
+#include "narrowmm/formats/scales.h"
 #include "narrowmm/formats/tensor_size.h"
 #include "narrowmm/formats/tensor_types.h"
 #include "narrowmm/internal/runtime/float_mode.h"
@@ -24,6 +26,14 @@ int64_t Tensor::cols() const {
   return product;
 }
 
+absl::StatusOr<float> ScaleOf(const Tensor& tensor) {
+  NARROWMM_ASSIGN_OR_RETURN(const auto scales, internal::ReadScales(tensor));
+  if (scales.size() == 1) return scales[0];
+  return Invalid("tensor ", Quoted(tensor.name),
+                 " has a scale for each of its ", scales.size(),
+                 " experts; choose one");
+}
+
 bool IsFloatingPoint(const Tensor& tensor) {
   return HasPlainValues(tensor) && !internal::TypeNamed(tensor.type).is_integer;
 }
@@ -43,7 +53,14 @@ absl::Status ToFloats(const Tensor& tensor, MatrixView<float> out) {
   NARROWMM_RETURN_IF_ERROR(internal::CheckDataSize(tensor));
   if (out.empty()) return absl::OkStatus();
   const internal::FloatMode mode;
-  return internal::TypeNamed(tensor.type).decode(tensor, out);
+  NARROWMM_ASSIGN_OR_RETURN(const auto scales, internal::ReadScales(tensor));
+  NARROWMM_RETURN_IF_ERROR(
+      internal::TypeNamed(tensor.type).decode(tensor, out));
+  for (int64_t r = 0; r < out.rows() && tensor.scale != nullptr; ++r) {
+    const float scale = scales[scales.size() == 1 ? 0 : r];
+    for (int64_t c = 0; c < out.cols(); ++c) out(r, c) *= scale;
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Tensor> ExpertOf(const Tensor& tensor, int64_t expert) {
@@ -75,7 +92,9 @@ absl::StatusOr<Tensor> ExpertOf(const Tensor& tensor, int64_t expert) {
                 tensor.type,
                 {tensor.shape[1], tensor.shape[2]},
                 false,
-                tensor.data.substr(expert * bytes, bytes)};
+                tensor.data.substr(expert * bytes, bytes),
+                internal::ScaleOfExpert(tensor, expert),
+                tensor.order};
 }
 
 }  // namespace narrowmm

@@ -4,12 +4,14 @@
 #define NARROWMM_FORMATS_TENSOR_H_
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "narrowmm/base/dense_options.h"
 #include "narrowmm/base/matrix.h"
 
 namespace narrowmm {
@@ -32,7 +34,19 @@ struct Tensor {
   bool column_major = false;
   // Points into the bytes that were parsed. It may have any alignment.
   absl::string_view data;
+  // For NAME.weight, the file's NAME.scale if it has one. That multiplies every
+  // weight, or has a value for each expert. ToFloats and all that imports the
+  // tensor apply it, and refuse one of another shape.
+  std::shared_ptr<const Tensor> scale = nullptr;
+  // How a matrix, or each expert, is stored, where ModelFile knows.
+  // DenseWeights turns K x N the right way round. `shape` and ToFloats are as
+  // stored.
+  WeightOrder order = WeightOrder::kNByK;
 };
+
+// What multiplies all of the tensor's weights: 1 if it has no scale. It is an
+// error if each expert has its own.
+absl::StatusOr<float> ScaleOf(const Tensor& tensor);
 
 // Whether the type is one of the four named above, or an npy file's big-endian
 // form of one.
@@ -48,7 +62,8 @@ bool HasPlainValues(const Tensor& tensor);
 absl::Status ToFloats(const Tensor& tensor, MatrixView<float> out);
 
 // One matrix of a tensor whose shape is experts x N x K, as GGUF stores a
-// mixture of experts. It points into the same bytes. There may be up to 65,536
+// mixture of experts. It points into the same bytes, and has its own scale.
+// There may be up to 65,536
 // experts, and they may not be in Fortran order.
 absl::StatusOr<Tensor> ExpertOf(const Tensor& tensor, int64_t expert);
 

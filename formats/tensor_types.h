@@ -51,11 +51,16 @@ const TensorType& TypeWithId(uint32_t gguf_id);
 // checked.
 absl::Status CheckDataSize(const Tensor& tensor);
 
+inline bool IsKByNMatrix(const Tensor& tensor) {
+  return tensor.order == WeightOrder::kKByN && tensor.shape.size() == 2;
+}
+
 // Whether the tensor must go through ToFloats to be packed.
 inline bool NeedsDecoding(const Tensor& tensor) {
   const TensorType& type = TypeNamed(tensor.type);
   return type.route == Route::kThroughF32 ||
-         (type.decode != nullptr && tensor.column_major);
+         (type.decode != nullptr &&
+          (tensor.column_major || IsKByNMatrix(tensor)));
 }
 
 }  // namespace narrowmm::internal

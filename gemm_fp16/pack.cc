@@ -126,11 +126,13 @@ absl::Status UnpackRows(const PackedPanels& panels, MatrixView<float> out,
   const internal::FloatMode mode;
   NARROWMM_RETURN_IF_ERROR(
       internal::CheckUnpack(panels, first_row, {"out", out}));
+  const float scale = panels.modifiers().scale;
   for (int64_t r = 0; r < out.rows(); ++r) {
     const int64_t n = first_row + r;
     const auto* const panel = reinterpret_cast<const Half*>(panels.PanelOf(n));
     for (int64_t k = 0; k < out.cols(); ++k) {
-      out(r, k) = internal::Widened(panel[HalfIndex<Half>(n % kPanelCols, k)]);
+      out(r, k) =
+          scale * internal::Widened(panel[HalfIndex<Half>(n % kPanelCols, k)]);
     }
   }
   return absl::OkStatus();

@@ -318,7 +318,8 @@ absl::StatusOr<IntWeights<Int>> IntWeights<Int>::View(absl::string_view bytes) {
   NARROWMM_ASSIGN_OR_RETURN(
       auto packed, internal::PackedBytes::View(bytes, kPackedType<Int>));
   const internal::PackedShape shape = packed.shape();
-  const bool has_zero_points = packed.version() == internal::kZeroPointVersion;
+  const bool has_zero_points =
+      packed.kind().version == internal::kZeroPointVersion;
   if (shape.details[0] != int64_t{has_zero_points} ||
       (shape.details[1] | shape.details[2]) != 0) {
     return internal::Damaged("header");
@@ -330,7 +331,9 @@ absl::StatusOr<IntWeights<Int>> IntWeights<Int>::View(absl::string_view bytes) {
 
 template <typename Int>
 float IntWeights<Int>::scale(int64_t row) const {
-  return HeaderOf(packed_, row).scales[row % kPanelCols];
+  const internal::FloatMode mode;
+  return HeaderOf(packed_, row).scales[row % kPanelCols] *
+         packed_.modifiers().scale;
 }
 
 template <typename Int>

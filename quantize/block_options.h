@@ -18,7 +18,8 @@ struct BlockOptions {
   std::optional<ActivationFormat> activations = std::nullopt;
   // Leaves an f32 x as it is, for layers whose outliers would flatten the other
   // values of their block. Each output is then one chain of fused multiply-adds
-  // with the unpacked weights. `activations` must not be set.
+  // with the unpacked weights. `activations` must not be set. Weights that were
+  // packed or imported for f32 activations do so unless `activations` is set.
   bool f32_activations = false;
 };
 

@@ -8,12 +8,15 @@
 
 namespace {
 std::atomic<int64_t> allocations{0};
+// Those from `limit` up to `limit_end` fail.
 std::atomic<int64_t> limit{INT64_MAX};
+std::atomic<int64_t> limit_end{INT64_MAX};
 }  // namespace
 
 void* operator new(size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
-  if (allocations.fetch_add(1, std::memory_order_relaxed) >=
-      limit.load(std::memory_order_relaxed)) {
+  const int64_t index = allocations.fetch_add(1, std::memory_order_relaxed);
+  if (index >= limit.load(std::memory_order_relaxed) &&
+      index < limit_end.load(std::memory_order_relaxed)) {
     return nullptr;
   }
   return std::malloc(bytes == 0 ? 1 : bytes);
@@ -45,6 +48,12 @@ void WithAllocationsLimited(int64_t count, absl::FunctionRef<void()> body) {
   limit = allocations.load() + count;
   body();
   limit = INT64_MAX;
+}
+
+void WithOneAllocationFailing(int64_t count, absl::FunctionRef<void()> body) {
+  limit_end = allocations.load() + count + 1;
+  WithAllocationsLimited(count, body);
+  limit_end = INT64_MAX;
 }
 
 }  // namespace narrowmm::test

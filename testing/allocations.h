@@ -13,6 +13,9 @@ int64_t CountAllocations(absl::FunctionRef<void()> body);
 // Runs `body`, in which operator new fails once it has succeeded that often.
 void WithAllocationsLimited(int64_t count, absl::FunctionRef<void()> body);
 
+// The same, but it fails only that once.
+void WithOneAllocationFailing(int64_t count, absl::FunctionRef<void()> body);
+
 }  // namespace narrowmm::test
 
 #endif  // NARROWMM_TESTING_ALLOCATIONS_H_

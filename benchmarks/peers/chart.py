@@ -5,11 +5,13 @@ Generation and prompts have panels of their own, beside that of all cases.
 Usage: benchmarks/compare --chart RESULTS.json CHART.svg TITLE
 """
 
+import io
 import json
 import sys
 from pathlib import Path
 from statistics import geometric_mean
 
+import output
 from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -69,8 +71,17 @@ def draw(results: Path, picture: Path, title: str) -> None:
         fontsize="medium",
     )
     figure.suptitle(title, x=0.01, ha="left")
-    figure.savefig(picture, dpi=120)
+    drawn = io.BytesIO()
+    figure.savefig(drawn, dpi=120, format=picture.suffix[1:])
+    output.write(picture, drawn.getvalue())
 
 
 if __name__ == "__main__":
-    draw(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3])
+    target = Path(sys.argv[2])
+    if target.suffix not in output.PICTURES:
+        sys.exit(f"compare: a chart's name ends in one of {', '.join(output.PICTURES)}")
+    try:
+        output.check(target, output.PICTURES[target.suffix])
+        draw(Path(sys.argv[1]), target, sys.argv[3])
+    except (ValueError, OSError) as error:
+        sys.exit(f"compare: {error}")

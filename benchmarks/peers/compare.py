@@ -17,6 +17,7 @@ import families
 import llama_bench
 import model_cases
 import models
+import output
 from cases import Case, Data
 from outcome import Outcome, print_table
 from workers import OURS, PEERS, ROOT, Setting, Unavailable, Worker
@@ -214,6 +215,8 @@ def build_ours(flags: argparse.Namespace) -> Setting:
 
 def main() -> None:
     flags = parse_flags()
+    if flags.json:
+        output.check(flags.json, output.RESULTS)
     chosen = choose_cases(flags)
     setting = build_ours(flags)
     print(f"Path: {setting.isa}, threads: {setting.threads}.")
@@ -236,7 +239,7 @@ def main() -> None:
         # After each family, so that a run which is cut short keeps what it has.
         if flags.json:
             lines = ",\n".join(map(json.dumps, records))
-            flags.json.write_text(f"[\n{lines}\n]\n")
+            output.write(flags.json, f"[\n{lines}\n]\n".encode())
 
 
 if __name__ == "__main__":

@@ -76,9 +76,8 @@ absl::StatusOr<DenseWeights> PackWeights(const Job& job) {
   }
   const std::string type =
       job.family == "fp16" ? "F16" : absl::AsciiStrToUpper(job.family);
-  return DenseWeights::ImportWith(
-      {"", type, {job.n, job.k}, false, job.Bytes("blocks")},
-      {/*exact_bf16=*/true});
+  return DenseWeights::Import(
+      {"", type, {job.n, job.k}, false, job.Bytes("blocks")});
 }
 
 Runner PrepareDense(const Job& job, Context* context) {

@@ -26,5 +26,5 @@ int main(void) {
     return 1;
   }
   printf("y[0] = %g\n", y[0]);  // y[0] = 32
-  return 0;
+  return fflush(stdout) == 0 && !ferror(stdout) ? 0 : 1;
 }

@@ -28,6 +28,7 @@ narrowmm_library(
     implementation_deps = [
         "//formats:file",
         "//formats:model_file",
+        "//formats:where",
         "//reduce",
         "//rowwise",
         "@nlohmann_json//:json",
@@ -42,8 +43,11 @@ narrowmm_library(
 
 narrowmm_test(
     name = "encoder_test",
+    data = [":embed"],
+    env = {"NARROWMM": "$(rootpath :embed)"},
     deps = [
         ":encoder",
+        "//cli:program_test",
         "//formats:file",
         "//testing",
     ],

@@ -1,11 +1,15 @@
 #include "narrowmm/examples/embed/config.h"
 
 #include <cstdint>
+#include <iterator>
 #include <string>
 #include <utility>
+#include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/strings/match.h"
 #include "narrowmm/formats/file.h"
+#include "narrowmm/formats/where.h"
 #include "narrowmm/internal/runtime/status.h"
 #include "nlohmann/json.hpp"
 
@@ -16,14 +20,30 @@ using internal::Invalid;
 using internal::Quoted;
 using Json = nlohmann::json;
 
+absl::Status Expect(const Json& json, const char* key, const Json& usual) {
+  const auto value = json.find(key);
+  if (value == json.end() || value->is_null() || *value == usual) {
+    return absl::OkStatus();
+  }
+  return Invalid("this example runs only models whose ", key, " is ",
+                 usual.dump());
+}
+
 absl::Status ReadModel(const Json& json, Config& config) {
   const std::string type = json.value("model_type", "bert");
   if (type != "bert") {
     return Invalid("the model_type is ", Quoted(type), ", not bert");
   }
-  if (json.value("position_embedding_type", "absolute") != "absolute" ||
-      json.value("is_decoder", false)) {
-    return Invalid("this example runs only encoders with absolute positions");
+  // Any other value of these changes what the layers compute.
+  for (const auto& [key, usual] :
+       {std::pair("position_embedding_type", Json("absolute")),
+        {"is_decoder", false},
+        {"is_causal", false},
+        {"add_cross_attention", false},
+        {"pruned_heads", Json::object()},
+        {"auto_map", Json::object()},
+        {"quantization_config", nullptr}}) {
+    NARROWMM_RETURN_IF_ERROR(Expect(json, key, usual));
   }
   const std::string activation = json.value("hidden_act", "gelu");
   if (activation == "gelu") {
@@ -57,32 +77,67 @@ absl::Status ReadPooling(const Json& json, Config& config) {
       modes == "cls" || modes == "pooling_mode_cls_token";
   if (config.pools_first_token || modes == "mean" ||
       modes == "pooling_mode_mean_tokens") {
-    return absl::OkStatus();
+    // Token ids do not tell where a prompt ends.
+    return Expect(json, "include_prompt", true);
   }
-  return Invalid("this example pools only by the mean or by the first token");
+  return Invalid(
+      "this example pools only by the mean or by the first token, "
+      "not by ",
+      Quoted(modes));
 }
 
-absl::Status CheckModules(const Json& json, Config& /*config*/) {
-  for (const Json& module : json) {
-    const std::string type = module.at("type");
-    const std::string name = type.substr(type.rfind('.') + 1);
-    if (name != "Transformer" && name != "Pooling" && name != "Normalize") {
-      return Invalid("this example has no module ", Quoted(name));
-    }
-  }
-  return absl::OkStatus();
+absl::Status CheckNormalize(const Json& json) {
+  NARROWMM_RETURN_IF_ERROR(
+      Expect(json, "module_input_name", "sentence_embedding"));
+  return Expect(json, "module_output_name", "sentence_embedding");
+}
+
+absl::Status CheckTransformer(const Json& json) {
+  NARROWMM_RETURN_IF_ERROR(
+      Expect(json, "transformer_task", "feature-extraction"));
+  NARROWMM_RETURN_IF_ERROR(Expect(json, "config_args", Json::object()));
+  return Expect(json, "config_kwargs", Json::object());
 }
 
 absl::Status ReadFile(const std::string& path,
-                      absl::Status (*read)(const Json&, Config&),
-                      Config& config) {
+                      absl::FunctionRef<absl::Status(const Json&)> read) {
   NARROWMM_ASSIGN_OR_RETURN(const MappedFile file, MappedFile::Open(path));
   try {
-    const absl::Status status = read(Json::parse(file.bytes()), config);
-    return status.ok() ? status : Invalid(path, ": ", status.message());
+    return internal::InFile(path, read(Json::parse(file.bytes())));
   } catch (const Json::exception& error) {
-    return Invalid(path, ": ", error.what());
+    return internal::InFile(path, Invalid(Quoted(error.what())));
   }
+}
+
+absl::Status IfPresent(const absl::Status& status) {
+  return absl::IsNotFound(status) ? absl::OkStatus() : status;
+}
+
+// Those of Sentence Transformers, which must be the first two or all of these.
+absl::Status ReadModules(const Json& json, const std::string& folder,
+                         Config& config) {
+  constexpr const char* kOrder[] = {"Transformer", "Pooling", "Normalize"};
+  std::vector<std::string> folders;
+  for (const Json& module : json) {
+    const std::string type = module.at("type");
+    if (folders.size() == std::size(kOrder) ||
+        !absl::StartsWith(type, "sentence_transformers.") ||
+        type.substr(type.rfind('.') + 1) != kOrder[folders.size()]) {
+      return Invalid("this example has no module ", Quoted(type), " in place ",
+                     folders.size());
+    }
+    folders.push_back(folder + "/" + module.value("path", ""));
+  }
+  if (folders.size() < 2) return Invalid("there is no module \"Pooling\"");
+  NARROWMM_RETURN_IF_ERROR(Expect(json[0], "path", ""));
+  // Unlike modules.json itself, this file may not be missing.
+  const absl::Status pooling =
+      ReadFile(folders[1] + "/config.json",
+               [&](const Json& own) { return ReadPooling(own, config); });
+  if (!pooling.ok()) return Invalid(pooling.message());
+  config.normalizes = folders.size() == 3;
+  if (!config.normalizes) return absl::OkStatus();
+  return IfPresent(ReadFile(folders[2] + "/config.json", CheckNormalize));
 }
 
 }  // namespace
@@ -90,13 +145,24 @@ absl::Status ReadFile(const std::string& path,
 absl::StatusOr<Config> ReadConfig(const std::string& folder) {
   Config config;
   NARROWMM_RETURN_IF_ERROR(
-      ReadFile(folder + "/config.json", ReadModel, config));
-  // Only a model from Sentence Transformers has these.
-  for (const auto& [name, read] : {std::pair("/modules.json", &CheckModules),
-                                   {"/1_Pooling/config.json", &ReadPooling}}) {
-    absl::Status status = ReadFile(folder + name, read, config);
-    if (!status.ok() && !absl::IsNotFound(status)) return status;
+      ReadFile(folder + "/config.json",
+               [&](const Json& json) { return ReadModel(json, config); }));
+
+  // Only a model from Sentence Transformers has the other files.
+  absl::Status status = ReadFile(
+      folder + "/modules.json",
+      [&](const Json& json) { return ReadModules(json, folder, config); });
+  if (absl::IsNotFound(status)) {
+    status = ReadFile(folder + "/1_Pooling/config.json", [&](const Json& json) {
+      return ReadPooling(json, config);
+    });
   }
+  NARROWMM_RETURN_IF_ERROR(IfPresent(status));
+  NARROWMM_RETURN_IF_ERROR(IfPresent(
+      ReadFile(folder + "/sentence_bert_config.json", CheckTransformer)));
+  NARROWMM_RETURN_IF_ERROR(IfPresent(ReadFile(
+      folder + "/config_sentence_transformers.json",
+      [](const Json& json) { return Expect(json, "truncate_dim", nullptr); })));
   return config;
 }
 

@@ -17,6 +17,7 @@ struct Config {
   float epsilon = 0;
   Activation activation = Activation::kNone;
   bool pools_first_token = false;
+  bool normalizes = true;
 };
 
 // Refuses, by name, any setting that the encoder would get wrong.

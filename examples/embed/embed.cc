@@ -11,7 +11,8 @@
 #include "narrowmm/examples/program.h"
 #include "narrowmm/internal/runtime/status.h"
 
-ABSL_FLAG(std::string, as, "int8", "The weights' type: int8, int16 or fp16.");
+ABSL_FLAG(std::string, as, "int16",
+          "The weights' type: int8, int16 (the default) or fp16.");
 ABSL_FLAG(std::string, output, "",
           "An npy file to write the embeddings to, in place of printing them.");
 
@@ -49,17 +50,19 @@ absl::Status Run(const std::vector<std::string>& words, Context* context) {
   }
   NARROWMM_ASSIGN_OR_RETURN(const Precision precision,
                             PrecisionOf(absl::GetFlag(FLAGS_as)));
-  NARROWMM_ASSIGN_OR_RETURN(
-      const Model model,
-      Model::Load(examples::FromUsersFolder(words[0]), precision, context));
+  NARROWMM_ASSIGN_OR_RETURN(const Model model,
+                            Model::Load(words[0], precision, context));
+  const std::string output = absl::GetFlag(FLAGS_output);
+  if (!output.empty()) {
+    NARROWMM_RETURN_IF_ERROR(
+        cli::CheckOutput(output, cli::OutputKind::kNpy, model.paths));
+  }
   std::vector<float> values(sentences.size() * model.width);
   const MatrixView<float> embeddings(values.data(), sentences.size(),
                                      model.width);
   NARROWMM_RETURN_IF_ERROR(
       Encoder(model, context).Embed(sentences, embeddings));
-  if (const std::string path = absl::GetFlag(FLAGS_output); !path.empty()) {
-    return examples::WriteNpy(path, embeddings);
-  }
+  if (!output.empty()) return examples::WriteNpy(output, embeddings);
   Print(embeddings);
   return absl::OkStatus();
 }

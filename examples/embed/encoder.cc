@@ -136,10 +136,14 @@ absl::Status Encoder::AttendWithin(Rows projections) {
 }
 
 absl::Status Encoder::Pool(Rows state, Rows out) {
+  if (model_.config.pools_first_token) state = state.Rows(0, 1);
+  const absl::Span<float> sums(out.data(), out.cols());
+  if (!model_.config.normalizes) {
+    return SumColumns(state, sums, {1 / static_cast<float>(state.rows())},
+                      context_);
+  }
   // Scaling to a length of 1 turns the sum into what the mean would give.
-  NARROWMM_RETURN_IF_ERROR(
-      SumColumns(model_.config.pools_first_token ? state.Rows(0, 1) : state,
-                 absl::MakeSpan(out.data(), out.cols()), {}, context_));
+  NARROWMM_RETURN_IF_ERROR(SumColumns(state, sums, {}, context_));
   const std::vector<float> gains(out.cols(),
                                  1 / std::sqrt(static_cast<float>(out.cols())));
   return RmsNorm(out, out, {gains, {}, /*epsilon=*/0}, context_);

@@ -43,12 +43,13 @@ struct Layer {
 };
 
 struct Model {
-  // From config.json and model.safetensors. It pools by the mean, unless
-  // 1_Pooling/config.json asks for the first token.
+  // From a Hugging Face folder. A setting, a module or a tensor that might
+  // change the embeddings is applied, or else refused by name.
   static absl::StatusOr<Model> Load(const std::string& folder,
                                     Precision precision, Context* context);
 
   Config config;
+  std::vector<std::string> paths;  // Of the files of tensors.
   int64_t width = 0;
   // A row of `width` for each. The positions' include that of token type 0.
   std::vector<float> words, positions;
@@ -66,7 +67,7 @@ class Encoder {
   Encoder(const Model& model, Context* context, Observer observer = nullptr)
       : model_(model), context_(context), observer_(std::move(observer)) {}
 
-  // Writes an embedding of length 1 to each row of `out`, which has a row for
+  // Writes an embedding to each row of `out`, which has a row for
   // each sentence and the model's width.
   absl::Status Embed(absl::Span<const Sentence> sentences,
                      MatrixView<float> out);

@@ -11,7 +11,9 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "narrowmm/cli/program_test.h"
 #include "narrowmm/formats/file.h"
 #include "narrowmm/testing/bytes.h"
 #include "narrowmm/testing/executors.h"
@@ -112,13 +114,14 @@ class Bert {
     return states;
   }
 
- private:
+  // Also for a tensor that the states do not depend on.
   void Add(const std::string& name, int64_t rows, int64_t cols, float size) {
     tensors_.emplace(name, Floats::Of(rows, cols, [&](int64_t, int64_t) {
                        return size * random_.Gaussian();
                      }));
   }
 
+ private:
   // One row makes a norm.
   void AddLayer(const std::string& name, int64_t rows, int64_t cols) {
     Add(name + ".weight", rows, cols, rows == 1 ? 1 : 0.15f);
@@ -171,11 +174,24 @@ class Bert {
 
 using Files = std::map<std::string, std::string>;
 
+std::string Modules(std::initializer_list<const char*> types) {
+  return "[" +
+         absl::StrJoin(types, ",",
+                       [](std::string* out, const char* type) {
+                         absl::StrAppend(
+                             out, R"({"type": "sentence_transformers.models.)",
+                             type, R"(", "path": ")",
+                             type[0] == 'P' ? "pool" : "", "\"}");
+                       }) +
+         "]";
+}
+
 // From a folder of the usual two files, and these in their place or beside
 // them.
 absl::StatusOr<Model> Load(Precision precision, Files files = {}) {
   const std::string folder = ::testing::TempDir() + "/bert";
   std::filesystem::remove_all(folder);
+  std::filesystem::create_directories(folder + "/pool");
   std::filesystem::create_directories(folder + "/1_Pooling");
   files.emplace("config.json", kConfig);
   files.emplace("model.safetensors", Bert().Safetensors());
@@ -250,6 +266,65 @@ TEST(EncoderTest, PoolsAsTheFolderSays) {
             2e-3);
 }
 
+TEST(EncoderTest, NormalizesAsTheModulesSay) {
+  const std::vector<Sentence> sentences = Sentences({9});
+  const auto embedding = [&](const std::string& modules) {
+    return Embeddings(
+        Must(Load(Precision::kFp16,
+                  {{"modules.json", modules},
+                   {"pool/config.json", R"({"pooling_mode": "mean"})"}})),
+        sentences);
+  };
+  Vector mean(kWidth);
+  for (const Vector& state : Bert().States(sentences[0])) mean += state / 9.0;
+  const Floats plain = embedding(Modules({"Transformer", "Pooling"}));
+  for (int64_t i = 0; i < kWidth; ++i) EXPECT_NEAR(plain(0, i), mean[i], 5e-3);
+  EXPECT_LT(
+      Distance(
+          embedding(Modules({"Transformer", "Pooling", "Normalize"})).span(),
+          mean),
+      2e-3);
+}
+
+TEST(EncoderTest, ATensorIsUsedOrKnownNotToMatter) {
+  const auto with = [](const std::string& name) {
+    Bert bert;
+    bert.Add(name, 1, 1, 1);
+    return Load(Precision::kFp16, {{"model.safetensors", bert.Safetensors()}});
+  };
+  for (const char* name : {"pooler.dense.bias", "cls.predictions.bias",
+                           "bert.embeddings.position_ids"}) {
+    EXPECT_OK(with(name).status());
+  }
+  for (const char* name :
+       {"classifier.weight", "encoder.layer.2.output.dense.bias",
+        "embeddings.LayerNorm.weight.lora"}) {
+    EXPECT_THAT(with(name), FailsWith(name));
+  }
+  EXPECT_THAT(with("embeddings.LayerNorm.gamma"), FailsWith("two of"));
+  const std::vector<Sentence> sentences = Sentences({9});
+  EXPECT_FALSE(test::SameBits(
+      Embeddings(Must(with("encoder.layer.0.output.dense.scale")), sentences),
+      Embeddings(Must(Load(Precision::kFp16)), sentences)));
+}
+
+class EmbedProgramTest : public test::ProgramFixture {};
+
+TEST_F(EmbedProgramTest, IsAccurateByDefaultAndLosesNoFile) {
+  Write("m/config.json", kConfig);
+  Write("m/model.safetensors", Bert().Safetensors());
+  ASSERT_EQ(Run("m 1,2 --output y.npy"), 0) << Read("err");
+  const std::string saved = Read("y.npy");
+  Floats out(1, kWidth);
+  ASSERT_OK(ToFloats(Must(ParseNpy(saved)), out));
+  const std::vector<Vector> states = Bert().States({1, 2});
+  EXPECT_LT(Distance(out.span(), states[0] + states[1]), 2e-3);
+
+  ExpectRefusal("m 1 --output m/model.safetensors", "this command reads");
+  ExpectRefusal("m 1 --output m/config.json", "is not an npy file");
+  ExpectRefusal("m 1 >/dev/full", "cannot write to standard output");
+}
+
 TEST(EncoderTest, TakesAConfigFromWindows) {
   const std::vector<Sentence> sentences = Sentences({9});
   const std::string saved =
@@ -292,9 +367,30 @@ TEST(EncoderErrorsTest, NameTheSetting) {
   EXPECT_THAT(Load(Precision::kInt8,
                    {{"1_Pooling/config.json", R"({"pooling_mode": "max"})"}}),
               FailsWith("pools only"));
-  EXPECT_THAT(Load(Precision::kInt8,
-                   {{"modules.json", R"([{"type": "models.Dense"}])"}}),
-              FailsWith("Dense"));
+  for (const char* key : {"is_decoder", "add_cross_attention", "auto_map",
+                          "pruned_heads", "quantization_config"}) {
+    EXPECT_THAT(with("{", absl::StrCat("{\"", key, "\": true,").c_str()),
+                FailsWith(key));
+  }
+  const auto with_file = [](const char* name, const std::string& text) {
+    return Load(Precision::kInt8, {{name, text}});
+  };
+  EXPECT_THAT(
+      with_file("modules.json", Modules({"Transformer", "Pooling", "Dense"})),
+      FailsWith("Dense"));
+  EXPECT_THAT(with_file("modules.json",
+                        Modules({"Transformer", "Normalize", "Pooling"})),
+              FailsWith("Normalize\" in place 1"));
+  EXPECT_THAT(with_file("modules.json", Modules({"Transformer"})),
+              FailsWith("no module \"Pooling\""));
+  EXPECT_THAT(with_file("modules.json", Modules({"Transformer", "Pooling"})),
+              FailsWith("pool/config.json"));
+  EXPECT_THAT(with_file("1_Pooling/config.json",
+                        R"({"pooling_mode": "mean", "include_prompt": false})"),
+              FailsWith("include_prompt"));
+  EXPECT_THAT(
+      with_file("config_sentence_transformers.json", R"({"truncate_dim": 8})"),
+      FailsWith("truncate_dim"));
 }
 
 TEST(EncoderErrorsTest, NameTheSentence) {

@@ -3,10 +3,12 @@
 #include <cstdint>
 #include <initializer_list>
 #include <map>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
@@ -20,6 +22,17 @@ namespace narrowmm::embed {
 namespace {
 
 using internal::Invalid;
+using internal::Quoted;
+
+// The pooler and the pre-training heads come after the last hidden states, and
+// the ids are buffers that old checkpoints saved.
+bool LeavesStatesAlone(const std::string& name) {
+  return absl::StartsWith(name, "pooler.") ||
+         absl::StartsWith(name, "cls.predictions.") ||
+         absl::StartsWith(name, "cls.seq_relationship.") ||
+         name == "embeddings.position_ids" ||
+         name == "embeddings.token_type_ids";
+}
 
 // Keeps the first error, so that loading reads as a list.
 class Reader {
@@ -29,9 +42,12 @@ class Reader {
       : precision_(precision), context_(context) {
     for (const Tensor& tensor : tensors) {
       // Models with a task's head have the prefix, and old ones the Greek.
-      tensors_[absl::StrReplaceAll(
-          absl::StripPrefix(tensor.name, "bert."),
-          {{".gamma", ".weight"}, {".beta", ".bias"}})] = &tensor;
+      const std::string name =
+          absl::StrReplaceAll(absl::StripPrefix(tensor.name, "bert."),
+                              {{".gamma", ".weight"}, {".beta", ".bias"}});
+      if (!tensors_.emplace(name, &tensor).second) {
+        status_.Update(Invalid("the model has two of ", Quoted(name)));
+      }
     }
   }
 
@@ -44,6 +60,8 @@ class Reader {
     }
     if (!status_.ok()) return {};
     const Tensor& tensor = *found->second;
+    read_.insert(tensor.name);
+    if (tensor.scale != nullptr) read_.insert(tensor.scale->name);
     if (tensor.data.empty() || !IsFloatingPoint(tensor) ||
         (rows != 0 && tensor.rows() != rows) ||
         (cols != 0 && tensor.cols() != cols)) {
@@ -91,6 +109,15 @@ class Reader {
     return linear;
   }
 
+  // What was not read might have changed the result.
+  void RefuseTheRest() {
+    for (const auto& [name, tensor] : tensors_) {
+      if (read_.count(tensor->name) != 0 || LeavesStatesAlone(name)) continue;
+      status_.Update(Invalid("this example does not use the tensor ",
+                             Quoted(tensor->name)));
+    }
+  }
+
   const absl::Status& status() const { return status_; }
 
  private:
@@ -107,6 +134,7 @@ class Reader {
   }
 
   std::map<std::string, const Tensor*> tensors_;
+  std::set<std::string> read_;
   Precision precision_;
   Context* context_;
   absl::Status status_;
@@ -145,6 +173,8 @@ absl::StatusOr<Model> Model::Load(const std::string& folder,
   Model model;
   NARROWMM_ASSIGN_OR_RETURN(model.config, ReadConfig(folder));
   NARROWMM_ASSIGN_OR_RETURN(const ModelFile file, ModelFile::Open(folder));
+  NARROWMM_RETURN_IF_ERROR(file.completeness());
+  model.paths = file.paths();
   Reader read(file.tensors(), precision, context);
 
   model.embedding_norm = read.ReadNorm("embeddings.", 0);
@@ -157,6 +187,7 @@ absl::StatusOr<Model> Model::Load(const std::string& folder,
   for (int64_t i = 0; i < model.config.layers && read.status().ok(); ++i) {
     model.layers.push_back(ReadLayer(read, LayerPrefix(i), width));
   }
+  read.RefuseTheRest();
   NARROWMM_RETURN_IF_ERROR(read.status());
   if (width % model.config.heads != 0) {
     return Invalid("a width of ", width, " does not make ", model.config.heads,

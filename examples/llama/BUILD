@@ -69,6 +69,16 @@ narrowmm_test(
     ],
 )
 
+narrowmm_test(
+    name = "llama_test",
+    data = [":llama"],
+    env = {"NARROWMM": "$(rootpath :llama)"},
+    deps = [
+        ":random_model",
+        "//cli:program_test",
+    ],
+)
+
 cc_test(
     name = "same_logits",
     srcs = ["same_logits.cc"],

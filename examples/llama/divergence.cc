@@ -80,9 +80,7 @@ absl::Status Run(const std::vector<std::string>& words, Context* context) {
     return Invalid("give a GGUF file and its saved predictions");
   }
   NARROWMM_ASSIGN_OR_RETURN(Loaded loaded, LoadFiles(words[0]));
-  NARROWMM_ASSIGN_OR_RETURN(
-      const MappedFile file,
-      MappedFile::Open(examples::FromUsersFolder(words[1])));
+  NARROWMM_ASSIGN_OR_RETURN(const MappedFile file, MappedFile::Open(words[1]));
   NARROWMM_ASSIGN_OR_RETURN(const Header header, ReadHeader(file.bytes()));
   const auto* const all_tokens =
       reinterpret_cast<const int*>(file.bytes().data() + sizeof(header));

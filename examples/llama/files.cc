@@ -3,7 +3,7 @@
 #include <string>
 
 #include "absl/flags/flag.h"
-#include "narrowmm/examples/program.h"
+#include "absl/strings/match.h"
 #include "narrowmm/formats/model_file.h"
 #include "narrowmm/internal/runtime/status.h"
 
@@ -15,8 +15,7 @@ ABSL_FLAG(bool, f32_activations, false, "Leaves the activations unquantized.");
 namespace narrowmm::llama {
 
 absl::StatusOr<Loaded> LoadFiles(const std::string& path) {
-  NARROWMM_ASSIGN_OR_RETURN(const ModelFile file,
-                            ModelFile::Open(examples::FromUsersFolder(path)));
+  NARROWMM_ASSIGN_OR_RETURN(const ModelFile file, ModelFile::Open(path));
   if (file.gguf() == nullptr) {
     return internal::Invalid(internal::Quoted(path), " is not a GGUF model");
   }
@@ -24,10 +23,21 @@ absl::StatusOr<Loaded> LoadFiles(const std::string& path) {
   ModelFile weights = file;
   if (const std::string packed = absl::GetFlag(FLAGS_weights);
       !packed.empty()) {
-    NARROWMM_ASSIGN_OR_RETURN(
-        weights, ModelFile::Open(examples::FromUsersFolder(packed)));
+    NARROWMM_ASSIGN_OR_RETURN(weights, ModelFile::Open(packed));
+    NARROWMM_RETURN_IF_ERROR(weights.completeness());
+    // A missing output layer, for one, would pass for a tied one.
+    for (const Tensor& tensor : file.tensors()) {
+      const bool is_scale = absl::EndsWith(tensor.name, "scale");
+      if (is_scale || weights.Find(tensor.name).ok()) continue;
+      return internal::Invalid(internal::Quoted(packed), " lacks the tensor ",
+                               internal::Quoted(tensor.name), " of the model");
+    }
   }
   Loaded loaded;
+  loaded.paths = file.paths();
+  loaded.paths.push_back(path);
+  loaded.paths.insert(loaded.paths.end(), weights.paths().begin(),
+                      weights.paths().end());
   NARROWMM_ASSIGN_OR_RETURN(loaded.model,
                             Model::Load(*file.gguf(), weights.tensors()));
   NARROWMM_ASSIGN_OR_RETURN(loaded.vocabulary, Vocabulary::Load(*file.gguf()));

@@ -4,6 +4,7 @@
 #define NARROWMM_EXAMPLES_LLAMA_FILES_H_
 
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "narrowmm/examples/llama/model.h"
@@ -14,6 +15,7 @@ namespace narrowmm::llama {
 struct Loaded {
   Model model;
   Vocabulary vocabulary;
+  std::vector<std::string> paths;  // Of all that was read.
 };
 
 // The GGUF model at `path`, as --weights and --f32_activations change it.

@@ -14,9 +14,9 @@
 ABSL_FLAG(
     std::string, tokens, "",
     "The prompt, as ids with commas between. By default the start token.");
-ABSL_FLAG(int, steps, 64, "The most tokens to generate.");
+ABSL_FLAG(int, steps, 64, "The most tokens to generate; 64 by default.");
 ABSL_FLAG(int64_t, chunk, narrowmm::llama::kUsualChunk,
-          "How many of the prompt's tokens to take at a time.");
+          "How many of the prompt's tokens to take at a time; 512 by default.");
 ABSL_FLAG(std::string, logits, "",
           "An npy file to write each step's logits to.");
 
@@ -35,7 +35,12 @@ void PrintRate(const char* name, size_t tokens,
 absl::Status Run(const std::vector<std::string>& words, Context* context) {
   if (words.size() != 1) return internal::Invalid("give one GGUF file");
   NARROWMM_ASSIGN_OR_RETURN(Loaded loaded, LoadFiles(words[0]));
-  auto& [model, vocabulary] = loaded;
+  auto& [model, vocabulary, paths] = loaded;
+  const std::string logits_path = absl::GetFlag(FLAGS_logits);
+  if (!logits_path.empty()) {
+    NARROWMM_RETURN_IF_ERROR(
+        cli::CheckOutput(logits_path, cli::OutputKind::kNpy, paths));
+  }
   std::vector<int> prompt = {vocabulary.start()};
   if (const std::string ids = absl::GetFlag(FLAGS_tokens); !ids.empty()) {
     NARROWMM_ASSIGN_OR_RETURN(prompt, examples::ParseTokens(ids));
@@ -48,7 +53,6 @@ absl::Status Run(const std::vector<std::string>& words, Context* context) {
   const Clock::time_point prompted = Clock::now();
   for (const int token : prompt) std::cout << vocabulary.Text(token);
 
-  const std::string logits_path = absl::GetFlag(FLAGS_logits);
   std::vector<float> history;
   int64_t steps = 0;
   for (int token = -1;
@@ -58,7 +62,9 @@ absl::Status Run(const std::vector<std::string>& words, Context* context) {
       history.insert(history.end(), logits.begin(), logits.end());
     }
     token = Greedy(logits);
-    std::cout << vocabulary.Text(token) << std::flush;
+    if (!(std::cout << vocabulary.Text(token) << std::flush)) {
+      return absl::DataLossError("cannot write to standard output");
+    }
     NARROWMM_ASSIGN_OR_RETURN(logits, model.Feed({token}, context));
   }
   std::cout << "\n\n";

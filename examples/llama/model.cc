@@ -1,6 +1,7 @@
 #include "narrowmm/examples/llama/model.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <numeric>
 #include <vector>
@@ -48,7 +49,11 @@ class Model::Pass {
     std::vector<float> logits(rows * output.rows());
     NARROWMM_RETURN_IF_ERROR(
         Multiply(normalized_, output, {logits.data(), rows, output.rows()}));
-    return logits;
+    if (std::all_of(logits.begin(), logits.end(),
+                    [](float logit) { return std::isfinite(logit); })) {
+      return logits;
+    }
+    return Invalid("the model's values overflow, or it holds a NaN");
   }
 
  private:

@@ -29,10 +29,9 @@ struct Layer {
 
 class Model {
  public:
-  // The result does not refer to the file.
-  static absl::StatusOr<Model> Load(const Gguf& gguf) {
-    return Load(gguf, gguf.tensors());
-  }
+  // The result does not refer to the file. A key or a tensor that might change
+  // the logits is applied, or else refused by name.
+  static absl::StatusOr<Model> Load(const Gguf& gguf);
   // With the keys of `gguf`, and tensors from anywhere.
   static absl::StatusOr<Model> Load(const Gguf& gguf,
                                     const std::vector<Tensor>& tensors);

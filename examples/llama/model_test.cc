@@ -1,5 +1,6 @@
 #include "narrowmm/examples/llama/model.h"
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -54,7 +55,7 @@ TEST(LlamaLogitsTest, OfAllTokensAreThoseOfEachInTurn) {
 }
 
 TEST(LlamaErrorsTest, AreNamed) {
-  EXPECT_THAT(Model::Load(Must(Gguf::Parse(RandomModel(48)))),
+  EXPECT_THAT(Model::Load(Must(Gguf::Parse(RandomWriter(48).File()))),
               FailsWith("blk.0.attn_k"));
   EXPECT_THAT(Model::Load(Must(Gguf::Parse(test::GgufWriter().File()))),
               FailsWith("not llama"));
@@ -62,6 +63,88 @@ TEST(LlamaErrorsTest, AreNamed) {
               FailsWith("no token 50"));
   EXPECT_THAT(Load(RandomModel()).Feed({1}, nullptr, 0),
               FailsWith("a chunk cannot have 0"));
+}
+
+using Numbers = std::map<std::string, float>;
+
+absl::StatusOr<std::vector<float>> LogitsOf(test::GgufWriter gguf,
+                                            const Numbers& keys = {}) {
+  for (const auto& [key, value] : keys) gguf.AddNumber(key, value);
+  const std::string file = gguf.File();
+  absl::StatusOr<Model> model = Model::Load(Must(Gguf::Parse(file)));
+  if (!model.ok()) return model.status();
+  return model->Feed({1, 3, 4, 5}, nullptr);
+}
+
+test::GgufWriter WithValue(const std::string& name, float value) {
+  test::GgufWriter gguf = RandomWriter();
+  gguf.AddTensor(name, test::kGgufF32, {1}, test::Bytes<float>({value}));
+  return gguf;
+}
+
+TEST(LlamaKeysTest, LinearRopeScalingIsApplied) {
+  const std::vector<float> plain = Must(LogitsOf(RandomWriter()));
+  const std::vector<float> slow = Must(LogitsOf(RandomWriter(32, 4)));
+  EXPECT_NE(slow, plain);
+  for (const char* key :
+       {"llama.rope.scale_linear", "llama.rope.scaling.factor"}) {
+    EXPECT_EQ(Must(LogitsOf(RandomWriter(), {{key, 4}})), slow);
+    test::GgufWriter none = RandomWriter();
+    none.AddString("llama.rope.scaling.type", "none");
+    EXPECT_EQ(Must(LogitsOf(none, {{key, 4}})), plain);
+  }
+}
+
+TEST(LlamaKeysTest, OthersAreHarmlessOrRefusedByName) {
+  for (const auto& [key, value] : Numbers{{"llama.rope.scaling.attn_factor", 2},
+                                          {"llama.attention.causal", 0},
+                                          {"llama.attention.sliding_window", 2},
+                                          {"llama.attention.value_length", 8},
+                                          {"llama.expert_count", 8},
+                                          {"llama.feed_forward_length", 64},
+                                          {"prism.hadamard.version", 1}}) {
+    EXPECT_THAT(LogitsOf(RandomWriter(), {{key, value}}), FailsWith(key));
+  }
+  test::GgufWriter gguf = RandomWriter();
+  gguf.AddString("publisher.source", "a note");
+  EXPECT_EQ(Must(LogitsOf(gguf, {{"general.file_type", 2},
+                                 {"llama.attention.causal", 1},
+                                 {"llama.context_length", 99},
+                                 {"llama.feed_forward_length", 96}})),
+            Must(LogitsOf(RandomWriter())));
+  gguf.AddString("llama.rope.scaling.type", "yarn");
+  EXPECT_THAT(LogitsOf(gguf), FailsWith("yarn"));
+  EXPECT_THAT(LogitsOf(RandomWriter(), {{"split.count", 2}}),
+              FailsWith("only one part"));
+}
+
+TEST(LlamaTensorsTest, AScaleIsAppliedOnce) {
+  const test::GgufWriter halved = WithValue("output_norm.scale", 0.5f);
+  std::vector<float> wanted = Must(LogitsOf(RandomWriter()));
+  for (float& logit : wanted) logit /= 2;
+  EXPECT_EQ(Must(LogitsOf(halved)), wanted);
+
+  test::GgufWriter balanced = WithValue("blk.1.ffn_up.scale", 4);
+  EXPECT_NE(Must(LogitsOf(balanced)), Must(LogitsOf(RandomWriter())));
+  balanced.AddTensor("blk.1.ffn_down.scale", test::kGgufF32, {1},
+                     test::Bytes<float>({0.25f}));
+  EXPECT_EQ(Must(LogitsOf(balanced)), Must(LogitsOf(RandomWriter())));
+}
+
+TEST(LlamaTensorsTest, OneThatGoesUnusedIsNamed) {
+  for (const std::string name :
+       {"blk.0.attn_q.bias", "blk.0.attn_q_norm.weight",
+        "blk.2.ffn_up.weight"}) {
+    EXPECT_THAT(LogitsOf(WithValue(name, 1)), FailsWith(name));
+  }
+  EXPECT_OK(LogitsOf(WithValue("blk.0.attn_q.input_scale", 2)).status());
+}
+
+TEST(LlamaTensorsTest, ValuesThatOverflowAreAnError) {
+  EXPECT_THAT(LogitsOf(WithValue("blk.0.attn_k.scale", 1e6f)),
+              FailsWith("too large for the cache's fp16"));
+  EXPECT_THAT(LogitsOf(WithValue("blk.1.ffn_down.scale", 3e38f)),
+              FailsWith("overflow"));
 }
 
 TEST(LlamaErrorsTest, LeaveTheTextAsItWas) {

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "narrowmm/base/float16.h"
 #include "narrowmm/testing/gguf_writer.h"
@@ -15,7 +16,9 @@ namespace narrowmm::llama {
 constexpr int kRandomVocabulary = 50;
 
 // Two layers of width 64, with four heads that share two sets of keys.
-inline std::string RandomModel(int64_t key_width = 32) {
+// RoPE turns `slowness` times as slowly.
+inline test::GgufWriter RandomWriter(int64_t key_width = 32,
+                                     float slowness = 1) {
   using test::Bytes;
   test::Random random(1);
   test::GgufWriter gguf;
@@ -24,8 +27,9 @@ inline std::string RandomModel(int64_t key_width = 32) {
   gguf.AddNumber("llama.attention.head_count", 4);
   gguf.AddNumber("llama.attention.head_count_kv", 2);
   gguf.AddNumber("llama.attention.layer_norm_rms_epsilon", 1e-5f);
-  gguf.AddTensor("rope_freqs.weight", test::kGgufF32, {8},
-                 Bytes<float>({1, 1, 1, 1, 1.5f, 3, 8, 8}));
+  std::vector<float> factors = {1, 1, 1, 1, 1.5f, 3, 8, 8};
+  for (float& factor : factors) factor *= slowness;
+  gguf.AddTensor("rope_freqs.weight", test::kGgufF32, {8}, Bytes(factors));
   const auto add_norm = [&](const std::string& name) {
     gguf.AddTensor(name + ".weight", test::kGgufF32, {64},
                    Bytes(random.Gaussians(1, 64).values()));
@@ -53,8 +57,10 @@ inline std::string RandomModel(int64_t key_width = 32) {
     add(layer + "ffn_up", test::kGgufQ4_0, 96, 64);
     add(layer + "ffn_down", test::kGgufQ8_0, 64, 96);
   }
-  return gguf.File();
+  return gguf;
 }
+
+inline std::string RandomModel() { return RandomWriter().File(); }
 
 }  // namespace narrowmm::llama
 

@@ -199,6 +199,12 @@ absl::Status MultiplyFloats(Call& call, const BlockKernels& kernels,
       [&](const Tile& tile) { multiply(args, tile); });
 }
 
+bool LeavesFloats(const BlockWeights& weights, const BlockOptions& options) {
+  return options.f32_activations ||
+         (weights.panels.modifiers().f32_activations &&
+          !options.activations.has_value());
+}
+
 // How an f32 x is quantized, unless it is left as it is.
 absl::StatusOr<ActivationFormat> ChooseFormat(const BlockWeights& weights,
                                               const BlockOptions& options) {
@@ -217,7 +223,7 @@ absl::Status MultiplyBlockwise(Call& call, const BlockUnits& units,
                                const BlockOptions& options) {
   NARROWMM_ASSIGN_OR_RETURN(const ActivationFormat format,
                             ChooseFormat(weights, options));
-  if (options.f32_activations) {
+  if (LeavesFloats(weights, options)) {
     return MultiplyFloats(call, *units.vectors, x, weights, y, options);
   }
   NARROWMM_ASSIGN_OR_RETURN(const QuantizeKernels* quantize,
@@ -286,7 +292,7 @@ absl::StatusOr<size_t> BlockwiseScratchBytes(const BlockUnits& units,
   const bool has_offsets = format.has_offsets;
   return DenseScratchBytes(
       weights.panels, rows, options.channels,
-      options.f32_activations
+      LeavesFloats(weights, options)
           ? FloatTiling(kFloatTileRows, cols)
           : ChooseTiling(
                 ChooseUnit(units, amx, weights, rows, segment, has_offsets),

@@ -165,7 +165,7 @@ absl::StatusOr<BlockWeights> BlockWeights::View(absl::string_view bytes,
                             PackedBytes::View(bytes, TypeOf(code_bits)));
   const PackedShape shape = packed.shape();
   BlockWeights weights;
-  if (packed.version() == kCompactVersion) {
+  if (packed.kind().version == kCompactVersion) {
     NARROWMM_ASSIGN_OR_RETURN(weights.codec, ReadCompactCodec(shape, kernels));
     weights.layout = kernels.codecs[weights.codec].layout;
   } else {
@@ -207,6 +207,7 @@ absl::Status BlockWeights::Unpack(const BlockKernels& kernels,
   if (out.empty()) return absl::OkStatus();
   const auto unpack = KernelsIn(kernels).unpack;
   const Range wanted = {first_row, first_row + out.rows()};
+  const float scale = panels.modifiers().scale;
   alignas(kCacheLine) UnpackedChunk values;
   for (int64_t n = first_row / kPanelCols * kPanelCols; n < wanted.end;
        n += kPanelCols) {
@@ -216,7 +217,7 @@ absl::Status BlockWeights::Unpack(const BlockKernels& kernels,
       unpack(layout, panels.PanelOf(n), chunk, values);
       for (int64_t row = rows.begin; row < rows.end; ++row) {
         for (int64_t i = 0; i < Size(chunk); ++i) {
-          out(row - first_row, k + i) = values[i][row - n];
+          out(row - first_row, k + i) = scale * values[i][row - n];
         }
       }
     }

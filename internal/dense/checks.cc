@@ -61,11 +61,14 @@ absl::StatusOr<Output> CheckedOutput(const Call& call, const Operand& x,
     NARROWMM_RETURN_IF_ERROR(call.CheckScratch({bias}));
   }
   NARROWMM_RETURN_IF_ERROR(CheckClamp(epilogue.min, epilogue.max));
-  return Output{
-      y.data(),       y.stride(),
-      cols.begin,     epilogue.bias.empty() ? nullptr : epilogue.bias.data(),
-      epilogue.alpha, epilogue.beta,
-      epilogue.min,   epilogue.max};
+  return Output{y.data(),
+                y.stride(),
+                cols.begin,
+                epilogue.bias.empty() ? nullptr : epilogue.bias.data(),
+                epilogue.alpha * weights.modifiers().scale,
+                epilogue.beta,
+                epilogue.min,
+                epilogue.max};
 }
 
 absl::Status CheckUnpack(const PackedPanels& weights, int64_t first_row,

@@ -54,11 +54,10 @@ absl::StatusOr<PackedPanels> PackedPanels::View(
 absl::StatusOr<PackedPanels> PackedPanels::WithRows(int64_t rows) const {
   // A default matrix has no header, and no row to choose.
   if (bytes().empty()) return PackedPanels();
-  NARROWMM_ASSIGN_OR_RETURN(const PackedType type, PackedTypeOf(bytes()));
   PackedShape shape = packed_.shape();
   shape.rows = rows;
   // A stride is its own PanelStride.
-  return Allocate({type, packed_.version()}, shape, stride_);
+  return Allocate(packed_.kind(), shape, stride_);
 }
 
 }  // namespace narrowmm::internal

@@ -40,7 +40,8 @@ class PackedPanels {
 
   int64_t rows() const { return packed_.shape().rows; }
   int64_t cols() const { return packed_.shape().cols; }
-  uint32_t version() const { return packed_.version(); }
+  uint32_t version() const { return packed_.kind().version; }
+  const Modifiers& modifiers() const { return packed_.kind().modifiers; }
   int64_t count() const { return CeilDiv(rows(), kPanelCols); }
   absl::string_view bytes() const { return packed_.bytes(); }
   Panels view() const { return {packed_.payload(), stride_}; }

@@ -60,7 +60,8 @@ struct Tile {
   Streams streams;
 };
 
-// An f32 result and its Epilogue. For each product p, kernels compute
+// An f32 result and its Epilogue, whose alpha has the weights' scale in it. For
+// each product p, kernels compute
 //
 //   t = fma(alpha, p, bias ? bias[n] : 0)
 //   if (beta != 0) t = fma(beta, y, t)

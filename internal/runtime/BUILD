@@ -58,6 +58,7 @@ narrowmm_library(
 
 narrowmm_library(
     name = "status",
+    srcs = ["status.cc"],
     hdrs = ["status.h"],
     deps = [
         "@abseil-cpp//absl/status",
@@ -69,13 +70,14 @@ narrowmm_library(
     name = "packed_bytes",
     srcs = ["packed_bytes.cc"],
     hdrs = ["packed_bytes.h"],
+    implementation_deps = ["@abseil-cpp//absl/base"],
     deps = [":runtime"],
 )
 
 narrowmm_library(
-    name = "cpu_budget",
-    srcs = ["cpu_budget.cc"],
-    hdrs = ["cpu_budget.h"],
+    name = "budget",
+    srcs = ["budget.cc"],
+    hdrs = ["budget.h"],
     implementation_deps = ["@abseil-cpp//absl/strings"],
 )
 
@@ -96,8 +98,8 @@ narrowmm_test(
 )
 
 narrowmm_test(
-    name = "cpu_budget_test",
-    deps = [":cpu_budget"],
+    name = "budget_test",
+    deps = [":budget"],
 )
 
 narrowmm_test(

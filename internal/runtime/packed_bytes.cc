@@ -1,10 +1,12 @@
 #include "narrowmm/internal/runtime/packed_bytes.h"
 
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
 #include <utility>
 
+#include "absl/base/casts.h"
 #include "absl/strings/match.h"
 #include "narrowmm/internal/runtime/sizes.h"
 #include "narrowmm/internal/runtime/status.h"
@@ -18,7 +20,8 @@ using internal::kCacheLine;
 
 // The line ends show up a transfer that took the file for text.
 constexpr absl::string_view kMagic = "\x89NMM\r\n\x1A\n";
-constexpr uint32_t kVersion = 2;
+constexpr uint32_t kModifiedVersion = 3;
+constexpr uint32_t kVersion = 3;
 
 struct Header {
   char magic[8];
@@ -29,6 +32,21 @@ struct Header {
 };
 static_assert(sizeof(Header) == internal::kPackedHeaderBytes);
 
+// What version 3 has in place of the last detail.
+struct ModifiedDetail {
+  uint16_t detail;
+  uint8_t layout_version;
+  uint8_t f32_activations;
+  float scale;
+};
+
+// A header, with its modifiers taken out of its shape.
+struct Contents {
+  internal::PackedKind kind;
+  uint64_t total_bytes;
+  internal::PackedShape shape;
+};
+
 const char* TypeName(PackedType type) {
   constexpr const char* kNames[] = {"int4", "blockwise int8", "int8", "int16",
                                     "fp16", "sparse",         "bf16"};
@@ -38,12 +56,32 @@ const char* TypeName(PackedType type) {
 bool HasVersion(PackedType type, uint32_t version) {
   if (type == PackedType::kInt4 || type == PackedType::kBlockInt8 ||
       type == PackedType::kInt8) {
-    return version != 0;
+    return version == 1 || version == 2;
   }
   return version == (type == PackedType::kBf16 ? 2 : 1);
 }
 
-absl::StatusOr<Header> ReadHeader(absl::string_view bytes) {
+absl::StatusOr<Contents> ContentsOf(const Header& header) {
+  Contents contents = {
+      {header.type, header.version}, header.total_bytes, header.shape};
+  if (header.version == kModifiedVersion) {
+    const auto last = absl::bit_cast<ModifiedDetail>(header.shape.details[2]);
+    if (header.type == PackedType::kSparse || !std::isfinite(last.scale) ||
+        last.f32_activations > (HasBlocks(contents.kind) ? 1 : 0)) {
+      return internal::Damaged("header");
+    }
+    contents.shape.details[2] = last.detail;
+    contents.kind.version = last.layout_version;
+    contents.kind.modifiers = {last.scale, last.f32_activations != 0};
+  }
+  if (header.type < PackedType::kInt4 ||
+      !HasVersion(header.type, contents.kind.version)) {
+    return internal::Damaged("version or type");
+  }
+  return contents;
+}
+
+absl::StatusOr<Contents> ReadHeader(absl::string_view bytes) {
   if (!LooksLikePacked(bytes) && !absl::StartsWith(kMagic, bytes)) {
     return Invalid("the bytes are not narrowmm's packed weights");
   }
@@ -61,10 +99,7 @@ absl::StatusOr<Header> ReadHeader(absl::string_view bytes) {
                    static_cast<uint32_t>(header.type),
                    ", which is damaged or from a later version");
   }
-  if (header.type < PackedType::kInt4 ||
-      !HasVersion(header.type, header.version)) {
-    return internal::Damaged("version or type");
-  }
+  NARROWMM_ASSIGN_OR_RETURN(const Contents contents, ContentsOf(header));
   if (header.total_bytes > bytes.size()) {
     return Invalid("the packed weights are cut short: there are ", bytes.size(),
                    " of ", header.total_bytes, " bytes");
@@ -74,7 +109,7 @@ absl::StatusOr<Header> ReadHeader(absl::string_view bytes) {
         "the packed weights are misaligned: they must start at a multiple of ",
         kCacheLine, " bytes");
   }
-  return header;
+  return contents;
 }
 
 int64_t TotalBytes(int64_t payload_bytes) {
@@ -88,8 +123,8 @@ bool LooksLikePacked(absl::string_view bytes) {
 }
 
 absl::StatusOr<PackedType> PackedTypeOf(absl::string_view bytes) {
-  NARROWMM_ASSIGN_OR_RETURN(const Header header, ReadHeader(bytes));
-  return header.type;
+  NARROWMM_ASSIGN_OR_RETURN(const Contents header, ReadHeader(bytes));
+  return header.kind.type;
 }
 
 namespace internal {
@@ -106,7 +141,28 @@ void WritePackedHeader(PackedKind kind, const PackedShape& shape,
                    static_cast<uint64_t>(TotalBytes(payload_bytes)),
                    shape};
   kMagic.copy(header.magic, sizeof(header.magic));
+  const auto [scale, f32_activations] = kind.modifiers;
+  if (scale != 1 || f32_activations) {
+    header.version = kModifiedVersion;
+    header.shape.details[2] = absl::bit_cast<int64_t>(ModifiedDetail{
+        static_cast<uint16_t>(shape.details[2]),
+        static_cast<uint8_t>(kind.version), f32_activations, scale});
+  }
   std::memcpy(to, &header, sizeof(header));
+}
+
+absl::StatusOr<PackedKind> PackedKindOf(absl::string_view bytes) {
+  NARROWMM_ASSIGN_OR_RETURN(const Contents header, ReadHeader(bytes));
+  return header.kind;
+}
+
+absl::Status SetModifiers(Modifiers modifiers, Buffer& packed) {
+  NARROWMM_ASSIGN_OR_RETURN(Contents header,
+                            ReadHeader({packed.As<char>(), packed.size()}));
+  header.kind.modifiers = modifiers;
+  WritePackedHeader(header.kind, header.shape,
+                    header.total_bytes - sizeof(Header), packed.data());
+  return absl::OkStatus();
 }
 
 absl::StatusOr<PackedBytes> PackedBytes::Allocate(PackedKind kind,
@@ -124,10 +180,10 @@ absl::StatusOr<PackedBytes> PackedBytes::Allocate(PackedKind kind,
 
 absl::StatusOr<PackedBytes> PackedBytes::View(absl::string_view bytes,
                                               PackedType type) {
-  NARROWMM_ASSIGN_OR_RETURN(const Header header, ReadHeader(bytes));
-  if (header.type != type) {
-    return Invalid("the packed weights are ", TypeName(header.type), ", not ",
-                   TypeName(type));
+  NARROWMM_ASSIGN_OR_RETURN(const Contents header, ReadHeader(bytes));
+  if (header.kind.type != type) {
+    return Invalid("the packed weights are ", TypeName(header.kind.type),
+                   ", not ", TypeName(type));
   }
   // A sparse matrix's elements take no room, so only each size has a limit.
   const bool sparse = type == PackedType::kSparse;
@@ -140,7 +196,7 @@ absl::StatusOr<PackedBytes> PackedBytes::View(absl::string_view bytes,
   packed.payload_ =
       reinterpret_cast<const std::byte*>(bytes.data()) + sizeof(Header);
   packed.shape_ = header.shape;
-  packed.version_ = header.version;
+  packed.kind_ = header.kind;
   return packed;
 }
 
@@ -149,7 +205,7 @@ PackedBytes& PackedBytes::operator=(PackedBytes&& other) noexcept {
   bytes_ = std::exchange(other.bytes_, {});
   payload_ = std::exchange(other.payload_, nullptr);
   shape_ = std::exchange(other.shape_, {});
-  version_ = other.version_;
+  kind_ = std::exchange(other.kind_, {});
   return *this;
 }
 

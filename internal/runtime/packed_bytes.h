@@ -21,17 +21,35 @@ struct PackedShape {
   int64_t details[3];  // Each type's own; zero where unused.
 };
 
+// What dense weights say of their use, whatever their layout. Any but the
+// defaults make the header one of version 3.
+struct Modifiers {
+  float scale = 1;  // Multiplies every weight.
+  // Blockwise weights leave an f32 x as it is, unless a call says otherwise.
+  bool f32_activations = false;
+};
+
 // A layout keeps the version that brought it, so that old releases read all
 // that they can.
 struct PackedKind {
   PackedType type;
   uint32_t version = 1;
+  Modifiers modifiers = {};
 };
+
+constexpr bool HasBlocks(const PackedKind& kind) {
+  return kind.type == PackedType::kInt4 || kind.type == PackedType::kBlockInt8;
+}
 
 constexpr int64_t kPackedHeaderBytes = kCacheLine;
 
 void WritePackedHeader(PackedKind kind, const PackedShape& shape,
                        int64_t payload_bytes, std::byte* to);
+
+absl::StatusOr<PackedKind> PackedKindOf(absl::string_view bytes);
+
+// Changes the header of dense weights.
+absl::Status SetModifiers(Modifiers modifiers, Buffer& packed);
 
 // The error for a header whose fields cannot be.
 absl::Status Damaged(absl::string_view what);
@@ -59,7 +77,8 @@ class PackedBytes {
   // Takes over the memory that View was given.
   void Own(Buffer buffer) { buffer_ = std::move(buffer); }
 
-  uint32_t version() const { return version_; }
+  // Its version is the layout's.
+  const PackedKind& kind() const { return kind_; }
   const PackedShape& shape() const { return shape_; }
   absl::string_view bytes() const { return bytes_; }
   const std::byte* payload() const { return payload_; }
@@ -71,7 +90,7 @@ class PackedBytes {
   absl::string_view bytes_;
   const std::byte* payload_ = nullptr;
   PackedShape shape_ = {};
-  uint32_t version_ = 1;
+  PackedKind kind_ = {};
 };
 
 }  // namespace narrowmm::internal

@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "absl/status/status.h"
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
 
@@ -37,21 +36,9 @@ template <typename... Pieces>
   return absl::InvalidArgumentError(absl::StrCat(pieces...));
 }
 
-// Text from a user, made safe for a one-line message.
-inline std::string Quoted(absl::string_view text) {
-  std::string quoted = "\"";
-  // Abseil keeps all that is past ASCII, but U+0080 to U+009F are controls too.
-  for (const char c : absl::Utf8SafeCEscape(text)) {
-    const auto byte = static_cast<unsigned char>(c);
-    if (quoted.back() == '\xC2' && byte >= 0x80 && byte < 0xA0) {
-      quoted.pop_back();
-      absl::StrAppend(&quoted, "\\u00", absl::Hex(byte));
-    } else {
-      quoted += c;
-    }
-  }
-  return quoted + "\"";
-}
+// Text from a user, made safe for a one-line message. Controls, characters that
+// hide or reorder text, and bytes that are not UTF-8 are escaped.
+std::string Quoted(absl::string_view text);
 
 }  // namespace narrowmm::internal
 

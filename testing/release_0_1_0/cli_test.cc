@@ -128,7 +128,7 @@ TEST(Cli, EachKind) {
   ExpectKind(0x93218b0131de7ae4, {"--as", "int4", "--block", "256"});
   ExpectKind(0x6d3351faeebd4590, {"--as", "int4", "--block", "512"});
   ExpectKind(0xcdb45e820e3bc378, {"--as", "int4", "--block", "row"});
-  ExpectKind(0x63a951a337aa1c22, {"--as", "int8"});
+  ExpectKind(0x63a951a337aa1c22, {"--as", "int8", "--block", "row"});
   ExpectKind(0x86168bcc6bdae0ea, {"--as", "int16"});
   ExpectKind(0x2e6cd061fc4828e8, {"--as", "fp16"});
 }
@@ -140,7 +140,7 @@ TEST(Cli, FloatingPointFiles) {
       NpyBytes(RandomTensor("", "F64", {7, kCols}), /*fortran_order=*/true));
   ExpectHash(0x46be648a0517b6e3, [&](Trial& trial) {
     trial.Add(Product({model, "--tensor", "f16"}));
-    trial.Add(Product({model, "--tensor", "bf16"}, {kCols}));
+    trial.Add(Product({model, "--tensor", "bf16", "--as", "fp16"}, {kCols}));
     trial.Add(Product({npy}));
     trial.Add(OutputOf("pack", {model, "--tensor=bf16", "--as=int4"}));
   });
@@ -155,10 +155,13 @@ TEST(Cli, Gguf) {
   const std::string model = Save("model.gguf", GgufBytes(tensors));
   ExpectHash(0x2a30e30d547bd746, [&](Trial& trial) {
     for (const StoredTensor& tensor : tensors) {
-      trial.Add(Product({model, "--tensor", tensor.name}));
+      Words words = {model, "--tensor", tensor.name};
+      if (tensor.name == "BF16") words.push_back("--as=fp16");
+      trial.Add(Product(words));
     }
     // Not as int4, since quantized values tie for a block's largest.
-    trial.Add(OutputOf("pack", {model, "--tensor", "Q4_K", "--as", "int8"}));
+    trial.Add(OutputOf(
+        "pack", {model, "--tensor", "Q4_K", "--as", "int8", "--block", "row"}));
     // Without --as the bytes may change, so only their product is hashed.
     trial.Add(Product(
         {Save("w.nmm", OutputOf("pack", {model, "--tensor", "Q6_K"}))}));

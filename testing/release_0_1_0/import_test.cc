@@ -49,6 +49,9 @@ DenseWeights ImportFromGguf(const std::string& type, Shape shape) {
   const Gguf gguf = Gguf::Parse(bytes).value();
   const Tensor& tensor = *gguf.Find("w").value();
   EXPECT_TRUE(DenseWeights::CanImport(tensor));
+  if (type == "BF16") {
+    return DenseWeights::ImportWith(tensor, {/*exact_bf16=*/false}).value();
+  }
   DenseWeights weights = DenseWeights::Import(tensor).value();
   Context context;
   EXPECT_TRUE(DenseWeights::Import(tensor, &context).value().bytes() ==

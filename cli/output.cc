@@ -1,0 +1,103 @@
+#include "narrowmm/cli/output.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <string>
+#include <system_error>
+#include <vector>
+
+#include "absl/strings/match.h"
+#include "narrowmm/base/packed.h"
+#include "narrowmm/formats/draft.h"
+#include "narrowmm/formats/file.h"
+#include "narrowmm/formats/model_paths.h"
+#include "narrowmm/formats/npy.h"
+#include "narrowmm/formats/paths.h"
+#include "narrowmm/formats/restated.h"
+#include "narrowmm/internal/runtime/status.h"
+
+namespace narrowmm::cli {
+namespace {
+
+namespace fs = std::filesystem;
+using internal::Quoted;
+
+// In the order of OutputKind.
+constexpr struct {
+  const char* name;
+  bool (*looks_like)(absl::string_view bytes);
+} kKinds[] = {{"an npy file", LooksLikeNpy},
+              {"packed weights", LooksLikePacked},
+              {"a packed model", internal::LooksLikePackedModel}};
+
+template <typename... Pieces>
+absl::Status Refuse(const std::string& path, const Pieces&... reason) {
+  return internal::Invalid("cannot write ", Quoted(path), ", which ",
+                           reason...);
+}
+
+// Under any name.
+bool IsAmong(const fs::path& path, const std::vector<std::string>& inputs) {
+  return std::any_of(inputs.begin(), inputs.end(), [&](const auto& input) {
+    std::error_code ignored;
+    return fs::equivalent(path, input, ignored);
+  });
+}
+
+absl::Status CheckOldFile(const std::string& path, OutputKind kind,
+                          const std::vector<std::string>& inputs) {
+  if (IsAmong(path, inputs)) return Refuse(path, "this command reads");
+  NARROWMM_RETURN_IF_ERROR(internal::CheckReplaceable(path));
+  const absl::StatusOr<MappedFile> old = MappedFile::Open(path);
+  if (absl::IsNotFound(old.status())) return absl::OkStatus();
+  NARROWMM_RETURN_IF_ERROR(old.status());
+  const auto& [name, looks_like] = kKinds[static_cast<int>(kind)];
+  if (old->bytes().empty() || looks_like(old->bytes())) return absl::OkStatus();
+  return Refuse(path, "exists, and is not ", name);
+}
+
+absl::Status CheckFolder(const std::string& path, OutputKind kind,
+                         const std::vector<std::string>& inputs) {
+  const std::string name = internal::NameOf(path);
+  const std::string folder = internal::FolderOf(path);
+  // A folder that cannot be listed stands for no model.
+  internal::Listing listing =
+      internal::ListFolder(folder).value_or(internal::Listing());
+  const bool has_model =
+      std::any_of(listing.begin(), listing.end(), [](const auto& entry) {
+        return absl::EndsWith(entry.first, ".safetensors") ||
+               absl::EndsWith(entry.first, ".gguf");
+      });
+  if (has_model && (absl::EndsWith(name, ".json") ||
+                    internal::PartName::Of(name).has_value())) {
+    return Refuse(path, "would be taken for a file of the model beside it");
+  }
+
+  const absl::StatusOr<std::string> before =
+      internal::MainFileOf(folder, listing);
+  if (!before.ok()) return absl::OkStatus();
+  const std::string model = internal::NameOf(*before);
+  const bool holds_outputs = listing[model] && !IsAmong(folder, inputs);
+  listing[name] = kind == OutputKind::kPackedModel;
+  const absl::StatusOr<std::string> after =
+      internal::MainFileOf(folder, listing);
+  // A folder may collect packed models. It is then an error to open it as one.
+  if (after.ok() ? *after == *before : holds_outputs) return absl::OkStatus();
+  return Refuse(path, "would change what its folder stands for: now that is ",
+                Quoted(model));
+}
+
+}  // namespace
+
+absl::Status CheckOutput(const std::string& path, OutputKind kind,
+                         const std::vector<std::string>& inputs) {
+  // A pipe or a terminal has no contents to lose.
+  if (std::error_code ignored;
+      fs::is_fifo(path, ignored) || fs::is_character_file(path, ignored)) {
+    return absl::OkStatus();
+  }
+  NARROWMM_RETURN_IF_ERROR(CheckOldFile(path, kind, inputs));
+  return CheckFolder(path, kind, inputs);
+}
+
+}  // namespace narrowmm::cli

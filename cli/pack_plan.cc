@@ -1,0 +1,141 @@
+#include "narrowmm/cli/pack_plan.h"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <cstddef>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "narrowmm/cli/load.h"
+#include "narrowmm/cli/roles.h"
+#include "narrowmm/internal/runtime/status.h"
+
+namespace narrowmm::cli {
+namespace {
+
+using Patterns = std::vector<std::string>;
+
+bool Matches(const std::string& pattern, const Tensor& tensor) {
+  return pattern == tensor.name ||
+         fnmatch(pattern.c_str(), tensor.name.c_str(), 0) == 0;
+}
+
+bool AnyMatches(const Patterns& patterns, const Tensor& tensor) {
+  return std::any_of(patterns.begin(), patterns.end(),
+                     [&](const auto& one) { return Matches(one, tensor); });
+}
+
+// Why such a tensor is kept unless a flag says otherwise, or null.
+const char* ReasonToKeep(Role role) {
+  switch (role) {
+    case Role::kRouter:
+      return "a router";
+    case Role::kConvolution:
+      return "a convolution";
+    case Role::kTable:
+      return "a table";
+    case Role::kOther:
+      return "no linear layer's weights";
+    default:
+      return nullptr;
+  }
+}
+
+bool HasReadableScale(const Tensor& tensor, bool is_experts) {
+  const absl::StatusOr<Tensor> first =
+      is_experts ? ExpertOf(tensor, 0) : tensor;
+  // Packing will say what is wrong with the tensor itself.
+  return !first.ok() || ScaleOf(*first).ok();
+}
+
+// `names_order` if the model says which of its layers are K x N.
+Step PlanTensor(const Tensor& tensor, Role role, bool names_order,
+                const Request& request) {
+  Step step = {tensor};
+  const bool is_forced = role == Role::kVectors
+                             ? std::count(request.force.begin(),
+                                          request.force.end(), tensor.name) != 0
+                             : AnyMatches(request.force, tensor);
+  const bool has_a_row_each = role == Role::kTokens ||
+                              role == Role::kTiedTokens || role == Role::kTable;
+  const bool is_packed = tensor.type == kPackedType;
+  step.transposed =
+      tensor.order == WeightOrder::kKByN ||
+      (request.transposed && !names_order && !has_a_row_each && !is_packed);
+  step.is_experts = role == Role::kExperts ||
+                    (is_packed ? tensor.shape.size() == 3
+                               : HasExpertsShape(tensor, step.transposed));
+  const bool is_matrix = step.is_experts
+                             ? !tensor.data.empty()
+                             : tensor.rows() > 1 && tensor.cols() > 1;
+  if (!is_matrix || !DenseWeights::CanImport(tensor) ||
+      (role == Role::kVectors && !is_forced) ||
+      AnyMatches(request.keep, tensor)) {
+    return step;
+  }
+
+  const bool is_output = role == Role::kOutput || role == Role::kTiedTokens;
+  const char* const reason = ReasonToKeep(role);
+  if (!HasReadableScale(tensor, step.is_experts) && !is_forced) {
+    step.reason = "its scale cannot be applied";
+  } else if (is_packed) {
+    // An earlier release left its scale beside it.
+    if (tensor.scale != nullptr) step.kind = Kind();
+  } else if (reason != nullptr && !is_forced) {
+    step.reason = reason;
+    if (IsQuantized(tensor)) step.kind = Kind(), step.transposed = false;
+  } else if (is_output && request.kind.name == "int4" && !is_forced) {
+    step.reason = "the output layer";
+    // Quantizing it anew could only lose more.
+    step.kind =
+        IsQuantized(tensor) && !step.transposed ? Kind() : Kind{"int8", 32};
+  } else {
+    step.kind = request.kind;
+  }
+  return step;
+}
+
+absl::Status CheckPatterns(const char* flag, const Patterns& patterns,
+                           const std::vector<Tensor>& tensors) {
+  for (const std::string& pattern : patterns) {
+    if (std::none_of(tensors.begin(), tensors.end(), [&](const Tensor& one) {
+          return Matches(pattern, one);
+        })) {
+      return internal::Invalid(
+          flag, " ", internal::Quoted(pattern),
+          " matches no tensor; a pattern covers the whole name, as "
+          "\"*embed*\" does");
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<Step>> PlanPacking(
+    const Request& request, const std::vector<Tensor>& tensors) {
+  NARROWMM_RETURN_IF_ERROR(CheckPatterns("--keep", request.keep, tensors));
+  NARROWMM_RETURN_IF_ERROR(CheckPatterns("--force", request.force, tensors));
+  const std::vector<Role> roles = RolesOf(tensors);
+  const bool names_order = std::any_of(
+      tensors.begin(), tensors.end(),
+      [](const Tensor& tensor) { return tensor.order == WeightOrder::kKByN; });
+  std::vector<Step> steps;
+  std::set<std::string> carried;
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    steps.push_back(PlanTensor(tensors[i], roles[i], names_order, request));
+    if (steps.back().kind.has_value() && tensors[i].scale != nullptr) {
+      carried.insert(tensors[i].scale->name);
+    }
+  }
+  steps.erase(std::remove_if(steps.begin(), steps.end(),
+                             [&](const Step& step) {
+                               return carried.count(step.tensor.name) != 0;
+                             }),
+              steps.end());
+  return steps;
+}
+
+}  // namespace narrowmm::cli
