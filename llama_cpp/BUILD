@@ -37,6 +37,7 @@ narrowmm_library(
         "//experts",
         "//formats:dense_weights",
         "//internal/runtime",
+        "//internal/runtime:budget",
         "@abseil-cpp//absl/strings",
         "@ggml//:headers",
     ],
@@ -72,6 +73,7 @@ narrowmm_test(
     linkopts = ["-Wl,--allow-shlib-undefined"],
     tags = ["manual"],
     deps = [
+        "//internal/runtime:budget",
         "//testing:data",
         "@ggml//:headers",
         "@ggml_libraries//:ggml",

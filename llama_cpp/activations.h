@@ -1,14 +1,13 @@
-// Quantizes activations, once for all the products in a row that take them,
-// such as a layer's queries, keys and values.
+// Quantizes a product's activations in blocks of 32.
 //
-// Every blockwise type gets blocks of 32, so that they can share. The codes are
-// in memory of the threads' own, since other operations overwrite ggml's work
-// buffer. A result lasts until the next call.
+// Nothing is kept for the next node, even one with the same operand: ggml does
+// not tell when a graph starts again, and the values may have changed by then.
 
 #ifndef NARROWMM_LLAMA_CPP_ACTIVATIONS_H_
 #define NARROWMM_LLAMA_CPP_ACTIVATIONS_H_
 
 #include <cstddef>
+#include <cstdint>
 
 #include "absl/status/statusor.h"
 #include "ggml-cpu/traits.h"
@@ -17,24 +16,15 @@
 
 namespace narrowmm::llama_cpp {
 
-// What ShareActivations uses at the start of the work buffer.
-inline constexpr size_t kNoticeBytes = 64;
+// What QuantizeTogether uses at the start of the work buffer.
+size_t CodesBytes(int64_t rows, int64_t cols);
 
-// All of ggml's threads call it for the node `product`, whose src[1] has the
-// rows `x`.
-absl::StatusOr<QuantizedActivations> ShareActivations(
-    const ggml_compute_params& params, const ggml_tensor& product,
-    MatrixView<const float> x);
+// All of ggml's threads call it, once for a node.
+absl::StatusOr<QuantizedActivations> QuantizeTogether(
+    const ggml_compute_params& params, MatrixView<const float> x);
 
-// For the calling thread and one product.
+// In the calling thread's own memory, until its next call.
 absl::StatusOr<QuantizedActivations> QuantizeAlone(MatrixView<const float> x);
-
-// To be called as a graph is planned, whose tensors may have the addresses of
-// an earlier one's. The thread that plans is the graph's thread 0.
-void ForgetActivations();
-
-// To be called by thread 0 for each node as it runs.
-void ForgetActivationsChangedBy(const ggml_tensor& node);
 
 }  // namespace narrowmm::llama_cpp
 

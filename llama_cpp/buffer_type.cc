@@ -1,29 +1,70 @@
 #include "narrowmm/llama_cpp/buffer_type.h"
 
+#include <sys/mman.h>
+
+#include <atomic>
+#include <cerrno>
 #include <cstddef>
 #include <cstdint>
+#include <cstdio>
 #include <cstring>
 #include <deque>
 #include <utility>
 
-#include "narrowmm/base/buffer.h"
+#include "absl/strings/match.h"
+#include "narrowmm/internal/runtime/budget.h"
 #include "narrowmm/internal/runtime/sizes.h"
 #include "narrowmm/llama_cpp/host.h"
+#include "narrowmm/llama_cpp/mapped_pages.h"
 
 namespace narrowmm::llama_cpp {
 namespace {
 
-// A buffer's context. Each tensor's `extra` points into `tensors`.
-struct Contents {
-  internal::Buffer memory;
-  std::deque<PackedTensor> tensors;
+// Packed weights cannot be paged in from the file, so they must leave room for
+// the cache and the activations.
+constexpr double kMostOfMemory = 0.875;
+
+// What a tensor's `extra` points to.
+struct Slot {
+  ggml_tensor* tensor;
+  void* place;  // In the buffer. The tensor's data is there, or in `file`.
+  bool has_views = false;
+  PackedTensor packed = {};
+  Mapping file = {};
 };
+
+// A buffer's context.
+struct Contents {
+  Mapping memory;
+  bool fits_in_memory;
+  bool is_loading = false;
+  bool is_locked = false;
+  std::deque<Slot> slots = {};
+};
+
+std::atomic<int> live_buffers = 0;
 
 Contents& ContentsOf(ggml_backend_buffer_t buffer) {
   return *static_cast<Contents*>(buffer->context);
 }
 
-void Free(ggml_backend_buffer_t buffer) { delete &ContentsOf(buffer); }
+Slot* SlotOf(const ggml_tensor& tensor) {
+  return static_cast<Slot*>(RootOf(tensor).extra);
+}
+
+// Brings a tensor that was left in the file into the buffer, to be written.
+void LeaveFile(Slot& slot) {
+  if (slot.file.data() == nullptr) return;
+  if (slot.has_views) Abort(*slot.tensor, "it is used in the model's file");
+  std::memcpy(slot.place, slot.file.data(), GetHost().nbytes(slot.tensor));
+  slot.tensor->data = slot.place;
+  slot.file = {};
+}
+
+void Free(ggml_backend_buffer_t buffer) {
+  delete &ContentsOf(buffer);
+  --live_buffers;
+}
 
 void* Base(ggml_backend_buffer_t buffer) {
   return ContentsOf(buffer).memory.data();
@@ -31,19 +72,63 @@ void* Base(ggml_backend_buffer_t buffer) {
 
 ggml_status InitTensor(ggml_backend_buffer_t buffer, ggml_tensor* tensor) {
   if (tensor->view_src == nullptr) {
-    tensor->extra = &ContentsOf(buffer).tensors.emplace_back();
+    tensor->extra =
+        &ContentsOf(buffer).slots.emplace_back(Slot{tensor, tensor->data});
+  } else if (Slot* const slot = SlotOf(*tensor)) {
+    slot->has_views = true;
   }
   return GGML_STATUS_SUCCESS;
 }
 
-void SetTensor(ggml_backend_buffer_t /*buffer*/, ggml_tensor* tensor,
+// llama.cpp locks only the buffers that it reads itself, and does so before it
+// loads ours. So locked memory in the process is how we learn of its wish.
+void StartLoading(ggml_backend_buffer_t buffer) {
+  Contents& contents = ContentsOf(buffer);
+  if (std::exchange(contents.is_loading, true)) return;
+  if (!contents.fits_in_memory) {
+    std::fprintf(stderr,
+                 "narrowmm: %zu MiB of packed weights would not fit in memory, "
+                 "so those that are mapped from a file stay with ggml.\n",
+                 buffer->size >> 20);
+  } else if (internal::LockedMemory() > 0) {
+    contents.is_locked = mlock(Base(buffer), buffer->size) == 0;
+    if (contents.is_locked) return;
+    std::fprintf(stderr, "narrowmm: cannot lock %zu MiB of weights: %s.\n",
+                 buffer->size >> 20, std::strerror(errno));
+  }
+}
+
+// Returns whether it has dealt with `source`, all of the tensor.
+bool Load(const Contents& contents, Slot& slot, absl::string_view source) {
+  ggml_tensor& tensor = *slot.tensor;
+  const MappedPages pages(source);
+  slot.packed = {};
+  if (!contents.fits_in_memory && !slot.has_views) {
+    slot.file = pages.MapAgain();
+    if (slot.file.data() != nullptr) {
+      tensor.data = slot.file.data();
+      return true;
+    }
+  }
+  // The host looks tokens up in its own copy of a tied output layer.
+  if (contents.is_locked && !absl::StartsWith(tensor.name, "token_embd")) {
+    pages.Unlock();
+  }
+  slot.packed = PackedTensor::Pack(tensor, source, pages);
+  return !slot.packed.empty();
+}
+
+void SetTensor(ggml_backend_buffer_t buffer, ggml_tensor* tensor,
                const void* data, size_t offset, size_t size) {
+  StartLoading(buffer);
+  Slot& slot = *SlotOf(*tensor);
+  LeaveFile(slot);
   if (tensor->view_src == nullptr && size == GetHost().nbytes(tensor)) {
-    auto& packed = *static_cast<PackedTensor*>(tensor->extra);
-    packed =
-        PackedTensor::Pack(*tensor, {static_cast<const char*>(data), size});
-    if (!packed.empty()) return;
-  } else if (PackedOf(tensor) != nullptr) {
+    if (Load(ContentsOf(buffer), slot,
+             {static_cast<const char*>(data), size})) {
+      return;
+    }
+  } else if (!slot.packed.empty()) {
     Abort(*tensor, "packed weights cannot be changed in part");
   }
   std::memcpy(static_cast<char*>(tensor->data) + offset, data, size);
@@ -58,13 +143,19 @@ void GetTensor(ggml_backend_buffer_t /*buffer*/, const ggml_tensor* tensor,
 }
 
 void Clear(ggml_backend_buffer_t buffer, uint8_t value) {
-  for (PackedTensor& tensor : ContentsOf(buffer).tensors) tensor = {};
+  for (Slot& slot : ContentsOf(buffer).slots) {
+    LeaveFile(slot);
+    slot.packed = {};
+  }
   std::memset(Base(buffer), value, buffer->size);
 }
 
 ggml_backend_buffer_t Allocate(ggml_backend_buffer_type_t type, size_t size) {
-  absl::StatusOr<internal::Buffer> memory = internal::Buffer::Allocate(size);
-  if (!memory.ok()) return nullptr;
+  Mapping memory = Mapping::Anonymous(size);
+  if (memory.data() == nullptr) return nullptr;
+  const bool fits =
+      static_cast<double>(size) <= kMostOfMemory * internal::AvailableMemory();
+  ++live_buffers;
   ggml_backend_buffer_i functions = {};
   functions.free_buffer = Free;
   functions.get_base = Base;
@@ -73,7 +164,7 @@ ggml_backend_buffer_t Allocate(ggml_backend_buffer_type_t type, size_t size) {
   functions.get_tensor = GetTensor;
   functions.clear = Clear;
   return GetHost().buffer_init(type, functions,
-                               new Contents{*std::move(memory), {}}, size);
+                               new Contents{std::move(memory), fits}, size);
 }
 
 constexpr ggml_backend_buffer_type MakeBufferType() {
@@ -88,6 +179,11 @@ constexpr ggml_backend_buffer_type MakeBufferType() {
   type.iface.get_alloc_size = [](ggml_backend_buffer_type_t,
                                  const ggml_tensor* tensor) {
     return BytesToHold(*tensor);
+  };
+  // llama.cpp's --fit pass counts only what the host could read, and allocates
+  // nothing. Once there is a real buffer, the host must not read it.
+  type.iface.is_host = [](ggml_backend_buffer_type_t) {
+    return live_buffers == 0;
   };
   return type;
 }
@@ -106,8 +202,8 @@ bool IsInOurBuffer(const ggml_tensor* tensor) {
 
 const PackedTensor* PackedOf(const ggml_tensor* tensor) {
   if (!IsInOurBuffer(tensor)) return nullptr;
-  const auto* packed = static_cast<const PackedTensor*>(RootOf(*tensor).extra);
-  return packed == nullptr || packed->empty() ? nullptr : packed;
+  const Slot* const slot = SlotOf(*tensor);
+  return slot == nullptr || slot->packed.empty() ? nullptr : &slot->packed;
 }
 
 }  // namespace narrowmm::llama_cpp

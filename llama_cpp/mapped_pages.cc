@@ -7,10 +7,49 @@
 #include <fstream>
 #include <limits>
 #include <string>
+#include <utility>
 
 namespace narrowmm::llama_cpp {
 
-MappedPages::MappedPages(absl::string_view bytes) {
+namespace {
+
+size_t PageBytes() { return sysconf(_SC_PAGESIZE); }
+
+absl::string_view WholePagesOf(absl::string_view bytes) {
+  const size_t page = PageBytes();
+  bytes = absl::ClippedSubstr(
+      bytes, -reinterpret_cast<uintptr_t>(bytes.data()) % page);
+  return bytes.substr(0, bytes.size() / page * page);
+}
+
+}  // namespace
+
+Mapping::Mapping(void* start, size_t bytes, size_t offset)
+    : start_(start), bytes_(bytes), data_(static_cast<char*>(start) + offset) {}
+
+Mapping Mapping::Anonymous(size_t bytes) {
+  constexpr size_t kHugePage = size_t{2} << 20;
+  void* const start = mmap(nullptr, bytes + kHugePage, PROT_READ | PROT_WRITE,
+                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (start == MAP_FAILED) return {};
+  Mapping mapping(start, bytes + kHugePage,
+                  -reinterpret_cast<uintptr_t>(start) % kHugePage);
+  madvise(mapping.data(), bytes, MADV_HUGEPAGE);
+  return mapping;
+}
+
+Mapping& Mapping::operator=(Mapping&& other) noexcept {
+  std::swap(start_, other.start_);
+  std::swap(bytes_, other.bytes_);
+  std::swap(data_, other.data_);
+  return *this;
+}
+
+Mapping::~Mapping() {
+  if (start_ != nullptr) munmap(start_, bytes_);
+}
+
+MappedPages::MappedPages(absl::string_view bytes) : bytes_(bytes) {
   const auto address = reinterpret_cast<uintptr_t>(bytes.data());
   std::ifstream maps("/proc/self/maps");
   uintptr_t begin = 0;
@@ -26,12 +65,24 @@ MappedPages::MappedPages(absl::string_view bytes) {
 }
 
 void MappedPages::Release(absl::string_view part) const {
-  const size_t page = sysconf(_SC_PAGESIZE);
-  const size_t lead = -reinterpret_cast<uintptr_t>(part.data()) % page;
-  if (!from_file_ || part.size() < lead + page) return;
-  // It fails for locked pages, which is what locking them asks for.
-  madvise(const_cast<char*>(part.data()) + lead,
-          (part.size() - lead) / page * page, MADV_DONTNEED);
+  const absl::string_view pages = WholePagesOf(part);
+  if (!from_file_ || pages.empty()) return;
+  madvise(const_cast<char*>(pages.data()), pages.size(), MADV_DONTNEED);
+}
+
+void MappedPages::Unlock() const {
+  const absl::string_view pages = WholePagesOf(bytes_);
+  if (from_file_ && !pages.empty()) munlock(pages.data(), pages.size());
+}
+
+Mapping MappedPages::MapAgain() const {
+  if (!from_file_) return {};
+  const size_t lead = reinterpret_cast<uintptr_t>(bytes_.data()) % PageBytes();
+  // With an old size of 0, mremap makes a second mapping of shared pages.
+  void* const start = mremap(const_cast<char*>(bytes_.data()) - lead, 0,
+                             lead + bytes_.size(), MREMAP_MAYMOVE);
+  return start == MAP_FAILED ? Mapping()
+                             : Mapping(start, lead + bytes_.size(), lead);
 }
 
 }  // namespace narrowmm::llama_cpp

@@ -10,7 +10,6 @@
 #include "narrowmm/internal/runtime/sizes.h"
 #include "narrowmm/internal/runtime/status.h"
 #include "narrowmm/llama_cpp/host.h"
-#include "narrowmm/llama_cpp/mapped_pages.h"
 
 namespace narrowmm::llama_cpp {
 namespace {
@@ -18,13 +17,14 @@ namespace {
 // How much is in memory twice while it is packed.
 constexpr int64_t kPieceBytes = int64_t{4} << 20;
 
-// For one matrix of the tensor.
+// For one matrix of the tensor. It gets no scale: llama.cpp applies that
+// itself.
 absl::StatusOr<Importer> ImporterFor(const ggml_tensor& tensor) {
   Tensor matrix;
   matrix.name = tensor.name;
   matrix.type = absl::AsciiStrToUpper(GetHost().type_name(tensor.type));
   matrix.shape = {tensor.ne[1], tensor.ne[0]};
-  return Importer::For(matrix, {/*exact_bf16=*/true});
+  return Importer::For(matrix);
 }
 
 absl::StatusOr<DenseWeights> PackMatrix(const Importer& importer,
@@ -68,10 +68,10 @@ size_t BytesToHold(const ggml_tensor& tensor) {
 }
 
 PackedTensor PackedTensor::Pack(const ggml_tensor& tensor,
-                                absl::string_view source) {
+                                absl::string_view source,
+                                const MappedPages& pages) {
   if (!IsWorthPacking(tensor)) return {};
   const Importer importer = *ImporterFor(tensor);
-  const MappedPages pages(source);
   PackedTensor packed;
   packed.type_ = tensor.type;
   packed.row_bytes_ = importer.source_row_bytes();

@@ -11,6 +11,7 @@
 #include "absl/types/span.h"
 #include "ggml.h"
 #include "narrowmm/formats/dense_weights.h"
+#include "narrowmm/llama_cpp/mapped_pages.h"
 
 namespace narrowmm::llama_cpp {
 
@@ -32,7 +33,8 @@ class PackedTensor {
   // Packs `source`, all of the tensor as ggml stores it, into tensor.data. If
   // narrowmm refuses it, for a scale that is not finite say, the result is
   // empty, and tensor.data is left for the caller to fill.
-  static PackedTensor Pack(const ggml_tensor& tensor, absl::string_view source);
+  static PackedTensor Pack(const ggml_tensor& tensor, absl::string_view source,
+                           const MappedPages& pages);
 
   bool empty() const { return matrices_.empty(); }
   // Whether its products quantize their activations.

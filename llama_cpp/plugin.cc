@@ -10,7 +10,6 @@
 #include "ggml-cpu/traits.h"
 #include "narrowmm/base/isa.h"
 #include "narrowmm/internal/runtime/status.h"
-#include "narrowmm/llama_cpp/activations.h"
 #include "narrowmm/llama_cpp/buffer_type.h"
 #include "narrowmm/llama_cpp/host.h"
 #include "narrowmm/llama_cpp/products.h"
@@ -39,6 +38,13 @@ const ggml_tensor* Misread(const ggml_tensor& node) {
   return nullptr;
 }
 
+// Whether the loader is asking where to put them. The weights of llama.cpp's
+// --fit pass have no data either, but their buffer is marked as theirs.
+bool IsBeingPlaced(const ggml_tensor& weights) {
+  return weights.data == nullptr && IsInOurBuffer(&weights) &&
+         RootOf(weights).buffer->usage != GGML_BACKEND_BUFFER_USAGE_WEIGHTS;
+}
+
 // ggml shows it every node, and does those that it declines.
 class Backend final : public ggml::cpu::extra_buffer_type,
                       public ggml::cpu::tensor_traits {
@@ -46,10 +52,7 @@ class Backend final : public ggml::cpu::extra_buffer_type,
   bool supports_op(ggml_backend_dev_t /*device*/,
                    const ggml_tensor* node) override {
     const ggml_tensor& weights = *node->src[0];
-    if (weights.data != nullptr || !IsInOurBuffer(&weights)) {
-      return Misread(*node) == nullptr;
-    }
-    // The loader is asking where to put them.
+    if (!IsBeingPlaced(weights)) return Misread(*node) == nullptr;
     const bool is_product = node->op == GGML_OP_MUL_MAT
                                 ? weights.ne[2] == 1
                                 : node->op == GGML_OP_MUL_MAT_ID;
@@ -62,7 +65,6 @@ class Backend final : public ggml::cpu::extra_buffer_type,
   }
 
   bool work_size(int threads, const ggml_tensor* node, size_t& bytes) override {
-    ForgetActivations();
     if (const ggml_tensor* weights = Misread(*node); weights != nullptr) {
       Abort(*weights,
             "the model uses it otherwise than it said, and it is packed");
@@ -78,7 +80,6 @@ class Backend final : public ggml::cpu::extra_buffer_type,
   bool compute_forward(ggml_compute_params* params,
                        ggml_tensor* node) override {
     const PackedTensor* const weights = PackedOf(node->src[0]);
-    if (params->ith == 0) ForgetActivationsChangedBy(*node);
     if (weights == nullptr) return false;
     const absl::Status status = Compute(*params, *node, *weights);
     if (!status.ok()) Abort(*node->src[0], status.message());

@@ -1,11 +1,16 @@
 // Runs each graph twice in the pinned ggml: with the weights in its own
 // buffers, and in the plug-in's.
 
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
+#include <fstream>
 #include <functional>
 #include <string>
 #include <vector>
@@ -15,6 +20,7 @@
 #include "ggml-cpp.h"
 #include "ggml.h"
 #include "gtest/gtest.h"
+#include "narrowmm/internal/runtime/budget.h"
 #include "narrowmm/testing/random.h"
 
 namespace narrowmm::llama_cpp {
@@ -94,23 +100,44 @@ class Graph {
   }
 
   std::vector<float> Run(ggml_tensor* result, int threads) {
-    ggml_cgraph* const graph = ggml_new_graph(*this);
-    ggml_build_forward_expand(graph, result);
-    buffers_.emplace_back(
-        ggml_backend_alloc_ctx_tensors(*this, backend_.get()));
-    Ggml().Find<ggml_backend_set_n_threads_t>("ggml_backend_set_n_threads")(
-        backend_.get(), threads);
-    EXPECT_EQ(ggml_backend_graph_compute(backend_.get(), graph),
-              GGML_STATUS_SUCCESS);
-    std::vector<float> values(ggml_nelements(result));
-    ggml_backend_tensor_get(result, values.data(), 0, ggml_nbytes(result));
-    return values;
+    EXPECT_EQ(
+        ggml_backend_graph_compute(backend_.get(), Prepare(result, threads)),
+        GGML_STATUS_SUCCESS);
+    return ValuesOf(result);
+  }
+
+  // Plans once, and runs before and after `change`.
+  std::vector<float> RunTwice(ggml_tensor* result, int threads,
+                              const std::function<void()>& change) {
+    ggml_cgraph* const graph = Prepare(result, threads);
+    const auto plan = ggml_backend_graph_plan_create(backend_.get(), graph);
+    ggml_backend_graph_plan_compute(backend_.get(), plan);
+    change();
+    ggml_backend_graph_plan_compute(backend_.get(), plan);
+    ggml_backend_graph_plan_free(backend_.get(), plan);
+    return ValuesOf(result);
   }
 
   // Of the last weights.
   bool is_packed() const { return is_packed_; }
 
  private:
+  ggml_cgraph* Prepare(ggml_tensor* result, int threads) {
+    ggml_cgraph* const graph = ggml_new_graph(*this);
+    ggml_build_forward_expand(graph, result);
+    buffers_.emplace_back(
+        ggml_backend_alloc_ctx_tensors(*this, backend_.get()));
+    Ggml().Find<ggml_backend_set_n_threads_t>("ggml_backend_set_n_threads")(
+        backend_.get(), threads);
+    return graph;
+  }
+
+  static std::vector<float> ValuesOf(const ggml_tensor* result) {
+    std::vector<float> values(ggml_nelements(result));
+    ggml_backend_tensor_get(result, values.data(), 0, ggml_nbytes(result));
+    return values;
+  }
+
   std::vector<float> Gaussians(size_t count) {
     std::vector<float> values(count);
     for (float& value : values) value = random_.Gaussian();
@@ -271,7 +298,7 @@ TEST(PluginTest, TheExpertMinusOneGivesZeros) {
   });
 }
 
-TEST(PluginTest, SharedActivationsLastUntilTheyChange) {
+TEST(PluginTest, ActivationsMayChangeBetweenProducts) {
   ExpectGgmlsResult([](Graph& g) {
     ggml_tensor* const a = g.Weights(GGML_TYPE_Q4_K);
     ggml_tensor* const b = g.Weights(GGML_TYPE_Q6_K);
@@ -285,7 +312,7 @@ TEST(PluginTest, SharedActivationsLastUntilTheyChange) {
   });
 }
 
-TEST(PluginTest, SharedActivationsEndWithTheirGraph) {
+TEST(PluginTest, ActivationsMayChangeBetweenGraphs) {
   const auto second_result = [](ggml_backend_buffer_type_t type) {
     Graph g(type);
     ggml_tensor* const w = g.Weights(GGML_TYPE_Q4_0);
@@ -297,6 +324,83 @@ TEST(PluginTest, SharedActivationsEndWithTheirGraph) {
   EXPECT_LT(RelativeError(second_result(Ggml().ours),
                           second_result(ggml_backend_cpu_buffer_type())),
             kTolerance);
+}
+
+TEST(PluginTest, ActivationsMayChangeBetweenRunsOfOnePlan) {
+  const auto second_result = [](ggml_backend_buffer_type_t type, int threads) {
+    Graph g(type);
+    ggml_tensor* const w = g.Weights(GGML_TYPE_Q4_0);
+    ggml_tensor* const x = g.Input(9);
+    ggml_tensor* all = ggml_mul_mat(g, w, x);
+    all = ggml_concat(g, all, ggml_mul_mat(g, w, g.Input(9)), 0);
+    all = ggml_concat(g, all, ggml_mul_mat(g, w, x), 0);
+    return g.RunTwice(all, threads, [&] { g.Redraw(x); });
+  };
+  for (const int threads : {1, 2}) {
+    EXPECT_LT(RelativeError(second_result(Ggml().ours, threads),
+                            second_result(ggml_backend_cpu_buffer_type(), 1)),
+              kTolerance);
+  }
+}
+
+// Its weights have no data, and share one empty buffer.
+TEST(PluginTest, TheFitPassMayLookTokensUpAndCountsTheWeights) {
+  Graph g(Ggml().ours);
+  ggml_tensor* const w = ggml_new_tensor_2d(g, GGML_TYPE_Q4_0, kK, kN);
+  const ggml_backend_buffer_ptr empty(
+      ggml_backend_buft_alloc_buffer(Ggml().ours, 0));
+  w->buffer = empty.get();
+  const ggml_tensor* const rows = ggml_get_rows(g, w, g.Indices(1, {0}));
+  EXPECT_FALSE(ggml_backend_dev_supports_op(Ggml().device, rows));
+  ggml_backend_buffer_set_usage(empty.get(), GGML_BACKEND_BUFFER_USAGE_WEIGHTS);
+  EXPECT_TRUE(ggml_backend_dev_supports_op(Ggml().device, rows));
+
+  EXPECT_TRUE(ggml_backend_buft_is_host(Ggml().ours));
+  g.Weights(GGML_TYPE_Q4_0);
+  EXPECT_FALSE(ggml_backend_buft_is_host(Ggml().ours));
+}
+
+TEST(PluginTest, LocksItsWeightsIfTheHostHasLockedItsOwn) {
+  Graph g(Ggml().ours);
+  g.Weights(GGML_TYPE_Q4_0);
+  EXPECT_EQ(internal::LockedMemory(), 0);
+  const char hosts = 0;
+  ASSERT_EQ(mlock(&hosts, 1), 0);
+  const double before = internal::LockedMemory();
+  const ggml_tensor* const w = g.Weights(GGML_TYPE_Q4_0);
+  EXPECT_GE(internal::LockedMemory() - before, ggml_nbytes(w));
+  munlock(&hosts, 1);
+}
+
+TEST(PluginTest, AModelLargerThanMemoryStaysInItsFile) {
+  Graph stock(ggml_backend_cpu_buffer_type());
+  ggml_tensor* const plain = stock.Weights(GGML_TYPE_Q4_0);
+  const size_t bytes = ggml_nbytes(plain);
+  const std::string path = ::testing::TempDir() + "/weights";
+  std::ofstream(path) << std::string(32, 0)
+                      << std::string(static_cast<char*>(plain->data), bytes);
+
+  const ggml_backend_buffer_ptr huge(ggml_backend_buft_alloc_buffer(
+      Ggml().ours, static_cast<size_t>(2 * internal::AvailableMemory())));
+  ASSERT_NE(huge, nullptr);
+  ggml_tensor* const w = ggml_dup_tensor(stock, plain);
+  ggml_backend_tensor_alloc(huge.get(), w,
+                            ggml_backend_buffer_get_base(huge.get()));
+  const int file = open(path.c_str(), O_RDWR);
+  void* const mapped =
+      mmap(nullptr, 32 + bytes, PROT_READ, MAP_SHARED, file, 0);
+  ggml_backend_tensor_set(w, static_cast<char*>(mapped) + 32, 0, bytes);
+  munmap(mapped, 32 + bytes);
+
+  ggml_tensor* const x = stock.Input(3);
+  EXPECT_TRUE(stock.Run(ggml_mul_mat(stock, w, x), 2) ==
+              stock.Run(ggml_mul_mat(stock, plain, x), 2));
+  // It is the file that is read, and no copy.
+  ASSERT_EQ(pwrite(file, "new", 3, 32), 3);
+  close(file);
+  EXPECT_EQ(std::memcmp(w->data, "new", 3), 0);
+  ggml_backend_tensor_set(w, "N", 0, 1);
+  EXPECT_EQ(std::memcmp(w->data, "New", 3), 0);
 }
 
 TEST(PluginDeathTest, AnotherUseOfPackedWeightsIsNamed) {

@@ -46,11 +46,19 @@ std::optional<MatrixView<T>> AllRowsOf(const ggml_tensor& tensor) {
                        stride / sizeof(T));
 }
 
-// The work buffer has the notice, then a copy of the experts' indices, and then
-// the product's scratch.
-size_t ScratchOffset(const ggml_tensor& node) {
-  if (node.op != GGML_OP_MUL_MAT_ID) return kNoticeBytes;
-  return kNoticeBytes + node.ne[1] * node.ne[2] * sizeof(int32_t);
+// The work buffer has the activations' codes, then a copy of the experts'
+// indices, and then the product's scratch.
+size_t IndicesOffset(const ggml_tensor& node, const PackedTensor& weights) {
+  const ggml_tensor& x = *node.src[1];
+  return weights.is_blockwise()
+             ? CodesBytes(x.ne[1] * x.ne[2] * x.ne[3], x.ne[0])
+             : 0;
+}
+
+size_t ScratchOffset(const ggml_tensor& node, const PackedTensor& weights) {
+  const int64_t indices =
+      node.op == GGML_OP_MUL_MAT_ID ? node.ne[1] * node.ne[2] : 0;
+  return IndicesOffset(node, weights) + indices * sizeof(int32_t);
 }
 
 // One thread's part in the products of one node.
@@ -59,7 +67,7 @@ class Worker {
   Worker(const ggml_compute_params& params, const ggml_tensor& node,
          const PackedTensor& weights)
       : params_(params), node_(node), weights_(weights) {
-    const size_t offset = ScratchOffset(node);
+    const size_t offset = ScratchOffset(node, weights);
     context_.set_scratch(absl::MakeSpan(
         static_cast<std::byte*>(params.wdata) + offset, params.wsize - offset));
     context_.set_cold_weights(true);
@@ -149,7 +157,7 @@ class Worker {
     if (!weights_.is_blockwise()) return RunPhases(x, multiply);
     NARROWMM_ASSIGN_OR_RETURN(
         const QuantizedActivations quantized,
-        is_whole ? ShareActivations(params_, node_, x) : QuantizeAlone(x));
+        is_whole ? QuantizeTogether(params_, x) : QuantizeAlone(x));
     return RunPhases(quantized, multiply);
   }
 
@@ -171,7 +179,7 @@ class Worker {
   MatrixView<const int32_t> FillEmptySlots() const {
     const MatrixView<int32_t> chosen(
         reinterpret_cast<int32_t*>(static_cast<char*>(params_.wdata) +
-                                   kNoticeBytes),
+                                   IndicesOffset(node_, weights_)),
         node_.ne[2], node_.ne[1]);
     int32_t last = 0;
     for (int64_t token = 0; params_.ith == 0 && token < chosen.rows();
@@ -251,7 +259,7 @@ absl::StatusOr<size_t> WorkBytes(const ggml_tensor& node,
       node.op == GGML_OP_MUL_MAT
           ? ScratchBytes(rows, matrices[0], &context)
           : ExpertsScratchBytes(rows, matrices, {}, &context));
-  return ScratchOffset(node) + bytes;
+  return ScratchOffset(node, weights) + bytes;
 }
 
 absl::Status Compute(const ggml_compute_params& params, const ggml_tensor& node,
