@@ -158,6 +158,7 @@ narrowmm_test(
 
 narrowmm_test(
     name = "file_test",
+    data = ["//testing:golden_files"],
     deps = [
         ":c",
         "//testing",

@@ -108,6 +108,17 @@ TEST_F(FileTest, ALayerThatIsKByNIsTurnedOnce) {
   EXPECT_THAT(Imported(tensor), ElementsAre(1, 3, 2, 4));
 }
 
+TEST_F(FileTest, AViewOfAnOldPackedModelGetsItsScale) {
+  Owned<narrowmm_file> old;
+  ASSERT_C_OK(narrowmm_file_open(
+      "testing/golden/v1_model_with_scales.safetensors", old.out()));
+  narrowmm_tensor tensor;
+  ASSERT_C_OK(narrowmm_file_find(old, "w.weight", &tensor));
+  Owned<narrowmm_weights> view;
+  ASSERT_C_OK(narrowmm_weights_view(tensor.data, view.out()));
+  EXPECT_THAT(Unpacked(view), ::testing::Each(0.25f));
+}
+
 TEST_F(FileTest, Bf16StaysBf16) {
   EXPECT_THAT(Imported(Find("small")), ElementsAre(0x1p-27f));
 }

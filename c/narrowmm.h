@@ -378,9 +378,11 @@ typedef struct narrowmm_import_options {
 // The tensor's first dimension by all the rest. GGUF's block types, F16 and
 // BF16 lose nothing. F32 and F64 are rounded to fp16.
 //
-// Here and below, data that lies in an open narrowmm_file is taken as that file
+// A tensor whose data lies in an open narrowmm_file is taken as that file
 // means it. NAME.weight is multiplied by NAME.scale, which the weights then
-// carry in their bytes, and a layer that is stored K x N is turned.
+// carry in their bytes, and a layer that is stored K x N is turned. The same
+// goes for experts, and for the scale in narrowmm_weights_view and
+// narrowmm_import_channels. That one refuses K x N.
 narrowmm_status narrowmm_weights_import(narrowmm_tensor tensor,
                                         const narrowmm_import_options* options,
                                         narrowmm_context* context,

@@ -296,7 +296,7 @@ TEST_F(FileTest, ImportsExperts) {
   EXPECT_EQ(narrowmm_experts_bytes(experts, 2).size, 0u);
 }
 
-TEST(ImportTest, KeepsBf16OnRequest) {
+TEST(ImportTest, KeepsBf16) {
   const int64_t shape[] = {1, 1};
   const uint16_t one = 0x3F80;
   const narrowmm_tensor tensor = {nullptr, "BF16", shape, 2, {&one, 2}, 0};
@@ -305,8 +305,7 @@ TEST(ImportTest, KeepsBf16OnRequest) {
     Owned<narrowmm_weights> weights;
     ASSERT_C_OK(
         narrowmm_weights_import(tensor, &options, nullptr, weights.out()));
-    EXPECT_EQ(narrowmm_weights_kind(weights),
-              exact ? NARROWMM_KIND_BF16 : NARROWMM_KIND_FP16);
+    EXPECT_EQ(narrowmm_weights_kind(weights), NARROWMM_KIND_BF16);
   }
 }
 

@@ -1,10 +1,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
+#include <utility>
 
 #include "narrowmm/base/packed.h"
 #include "narrowmm/c/boundary.h"
 #include "narrowmm/c/handles.h"
+#include "narrowmm/c/open_files.h"
 #include "narrowmm/c/operands.h"
 
 namespace narrowmm::c {
@@ -215,7 +217,12 @@ narrowmm_status narrowmm_weights_view(narrowmm_bytes bytes,
                                       narrowmm_weights** weights) {
   return Create(weights, [&]() -> Made {
     NARROWMM_ASSIGN_OR_RETURN(const auto packed, TextOf(bytes));
-    return DenseWeights::View(packed);
+    NARROWMM_ASSIGN_OR_RETURN(DenseWeights view, DenseWeights::View(packed));
+    // A packed model from 0.2.0 has the scale beside them.
+    Tensor tensor = {
+        "", kPackedType, {view.rows(), view.cols()}, false, view.bytes()};
+    Recognize(tensor);
+    return internal::Modified(std::move(view), tensor, {});
   });
 }
 

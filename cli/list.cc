@@ -4,6 +4,7 @@
 
 #include "narrowmm/cli/commands.h"
 #include "narrowmm/cli/findings.h"
+#include "narrowmm/cli/load.h"
 #include "narrowmm/internal/runtime/status.h"
 
 namespace narrowmm::cli {
@@ -24,6 +25,7 @@ Listed ListedAs(const Tensor& tensor) {
     listed.runs = weights.ok();
     if (weights.ok()) listed.type += " " + Describe(KindOf(*weights));
   }
+  listed.runs = listed.runs && HasReadableScale(tensor);
   return listed;
 }
 

@@ -58,6 +58,11 @@ absl::StatusOr<std::vector<float>> ReadImportance(const Tensor& all,
 
 }  // namespace
 
+bool HasReadableScale(const Tensor& tensor) {
+  const absl::StatusOr<Tensor> first = ExpertOf(tensor, 0);
+  return ScaleOf(first.ok() ? *first : tensor).ok();
+}
+
 const Tensor* FindImportance(const Request& request, const std::string& name) {
   if (!request.importance.has_value()) return nullptr;
   // The second is llama.cpp's name, and the last that of an npy file's tensor.

@@ -25,6 +25,9 @@ inline bool IsQuantized(const Tensor& tensor) {
   return !HasPlainValues(tensor);
 }
 
+// Whether it has no scale, or one that can be applied to it or to each expert.
+bool HasReadableScale(const Tensor& tensor);
+
 // One matrix of a file.
 struct Layer {
   // `whole` is the tensor, of which `expert` picks a part. It is K x N if

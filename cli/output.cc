@@ -56,6 +56,10 @@ absl::Status CheckOldFile(const std::string& path, OutputKind kind,
   return Refuse(path, "exists, and is not ", name);
 }
 
+bool HasTensors(const std::string& name) {
+  return absl::EndsWith(name, ".safetensors") || absl::EndsWith(name, ".gguf");
+}
+
 absl::Status CheckFolder(const std::string& path, OutputKind kind,
                          const std::vector<std::string>& inputs) {
   const std::string name = internal::NameOf(path);
@@ -64,27 +68,32 @@ absl::Status CheckFolder(const std::string& path, OutputKind kind,
   internal::Listing listing =
       internal::ListFolder(folder).value_or(internal::Listing());
   const bool has_model =
-      std::any_of(listing.begin(), listing.end(), [](const auto& entry) {
-        return absl::EndsWith(entry.first, ".safetensors") ||
-               absl::EndsWith(entry.first, ".gguf");
-      });
-  if (has_model && (absl::EndsWith(name, ".json") ||
-                    internal::PartName::Of(name).has_value())) {
+      std::any_of(listing.begin(), listing.end(),
+                  [](const auto& entry) { return HasTensors(entry.first); });
+  const bool is_module = name == "model.safetensors" &&
+                         internal::Exists(folder + "/../modules.json") &&
+                         internal::Exists(folder + "/config.json");
+  if (is_module || (has_model && (absl::EndsWith(name, ".json") ||
+                                  internal::PartName::Of(name).has_value()))) {
     return Refuse(path, "would be taken for a file of the model beside it");
   }
 
   const absl::StatusOr<std::string> before =
       internal::MainFileOf(folder, listing);
-  if (!before.ok()) return absl::OkStatus();
-  const std::string model = internal::NameOf(*before);
-  const bool holds_outputs = listing[model] && !IsAmong(folder, inputs);
+  const bool holds_sources =
+      std::any_of(listing.begin(), listing.end(), [](const auto& entry) {
+        return HasTensors(entry.first) && !entry.second;
+      });
   listing[name] = kind == OutputKind::kPackedModel;
   const absl::StatusOr<std::string> after =
       internal::MainFileOf(folder, listing);
+  const bool is_same =
+      after.ok() ? before.ok() && *after == *before : !before.ok();
   // A folder may collect packed models. It is then an error to open it as one.
-  if (after.ok() ? *after == *before : holds_outputs) return absl::OkStatus();
-  return Refuse(path, "would change what its folder stands for: now that is ",
-                Quoted(model));
+  const bool only_collects = !holds_sources && !IsAmong(folder, inputs) &&
+                             !(before.ok() && after.ok());
+  if (is_same || only_collects) return absl::OkStatus();
+  return Refuse(path, "would change what its folder stands for");
 }
 
 }  // namespace

@@ -93,6 +93,14 @@ TEST_F(OutputTest, NeverChangesWhatAFolderMeans) {
   ExpectKept("pack m --all", "one/a.gguf.json", "a file of the model");
   ExpectKept("pack w.npy", "one/w.safetensors", "what its folder stands");
 
+  Write("two/a.gguf", "GGUF");
+  Write("two/b.gguf", "GGUF");
+  ExpectKept("pack m --all", "two/model.safetensors", "what its folder stands");
+  EXPECT_EQ(Run("pack m --all --output two/a.safetensors"), 0);
+  Write("m/modules.json", "[]");
+  Write("m/1_Pooling/config.json", "{}");
+  ExpectKept("pack m --all", "m/1_Pooling/model.safetensors", "a file of the");
+
   // A packed copy may lie beside its source, or among others.
   ASSERT_EQ(Run("pack one --all --output one/packed.safetensors"), 0);
   ASSERT_EQ(Run("list one"), 0);

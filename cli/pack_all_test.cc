@@ -139,6 +139,10 @@ TEST_F(PackAllTest, PacksWhatIsMultipliedAndKeepsTheRest) {
                 {"embeddings.position_embeddings.weight", matrix, "kept"},
                 {"embeddings.token_type_embeddings.weight", matrix, "kept"},
                 {"block.0.relative_attention_bias.weight", matrix, "kept"},
+                {"onnx::MatMul_12", matrix, "int4"},
+                {"quantize.embedding.weight", matrix, "kept"},
+                {"rvq.layers.0.embed.weight", matrix, "kept"},
+                {"layers.0.moe_gate.weight", matrix, "kept"},
                 {"codebooks", cube, "kept"},
                 {"layers.0.self_attn.q_norm.weight", matrix, "kept"},
                 {"latents", matrix, "kept"}};
@@ -235,8 +239,17 @@ TEST_F(PackAllTest, WeightsCarryTheirScales) {
               Must(model.Find("w.weight"))->data.data());
     expect_right("all");
   }
+  EXPECT_EQ(Packed("plain --keep '*.scale'").tensors().size(), 4);
+  expect_right("all");
   EXPECT_EQ(Packed("plain --keep '*.weight'").tensors().size(), 4);
   expect_right("all");
+}
+
+TEST_F(PackAllTest, ASecondPassCanAskForF32Activations) {
+  ASSERT_EQ(Run("pack m --all --as int4 --output first"), 0);
+  const ModelFile model = Packed("first --f32_activations");
+  EXPECT_TRUE(Must(model.Weights("fc")).bytes() ==
+              PackedAlone("m --tensor fc --as int4 --f32_activations"));
 }
 
 TEST_F(PackAllTest, ThreadsChangeNoByte) {

@@ -43,13 +43,6 @@ const char* ReasonToKeep(Role role) {
   }
 }
 
-bool HasReadableScale(const Tensor& tensor, bool is_experts) {
-  const absl::StatusOr<Tensor> first =
-      is_experts ? ExpertOf(tensor, 0) : tensor;
-  // Packing will say what is wrong with the tensor itself.
-  return !first.ok() || ScaleOf(*first).ok();
-}
-
 // `names_order` if the model says which of its layers are K x N.
 Step PlanTensor(const Tensor& tensor, Role role, bool names_order,
                 const Request& request) {
@@ -78,11 +71,11 @@ Step PlanTensor(const Tensor& tensor, Role role, bool names_order,
 
   const bool is_output = role == Role::kOutput || role == Role::kTiedTokens;
   const char* const reason = ReasonToKeep(role);
-  if (!HasReadableScale(tensor, step.is_experts) && !is_forced) {
+  if (!HasReadableScale(tensor) && !is_forced) {
     step.reason = "its scale cannot be applied";
   } else if (is_packed) {
-    // An earlier release left its scale beside it.
-    if (tensor.scale != nullptr) step.kind = Kind();
+    // Only its header can change.
+    if (tensor.scale != nullptr || request.f32_activations) step.kind = Kind();
   } else if (reason != nullptr && !is_forced) {
     step.reason = reason;
     if (IsQuantized(tensor)) step.kind = Kind(), step.transposed = false;
@@ -126,7 +119,8 @@ absl::StatusOr<std::vector<Step>> PlanPacking(
   std::set<std::string> carried;
   for (size_t i = 0; i < tensors.size(); ++i) {
     steps.push_back(PlanTensor(tensors[i], roles[i], names_order, request));
-    if (steps.back().kind.has_value() && tensors[i].scale != nullptr) {
+    if (steps.back().kind.has_value() && tensors[i].scale != nullptr &&
+        !AnyMatches(request.keep, *tensors[i].scale)) {
       carried.insert(tensors[i].scale->name);
     }
   }

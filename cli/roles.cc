@@ -34,18 +34,28 @@ struct Name {
   std::string module;
 };
 
-// PyTorch and GGUF call a layer's matrix its weight.
+// PyTorch and GGUF call a layer's matrix its weight, and ONNX's exporter names
+// it after its operator.
 bool IsCalledWeight(const Tensor& tensor) {
-  return IsLike(tensor.name, {"*weight", "*weight_[hi][hr]*"});
+  return IsLike(tensor.name, {"*weight", "*weight_[hi][hr]*", "*MatMul*"});
 }
 
 bool IsRouter(const Name& name) {
-  return IsLike(name.path, {"*router*", "*.gate.wg", "*mlp.gate.linear"}) ||
-         IsLike(name.module, {"gate", "ffn_gate_inp*", "*expert_gate"});
+  return IsLike(name.path,
+                {"*router*", "*.gate.wg", "*.gate.linear", "*.gate.proj"}) ||
+         IsLike(name.module, {"gate", "ffn_gate_inp*", "*expert_gate",
+                              "moe_gate", "gating*"});
+}
+
+// A codec's or a position's table may end as the tokens' does.
+bool IsOtherEmbedding(const Name& name) {
+  return IsLike(name.path,
+                {"*codebook*", "*quantiz*emb*", "*vq*.emb*", "*pos*emb*.emb*"});
 }
 
 bool IsTokens(const Name& name) {
-  return IsLike(name.module,
+  return !IsOtherEmbedding(name) &&
+         IsLike(name.module,
                 {"embed", "embedding", "embeddings", "emb", "embed_in",
                  "embed_tokens*", "*token_emb*", "tok_emb*", "tokens_embed",
                  "word_emb*", "wte", "shared"});
@@ -62,7 +72,7 @@ bool IsOutput(const Name& name) {
 
 // Of positions, token types, a codec's codes and so on.
 bool IsTable(const Name& name) {
-  return IsLike(name.path, {"*codebook*", "*pos*emb*.embedding"}) ||
+  return IsOtherEmbedding(name) ||
          IsLike(name.module,
                 {"wpe", "pos", "pos_*", "*position*", "*rel_pos*", "*bias*",
                  "attn_rel_b", "token_types", "*emb", "*embd", "*embed",
@@ -88,10 +98,7 @@ Role RoleOf(const Tensor& tensor, bool names_weights) {
   if (IsLike(name.module, {"*conv", "*conv[0-9_]*"})) return Role::kConvolution;
   if (IsElementwise(name)) return Role::kOther;
   if (rank == 2 && IsOutput(name)) return Role::kOutput;
-  if (rank == 2 && IsTokens(name) &&
-      !IsLike(name.path, {"*codebook*", "*pos*emb*"})) {
-    return Role::kTokens;
-  }
+  if (rank == 2 && IsTokens(name)) return Role::kTokens;
   if (IsTable(name)) return Role::kTable;
   if (rank == 3 && !tensor.column_major &&
       (IsLike(name.path,

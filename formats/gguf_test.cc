@@ -135,8 +135,9 @@ TEST(GgufImportTest, FloatsOfAnyAlignmentAreConverted) {
       Unpacked(
           {"w", "BF16", {1, 2}, false, absl::string_view(data).substr(1, 4)}),
       ElementsAre(1, -3));
-  EXPECT_THAT(DenseWeights::Import(
-                  {"w", "BF16", {3}, false, absl::string_view(data).substr(1)}),
+  EXPECT_THAT(DenseWeights::ImportWith(
+                  {"w", "BF16", {3}, false, absl::string_view(data).substr(1)},
+                  {/*exact_bf16=*/false}),
               FailsWith("65536"));
   EXPECT_THAT(DenseWeights::Import({"w", "Q4_0", {1, 32}, false, data}),
               FailsWith("does not fit its shape"));

@@ -30,6 +30,7 @@ using internal::GgufEnding;
 using internal::InFile;
 using internal::Invalid;
 using internal::Quoted;
+using internal::WeightMap;
 
 namespace {
 
@@ -51,18 +52,38 @@ absl::Status CheckModules(const std::string& folder,
   return absl::OkStatus();
 }
 
-// Whether the index puts some tensors in the file `name`, and some in others.
-absl::StatusOr<bool> ListsAsShard(const std::string& index,
-                                  const std::string& name) {
+// What the index says, if it puts some tensors in the file `name` and some in
+// others. Otherwise nothing.
+absl::StatusOr<WeightMap> IndexOfShard(const std::string& index,
+                                       const std::string& name) {
   const absl::StatusOr<MappedFile> file = MappedFile::Open(index);
-  const absl::StatusOr<internal::WeightMap> homes =
+  absl::StatusOr<WeightMap> homes =
       file.ok() ? internal::ParseIndex(file->bytes()) : file.status();
-  if (absl::IsResourceExhausted(homes.status())) return homes.status();
-  if (!homes.ok()) return false;
+  if (absl::IsResourceExhausted(homes.status())) return homes;
+  if (!homes.ok()) return WeightMap();
   const size_t own =
       std::count_if(homes->begin(), homes->end(),
                     [&](const auto& home) { return home.second == name; });
-  return own > 0 && own < homes->size();
+  return own > 0 && own < homes->size() ? std::move(homes) : WeightMap();
+}
+
+// The names beside `path` that are numbered as parts of the same model.
+absl::StatusOr<std::set<std::string>> PartsLike(const std::string& path) {
+  const auto own = internal::PartName::Of(internal::NameOf(path));
+  const auto listing = internal::ListFolder(internal::FolderOf(path));
+  if (absl::IsResourceExhausted(listing.status())) return listing.status();
+  std::set<std::string> names;
+  if (!own.has_value() || !listing.ok()) return names;
+  const absl::string_view ending =
+      absl::ClippedSubstr(path, path.rfind("-of-"));
+  for (const auto& [name, is_packed] : *listing) {
+    const auto part = internal::PartName::Of(name);
+    if (part.has_value() && part->start == own->start &&
+        absl::EndsWith(name, ending)) {
+      names.insert(name);
+    }
+  }
+  return names;
 }
 
 }  // namespace
@@ -131,11 +152,23 @@ absl::Status ModelFile::NoticeShard(const std::string& path) {
   for (const std::string& start :
        {part.has_value() ? part->start : "", std::string("model")}) {
     const std::string index = Beside(path, start + ".safetensors.index.json");
-    NARROWMM_ASSIGN_OR_RETURN(const bool is_shard, ListsAsShard(index, name));
-    if (!is_shard) continue;
+    NARROWMM_ASSIGN_OR_RETURN(const WeightMap homes, IndexOfShard(index, name));
+    if (homes.empty()) continue;
+    paths_.push_back(index);
     completeness_ = InFile(
         path, Invalid("this is only one shard; for all, open ", Quoted(index)));
-    return ConsultWhole(index);
+    std::set<std::string> parts;
+    for (const auto& [tensor, home] : homes) parts.insert(home);
+    NARROWMM_RETURN_IF_ERROR(ConsultParts(path, parts, parts.size()));
+    for (Tensor& tensor : tensors_) {
+      if (absl::string_view stem = tensor.name;
+          absl::ConsumeSuffix(&stem, ".weight") &&
+          homes.count(absl::StrCat(stem, ".scale")) != 0 &&
+          tensor.scale == nullptr && tensor.shape.size() > 1) {
+        tensor.scale = internal::MissingScale();
+      }
+    }
+    return absl::OkStatus();
   }
   // Some count from 0, and then give the last number.
   if (!part.has_value() || (part->count == 1 && part->number == 1)) {
@@ -143,27 +176,42 @@ absl::Status ModelFile::NoticeShard(const std::string& path) {
   }
   completeness_ = InFile(
       path, Invalid("this is only one shard, and no index beside it lists it"));
-  return ConsultWhole("");
+  NARROWMM_ASSIGN_OR_RETURN(const auto parts, PartsLike(path));
+  return ConsultParts(path, parts, part->count);
 }
 
-// Takes from the whole model at `path`, if that opens, what its other parts say
-// of these tensors.
-absl::Status ModelFile::ConsultWhole(const std::string& path) {
-  ModelFile whole;
-  absl::Status status = whole.Read(path);
-  if (absl::IsResourceExhausted(status)) return status;
+// Takes the scales and orders of these tensors from the parts beside `path`
+// that can be read. The model has `count`, this one included.
+absl::Status ModelFile::ConsultParts(const std::string& path,
+                                     const std::set<std::string>& names,
+                                     size_t count) {
+  std::vector<Tensor> all = tensors_;
+  size_t found = 1;
+  for (const std::string& name : names) {
+    if (name == internal::NameOf(path)) continue;
+    const std::string other = Beside(path, name);
+    const absl::Status beside = internal::CheckBeside(path, other);
+    const absl::StatusOr<absl::string_view> bytes =
+        beside.ok() ? Map(other) : beside;
+    const absl::StatusOr<std::vector<Tensor>> tensors =
+        bytes.ok() ? ParseTensors(*bytes) : bytes.status();
+    if (absl::IsResourceExhausted(tensors.status())) return tensors.status();
+    if (!tensors.ok() || all.size() + tensors->size() > internal::kMaxNames) {
+      continue;
+    }
+    all.insert(all.end(), tensors->begin(), tensors->end());
+    ++found;
+  }
+  internal::AttachScales(all);
+  NARROWMM_RETURN_IF_ERROR(internal::FindOrders(path, all));
+  all.resize(tensors_.size());
+  tensors_ = std::move(all);
   for (Tensor& tensor : tensors_) {
-    const absl::StatusOr<const Tensor*> same = whole.Find(tensor.name);
-    if (status.ok() && same.ok()) {
-      tensor.scale = (*same)->scale;
-      tensor.order = (*same)->order;
-    } else if (tensor.type == "NVFP4" && tensor.scale == nullptr) {
-      // This type has one as a rule.
+    // This type has one as a rule.
+    if (found < count && tensor.type == "NVFP4" && tensor.scale == nullptr) {
       tensor.scale = internal::MissingScale();
     }
   }
-  files_.insert(files_.end(), whole.files_.begin(), whole.files_.end());
-  paths_.insert(paths_.end(), whole.paths_.begin(), whole.paths_.end());
   return absl::OkStatus();
 }
 
@@ -214,9 +262,8 @@ absl::Status ModelFile::ReadGguf(const std::string& path,
         path, Invalid("this is only part ", own + 1, " of ", count,
                       "; for all, open the first under a name that ends in ",
                       GgufEnding(0, count)));
-    const auto part = internal::PartName::Of(path);
-    const bool is_later = part.has_value() && part->number > 1;
-    return ConsultWhole(is_later ? part->start + GgufEnding(0, count) : "");
+    NARROWMM_ASSIGN_OR_RETURN(const auto parts, PartsLike(path));
+    return ConsultParts(path, parts, count);
   }
 
   for (int i = 1; i < count; ++i) {

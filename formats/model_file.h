@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -40,7 +41,7 @@ class ModelFile {
   // An error if these are only some of a model's tensors: a safetensors shard,
   // a later or renamed part of a split GGUF, or a folder whose Sentence
   // Transformers modules have weights of their own. A weight still gets its
-  // scale from another part.
+  // scale from another part that lies beside it.
   const absl::Status& completeness() const ABSL_ATTRIBUTE_LIFETIME_BOUND {
     return completeness_;
   }
@@ -83,7 +84,8 @@ class ModelFile {
   absl::Status ReadIndexed(const std::string& path, absl::string_view index);
   absl::Status ReadGguf(const std::string& path, absl::string_view first);
   absl::Status NoticeShard(const std::string& path);
-  absl::Status ConsultWhole(const std::string& path);
+  absl::Status ConsultParts(const std::string& path,
+                            const std::set<std::string>& names, size_t count);
 
   std::vector<std::string> paths_;
   std::vector<MappedFile> files_;

@@ -99,9 +99,10 @@ TEST_F(ModelFileTest, APartIsNotTakenForTheWhole) {
 
   for (const std::string name :
        {kFirst, "a-00000-of-00001.safetensors", "a-7-of-000163.safetensors"}) {
-    Write(name + "d/" + name, Shard("a", 1));
-    EXPECT_THAT(completeness(name + "d/" + name), FailsWith("one shard"));
-    EXPECT_THAT(Open(name + "d"), FailsWith("has the part"));
+    fs::remove_all(folder_ / "lone");
+    Write("lone/" + name, Shard("a", 1));
+    EXPECT_THAT(completeness("lone/" + name), FailsWith("one shard"));
+    EXPECT_THAT(Open("lone"), FailsWith("has the part"));
   }
   Write("a-00001-of-00001.safetensors", Shard("a", 1));
   EXPECT_OK(completeness("a-00001-of-00001.safetensors"));

@@ -10,6 +10,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "narrowmm/formats/file.h"
 #include "narrowmm/formats/json_events.h"
@@ -24,9 +25,9 @@ namespace {
 constexpr const char* kConv1dModels[] = {
     "clvp", "clvp_decoder", "decision_transformer", "gpt2", "imagegpt",
     "jais", "openai-gpt"};
-constexpr const char* kConv1dLayers[] = {"c_attn.weight", "c_fc.weight",
-                                         "c_fc2.weight", "c_proj.weight",
-                                         "q_attn.weight"};
+constexpr const char* kConv1dLayers[] = {"c_attn.weight",  "c_fc.weight",
+                                         "c_fc2.weight",   "c_proj.weight",
+                                         "kv_attn.weight", "q_attn.weight"};
 
 // Looks at every model_type, since such a decoder may be part of another model.
 class ConfigReader final : public JsonEvents {
@@ -68,7 +69,10 @@ absl::StatusOr<bool> NamesConv1dModel(const std::string& path) {
                   Invalid("it passes the limit of ", kMaxJsonBytes, " bytes"));
   }
   ConfigReader config;
-  NARROWMM_RETURN_IF_ERROR(InFile(path, config.Read(file->bytes())));
+  // Python writes these two, though JSON has no such numbers.
+  const std::string text =
+      absl::StrReplaceAll(file->bytes(), {{"Infinity", "0"}, {"NaN", "0"}});
+  NARROWMM_RETURN_IF_ERROR(InFile(path, config.Read(text)));
   return config.has_conv1d();
 }
 

@@ -149,8 +149,9 @@ TEST_F(ScaleFileTest, PlainValuesLoseNothingToATinyOne) {
 TEST_F(ScaleFileTest, OneThatCannotBeAppliedIsNamed) {
   const auto weights = [&](const std::string& stem, test::Entry scale) {
     scale.name = stem + ".scale";
-    return With({{stem + ".weight", "F32", {2, 2}, four_}, scale})
-        .Weights(stem + ".weight");
+    const ModelFile model =
+        With({{stem + ".weight", "F32", {2, 2}, four_}, scale});
+    return DenseWeights::Import(*Must(model.Find(stem + ".weight")));
   };
   const test::Entry two = {"", "F32", {2}, Bytes<float>({5, 6})};
   EXPECT_THAT(weights("w", two), FailsWith("\"w.scale\", which is 2, and not"));
@@ -175,7 +176,15 @@ TEST_F(ScaleFileTest, ComesFromAnotherPart) {
   Write("s/b", SafetensorsOf({{"w.scale", "F32", {}, Bytes<float>({0.25f})}}));
   Write("s/model.safetensors.index.json",
         R"({"weight_map": {"w.weight": "a", "w.scale": "b"}})");
-  for (const char* path : {"g", "g/m-00002-of-00002.gguf", "s", "s/a"}) {
+  Write("n/a", Read("s/a"));
+  Write("n/model.safetensors.index.json",
+        R"({"weight_map": {"w.weight": "a", "w.scale": "b", "x": "gone"}})");
+  EXPECT_THAT(Open("n/a").Weights("w.weight"), FailsWith("is missing"));
+  Write("n/b", Read("s/b"));
+  Write("m-1-of-3.safetensors", Read("s/a"));
+  Write("m-2-of-3.safetensors", Read("s/b"));
+  for (const char* path : {"g", "g/m-00002-of-00002.gguf", "s", "s/a", "n/a",
+                           "m-1-of-3.safetensors"}) {
     EXPECT_THAT(Product(Must(Open(path).Weights("w.weight"))), Each(16))
         << path;
   }
@@ -252,8 +261,9 @@ TEST_F(ScaleFileTest, TheConfigSaysWhichLayersAreKByN) {
   EXPECT_THAT(unpacked("m", layer), ElementsAre(1, 2, 3, 4));
   Write("m/config.json", R"({"model_type": "gpt_bigcode", "from": "gpt2"})");
   EXPECT_THAT(unpacked("m", layer), ElementsAre(1, 2, 3, 4));
-  for (const char* config : {"\xEF\xBB\xBF{\r\n\"model_type\": \"gpt2\"}",
-                             R"({"decoder": {"model_type": "gpt2"}})"}) {
+  for (const char* config :
+       {"\xEF\xBB\xBF{\r\n\"model_type\": \"gpt2\"}",
+        R"({"limit": -Infinity, "decoder": {"model_type": "gpt2"}})"}) {
     Write("m/config.json", config);
     EXPECT_THAT(unpacked("m", layer), ElementsAre(1, 3, 2, 4));
     EXPECT_THAT(unpacked("m/model.safetensors", layer),

@@ -21,7 +21,6 @@ using test::Random;
 using test::SameBits;
 using ::testing::Each;
 using ::testing::ElementsAre;
-using ::testing::IsNan;
 using Floats = Matrix<float>;
 using Doubles = std::vector<double>;
 using Call = std::function<absl::Status(MatrixView<const float>,

@@ -1,5 +1,6 @@
 #include "narrowmm/testing/model_jobs.h"
 
+#include <cmath>
 #include <cstdint>
 #include <memory>
 
@@ -105,6 +106,12 @@ Job AttentionJob(const JobSpec& spec, Context* context) {
   const Floats keys =
       draw.Finite(shape.capacity, shape.heads * shape.head_size);
   const Floats values = draw.Input<float>(keys.rows(), keys.cols());
+  for (int64_t r = 0; r < values.rows(); ++r) {
+    // The cache refuses a finite value that would round to an infinity.
+    for (float& value : values.span(r)) {
+      if (std::fabs(value) >= 65520) value *= INFINITY;
+    }
+  }
   const auto cache =
       std::make_shared<api::KvCache>(api::KvCache::Allocate(shape).value());
   const absl::Status appended = cache->Append(keys, values, context);

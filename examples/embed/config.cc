@@ -148,6 +148,12 @@ absl::StatusOr<Config> ReadConfig(const std::string& folder) {
       ReadFile(folder + "/config.json",
                [&](const Json& json) { return ReadModel(json, config); }));
 
+  if (const std::string adapter = folder + "/adapter_config.json";
+      MappedFile::Open(adapter).ok()) {
+    return internal::InFile(adapter,
+                            Invalid("this example applies no adapter"));
+  }
+
   // Only a model from Sentence Transformers has the other files.
   absl::Status status = ReadFile(
       folder + "/modules.json",

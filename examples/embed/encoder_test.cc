@@ -381,6 +381,7 @@ TEST(EncoderErrorsTest, NameTheSetting) {
   EXPECT_THAT(with_file("modules.json",
                         Modules({"Transformer", "Normalize", "Pooling"})),
               FailsWith("Normalize\" in place 1"));
+  EXPECT_THAT(with_file("adapter_config.json", "{}"), FailsWith("adapter"));
   EXPECT_THAT(with_file("modules.json", Modules({"Transformer"})),
               FailsWith("no module \"Pooling\""));
   EXPECT_THAT(with_file("modules.json", Modules({"Transformer", "Pooling"})),

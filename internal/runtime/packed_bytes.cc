@@ -205,7 +205,7 @@ PackedBytes& PackedBytes::operator=(PackedBytes&& other) noexcept {
   bytes_ = std::exchange(other.bytes_, {});
   payload_ = std::exchange(other.payload_, nullptr);
   shape_ = std::exchange(other.shape_, {});
-  kind_ = std::exchange(other.kind_, {});
+  kind_ = other.kind_;
   return *this;
 }
 

@@ -90,7 +90,7 @@ class PackedBytes {
   absl::string_view bytes_;
   const std::byte* payload_ = nullptr;
   PackedShape shape_ = {};
-  PackedKind kind_ = {};
+  PackedKind kind_ = {PackedType::kInt4};
 };
 
 }  // namespace narrowmm::internal
