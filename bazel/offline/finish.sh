@@ -46,7 +46,7 @@ library googletest "$prefix" gtest gmock
 library google_benchmark "$prefix" benchmark
 library nlohmann_json "$prefix" nlohmann
 library abseil-cpp "$prefix/abseil" absl
-for label in base:base base:core_headers flags:flag flags:parse flags:usage \
+for label in base:base base:core_headers flags:flag flags:parse flags:reflection \
   functional:function_ref status:status status:statusor strings:str_format \
   strings:strings types:span; do
   package=$modules/abseil-cpp/absl/${label%:*}
