@@ -8,6 +8,7 @@
 
 #include <cerrno>
 #include <string>
+#include <system_error>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -45,8 +46,10 @@ inline Descriptor OpenToWrite(const char* path, int flags = 0) {
 
 inline absl::Status Cannot(const char* verb, const std::string& path,
                            int error = errno) {
-  return absl::ErrnoToStatus(error,
-                             absl::StrCat("cannot ", verb, " ", Quoted(path)));
+  // ErrnoToStatus leaks if memory runs out while it builds its messages.
+  return {absl::ErrnoToStatusCode(error),
+          absl::StrCat("cannot ", verb, " ", Quoted(path), ": ",
+                       std::generic_category().message(error))};
 }
 
 }  // namespace narrowmm::internal
