@@ -7,9 +7,9 @@
 
 #include "narrowmm/attention/kernel.h"
 #include "narrowmm/attention/plan.h"
+#include "narrowmm/base/status.h"
 #include "narrowmm/internal/runtime/call.h"
 #include "narrowmm/internal/runtime/in_place.h"
-#include "narrowmm/internal/runtime/status.h"
 #include "narrowmm/internal/runtime/validate.h"
 
 namespace narrowmm {
@@ -22,9 +22,8 @@ using internal::Call;
 using internal::CeilDiv;
 using internal::HeadRow;
 using internal::HeadTotal;
-using internal::Invalid;
 using internal::kMostTileRows;
-using internal::kSpanKeys;
+using internal::kSplitKeys;
 using internal::Least;
 using internal::Most;
 using internal::Operand;
@@ -94,8 +93,8 @@ class Mask {
   int64_t first_;
 };
 
-Range SpansOf(Range keys) {
-  return {keys.begin / kSpanKeys, CeilDiv(keys.end, kSpanKeys)};
+Range SplitsOf(Range keys) {
+  return {keys.begin / kSplitKeys, CeilDiv(keys.end, kSplitKeys)};
 }
 
 absl::Status CheckHeads(int64_t query_heads, const KvShape& shape) {
@@ -142,7 +141,7 @@ class Attention {
     const Range keys = mask_.KeysOf(Range{0, queries_.rows()});
     const AttentionSize size = {layout_.heads,   layout_.size,
                                 queries_.rows(), group_,
-                                Size(keys),      Size(SpansOf(keys))};
+                                Size(keys),      Size(SplitsOf(keys))};
     const AttentionPlan plan =
         PlanAttention(size, internal::Concurrency(call.context()));
     NARROWMM_ASSIGN_OR_RETURN(std::byte* const bytes,
@@ -150,8 +149,8 @@ class Attention {
     const int64_t held = RowsInScratch(plan, size);
     auto* const totals = reinterpret_cast<HeadTotal*>(bytes);
     auto* const queries = reinterpret_cast<HeadRow*>(totals + held);
-    if (plan.kept_spans > 0) {
-      RunBySpan(call, plan, SpansOf(keys), queries, totals, queries + held);
+    if (plan.kept_splits > 0) {
+      RunBySplit(call, plan, SplitsOf(keys), queries, totals, queries + held);
       return absl::OkStatus();
     }
     const int64_t blocks = CeilDiv(rows_, plan.block_rows);
@@ -171,70 +170,71 @@ class Attention {
   void RunBlock(int64_t head, Range rows, HeadRow* queries,
                 HeadTotal* totals) const {
     Start(head, rows, queries, totals);
-    const Range spans = SpansOf(
+    const Range splits = SplitsOf(
         mask_.KeysOf(Range{rows.begin / group_, CeilDiv(rows.end, group_)}));
-    for (int64_t span = spans.begin; span < spans.end; ++span) {
-      const Float16* const next = span + 1 < spans.end
-                                      ? SpanAt(head, span + 1)
-                                      : SpanAt(head + 1, spans.begin);
+    for (int64_t split = splits.begin; split < splits.end; ++split) {
+      const Float16* const next = split + 1 < splits.end
+                                      ? SplitAt(head, split + 1)
+                                      : SplitAt(head + 1, splits.begin);
       ForEachTile(rows, [&](int64_t offset, Range tile) {
-        HeadRow parts[kMostTileRows];
-        AttendTile(head, span, offset == 0 ? next : nullptr, tile,
-                   queries + offset, parts);
-        kernels_.join(parts, Size(tile), layout_.size, totals + offset);
+        HeadRow partials[kMostTileRows];
+        AttendTile(head, split, offset == 0 ? next : nullptr, tile,
+                   queries + offset, partials);
+        kernels_.join(partials, Size(tile), layout_.size, totals + offset);
       });
     }
     Finish(head, rows, totals);
   }
 
-  void RunBySpan(Call& call, const AttentionPlan& plan, Range spans,
-                 HeadRow* queries, HeadTotal* totals, HeadRow* parts) const {
+  void RunBySplit(Call& call, const AttentionPlan& plan, Range splits,
+                  HeadRow* queries, HeadTotal* totals,
+                  HeadRow* partials) const {
     for (int64_t head = 0; head < layout_.heads; ++head) {
       Start(head, {0, rows_}, queries + head * rows_, totals + head * rows_);
     }
-    const internal::EvenParts rounds(Size(spans),
-                                     CeilDiv(Size(spans), plan.kept_spans));
+    const internal::EvenSplit rounds(Size(splits),
+                                     CeilDiv(Size(splits), plan.kept_splits));
     for (int64_t i = 0; i < rounds.count(); ++i) {
       RunRound(call, plan.workers,
-               {spans.begin + rounds[i].begin, spans.begin + rounds[i].end},
-               /*is_last=*/i + 1 == rounds.count(), queries, totals, parts);
+               {splits.begin + rounds[i].begin, splits.begin + rounds[i].end},
+               /*is_last=*/i + 1 == rounds.count(), queries, totals, partials);
     }
   }
 
-  // Joins `spans` to the totals of every row.
-  void RunRound(Call& call, int workers, Range spans, bool is_last,
+  // Joins `splits` to the totals of every row.
+  void RunRound(Call& call, int workers, Range splits, bool is_last,
                 const HeadRow* queries, HeadTotal* totals,
-                HeadRow* parts) const {
+                HeadRow* partials) const {
     const Range rows = {0, rows_};
     const auto parts_of = [&](int64_t head, int64_t index) {
-      return parts + (head * Size(spans) + index) * rows_;
+      return partials + (head * Size(splits) + index) * rows_;
     };
-    // A task has a run of spans, so that each can prefetch the next.
-    const internal::EvenParts runs(
-        Size(spans), Least(Size(spans), CeilDiv(8 * workers, layout_.heads)));
+    // A task has a run of splits, so that each can prefetch the next.
+    const internal::EvenSplit runs(
+        Size(splits), Least(Size(splits), CeilDiv(8 * workers, layout_.heads)));
     call.Run(workers, layout_.heads * runs.count(),
              [&](int /*worker*/, int64_t task) {
                const int64_t head = task / runs.count();
                const Range run = runs[task % runs.count()];
                for (int64_t i = run.begin; i < run.end; ++i) {
-                 const int64_t span = spans.begin + i;
+                 const int64_t split = splits.begin + i;
                  const Float16* const next =
-                     SpanAt(head, i + 1 < run.end ? span + 1 : span);
+                     SplitAt(head, i + 1 < run.end ? split + 1 : split);
                  ForEachTile(rows, [&](int64_t offset, Range tile) {
-                   AttendTile(head, span, offset == 0 ? next : nullptr, tile,
+                   AttendTile(head, split, offset == 0 ? next : nullptr, tile,
                               queries + head * rows_ + offset,
                               parts_of(head, i) + offset);
                  });
                }
              });
     const int64_t all_rows = layout_.heads * rows_;
-    call.Run(call.Workers(static_cast<double>(all_rows * Size(spans)) *
+    call.Run(call.Workers(static_cast<double>(all_rows * Size(splits)) *
                           static_cast<double>(layout_.size)),
              all_rows, [&](int /*worker*/, int64_t task) {
                const int64_t head = task / rows_;
                const int64_t row = task % rows_;
                HeadTotal* const total = totals + task;
-               for (int64_t i = 0; i < Size(spans); ++i) {
+               for (int64_t i = 0; i < Size(splits); ++i) {
                  kernels_.join(parts_of(head, i) + row, 1, layout_.size, total);
                }
                if (is_last) Finish(head, {row, row + 1}, total);
@@ -242,15 +242,15 @@ class Attention {
   }
 
   // Past the last head comes the first again.
-  const Float16* SpanAt(int64_t head, int64_t span) const {
-    return cache_ + span * layout_.span_stride +
+  const Float16* SplitAt(int64_t head, int64_t split) const {
+    return cache_ + split * layout_.split_stride +
            (head < layout_.heads ? head : 0) * layout_.head_stride;
   }
 
   // Calls body(how far it is from the first row, tile).
   template <typename Body>
   void ForEachTile(Range rows, const Body& body) const {
-    const internal::EvenParts tiles(Size(rows),
+    const internal::EvenSplit tiles(Size(rows),
                                     CeilDiv(Size(rows), kernels_.tile_rows));
     for (int64_t t = 0; t < tiles.count(); ++t) {
       const Range tile = tiles[t];
@@ -279,19 +279,19 @@ class Attention {
     });
   }
 
-  void AttendTile(int64_t head, int64_t span, const Float16* next, Range rows,
-                  const HeadRow* queries, HeadRow* parts) const {
-    const int64_t first = span * kSpanKeys;
+  void AttendTile(int64_t head, int64_t split, const Float16* next, Range rows,
+                  const HeadRow* queries, HeadRow* partials) const {
+    const int64_t first = split * kSplitKeys;
     Range keys[kMostTileRows];
     ForEachRow(rows, [&](int64_t r, int64_t token, int64_t /*member*/) {
       const Range seen =
-          Intersection(mask_.KeysOf(token), {first, first + kSpanKeys});
+          Intersection(mask_.KeysOf(token), {first, first + kSplitKeys});
       keys[r] = Size(seen) > 0 ? Range{seen.begin - first, seen.end - first}
                                : Range{0, 0};
     });
     kernels_.attend(layout_,
-                    {SpanAt(head, span), next, static_cast<int>(Size(rows)),
-                     queries, keys, options_.soft_cap.value_or(0), parts});
+                    {SplitAt(head, split), next, static_cast<int>(Size(rows)),
+                     queries, keys, options_.soft_cap.value_or(0), partials});
   }
 
   void Finish(int64_t head, Range rows, const HeadTotal* totals) const {
@@ -354,7 +354,7 @@ absl::StatusOr<size_t> AttentionScratchBytes(int64_t rows, int64_t query_heads,
       internal::CheckSizes("queries", rows, query_heads * shape.head_size));
   return internal::LentBytes(internal::MostScratch(
       {shape.heads, shape.head_size, rows, query_heads / shape.heads,
-       shape.capacity, CeilDiv(shape.capacity, kSpanKeys)},
+       shape.capacity, CeilDiv(shape.capacity, kSplitKeys)},
       internal::Concurrency(context)));
 }
 

@@ -194,16 +194,16 @@ Problem WithScores(int64_t keys, const Score& score, const Value& value) {
   return problem;
 }
 
-// Each other term, or each other span, is just under half an ulp of the first.
+// Each other term, or each other split, is just under half an ulp of the first.
 TEST_P(AttentionTest, ADominantKeyDoesNotSwallowTheOthers) {
   const Problem terms = WithScores(
       256, [](int64_t i) { return i == 0 ? 16.640625f : 0; },
       [](int64_t) { return 1; });
   terms.ExpectRight(terms.Solve(&context_), 1e-5);
-  const Problem spans = WithScores(
+  const Problem splits = WithScores(
       1 << 17, [](int64_t i) { return i == 0 ? 22.1875f : 0; },
       [](int64_t i) { return i == 0; });
-  spans.ExpectRight(spans.Solve(&context_), 1e-6);
+  splits.ExpectRight(splits.Solve(&context_), 1e-6);
 }
 
 TEST_P(AttentionTest, ScoresThatKeepRisingStayAccurate) {
@@ -216,7 +216,7 @@ TEST_P(AttentionTest, ScoresThatKeepRisingStayAccurate) {
   }
 }
 
-// exp(200) is past the range of f32, whichever span the leap comes in.
+// exp(200) is past the range of f32, whichever split the leap comes in.
 TEST_P(AttentionTest, OneScoreFarAboveTheOthersTakesAllTheWeight) {
   for (const int64_t winner : {0, 300, 999}) {
     const Problem leap = WithScores(
@@ -365,7 +365,7 @@ TEST(AttentionScratchTest, DoesNotGrowWithTheKeys) {
   EXPECT_LT(bytes_for(1 << 20), 20 << 20);
 }
 
-TEST_P(AttentionTest, SeveralRoundsOfSpansGiveTheSameBits) {
+TEST_P(AttentionTest, SeveralRoundsOfSplitsGiveTheSameBits) {
   Random random(1);
   const Problem problem(random, 2, 3, {2, 4, 20000});
   Context context = test::ContextFor(GetParam());

@@ -41,12 +41,12 @@ NARROWMM_INLINE void AppendKeys(const float* keys, int64_t stride, int64_t rows,
 inline void Append(const CacheLayout& layout, const float* keys,
                    int64_t key_stride, const float* values,
                    int64_t value_stride, int64_t rows, int64_t first,
-                   Float16* span) {
+                   Float16* split) {
   const int64_t size = layout.size;
   for (int64_t r = 0, count = 0; r < rows; r += count) {
     const int64_t key = first + r;
     count = Least(kLanes - key % kLanes, rows - r);
-    Float16* const to = span +
+    Float16* const to = split +
                         key / kLineHalves * kLineHalves * layout.padded_size +
                         key % kLineHalves;
     if (count == kLanes) {
@@ -56,9 +56,9 @@ inline void Append(const CacheLayout& layout, const float* keys,
     }
   }
   for (int64_t r = 0; r < rows; ++r) {
-    Float16* const line = span + layout.values_at + (first + r) * kLineHalves;
+    Float16* const line = split + layout.values_at + (first + r) * kLineHalves;
     ForEachVector(size, [&](int64_t i, int64_t count) NARROWMM_LAMBDA {
-      Store(line + i / kLineHalves * kLineHalves * kSpanKeys + i % kLineHalves,
+      Store(line + i / kLineHalves * kLineHalves * kSplitKeys + i % kLineHalves,
             Load(values + r * value_stride + i, count));
     });
   }
@@ -77,12 +77,12 @@ inline void Start(const float* query, int64_t size, float scale, float sink,
 }
 
 // Turns each row's scores into the terms of its softmax.
-NARROWMM_INLINE void Weigh(const SpanTile& tile, HeadRow* scores) {
+NARROWMM_INLINE void Weigh(const SplitTile& tile, HeadRow* scores) {
   // A loop for each step lets the CPU overlap one row's end with the next.
   const auto for_each_row = [&](auto step) NARROWMM_LAMBDA {
     for (int r = 0; r < tile.rows; ++r) {
       step(scores[r].values + tile.keys[r].begin, Size(tile.keys[r]),
-           tile.parts[r]);
+           tile.partials[r]);
     }
   };
   if (tile.soft_cap != 0) {
@@ -94,23 +94,24 @@ NARROWMM_INLINE void Weigh(const SpanTile& tile, HeadRow* scores) {
       });
     });
   }
-  for_each_row([](float* row, int64_t size, HeadRow& part)
-                   NARROWMM_LAMBDA { part.largest = Largest(row, size); });
-  for_each_row([](float* row, int64_t size, HeadRow& part) NARROWMM_LAMBDA {
-    part.weight =
-        static_cast<float>(SumOfExps<true>(row, size, part.largest, row));
+  for_each_row([](float* row, int64_t size, HeadRow& partial)
+                   NARROWMM_LAMBDA { partial.largest = Largest(row, size); });
+  for_each_row([](float* row, int64_t size, HeadRow& partial) NARROWMM_LAMBDA {
+    partial.weight =
+        static_cast<float>(SumOfExps<true>(row, size, partial.largest, row));
   });
 }
 
 // One chain for each row, over the keys that it sees in `half`. A row may not
 // touch any other value, even with a weight of 0: it might be NaN. So only the
 // keys that all rows see go through the tile.
-inline void SumHalf(const CacheLayout& layout, const SpanTile& tile, Range half,
-                    int64_t lead, const HeadRow* terms, HeadRow* sums) {
+inline void SumHalf(const CacheLayout& layout, const SplitTile& tile,
+                    Range half, int64_t lead, const HeadRow* terms,
+                    HeadRow* sums) {
   const auto add = [&](Range keys, bool accumulates, int first, int rows)
                        NARROWMM_LAMBDA {
-                         Multiply({tile.span + layout.values_at,
-                                   kSpanKeys * kLineHalves,
+                         Multiply({tile.split + layout.values_at,
+                                   kSplitKeys * kLineHalves,
                                    keys,
                                    {0, layout.size},
                                    accumulates,
@@ -140,16 +141,16 @@ inline void SumHalf(const CacheLayout& layout, const SpanTile& tile, Range half,
   }
 }
 
-NARROWMM_INLINE void SumValues(const CacheLayout& layout, const SpanTile& tile,
+NARROWMM_INLINE void SumValues(const CacheLayout& layout, const SplitTile& tile,
                                int64_t lead, const HeadRow* terms) {
-  constexpr int64_t kMiddle = kSpanKeys / 2;
+  constexpr int64_t kMiddle = kSplitKeys / 2;
   HeadRow later[kTileRows];
-  SumHalf(layout, tile, {0, kMiddle}, lead, terms, tile.parts);
-  SumHalf(layout, tile, {kMiddle, kSpanKeys}, lead, terms, later);
+  SumHalf(layout, tile, {0, kMiddle}, lead, terms, tile.partials);
+  SumHalf(layout, tile, {kMiddle, kSplitKeys}, lead, terms, later);
   for (int r = 0; r < tile.rows; ++r) {
     if (tile.keys[r].end <= kMiddle) continue;
     const bool has_both = tile.keys[r].begin < kMiddle;
-    float* const sums = tile.parts[r].values;
+    float* const sums = tile.partials[r].values;
     for (int64_t i = 0; i < layout.size; i += kLanes) {
       Store(sums + i, Load(later[r].values + i) +
                           (has_both ? Load(sums + i) : Splat(0.0f)));
@@ -157,57 +158,57 @@ NARROWMM_INLINE void SumValues(const CacheLayout& layout, const SpanTile& tile,
   }
 }
 
-inline void Attend(const CacheLayout& layout, const SpanTile& tile) {
-  Range any = {kSpanKeys, 0};
+inline void Attend(const CacheLayout& layout, const SplitTile& tile) {
+  Range any = {kSplitKeys, 0};
   for (int r = 0; r < tile.rows; ++r) {
     const Range keys = tile.keys[r];
     if (Size(keys) == 0) continue;
     any = {Least(any.begin, keys.begin), Most(any.end, keys.end)};
   }
-  // The keys fetch the values, and the values the next span's keys.
-  const Float16* const values = tile.span + layout.values_at;
+  // The keys fetch the values, and the values the next split's keys.
+  const Float16* const values = tile.split + layout.values_at;
   const auto lead = [&](const Float16* from, const Float16* to)
                         NARROWMM_LAMBDA -> int64_t {
-    return tile.next_span == nullptr ? 0 : (to - from) * sizeof(Float16);
+    return tile.next_split == nullptr ? 0 : (to - from) * sizeof(Float16);
   };
   HeadRow scores[kTileRows];
-  Multiply({tile.span,
+  Multiply({tile.split,
             layout.padded_size * kLineHalves,
             {0, layout.size},
             any,
             false,
-            lead(tile.span, values)},
+            lead(tile.split, values)},
            tile.rows, tile.queries, scores);
   Weigh(tile, scores);
-  SumValues(layout, tile, lead(values, tile.next_span), scores);
+  SumValues(layout, tile, lead(values, tile.next_split), scores);
 }
 
 // The compiler vectorizes the loops in f64, here and in Finish.
-NARROWMM_INLINE void JoinRow(const HeadRow& part, int64_t size,
+NARROWMM_INLINE void JoinRow(const HeadRow& partial, int64_t size,
                              HeadTotal& total) {
   if (total.weight == 0) {
-    for (int64_t i = 0; i < size; ++i) total.values[i] = part.values[i];
-    total.weight = part.weight;
-    total.level = part.largest;
+    for (int64_t i = 0; i < size; ++i) total.values[i] = partial.values[i];
+    total.weight = partial.weight;
+    total.level = partial.largest;
     return;
   }
-  const float rise = part.largest - total.level;
+  const float rise = partial.largest - total.level;
   const bool moves = rise > kMostRise;
   float factor[kLanes];
   Store(factor, Exp(Splat(moves ? -rise : rise)));
   const double kept = moves ? factor[0] : 1;
   const double added = moves ? 1 : factor[0];
   for (int64_t i = 0; i < size; ++i) {
-    total.values[i] = total.values[i] * kept + part.values[i] * added;
+    total.values[i] = total.values[i] * kept + partial.values[i] * added;
   }
-  total.weight = total.weight * kept + part.weight * added;
-  if (moves) total.level = part.largest;
+  total.weight = total.weight * kept + partial.weight * added;
+  if (moves) total.level = partial.largest;
 }
 
-inline void Join(const HeadRow* parts, int rows, int64_t size,
+inline void Join(const HeadRow* partials, int rows, int64_t size,
                  HeadTotal* totals) {
   for (int r = 0; r < rows; ++r) {
-    if (parts[r].weight != 0) JoinRow(parts[r], size, totals[r]);
+    if (partials[r].weight != 0) JoinRow(partials[r], size, totals[r]);
   }
 }
 

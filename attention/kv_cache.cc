@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "narrowmm/attention/kernel.h"
+#include "narrowmm/base/status.h"
 #include "narrowmm/internal/runtime/call.h"
-#include "narrowmm/internal/runtime/status.h"
 #include "narrowmm/internal/runtime/validate.h"
 
 namespace narrowmm {
@@ -18,16 +18,15 @@ using internal::AttentionKernels;
 using internal::CacheLayout;
 using internal::CeilDiv;
 using internal::Intersection;
-using internal::Invalid;
 using internal::kLineHalves;
-using internal::kSpanKeys;
+using internal::kSplitKeys;
 using internal::Range;
 
-static_assert(kMaxHeadSize <= kSpanKeys, "a HeadRow holds either");
+static_assert(kMaxHeadSize <= kSplitKeys, "a HeadRow holds either");
 
 size_t BytesOf(const KvShape& shape, int64_t tokens) {
-  return CeilDiv(tokens, kSpanKeys) *
-         CacheLayout(shape.heads, shape.head_size).span_stride *
+  return CeilDiv(tokens, kSplitKeys) *
+         CacheLayout(shape.heads, shape.head_size).split_stride *
          sizeof(Float16);
 }
 
@@ -50,9 +49,9 @@ absl::Status CheckFits(const char* name, MatrixView<const float> values,
   return absl::OkStatus();
 }
 
-Float16* SpanAt(std::byte* cache, const CacheLayout& layout, int64_t span,
-                int64_t head) {
-  return reinterpret_cast<Float16*>(cache) + span * layout.span_stride +
+Float16* SplitAt(std::byte* cache, const CacheLayout& layout, int64_t split,
+                 int64_t head) {
+  return reinterpret_cast<Float16*>(cache) + split * layout.split_stride +
          head * layout.head_stride;
 }
 
@@ -72,20 +71,20 @@ void Erase(Float16* panel, Range lines, Range lanes) {
 }
 
 // Erases some elements of some tokens' keys and values, in every head of a
-// span.
-void Erase(std::byte* cache, const CacheLayout& layout, int64_t span,
+// split.
+void Erase(std::byte* cache, const CacheLayout& layout, int64_t split,
            Range tokens, Range elements) {
   const auto lanes = [](Range range, int64_t first) {
     return Intersection({range.begin - first, range.end - first},
                         {0, kLineHalves});
   };
   for (int64_t head = 0; head < layout.heads; ++head) {
-    Float16* const keys = SpanAt(cache, layout, span, head);
-    for (int64_t i = 0; i < kSpanKeys; i += kLineHalves) {
+    Float16* const keys = SplitAt(cache, layout, split, head);
+    for (int64_t i = 0; i < kSplitKeys; i += kLineHalves) {
       Erase(keys + i * layout.padded_size, elements, lanes(tokens, i));
     }
     for (int64_t i = 0; i < layout.padded_size; i += kLineHalves) {
-      Erase(keys + layout.values_at + i * kSpanKeys, tokens,
+      Erase(keys + layout.values_at + i * kSplitKeys, tokens,
             lanes(elements, i));
     }
   }
@@ -131,13 +130,13 @@ absl::StatusOr<KvCache> KvCache::View(const KvShape& shape,
   // The bytes that 0.2.0 gave have anything in their gaps.
   const CacheLayout layout(shape.heads, shape.head_size);
   const Range padding = {layout.size, layout.padded_size};
-  cache.clean_spans_ = CeilDiv(length, kSpanKeys);
-  for (int64_t i = 0; i < cache.clean_spans_ && Size(padding) > 0; ++i) {
-    Erase(cache.data_, layout, i, {0, kSpanKeys}, padding);
+  cache.clean_splits_ = CeilDiv(length, kSplitKeys);
+  for (int64_t i = 0; i < cache.clean_splits_ && Size(padding) > 0; ++i) {
+    Erase(cache.data_, layout, i, {0, kSplitKeys}, padding);
   }
-  if (length % kSpanKeys != 0) {
-    Erase(cache.data_, layout, length / kSpanKeys,
-          {length % kSpanKeys, kSpanKeys}, {0, layout.padded_size});
+  if (length % kSplitKeys != 0) {
+    Erase(cache.data_, layout, length / kSplitKeys,
+          {length % kSplitKeys, kSplitKeys}, {0, layout.padded_size});
   }
   return cache;
 }
@@ -145,7 +144,7 @@ absl::StatusOr<KvCache> KvCache::View(const KvShape& shape,
 KvCache& KvCache::operator=(KvCache&& other) noexcept {
   shape_ = std::exchange(other.shape_, {});
   length_ = std::exchange(other.length_, 0);
-  clean_spans_ = std::exchange(other.clean_spans_, 0);
+  clean_splits_ = std::exchange(other.clean_splits_, 0);
   data_ = std::exchange(other.data_, nullptr);
   own_ = std::exchange(other.own_, {});
   return *this;
@@ -176,27 +175,27 @@ absl::Status KvCache::Append(MatrixView<const float> keys,
   NARROWMM_RETURN_IF_ERROR(CheckFits("value", values, *kernels));
 
   const CacheLayout layout(shape_.heads, size);
-  const int64_t first_span = tokens.begin / kSpanKeys;
-  const int64_t spans = CeilDiv(tokens.end, kSpanKeys) - first_span;
+  const int64_t first_split = tokens.begin / kSplitKeys;
+  const int64_t splits = CeilDiv(tokens.end, kSplitKeys) - first_split;
   call.Run(call.Workers(static_cast<double>(keys.rows() * cols)),
-           spans * layout.heads, [&](int /*worker*/, int64_t task) {
-             const int64_t span = first_span + task / layout.heads;
+           splits * layout.heads, [&](int /*worker*/, int64_t task) {
+             const int64_t split = first_split + task / layout.heads;
              const int64_t head = task % layout.heads;
              const Range own = Intersection(
-                 tokens, {span * kSpanKeys, (span + 1) * kSpanKeys});
+                 tokens, {split * kSplitKeys, (split + 1) * kSplitKeys});
              const int64_t row = own.begin - tokens.begin;
-             Float16* const to = SpanAt(data_, layout, span, head);
+             Float16* const to = SplitAt(data_, layout, split, head);
              const bool has_gaps =
-                 Size(own) < kSpanKeys || size < layout.padded_size;
-             if (has_gaps && span >= clean_spans_) {
+                 Size(own) < kSplitKeys || size < layout.padded_size;
+             if (has_gaps && split >= clean_splits_) {
                std::memset(to, 0, layout.head_stride * sizeof(Float16));
              }
              kernels->append(layout, &keys(row, head * size), keys.stride(),
                              &values(row, head * size), values.stride(),
-                             Size(own), own.begin % kSpanKeys, to);
+                             Size(own), own.begin % kSplitKeys, to);
            });
   length_ = tokens.end;
-  clean_spans_ = std::max(clean_spans_, first_span + spans);
+  clean_splits_ = std::max(clean_splits_, first_split + splits);
   return absl::OkStatus();
 }
 
@@ -204,15 +203,15 @@ absl::Status KvCache::Truncate(int64_t length) {
   NARROWMM_RETURN_IF_ERROR(BytesFor(shape_).status());
   NARROWMM_RETURN_IF_ERROR(CheckRange("new length", length, 0, length_));
   if (length == length_) return absl::OkStatus();
-  // Later spans are erased when a token enters them again.
-  const int64_t span = length / kSpanKeys;
+  // Later splits are erased when a token enters them again.
+  const int64_t split = length / kSplitKeys;
   const CacheLayout layout(shape_.heads, shape_.head_size);
   // Whole lines take less time, and past the tokens they are zeros already.
   const int64_t end =
-      internal::RoundUp(length_, kLineHalves) - span * kSpanKeys;
-  Erase(data_, layout, span, {length % kSpanKeys, std::min(end, kSpanKeys)},
+      internal::RoundUp(length_, kLineHalves) - split * kSplitKeys;
+  Erase(data_, layout, split, {length % kSplitKeys, std::min(end, kSplitKeys)},
         {0, layout.padded_size});
-  clean_spans_ = span + 1;
+  clean_splits_ = split + 1;
   length_ = length;
   return absl::OkStatus();
 }
@@ -223,7 +222,7 @@ absl::Status KvCache::Reserve(int64_t capacity) {
       KvCache larger, Allocate({shape_.heads, shape_.head_size, capacity}));
   std::copy_n(data_, bytes().size(), larger.data_);
   larger.length_ = length_;
-  larger.clean_spans_ = CeilDiv(length_, kSpanKeys);
+  larger.clean_splits_ = CeilDiv(length_, kSplitKeys);
   *this = std::move(larger);
   return absl::OkStatus();
 }

@@ -74,8 +74,8 @@ class KvCache {
  private:
   KvShape shape_;
   int64_t length_ = 0;
-  // So many spans from the start hold only tokens and zeros.
-  int64_t clean_spans_ = 0;
+  // So many splits from the start hold only tokens and zeros.
+  int64_t clean_splits_ = 0;
   std::byte* data_ = nullptr;
   internal::Buffer own_;
 };

@@ -41,10 +41,10 @@ Halves Documented(const KvShape& shape, MatrixView<const float> keys,
       const int64_t t = token % 256;
       const int64_t i = c % shape.head_size;
       const int64_t head = token / 256 * shape.heads + c / shape.head_size;
-      uint16_t* const span = &all[head * 2 * 256 * padded];
-      span[(t / 32 * padded + i) * 32 + t % 32] =
+      uint16_t* const split = &all[head * 2 * 256 * padded];
+      split[(t / 32 * padded + i) * 32 + t % 32] =
           test::NearestFloat16(keys(token, c)).bits;
-      span[256 * padded + (i / 32 * 256 + t) * 32 + i % 32] =
+      split[256 * padded + (i / 32 * 256 + t) * 32 + i % 32] =
           test::NearestFloat16(values(token, c)).bits;
     }
   }

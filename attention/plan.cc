@@ -9,23 +9,23 @@
 namespace narrowmm::internal {
 namespace {
 
-// A block's queries and totals stay in L2 beside a span.
+// A block's queries and totals stay in L2 beside a split.
 constexpr int64_t kMostBlockRows = 8 * kMostTileRows;
 // With fewer, a worker that is slow or has the long rows keeps the rest
 // waiting.
 constexpr int64_t kTasksPerWorker = 4;
 
-// Going by span keeps a part for each row and span, so its rows are bounded.
-// These are enough to check a few drafted tokens.
-int64_t MostTokensBySpan(const AttentionSize& size) {
+// Going by split keeps a partial for each row and split, so its rows are
+// bounded. These are enough to check a few drafted tokens.
+int64_t MostTokensBySplit(const AttentionSize& size) {
   constexpr int64_t kMostRows = 32;
   return Most(1, kMostRows / size.group);
 }
 
 // Each worker then reads megabytes between two barriers.
-int64_t KeptSpans(const AttentionSize& size, int workers) {
-  constexpr int64_t kSpansPerWorker = 32;
-  return Least(size.spans, CeilDiv(kSpansPerWorker * workers, size.heads));
+int64_t KeptSplits(const AttentionSize& size, int workers) {
+  constexpr int64_t kSplitsPerWorker = 32;
+  return Least(size.splits, CeilDiv(kSplitsPerWorker * workers, size.heads));
 }
 
 }  // namespace
@@ -38,32 +38,32 @@ AttentionPlan PlanAttention(const AttentionSize& size, int concurrency) {
                        static_cast<double>(size.keys * size.head_size));
   if (workers == 1) return {1, Least(rows, kMostBlockRows)};
   const int64_t blocks = CeilDiv(kTasksPerWorker * workers, size.heads);
-  if (blocks > 1 && size.spans > 1 && size.tokens <= MostTokensBySpan(size)) {
-    return {workers, rows, KeptSpans(size, workers)};
+  if (blocks > 1 && size.splits > 1 && size.tokens <= MostTokensBySplit(size)) {
+    return {workers, rows, KeptSplits(size, workers)};
   }
   const int64_t even = RoundUp(CeilDiv(rows, blocks), kMostTileRows);
   return {workers, std::min({even, rows, kMostBlockRows})};
 }
 
 int64_t RowsInScratch(const AttentionPlan& plan, const AttentionSize& size) {
-  return plan.block_rows * (plan.kept_spans > 0 ? size.heads : plan.workers);
+  return plan.block_rows * (plan.kept_splits > 0 ? size.heads : plan.workers);
 }
 
 size_t ScratchOf(const AttentionPlan& plan, const AttentionSize& size) {
   return RowsInScratch(plan, size) *
-         (sizeof(HeadTotal) + (1 + plan.kept_spans) * sizeof(HeadRow));
+         (sizeof(HeadTotal) + (1 + plan.kept_splits) * sizeof(HeadRow));
 }
 
 size_t MostScratch(const AttentionSize& size, int concurrency) {
   const int workers = std::max(concurrency, 1);
   const int64_t block_rows = Least(size.tokens * size.group, kMostBlockRows);
-  const int64_t span_rows =
+  const int64_t split_rows =
       workers > 1 && size.heads < kTasksPerWorker * workers
-          ? Least(size.tokens, MostTokensBySpan(size)) * size.group
+          ? Least(size.tokens, MostTokensBySplit(size)) * size.group
           : 0;
   return std::max(
       ScratchOf({workers, block_rows}, size),
-      ScratchOf({workers, span_rows, KeptSpans(size, workers)}, size));
+      ScratchOf({workers, split_rows, KeptSplits(size, workers)}, size));
 }
 
 }  // namespace narrowmm::internal

@@ -18,18 +18,18 @@ struct AttentionSize {
   int64_t heads;  // Of the cache.
   int64_t head_size;
   int64_t tokens;
-  int64_t group;  // How many of a token's heads share one of the cache's.
-  int64_t keys;   // From the first to the last that any token sees.
-  int64_t spans;  // Those that these touch.
+  int64_t group;   // How many of a token's heads share one of the cache's.
+  int64_t keys;    // From the first to the last that any token sees.
+  int64_t splits;  // Those that these touch.
 };
 
 struct AttentionPlan {
   int workers;
-  // A task takes a block of one head's rows through all the spans.
+  // A task takes a block of one head's rows through all the splits.
   int64_t block_rows;
-  // Or, where that makes too few tasks, all its rows through a few spans. The
-  // parts of this many spans are then kept, and a second loop joins them.
-  int64_t kept_spans = 0;
+  // Or, where that makes too few tasks, all its rows through a few splits. The
+  // partials of this many splits are then kept, and a second loop joins them.
+  int64_t kept_splits = 0;
 };
 
 AttentionPlan PlanAttention(const AttentionSize& size, int concurrency);
@@ -37,10 +37,10 @@ AttentionPlan PlanAttention(const AttentionSize& size, int concurrency);
 // The rows that have a total and a query in scratch at once.
 int64_t RowsInScratch(const AttentionPlan& plan, const AttentionSize& size);
 
-// Those totals, those queries, and then any parts that are kept.
+// Those totals, those queries, and then any partials that are kept.
 size_t ScratchOf(const AttentionPlan& plan, const AttentionSize& size);
 
-// Enough for any size with no more tokens or spans.
+// Enough for any size with no more tokens or splits.
 size_t MostScratch(const AttentionSize& size, int concurrency);
 
 }  // namespace narrowmm::internal

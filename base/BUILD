@@ -9,13 +9,8 @@ _BASE_HEADERS = [
     "executor.h",
     "float16.h",
     "isa.h",
+    "isa_enum.h",
     "matrix.h",
-]
-
-_PACKED_HEADERS = [
-    "packed.h",
-    "packed_bytes.h",
-    "panels.h",
 ]
 
 # The types that appear in every family's interface.
@@ -32,7 +27,7 @@ narrowmm_library(
 # The bytes of packed weights.
 narrowmm_library(
     name = "packed",
-    hdrs = _PACKED_HEADERS,
+    hdrs = ["packed.h"],
     visibility = ["//visibility:public"],
     deps = [
         ":base",
@@ -41,15 +36,28 @@ narrowmm_library(
 )
 
 narrowmm_library(
+    name = "status",
+    srcs = ["status.cc"],
+    hdrs = ["status.h"],
+    visibility = ["//visibility:public"],
+    deps = [
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+narrowmm_library(
     name = "thread_pool",
     srcs = ["thread_pool.cc"],
     hdrs = ["thread_pool.h"],
     implementation_deps = [
-        "//internal/runtime:budget",
+        "//internal/os:budget",
+        "//internal/os:pages",
+        "//internal/os:thread",
         "//internal/runtime:sizes",
         "@highway//:hwy",
     ],
-    linkopts = ["-pthread"],
     visibility = ["//visibility:public"],
     deps = [":base"],
 )
@@ -57,7 +65,10 @@ narrowmm_library(
 # The bottom layer. //internal/runtime implements it.
 narrowmm_library(
     name = "headers",
-    hdrs = _BASE_HEADERS + _PACKED_HEADERS + ["platform.h"],
+    hdrs = _BASE_HEADERS + [
+        "packed.h",
+        "platform.h",
+    ],
     visibility = ["//internal:__subpackages__"],
     deps = [
         "@abseil-cpp//absl/base:core_headers",
@@ -91,4 +102,9 @@ narrowmm_test(
         ":thread_pool",
         "@abseil-cpp//absl/base",
     ],
+)
+
+narrowmm_test(
+    name = "status_test",
+    deps = [":status"],
 )

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "absl/status/statusor.h"
-#include "narrowmm/base/buffer.h"
 
 namespace narrowmm::internal {
 
@@ -14,12 +13,6 @@ struct Access {
   template <typename Weights>
   static const auto& Packed(const Weights& weights) {
     return weights.packed_;
-  }
-
-  // Hands weights that View made the memory that they refer to.
-  template <typename Weights>
-  static void Own(Weights& weights, Buffer buffer) {
-    weights.packed_.Own(std::move(buffer));
   }
 
   template <typename Weights, typename Contents>

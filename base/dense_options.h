@@ -49,6 +49,12 @@ struct ChannelRange {
 
 // The options that every dense multiplication has. Some families have more.
 struct DenseOptions {
+  // They can stand for any family's options, whose own keep their defaults.
+  template <typename Options, typename = decltype(Options::epilogue)>
+  operator Options() const {  // NOLINT(*-explicit-constructor)
+    return {epilogue, channels};
+  }
+
   Epilogue epilogue = {};
   // All of them unless set.
   std::optional<ChannelRange> channels = std::nullopt;

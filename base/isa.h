@@ -9,21 +9,9 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
-#include "narrowmm/base/platform.h"
+#include "narrowmm/base/isa_enum.h"  // IWYU pragma: export
 
 namespace narrowmm {
-
-// Later releases may add values.
-enum class Isa {
-  kBaseline,     // Runs anywhere: SSE2 on x86-64, NEON on AArch64.
-  kAvx2,         // With FMA, F16C, BMI1 and BMI2.
-  kAvx512,       // F, BW, DQ and VL.
-  kAvx512Vnni,   // The same with VNNI.
-  kAmx,          // The same with AMX-INT8, on Linux. See below.
-  kNeonDot,      // With the dot product, FP16, BF16 and AES extensions.
-  kAvxVnni,      // kAvx2 with AVX-VNNI, the 256-bit dot product.
-  kNeonDotprod,  // With the dot product alone.
-};
 
 // Linux lets a process use AMX only once it has asked, and from then on refuses
 // it a sigaltstack of under about 12 KiB. On a CPU with AMX, the library asks

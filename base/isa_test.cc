@@ -15,6 +15,7 @@ TEST(IsaTest, NamesGoBothWays) {
   for (const Isa isa : AllIsas()) {
     EXPECT_EQ(test::Must(IsaFromName(IsaName(isa))), isa);
   }
+  EXPECT_EQ(test::Must(IsaFromName("neon_dot")), Isa::kNeonDotprod);
   EXPECT_THAT(IsaFromName("mmx\n"), FailsWith("\"mmx\\n\"; the names are"));
 }
 

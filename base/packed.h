@@ -31,7 +31,22 @@ enum class PackedType : uint32_t {
   kFp16 = 5,
   kSparse = 6,
   kBf16 = 7,
+  kF32 = 8,
 };
+
+namespace internal {
+
+// By PackedType, from 1 on: its name, and the versions that its layout has.
+inline constexpr struct {
+  const char* name;
+  uint32_t first_version;
+  uint32_t last_version;
+} kPackedTypes[] = {
+    {"int4", 1, 2}, {"blockwise int8", 1, 2}, {"int8", 1, 2}, {"int16", 1, 1},
+    {"fp16", 1, 1}, {"sparse", 1, 1},         {"bf16", 2, 2}, {"f32", 1, 1},
+};
+
+}  // namespace internal
 
 // Whether `bytes` begins as packed weights do, of any version.
 bool LooksLikePacked(absl::string_view bytes);

@@ -4,22 +4,22 @@
 
 #include "narrowmm/base/thread_pool.h"
 
-#include <pthread.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <atomic>
 #include <condition_variable>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <thread>
 #include <tuple>
 #include <vector>
 
 #include "hwy/cache_control.h"
-#include "narrowmm/internal/runtime/budget.h"
+#include "narrowmm/internal/os/budget.h"
+#include "narrowmm/internal/os/pages.h"
+#include "narrowmm/internal/os/thread.h"
 #include "narrowmm/internal/runtime/sizes.h"
 
 namespace narrowmm {
@@ -75,30 +75,13 @@ class alignas(internal::kCacheLine) WaitingRoom {
 
   // A child of fork has a copy of the room, whose sleepers are gone and whose
   // lock may be held for ever.
-  bool IsForked() const { return getpid() != process_; }
+  bool IsForked() const { return internal::ProcessId() != process_; }
 
  private:
-  const pid_t process_ = getpid();
+  const int64_t process_ = internal::ProcessId();
   std::atomic<int> sleepers_ = 0;
   std::mutex mutex_;
   std::condition_variable changed_;
-};
-
-// Holds address space back, so that threads' stacks cannot take the last of it.
-class Headroom {
- public:
-  Headroom()
-      : start_(mmap(nullptr, kBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
-                    0)) {}
-  ~Headroom() {
-    if (exists()) munmap(start_, kBytes);
-  }
-
-  bool exists() const { return start_ != MAP_FAILED; }
-
- private:
-  static constexpr size_t kBytes = size_t{64} << 20;
-  void* start_;
 };
 
 }  // namespace
@@ -108,23 +91,24 @@ class ThreadPool::State {
   State(int threads, Idle idle) : patience_(ChoosePatience(threads, idle)) {
     if (threads <= 1) return;
     helpers_.reserve(threads - 1);
-    const Headroom headroom;
+    // So that the threads' stacks cannot take the last of the address space.
+    const auto headroom = internal::Mapping::Reserved(size_t{64} << 20);
     const auto help = [](void* state) -> void* {
       static_cast<State*>(state)->Help();
       return nullptr;
     };
-    // Not std::thread, which can only throw if it fails.
-    pthread_t helper;
-    while (headroom.exists() && Concurrency() < threads &&
-           pthread_create(&helper, nullptr, help, this) == 0) {
-      helpers_.push_back(helper);
+    while (headroom.data() != nullptr && Concurrency() < threads) {
+      const std::optional<internal::Thread> helper =
+          internal::Thread::Start(help, this);
+      if (!helper.has_value()) break;
+      helpers_.push_back(*helper);
     }
   }
 
   ~State() {
     stopping_ = true;
     for_tasks_.Wake(Concurrency());
-    for (const pthread_t helper : helpers_) pthread_join(helper, nullptr);
+    for (const internal::Thread& helper : helpers_) helper.Join();
   }
 
   bool IsForked() const { return for_tasks_.IsForked(); }
@@ -166,7 +150,7 @@ class ThreadPool::State {
   }
 
   const Patience patience_;
-  std::vector<pthread_t> helpers_;
+  std::vector<internal::Thread> helpers_;
   std::atomic<bool> busy_ = false;
 
   // Of the tasks from 1 up.

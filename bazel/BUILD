@@ -1,3 +1,6 @@
+load(":defs.bzl", "LIBRARY_COPTS")
+load(":precompiled.bzl", "precompiled_header")
+
 config_setting(
     name = "debug",
     values = {"compilation_mode": "dbg"},
@@ -46,5 +49,26 @@ platform(
     constraint_values = [
         "@platforms//cpu:aarch64",
         "@platforms//os:linux",
+    ],
+)
+
+config_setting(
+    name = "precompile",
+    define_values = {"narrowmm_precompile": "1"},
+    visibility = ["//:__subpackages__"],
+)
+
+precompiled_header(
+    name = "common_headers",
+    src = "common_headers.cc",
+    copts = LIBRARY_COPTS,
+    deps = [
+        "@abseil-cpp//absl/base",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/strings:str_format",
+        "@abseil-cpp//absl/types:span",
     ],
 )

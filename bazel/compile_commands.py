@@ -14,7 +14,11 @@ TARGETS = (
     "//testing:real_data_test",
     "//testing:same_bits_through_c",
 )
-GCC_ONLY_FLAGS = {"-fno-canonical-system-headers"}
+GCC_ONLY_FLAGS = {
+    "-fno-canonical-system-headers",
+    "--param=ggc-min-heapsize=1000000",
+    "-fpch-deps",
+}
 
 
 def bazel(*arguments: str) -> str:
@@ -32,6 +36,9 @@ def main() -> None:
     entries: dict[str, dict[str, object]] = {}
     for action in actions:
         arguments = [a for a in action["arguments"] if a not in GCC_ONLY_FLAGS]
+        if "-include" in arguments:  # Clang cannot read GCC's precompiled header.
+            first = arguments.index("-include")
+            del arguments[first : first + 2]
         position = arguments.index("-c") + 1
         source = arguments[position] = str(ROOT / arguments[position])
         # Kernels are compiled once for each instruction set. The last one stands.

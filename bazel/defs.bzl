@@ -3,6 +3,7 @@
 load("@rules_cc//cc:cc_binary.bzl", "cc_binary")
 load("@rules_cc//cc:cc_library.bzl", "cc_library")
 load("@rules_cc//cc:cc_test.bzl", "cc_test")
+load(":precompiled.bzl", "precompiled_header", "with_precompiled")
 
 VERSION = "0.2.0"
 
@@ -43,6 +44,11 @@ _OPTIMIZE_COPTS = select({
     "//conditions:default": ["-O3"],
 })
 
+LIBRARY_COPTS = _EXACT_COPTS + _OPTIMIZE_COPTS
+
+# A test would take longer to optimize than to run.
+TEST_COPTS = _EXACT_COPTS + ["-Og"]
+
 # With --define=narrowmm_evex=1, avx_vnni is AVX-512's encoding of the same kernels.
 EVEX_STANDS_IN = select({
     Label("//bazel:evex"): ["NARROWMM_EVEX_STANDS_IN"],
@@ -56,12 +62,14 @@ _LAYERS = ["base", "internal"]
 _MAY_DEPEND_ON = {
     "attention": _LAYERS,
     "base": ["internal"],
+    "examples": ["attention", "base", "cli", "formats", "reduce", "rowwise", "testing"],
     "experts": _LAYERS + ["quantize"],
     "formats": _LAYERS + ["gemm_fp16", "gemm_int", "int4_block", "quantize", "spmm"],
     "gemm_fp16": _LAYERS,
     "gemm_int": _LAYERS + ["quantize"],
     "int4_block": _LAYERS + ["quantize"],
     "internal": ["base"],
+    "internal/any_weights": _LAYERS + ["quantize"],
     "internal/blockwise": _LAYERS + ["quantize"],
     "quantize": _LAYERS,
     "reduce": _LAYERS,
@@ -94,22 +102,60 @@ def _by_cpu(sets, describe):
 def _enumerator(kernel_set):
     return "Isa::k" + "".join([word.capitalize() for word in kernel_set.split("_")])
 
-def narrowmm_library(name, copts = [], **kwargs):
+def _set_defines(kernel_set):
+    return [
+        "NARROWMM_SET=" + kernel_set,
+        "NARROWMM_SET_HEADER='\"narrowmm/internal/simd/sets/%s.h\"'" % kernel_set,
+    ] + (EVEX_STANDS_IN if kernel_set == "avx_vnni" else [])
+
+def narrowmm_library(name, copts = [], implementation_deps = [], common_headers = "//bazel:common_headers", **kwargs):
     """A cc_library whose headers are included as "narrowmm/<package>/<file>".
 
     Args:
       name: The target's name.
       copts: Flags to add to the project's own.
+      implementation_deps: As for cc_library.
+      common_headers: The precompiled_header for its sources, or None.
       **kwargs: Passed to cc_library.
     """
-    for attribute in ["deps", "implementation_deps"]:
-        _check_direction(name, kwargs.get(attribute, []))
+    _check_direction(name, kwargs.get("deps", []))
+    _check_direction(name, implementation_deps)
+    if common_headers and "srcs" in kwargs:
+        precompiled = with_precompiled(common_headers)
+        copts = copts + precompiled.copts
+        implementation_deps = implementation_deps + precompiled.deps
     cc_library(
         name = name,
-        copts = _EXACT_COPTS + _OPTIMIZE_COPTS + copts,
+        copts = LIBRARY_COPTS + copts,
+        implementation_deps = implementation_deps,
         include_prefix = ("narrowmm/" + native.package_name()).rstrip("/"),
         **kwargs
     )
+
+def narrowmm_test_library(name, **kwargs):
+    """A narrowmm_library that is compiled as the tests are.
+
+    Args:
+      name: The target's name.
+      **kwargs: Passed to narrowmm_library.
+    """
+    narrowmm_library(name = name, testonly = True, copts = TEST_COPTS, common_headers = "//testing:common_headers", **kwargs)
+
+def narrowmm_kernel_headers(name, deps):
+    """Precompiles `name`.cc for each instruction set, as `name`_avx512 and so on.
+
+    Args:
+      name: The name of the source.
+      deps: What it includes.
+    """
+    for kernel_set in _KERNEL_SETS:
+        precompiled_header(
+            name = "%s_%s" % (name, kernel_set),
+            src = name + ".cc",
+            copts = LIBRARY_COPTS + _REAL_STACK,
+            local_defines = _set_defines(kernel_set),
+            deps = deps,
+        )
 
 def narrowmm_kernels(name, table, deps, sets = VECTOR_SETS, visibility = None):
     """Compiles `name`.cc once for each instruction set, and indexes the results.
@@ -129,11 +175,10 @@ def narrowmm_kernels(name, table, deps, sets = VECTOR_SETS, visibility = None):
         narrowmm_library(
             name = "%s_%s" % (name, kernel_set),
             srcs = _by_cpu([kernel_set], lambda found: [name + ".cc"] if found else []),
+            # Too few sources are for AMX to repay it.
+            common_headers = None if kernel_set == "amx" else "//internal/simd:common_headers_" + kernel_set,
             copts = _REAL_STACK,
-            local_defines = [
-                "NARROWMM_SET=" + kernel_set,
-                "NARROWMM_SET_HEADER='\"narrowmm/internal/simd/sets/%s.h\"'" % kernel_set,
-            ] + (EVEX_STANDS_IN if kernel_set == "avx_vnni" else []),
+            local_defines = _set_defines(kernel_set),
             implementation_deps = deps + [Label("//internal/simd")],
             linkstatic = True,
             visibility = ["//visibility:private"],
@@ -142,6 +187,7 @@ def narrowmm_kernels(name, table, deps, sets = VECTOR_SETS, visibility = None):
     narrowmm_library(
         name = name,
         srcs = [Label("//internal/runtime:kernel_index.cc")],
+        common_headers = None,
         local_defines = ["NARROWMM_KERNELS=" + table] + _by_cpu(
             sets,
             lambda found: ["NARROWMM_BUILT_SETS=" + ",".join([_enumerator(s) for s in found])],
@@ -178,11 +224,12 @@ def narrowmm_test(name, deps, srcs = [], **kwargs):
       srcs: Further sources.
       **kwargs: Passed to cc_test.
     """
+    precompiled = with_precompiled("//testing:common_headers")
     cc_test(
         name = name,
         srcs = [name + ".cc"] + srcs,
-        copts = _EXACT_COPTS,
-        deps = deps + ["@googletest//:gtest_main"],
+        copts = TEST_COPTS + precompiled.copts,
+        deps = deps + ["@googletest//:gtest_main"] + precompiled.deps,
         **kwargs
     )
 

@@ -13,6 +13,7 @@ narrowmm_library(
         ":kernel",
         ":kernels",
         "//base",
+        "//internal/os:cpu_name",
         "//internal/runtime",
         "//internal/runtime:timing",
     ],
@@ -80,6 +81,7 @@ cc_binary(
         "//experts",
         "//formats:file",
         "//formats:sparse",
+        "//internal/os:cpu_name",
         "//internal/runtime:timing",
         "//testing:dense_formats",
         "//testing:task_probe",
@@ -94,6 +96,7 @@ cc_binary(
     testonly = True,
     srcs = ["select_benchmark.cc"],
     deps = [
+        "//internal/os:cpu_name",
         "//internal/runtime:timing",
         "//testing:dense_formats",
         "@abseil-cpp//absl/strings:str_format",

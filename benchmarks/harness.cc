@@ -13,6 +13,7 @@
 #include "absl/strings/str_split.h"
 #include "benchmark/benchmark.h"
 #include "narrowmm/base/thread_pool.h"
+#include "narrowmm/internal/os/cpu_name.h"
 
 ABSL_FLAG(std::string, isa, "",
           "The instruction set; the best one by default.");
@@ -110,7 +111,7 @@ std::vector<std::vector<int64_t>> ChosenShapes() {
 int main(int argc, char** argv) {
   benchmark::Initialize(&argc, argv);
   absl::ParseCommandLine(argc, argv);
-  benchmark::AddCustomContext("cpu", narrowmm::bench::CpuName());
+  benchmark::AddCustomContext("cpu", narrowmm::internal::CpuName());
   benchmark::AddCustomContext(
       "isa", std::string(IsaName(narrowmm::bench::ChosenIsa())));
   narrowmm::bench::AddJobs();

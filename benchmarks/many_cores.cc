@@ -24,6 +24,7 @@
 #include "narrowmm/experts/experts.h"
 #include "narrowmm/formats/file.h"
 #include "narrowmm/formats/sparse.h"
+#include "narrowmm/internal/os/cpu_name.h"
 #include "narrowmm/internal/runtime/owned_matrix.h"
 #include "narrowmm/internal/runtime/timing.h"
 #include "narrowmm/testing/dense_formats.h"
@@ -187,8 +188,8 @@ OwnedCsr WithOneFullRow(int32_t nodes) {
 
 void SimulateAll() {
   absl::PrintF("%s, %s. Shared bandwidth is ignored.\n%-44s %5s %12s %10s\n",
-               CpuName(), IsaName(BestIsa()), "", "cores", "one core, us",
-               "efficiency");
+               internal::CpuName(), IsaName(BestIsa()), "", "cores",
+               "one core, us", "efficiency");
   const std::vector<test::DenseFormat> formats = test::AllDenseFormats();
   for (const auto& format : formats) SimulateDense(format, 512, 4096, 4096, 64);
   for (const auto& format : formats) SimulateDense(format, 1, 4096, 14336, 32);

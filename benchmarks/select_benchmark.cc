@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "absl/strings/str_format.h"
+#include "narrowmm/internal/os/cpu_name.h"
 #include "narrowmm/internal/runtime/timing.h"
 #include "narrowmm/testing/dense_formats.h"
 
@@ -47,7 +48,7 @@ void Measure(const test::DenseFormat& format) {
 
 int main() {
   absl::PrintF("%s. Selecting 2,000 of 49,152 channels at K = 512:\n",
-               narrowmm::bench::CpuName());
+               narrowmm::internal::CpuName());
   for (const auto& format : narrowmm::test::AllDenseFormats()) {
     narrowmm::bench::Measure(format);
   }

@@ -27,10 +27,12 @@ narrowmm_library(
         ":private_headers",
         "//base:packed",
         "//base:thread_pool",
+        "//formats:dense_import",
+        "//formats:format_table",
         "//formats:matmul_nbits",
         "//formats:sparse",
+        "//internal/os:thread",
     ],
-    linkopts = ["-pthread"],
     local_defines = ["NARROWMM_VERSION='\"%s\"'" % VERSION],
     visibility = ["//visibility:public"],
     alwayslink = True,
@@ -41,6 +43,7 @@ narrowmm_library(
     hdrs = [
         "boundary.h",
         "handles.h",
+        "import_options.h",
         "matmul_options.h",
         "open_files.h",
         "operands.h",
@@ -75,6 +78,7 @@ standalone_binary(
 narrowmm_library(
     name = "static_tls",
     srcs = ["static_tls.cc"],
+    common_headers = None,  # They were compiled with other flags.
     # AArch64 uses descriptors by default.
     copts = select({
         "@platforms//cpu:x86_64": ["-mtls-dialect=gnu2"],
@@ -123,6 +127,7 @@ narrowmm_test(
     data = ["//testing:golden_files"],
     deps = [
         ":c",
+        "//formats:dense_weights",
         "//formats:file",
         "//testing",
         "//testing:c_support",

@@ -1,11 +1,11 @@
 #include "narrowmm/c/boundary.h"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <cstddef>
 #include <cstdlib>
 #include <cstring>
+
+#include "narrowmm/internal/os/thread.h"
 
 namespace narrowmm::c {
 namespace {
@@ -15,21 +15,8 @@ constexpr size_t kMessageBytes = 1024;
 // Only a pointer, for the reason in static_tls.cc.
 thread_local const char* last_error = "";
 
-// The calling thread's, or null if there is no memory for it.
-char* MessageBuffer() {
-  static pthread_key_t key;
-  static const bool has_key = pthread_key_create(&key, std::free) == 0;
-  if (!has_key) return nullptr;
-  void* buffer = pthread_getspecific(key);
-  if (buffer != nullptr) return static_cast<char*>(buffer);
-  buffer = std::malloc(kMessageBytes);
-  if (pthread_setspecific(key, buffer) == 0) return static_cast<char*>(buffer);
-  std::free(buffer);
-  return nullptr;
-}
-
 void KeepMessage(absl::string_view message) {
-  char* const buffer = MessageBuffer();
+  char* const buffer = internal::ThreadBuffer<kMessageBytes>();
   last_error = buffer != nullptr ? buffer : kOutOfMemory;
   if (buffer == nullptr) return;
   size_t size = std::min(message.size(), kMessageBytes - 1);

@@ -11,12 +11,10 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
+#include "narrowmm/base/status.h"
 #include "narrowmm/c/narrowmm.h"
-#include "narrowmm/internal/runtime/status.h"
 
 namespace narrowmm::c {
-
-using internal::Invalid;
 
 inline constexpr char kOutOfMemory[] = "cannot allocate enough memory";
 

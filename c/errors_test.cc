@@ -128,7 +128,7 @@ TEST_F(ErrorsTest, AWrongMatrixIsNamedAndLeavesTheOutput) {
   EXPECT_THAT(Multiply({data, NARROWMM_F32, INT64_MAX, 8, INT64_MAX}),
               IsRefusedFor("x "));
   EXPECT_THAT(Multiply({data, NARROWMM_I8, 2, 8, 0}),
-              IsRefusedFor("x has the type I8, and here must be F32"));
+              IsRefusedFor("x can be int8 or uint8 only for int8 weights"));
   EXPECT_THAT(Multiply({data, 0, 2, 8, 0}), IsRefusedFor("x has the type 0"));
   EXPECT_THAT(y_.values(), Each(-1));
 }

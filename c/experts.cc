@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 #include <vector>
 
 #include "narrowmm/c/boundary.h"
@@ -23,7 +24,10 @@ absl::Status Multiply(const absl::StatusOr<Rows>& x,
   NARROWMM_ASSIGN_OR_RETURN(const auto indices,
                             ViewOf<const int32_t>("chosen", chosen));
   NARROWMM_ASSIGN_OR_RETURN(const auto out, ViewOf<float>("y", y));
-  NARROWMM_ASSIGN_OR_RETURN(const auto own, DenseOptionsOf(options));
+  NARROWMM_ASSIGN_OR_RETURN(const auto own,
+                            std::is_same_v<Rows, QuantizedActivations>
+                                ? OptionsForBlocks(options)
+                                : OptionsOf(options));
   return MatMulExperts(*x, experts->value, indices, out, own, ValueOf(context));
 }
 
@@ -38,9 +42,7 @@ narrowmm_status narrowmm_experts_create(const narrowmm_weights* const* weights,
     NARROWMM_RETURN_IF_ERROR(SpanOf("weights", weights, count).status());
     std::vector<DenseWeights> views(count);
     for (size_t i = 0; i < count; ++i) {
-      if (weights[i] == nullptr) continue;
-      NARROWMM_ASSIGN_OR_RETURN(views[i],
-                                DenseWeights::View(weights[i]->value.bytes()));
+      if (weights[i] != nullptr) views[i] = weights[i]->value;
     }
     return views;
   });
@@ -86,7 +88,7 @@ narrowmm_status narrowmm_experts_scratch_bytes(
     size_t* bytes) {
   return Store("bytes", bytes, [&]() -> absl::StatusOr<size_t> {
     NARROWMM_RETURN_IF_ERROR(NotNull("experts", experts));
-    NARROWMM_ASSIGN_OR_RETURN(const auto own, DenseOptionsOf(options));
+    NARROWMM_ASSIGN_OR_RETURN(const auto own, OptionsOf(options));
     return ExpertsScratchBytes(rows, experts->value, own, ValueOf(context));
   });
 }

@@ -3,6 +3,7 @@
 
 #include "narrowmm/c/boundary.h"
 #include "narrowmm/c/handles.h"
+#include "narrowmm/c/import_options.h"
 #include "narrowmm/c/open_files.h"
 
 namespace narrowmm::c {
@@ -19,8 +20,9 @@ auto ByName(Member member, const narrowmm_file* file, const char* name,
     -> decltype((file->value.*member)(name, {}, nullptr)) {
   NARROWMM_RETURN_IF_ERROR(NotNull("file", file));
   NARROWMM_RETURN_IF_ERROR(NotNull("name", name));
-  NARROWMM_RETURN_IF_ERROR(ReadOptions(options).status());
-  return (file->value.*member)(name, {}, ValueOf(context));
+  NARROWMM_ASSIGN_OR_RETURN(const ImportOptions given,
+                            ReadImportOptions(options));
+  return (file->value.*member)(name, given, ValueOf(context));
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include "narrowmm/c/boundary.h"
 #include "narrowmm/c/handles.h"
+#include "narrowmm/c/import_options.h"
 #include "narrowmm/c/open_files.h"
 #include "narrowmm/c/operands.h"
 #include "narrowmm/formats/importer.h"
@@ -17,7 +18,8 @@ template <typename Use>
 auto WithTensor(const narrowmm_tensor& tensor,
                 const narrowmm_import_options* options, const Use& use)
     -> decltype(use(Tensor(), ImportOptions())) {
-  NARROWMM_RETURN_IF_ERROR(ReadOptions(options).status());
+  NARROWMM_ASSIGN_OR_RETURN(const ImportOptions given,
+                            ReadImportOptions(options));
   NARROWMM_RETURN_IF_ERROR(NotNull("the tensor's type", tensor.type));
   NARROWMM_ASSIGN_OR_RETURN(
       const auto shape,
@@ -29,7 +31,7 @@ auto WithTensor(const narrowmm_tensor& tensor,
                 tensor.column_major != 0,
                 data};
   Recognize(own);
-  return use(own, ImportOptions());
+  return use(own, given);
 }
 
 }  // namespace

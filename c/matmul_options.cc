@@ -18,13 +18,7 @@ absl::Status RefuseBlockFields(const Given& given) {
   }
   return Invalid(
       "activation_block, activation_offsets and f32_activations are only for "
-      "a plain product of an F32 x and blockwise weights");
-}
-
-absl::Status RefuseQuantization(const Given& given) {
-  if (given.quantization == nullptr) return absl::OkStatus();
-  return Invalid(
-      "quantization is only for a plain product with int8 or int16 weights");
+      "an F32 x and blockwise weights");
 }
 
 std::optional<ChannelRange> ChannelsOf(const Given& given) {
@@ -32,13 +26,15 @@ std::optional<ChannelRange> ChannelsOf(const Given& given) {
   return ChannelRange{given.channels->first, given.channels->count};
 }
 
-template <typename Options>
-absl::StatusOr<Options> CommonOptions(const Given& given) {
+}  // namespace
+
+absl::StatusOr<MatMulOptions> OptionsOf(const Given* options) {
+  NARROWMM_ASSIGN_OR_RETURN(const Given given, ReadOptions(options));
   if (given.row_zero_points != nullptr) {
     return Invalid("row_zero_points is only for an integer y");
   }
-  Options options;
-  Epilogue& epilogue = options.epilogue;
+  MatMulOptions own;
+  Epilogue& epilogue = own.epilogue;
   epilogue.alpha = ValueOr(given.alpha, epilogue.alpha);
   epilogue.beta = ValueOr(given.beta, epilogue.beta);
   epilogue.min = ValueOr(given.min, epilogue.min);
@@ -46,42 +42,23 @@ absl::StatusOr<Options> CommonOptions(const Given& given) {
   NARROWMM_ASSIGN_OR_RETURN(epilogue.bias, BiasOf(given));
   NARROWMM_ASSIGN_OR_RETURN(epilogue.activation,
                             ActivationOf(given.activation));
-  options.channels = ChannelsOf(given);
-  return options;
-}
-
-}  // namespace
-
-absl::StatusOr<DenseOptions> DenseOptionsOf(const Given* options) {
-  NARROWMM_ASSIGN_OR_RETURN(const Given given, ReadOptions(options));
-  NARROWMM_RETURN_IF_ERROR(RefuseBlockFields(given));
-  NARROWMM_RETURN_IF_ERROR(RefuseQuantization(given));
-  return CommonOptions<DenseOptions>(given);
-}
-
-absl::StatusOr<BlockOptions> BlockOptionsOf(const Given* options,
-                                            int64_t block) {
-  NARROWMM_ASSIGN_OR_RETURN(const Given given, ReadOptions(options));
-  NARROWMM_RETURN_IF_ERROR(RefuseQuantization(given));
-  NARROWMM_ASSIGN_OR_RETURN(auto own, CommonOptions<BlockOptions>(given));
+  own.channels = ChannelsOf(given);
   if (given.activation_block != 0 || given.activation_offsets != 0) {
-    own.activations = {
-        given.activation_block != 0 ? given.activation_block : block,
-        given.activation_offsets != 0};
+    own.activations = {given.activation_block, given.activation_offsets != 0};
   }
   own.f32_activations = given.f32_activations != 0;
-  return own;
-}
-
-absl::StatusOr<IntOptions> IntOptionsOf(const Given* options) {
-  NARROWMM_ASSIGN_OR_RETURN(const Given given, ReadOptions(options));
-  NARROWMM_RETURN_IF_ERROR(RefuseBlockFields(given));
-  NARROWMM_ASSIGN_OR_RETURN(auto own, CommonOptions<IntOptions>(given));
   if (given.quantization != nullptr) {
-    NARROWMM_ASSIGN_OR_RETURN(own.activations,
+    NARROWMM_ASSIGN_OR_RETURN(own.quantization,
                               QuantizationOf(*given.quantization));
   }
   return own;
+}
+
+absl::StatusOr<MatMulOptions> OptionsForBlocks(const Given* options) {
+  NARROWMM_ASSIGN_OR_RETURN(const Given given, ReadOptions(options));
+  NARROWMM_RETURN_IF_ERROR(RefuseBlockFields(given));
+  if (given.quantization == nullptr) return OptionsOf(options);
+  return Invalid("an x in blocks takes no quantization");
 }
 
 absl::StatusOr<RawSumOptions> RawSumOptionsOf(const Given* options) {

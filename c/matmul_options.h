@@ -1,11 +1,8 @@
-// narrowmm_matmul_options as each family's options. Each conversion refuses a
-// field that its family lacks.
+// narrowmm_matmul_options as the C++ interface has them. Each conversion
+// refuses a field that its product lacks.
 
 #ifndef NARROWMM_C_MATMUL_OPTIONS_H_
 #define NARROWMM_C_MATMUL_OPTIONS_H_
-
-#include <cstdint>
-#include <type_traits>
 
 #include "absl/status/statusor.h"
 #include "narrowmm/c/narrowmm.h"
@@ -13,31 +10,14 @@
 
 namespace narrowmm::c {
 
-absl::StatusOr<DenseOptions> DenseOptionsOf(
+absl::StatusOr<MatMulOptions> OptionsOf(const narrowmm_matmul_options* options);
+
+// For an x in blocks, which is quantized already.
+absl::StatusOr<MatMulOptions> OptionsForBlocks(
     const narrowmm_matmul_options* options);
-
-// `block` is the weights'.
-absl::StatusOr<BlockOptions> BlockOptionsOf(
-    const narrowmm_matmul_options* options, int64_t block);
-
-absl::StatusOr<IntOptions> IntOptionsOf(const narrowmm_matmul_options* options);
 
 absl::StatusOr<RawSumOptions> RawSumOptionsOf(
     const narrowmm_matmul_options* options);
-
-// The options of that class of weights.
-template <typename Weights>
-absl::StatusOr<typename Weights::Options> OptionsFor(
-    const Weights& weights, const narrowmm_matmul_options* options) {
-  using Options = typename Weights::Options;
-  if constexpr (std::is_same_v<Options, BlockOptions>) {
-    return BlockOptionsOf(options, weights.format().block);
-  } else if constexpr (std::is_same_v<Options, IntOptions>) {
-    return IntOptionsOf(options);
-  } else {
-    return DenseOptionsOf(options);
-  }
-}
 
 }  // namespace narrowmm::c
 

@@ -144,6 +144,8 @@ class MemoryTest : public FolderTest {
   }
 
   void Codes() {
+    SWEEP(weights_pack_as, "Q4_0", x_, nullptr, nullptr,
+          New<narrowmm_weights>());
     const auto codes = Matrix<uint8_t>::Filled(2, 32, 1);
     const narrowmm_matrix none = {};
     SWEEP(weights_from_codes, NARROWMM_KIND_INT4, MatrixOf(codes),
@@ -165,12 +167,12 @@ class MemoryTest : public FolderTest {
     Write("m/config.json", R"({"model_type": "gpt2"})");
     Write("m/modules.json", "[]");
     Write("m/1_Pooling/config.json", "{}");
-    for (const uint16_t part : {0, 1}) {
+    for (const uint16_t shard : {0, 1}) {
       GgufWriter gguf;
-      gguf.AddKey("split.no", 2, Bytes<uint16_t>({part}));
+      gguf.AddKey("split.no", 2, Bytes<uint16_t>({shard}));
       gguf.AddKey("split.count", 2, Bytes<uint16_t>({2}));
-      gguf.AddTensor(part == 0 ? "w.weight" : "w.scale", kGgufF32, {1}, one);
-      Write(absl::StrCat("g/m-0000", part + 1, "-of-00002.gguf"), gguf.File());
+      gguf.AddTensor(shard == 0 ? "w.weight" : "w.scale", kGgufF32, {1}, one);
+      Write(absl::StrCat("g/m-0000", shard + 1, "-of-00002.gguf"), gguf.File());
     }
     const std::string header =
         "{'descr': '<f4', 'fortran_order': False, 'shape': (1,), }\n";
@@ -294,7 +296,8 @@ class MemoryTest : public FolderTest {
 
   static constexpr narrowmm_kind kKinds[] = {
       NARROWMM_KIND_INT4,  NARROWMM_KIND_BLOCK_INT8, NARROWMM_KIND_INT8,
-      NARROWMM_KIND_INT16, NARROWMM_KIND_FP16,       NARROWMM_KIND_BF16};
+      NARROWMM_KIND_INT16, NARROWMM_KIND_FP16,       NARROWMM_KIND_BF16,
+      NARROWMM_KIND_F32};
 
   std::set<std::string> swept_;
 

@@ -191,6 +191,7 @@ narrowmm_status narrowmm_dequantize_blocks(narrowmm_blocks in,
 // An N x K matrix of packed weights.
 typedef struct narrowmm_weights narrowmm_weights;
 
+// The classes that packed bytes belong to. Several formats may share one.
 typedef int32_t narrowmm_kind;
 enum {
   NARROWMM_KIND_INT4 = 1,
@@ -199,7 +200,8 @@ enum {
   NARROWMM_KIND_INT16 = 4,
   NARROWMM_KIND_FP16 = 5,
   NARROWMM_KIND_SPARSE = 6,  // Only from narrowmm_packed_kind.
-  NARROWMM_KIND_BF16 = 7
+  NARROWMM_KIND_BF16 = 7,
+  NARROWMM_KIND_F32 = 8
 };
 
 // What a code q stands for, with its block's scale s and shift.
@@ -210,7 +212,7 @@ enum {
   NARROWMM_OFFSET = 2       // s * q + shift
 };
 
-// Setting a field that the kind does not have is an error.
+// Setting a field that the format does not have is an error.
 typedef struct narrowmm_pack_options {
   size_t size;
   int64_t block;       // int4, block int8. By default 32.
@@ -218,13 +220,23 @@ typedef struct narrowmm_pack_options {
   int32_t per_tensor;  // int8, int16: one scale, not one for each channel.
   // The matrix has a column for each channel. Not for codes that have blocks.
   int64_t k_by_n;
-  // int4, from values: what each of the K columns' squared error counts for.
+  // int4 and GGUF's types, from values: what each of the K columns' squared
+  // error counts for.
   const float* importance;
   size_t importance_count;
 } narrowmm_pack_options;
 
-// Quantizes or rounds F32, F16 or BF16 values to any dense kind. bf16 takes no
-// F16.
+// The names of the formats, such as "int4", "bf16" and "Q4_K", and then NULL.
+const char* narrowmm_format_name(size_t index);
+
+// Quantizes or rounds F32, F16 or BF16 values to the format with that name.
+// "int8" has blocks, unless its block is NARROWMM_WHOLE_ROW.
+narrowmm_status narrowmm_weights_pack_as(const char* format,
+                                         narrowmm_matrix values,
+                                         const narrowmm_pack_options* options,
+                                         narrowmm_context* context,
+                                         narrowmm_weights** weights);
+// The same by kind.
 narrowmm_status narrowmm_weights_pack(narrowmm_kind kind,
                                       narrowmm_matrix values,
                                       const narrowmm_pack_options* options,
@@ -251,6 +263,14 @@ narrowmm_status narrowmm_weights_select(const narrowmm_weights* weights,
 narrowmm_status narrowmm_weights_unpack(const narrowmm_weights* weights,
                                         int64_t first_row, narrowmm_matrix out);
 
+// `block` and `form` are 0 where the format has no choice of them.
+typedef struct narrowmm_format {
+  const char* name;
+  int64_t block;
+  narrowmm_form form;
+} narrowmm_format;
+
+narrowmm_format narrowmm_weights_format(const narrowmm_weights* weights);
 narrowmm_kind narrowmm_weights_kind(const narrowmm_weights* weights);
 int64_t narrowmm_weights_rows(const narrowmm_weights* weights);
 int64_t narrowmm_weights_cols(const narrowmm_weights* weights);
@@ -355,7 +375,7 @@ typedef struct narrowmm_tensor {
 } narrowmm_tensor;
 
 // A model's tensors, mapped read-only. The path is that of a GGUF, safetensors
-// or npy file, a packed model, a safetensors index, the first part of a split
+// or npy file, a packed model, a safetensors index, the first shard of a split
 // GGUF, or a folder with one of these.
 typedef struct narrowmm_file narrowmm_file;
 
@@ -373,10 +393,12 @@ void narrowmm_file_destroy(narrowmm_file* file);
 typedef struct narrowmm_import_options {
   size_t size;
   int64_t exact_bf16;  // BF16 is kept as it is, whatever this says.
+  int64_t exact_f32;   // F32 and F64 become f32, even if fp16 would do.
 } narrowmm_import_options;
 
 // The tensor's first dimension by all the rest. GGUF's block types, F16 and
-// BF16 lose nothing. F32 and F64 are rounded to fp16.
+// BF16 lose nothing. F32 and F64 are rounded to fp16, or become f32 if fp16
+// cannot hold a value or would leave a row with a relative L2 error above 1e-3.
 //
 // A tensor whose data lies in an open narrowmm_file is taken as that file
 // means it. NAME.weight is multiplied by NAME.scale, which the weights then
@@ -445,7 +467,7 @@ void narrowmm_experts_destroy(narrowmm_experts* experts);
 
 // `chosen` is I32, M x C. Row m * C + c of y gets the product with expert
 // chosen(m, c), of row m of x if that has M rows, or else of row m * C + c. The
-// options end at `channels`, and the bias has each expert's values in turn.
+// bias has each expert's values in turn.
 narrowmm_status narrowmm_matmul_experts(narrowmm_matrix x,
                                         const narrowmm_experts* experts,
                                         narrowmm_matrix chosen,

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "narrowmm/formats/file.h"
+#include "narrowmm/formats/weight_format.h"
 #include "narrowmm/testing/allocations.h"
 #include "narrowmm/testing/c_support.h"
 #include "narrowmm/testing/gguf_writer.h"
@@ -301,12 +302,40 @@ TEST(ImportTest, KeepsBf16) {
   const uint16_t one = 0x3F80;
   const narrowmm_tensor tensor = {nullptr, "BF16", shape, 2, {&one, 2}, 0};
   for (const int64_t exact : {0, 1}) {
-    const narrowmm_import_options options = {sizeof(options), exact};
+    const narrowmm_import_options options = {sizeof(options), exact, 0};
     Owned<narrowmm_weights> weights;
     ASSERT_C_OK(
         narrowmm_weights_import(tensor, &options, nullptr, weights.out()));
     EXPECT_EQ(narrowmm_weights_kind(weights), NARROWMM_KIND_BF16);
   }
+}
+
+TEST(ImportTest, TakesF32IfAskedOrIfFp16CannotHoldIt) {
+  const auto kind_of = [](float value, int64_t exact_f32) {
+    const int64_t shape[] = {1, 1};
+    const narrowmm_import_options options = {sizeof(options), 0, exact_f32};
+    Owned<narrowmm_weights> weights;
+    narrowmm_weights_import({nullptr, "F32", shape, 2, {&value, 4}, 0},
+                            &options, nullptr, weights.out());
+    return narrowmm_weights_kind(weights);
+  };
+  EXPECT_EQ(kind_of(1, 0), NARROWMM_KIND_FP16);
+  EXPECT_EQ(kind_of(1, 1), NARROWMM_KIND_F32);
+  EXPECT_EQ(kind_of(1e5f, 0), NARROWMM_KIND_F32);
+}
+
+TEST(FormatTest, EachNamePacksAndIsToldBack) {
+  const std::vector<float> values(256, 0.5f);
+  size_t index = 0;
+  for (; narrowmm_format_name(index) != nullptr; ++index) {
+    const char* const name = narrowmm_format_name(index);
+    Owned<narrowmm_weights> weights;
+    ASSERT_C_OK(
+        narrowmm_weights_pack_as(name, {values.data(), NARROWMM_F32, 1, 256, 0},
+                                 nullptr, nullptr, weights.out()));
+    EXPECT_STREQ(narrowmm_weights_format(weights).name, name);
+  }
+  EXPECT_EQ(index, WeightFormatNames().size());
 }
 
 TEST(SparseTest, EverySourceGivesTheSameMatrix) {

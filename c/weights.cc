@@ -8,6 +8,8 @@
 #include "narrowmm/c/handles.h"
 #include "narrowmm/c/open_files.h"
 #include "narrowmm/c/operands.h"
+#include "narrowmm/formats/dense_import.h"
+#include "narrowmm/formats/format_table.h"
 
 namespace narrowmm::c {
 namespace {
@@ -19,83 +21,37 @@ static_assert(NARROWMM_KIND_INT4 == static_cast<int>(PackedType::kInt4) &&
 static_assert(NARROWMM_ZERO_POINT == static_cast<int>(Int4Form::kZeroPoint) &&
               NARROWMM_OFFSET == static_cast<int>(Int4Form::kOffset));
 
-absl::StatusOr<narrowmm_pack_options> OptionsFor(
-    narrowmm_kind kind, const narrowmm_pack_options* options) {
-  NARROWMM_ASSIGN_OR_RETURN(auto given, ReadOptions(options));
-  const bool has_blocks =
-      kind == NARROWMM_KIND_INT4 || kind == NARROWMM_KIND_BLOCK_INT8;
-  if (!has_blocks && (given.block != 0 || given.form != 0)) {
-    return Invalid("only int4 and block int8 have a block and a form");
+// A kind is a class of weights, so one name may have two.
+absl::StatusOr<WeightFormat> FormatOf(narrowmm_kind kind,
+                                      const narrowmm_pack_options& options) {
+  const internal::FormatRow* const row =
+      internal::FirstFormatOf(static_cast<PackedType>(kind));
+  if (row == nullptr) return Invalid("there is no dense kind ", kind);
+  WeightFormat format = {row->name, options.block,
+                         static_cast<Int4Form>(options.form)};
+  if (row->Has(internal::FormatRow::kWholeRows) && format.block == 0) {
+    format.block = kWholeRow;
   }
-  if (given.form < NARROWMM_SYMMETRIC || given.form > NARROWMM_OFFSET ||
-      (given.form == NARROWMM_ZERO_POINT && kind != NARROWMM_KIND_INT4)) {
-    return Invalid("that kind of weights has no form ", given.form);
-  }
-  if (given.per_tensor != 0 && kind != NARROWMM_KIND_INT8 &&
-      kind != NARROWMM_KIND_INT16) {
-    return Invalid("only int8 and int16 have per_tensor");
-  }
-  if (given.importance != nullptr && kind != NARROWMM_KIND_INT4) {
-    return Invalid("only int4 has importance");
-  }
-  if (given.block == 0) given.block = Int4Format().block;
-  return given;
-}
-
-Int4Format Int4FormatOf(const narrowmm_pack_options& options) {
-  return {options.block, static_cast<Int4Form>(options.form)};
-}
-
-BlockInt8Format BlockInt8FormatOf(const narrowmm_pack_options& options) {
-  return {options.block, options.form == NARROWMM_OFFSET};
+  NARROWMM_ASSIGN_OR_RETURN(const auto* const found,
+                            internal::FindFormat(format));
+  if (found == row) return format;
+  return Invalid("the kind ", kind, " has no block of ", options.block);
 }
 
 WeightOrder OrderOf(const narrowmm_pack_options& options) {
   return options.k_by_n != 0 ? WeightOrder::kKByN : WeightOrder::kNByK;
 }
 
-Made Pack(narrowmm_kind kind, const narrowmm_matrix& values,
-          const narrowmm_pack_options& options, Context* context) {
-  const auto from_any_floats = [&](const auto& make) {
-    return WithView<const float, const Float16, const BFloat16>(
-        "values", values, [&](auto w) { return DenseWeights::From(make(w)); });
-  };
-  const Scaling scaling =
-      options.per_tensor != 0 ? Scaling::kPerTensor : Scaling::kPerChannel;
-  const WeightOrder order = OrderOf(options);
+Made Pack(const WeightFormat& format, const narrowmm_matrix& values,
+          const narrowmm_pack_options& given, Context* context) {
+  PackOptions options = {OrderOf(given)};
+  if (given.per_tensor != 0) options.scaling = Scaling::kPerTensor;
   NARROWMM_ASSIGN_OR_RETURN(
-      const auto importance,
-      ListOf("importance", options.importance, options.importance_count));
-  switch (kind) {
-    case NARROWMM_KIND_INT4:
-      return from_any_floats([&](auto w) {
-        return Int4Weights::QuantizeWith(
-            w, {Int4FormatOf(options), order, importance}, context);
-      });
-    case NARROWMM_KIND_BLOCK_INT8:
-      return from_any_floats([&](auto w) {
-        return BlockInt8Weights::QuantizeWith(
-            w, {BlockInt8FormatOf(options), order}, context);
-      });
-    case NARROWMM_KIND_INT8:
-      return from_any_floats([&](auto w) {
-        return Int8Weights::QuantizeWith(w, {scaling, order}, context);
-      });
-    case NARROWMM_KIND_INT16:
-      return from_any_floats([&](auto w) {
-        return Int16Weights::QuantizeWith(w, {scaling, order}, context);
-      });
-    case NARROWMM_KIND_FP16:
-      return from_any_floats(
-          [&](auto w) { return Fp16Weights::Pack(w, order, context); });
-    case NARROWMM_KIND_BF16:
-      return WithView<const float, const BFloat16>(
-          "values", values, [&](auto w) {
-            return DenseWeights::From(Bf16Weights::Pack(w, order, context));
-          });
-    default:
-      return Invalid("values cannot be packed as the kind ", kind);
-  }
+      options.importance,
+      ListOf("importance", given.importance, given.importance_count));
+  return WithView<const float, const Float16, const BFloat16>(
+      "values", values,
+      [&](auto w) { return DenseWeights::Pack(w, format, options, context); });
 }
 
 template <typename Weights, typename Code, typename Format>
@@ -135,9 +91,32 @@ narrowmm_status narrowmm_weights_pack(narrowmm_kind kind,
                                       narrowmm_context* context,
                                       narrowmm_weights** weights) {
   return Create(weights, [&]() -> Made {
-    NARROWMM_ASSIGN_OR_RETURN(const auto given, OptionsFor(kind, options));
-    return Pack(kind, values, given, ValueOf(context));
+    NARROWMM_ASSIGN_OR_RETURN(const auto given, ReadOptions(options));
+    NARROWMM_ASSIGN_OR_RETURN(const auto format, FormatOf(kind, given));
+    return Pack(format, values, given, ValueOf(context));
   });
+}
+
+narrowmm_status narrowmm_weights_pack_as(const char* format,
+                                         narrowmm_matrix values,
+                                         const narrowmm_pack_options* options,
+                                         narrowmm_context* context,
+                                         narrowmm_weights** weights) {
+  return Create(weights, [&]() -> Made {
+    NARROWMM_RETURN_IF_ERROR(NotNull("format", format));
+    NARROWMM_ASSIGN_OR_RETURN(const auto given, ReadOptions(options));
+    return Pack({format, given.block, static_cast<Int4Form>(given.form)},
+                values, given, ValueOf(context));
+  });
+}
+
+const char* narrowmm_format_name(size_t index) {
+  for (const internal::FormatRow& row : internal::FormatTable()) {
+    if (!row.Has(internal::FormatRow::kWholeRows) && index-- == 0) {
+      return row.name;
+    }
+  }
+  return nullptr;
 }
 
 narrowmm_status narrowmm_weights_from_codes(
@@ -145,19 +124,27 @@ narrowmm_status narrowmm_weights_from_codes(
     narrowmm_matrix shifts, const narrowmm_pack_options* options,
     narrowmm_weights** weights) {
   return Create(weights, [&]() -> Made {
-    NARROWMM_ASSIGN_OR_RETURN(const auto given, OptionsFor(kind, options));
-    const bool has_blocks =
-        kind == NARROWMM_KIND_INT4 || kind == NARROWMM_KIND_BLOCK_INT8;
-    if (given.importance != nullptr || (has_blocks && given.k_by_n != 0)) {
-      return Invalid("codes take no importance, and those in blocks no k_by_n");
+    NARROWMM_ASSIGN_OR_RETURN(const auto given, ReadOptions(options));
+    NARROWMM_ASSIGN_OR_RETURN(const auto format, FormatOf(kind, given));
+    NARROWMM_ASSIGN_OR_RETURN(const FormatTraits traits, TraitsOf(format));
+    if (given.importance != nullptr ||
+        (traits.has_blocks && (given.k_by_n != 0 || given.per_tensor != 0))) {
+      return Invalid(
+          "codes take no importance, and those in blocks no k_by_n or "
+          "per_tensor");
     }
+    const int64_t block = internal::BlockOf(format);
     switch (kind) {
       case NARROWMM_KIND_INT4:
-        return FromBlockCodes<Int4Weights, uint8_t>(codes, Int4FormatOf(given),
-                                                    scales, shifts);
+        return FromBlockCodes<Int4Weights, uint8_t>(
+            codes, Int4Format{block, format.form}, scales, shifts);
       case NARROWMM_KIND_BLOCK_INT8:
+        if (format.form == Int4Form::kZeroPoint) {
+          return Invalid("int8 in blocks has no form with a zero point");
+        }
         return FromBlockCodes<BlockInt8Weights, int8_t>(
-            codes, BlockInt8FormatOf(given), scales, shifts);
+            codes, BlockInt8Format{block, format.form == Int4Form::kOffset},
+            scales, shifts);
       case NARROWMM_KIND_INT8:
         return FromIntCodes<int8_t, uint8_t>(codes, scales, shifts,
                                              OrderOf(given));
@@ -196,6 +183,14 @@ narrowmm_kind narrowmm_weights_kind(const narrowmm_weights* weights) {
     narrowmm_packed_kind(narrowmm_weights_bytes(weights), &kind);
   }
   return kind;
+}
+
+narrowmm_format narrowmm_weights_format(const narrowmm_weights* weights) {
+  if (weights == nullptr) return {};
+  // No name is too long for a std::string's own room, so this cannot throw.
+  const WeightFormat format = weights->value.format();
+  return {internal::DenseState::Of(weights->value).row->name, format.block,
+          static_cast<narrowmm_form>(format.form)};
 }
 
 int64_t narrowmm_weights_rows(const narrowmm_weights* weights) {

@@ -14,10 +14,10 @@ narrowmm_library(
     visibility = ["//c:__pkg__"],
     deps = [
         ":commands",
-        ":output",
         ":process",
         "//base:thread_pool",
-        "//internal/runtime:budget",
+        "//formats:output",
+        "//internal/os:budget",
         "@abseil-cpp//absl/flags:flag",
     ],
     alwayslink = True,
@@ -30,11 +30,12 @@ narrowmm_library(
     copts = ["-fexceptions"],
     implementation_deps = [
         "//formats:out_of_memory",
+        "//internal/os:files",
         "@abseil-cpp//absl/flags:parse",
         "@abseil-cpp//absl/flags:reflection",
     ],
     local_defines = ["NARROWMM_VERSION='\"%s\"'" % VERSION],
-    visibility = ["//examples:__subpackages__"],
+    visibility = ["//visibility:public"],
     deps = [
         "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/status",
@@ -43,28 +44,9 @@ narrowmm_library(
 )
 
 narrowmm_library(
-    name = "output",
-    srcs = ["output.cc"],
-    hdrs = ["output.h"],
-    copts = ["-fexceptions"],
-    implementation_deps = [
-        "//base:packed",
-        "//formats:draft",
-        "//formats:file",
-        "//formats:model_paths",
-        "//formats:npy",
-        "//formats:paths",
-        "//formats:restated",
-    ],
-    visibility = ["//examples:__subpackages__"],
-    deps = ["@abseil-cpp//absl/status"],
-)
-
-narrowmm_library(
     name = "commands",
     srcs = [
         "input.cc",
-        "kind.cc",
         "list.cc",
         "load.cc",
         "multiply.cc",
@@ -81,7 +63,6 @@ narrowmm_library(
         "commands.h",
         "findings.h",
         "input.h",
-        "kind.h",
         "load.h",
         "pack_plan.h",
         "roles.h",
@@ -90,6 +71,7 @@ narrowmm_library(
     ],
     copts = ["-fexceptions"],
     deps = [
+        "//formats:dense_import",
         "//formats:dense_weights",
         "//formats:file",
         "//formats:model_file",
@@ -99,6 +81,9 @@ narrowmm_library(
         "//formats:sparse",
         "//formats:tensors",
         "//formats:where",
+        "//internal/os:cpu_name",
+        "//internal/os:files",
+        "//internal/os:pages",
         "//internal/runtime",
         "//internal/runtime:timing",
         "@abseil-cpp//absl/strings:str_format",

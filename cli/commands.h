@@ -10,9 +10,9 @@
 
 #include "absl/status/status.h"
 #include "narrowmm/base/context.h"
-#include "narrowmm/cli/kind.h"
 #include "narrowmm/cli/weight_file.h"
 #include "narrowmm/formats/model_file.h"
+#include "narrowmm/formats/weight_format.h"
 
 namespace narrowmm::cli {
 
@@ -20,7 +20,7 @@ namespace narrowmm::cli {
 struct Request {
   std::string tensor;
   std::optional<int64_t> expert;
-  Kind kind;
+  WeightFormat format;  // With no name, each tensor is taken as it is stored.
   bool transposed = false;
   std::optional<ModelFile> importance;
   bool f32_activations = false;

@@ -82,12 +82,12 @@ TEST_F(FindingsTest, EachErrorIsThatOfMultiplyingOrPackingWithItsFlags) {
 TEST_F(FindingsTest, OrdinaryActivationsAllowNarrowKernels) {
   const Json report =
       Report(random_.Gaussians(256, 512), random_.Gaussians(8, 512));
-  EXPECT_EQ(report["use"], "int8");
+  EXPECT_EQ(report["use"], "int8, whole row");
   EXPECT_EQ(report["smaller"], "int4, block 128");
   ASSERT_EQ(Run("report w.npy --input x.npy --batch 1"), 0);
   EXPECT_THAT(Read("out"),
               AllOf(HasSubstr("8 of the input's 8 rows"),
-                    HasSubstr("Use int8 (--as int8 --block row)")));
+                    HasSubstr("Use int8, whole row (--as int8 --block row)")));
 }
 
 // As at GPT-2's output, the outliers move all the logits together, which hides

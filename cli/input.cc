@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "absl/strings/str_join.h"
+#include "narrowmm/base/status.h"
 #include "narrowmm/formats/npy.h"
 #include "narrowmm/formats/where.h"
-#include "narrowmm/internal/runtime/status.h"
 
 namespace narrowmm::cli {
 
@@ -37,7 +37,7 @@ absl::StatusOr<Input::Batch> Input::For(int64_t n, int64_t k) const {
     return Batch{{x.data(), rows, k}, leading};
   }
   const int64_t given = shape.empty() ? 1 : shape.back();
-  return internal::Invalid(
+  return Invalid(
       "the input is ",
       shape.size() < 2 ? absl::StrCat("1x", given) : absl::StrJoin(shape, "x"),
       ", but the weights are ", n, "x", k, " and need ", k, " columns",

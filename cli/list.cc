@@ -2,10 +2,11 @@
 #include <string>
 #include <vector>
 
+#include "narrowmm/base/status.h"
 #include "narrowmm/cli/commands.h"
 #include "narrowmm/cli/findings.h"
 #include "narrowmm/cli/load.h"
-#include "narrowmm/internal/runtime/status.h"
+#include "narrowmm/formats/dense_import.h"
 
 namespace narrowmm::cli {
 namespace {
@@ -23,7 +24,7 @@ Listed ListedAs(const Tensor& tensor) {
   if (tensor.type == kPackedType) {
     const absl::StatusOr<DenseWeights> weights = FirstPackedMatrix(tensor);
     listed.runs = weights.ok();
-    if (weights.ok()) listed.type += " " + Describe(KindOf(*weights));
+    if (weights.ok()) listed.type += " " + Describe(weights->format());
   }
   listed.runs = listed.runs && HasReadableScale(tensor);
   return listed;

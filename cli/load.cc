@@ -7,15 +7,14 @@
 #include <vector>
 
 #include "absl/strings/str_join.h"
+#include "narrowmm/base/status.h"
+#include "narrowmm/formats/dense_import.h"
 #include "narrowmm/formats/where.h"
-#include "narrowmm/internal/runtime/status.h"
 
 namespace narrowmm::cli {
 namespace {
 
 using internal::InFile;
-using internal::Invalid;
-using internal::Quoted;
 
 // The weights that the tensor holds, as they are: packed, or imported.
 absl::StatusOr<DenseWeights> StoredWeights(const Tensor& tensor,
@@ -28,15 +27,32 @@ absl::StatusOr<DenseWeights> StoredWeights(const Tensor& tensor,
 
 // The tensor's values where they lie, if they are Ts that can be read there.
 template <typename T>
-bool ViewAs(const char* type, const Tensor& tensor, Source& source) {
+std::optional<MatrixView<const T>> ViewAs(const char* type,
+                                          const Tensor& tensor) {
   if (tensor.type != type || tensor.column_major ||
       reinterpret_cast<uintptr_t>(tensor.data.data()) % sizeof(T) != 0) {
-    return false;
+    return std::nullopt;
   }
-  source.values =
-      MatrixView<const T>(reinterpret_cast<const T*>(tensor.data.data()),
-                          tensor.rows(), tensor.cols());
-  return true;
+  return MatrixView<const T>(reinterpret_cast<const T*>(tensor.data.data()),
+                             tensor.rows(), tensor.cols());
+}
+
+absl::StatusOr<DenseWeights> PackTensor(const Tensor& tensor,
+                                        const WeightFormat& format,
+                                        const PackOptions& options,
+                                        Context& context) {
+  const auto pack = [&](auto values) {
+    auto packed = DenseWeights::Pack(values, format, options, &context);
+    return tensor.name.empty() ? packed
+                               : internal::InTensor(tensor.name, packed);
+  };
+  if (const auto values = ViewAs<float>("F32", tensor)) return pack(*values);
+  if (const auto values = ViewAs<Float16>("F16", tensor)) return pack(*values);
+  if (const auto values = ViewAs<BFloat16>("BF16", tensor)) {
+    return pack(*values);
+  }
+  NARROWMM_ASSIGN_OR_RETURN(const Floats copy, ReadFloats(tensor, context));
+  return pack(copy.view());
 }
 
 // A row of `all` serves one expert, or its only row every one.
@@ -57,6 +73,11 @@ absl::StatusOr<std::vector<float>> ReadImportance(const Tensor& all,
 }
 
 }  // namespace
+
+bool TakesImportance(const WeightFormat& format) {
+  const absl::StatusOr<FormatTraits> traits = TraitsOf(format);
+  return traits.ok() && traits->takes_importance;
+}
 
 bool HasReadableScale(const Tensor& tensor) {
   const absl::StatusOr<Tensor> first = ExpertOf(tensor, 0);
@@ -95,41 +116,35 @@ absl::StatusOr<Layer> Layer::Of(const Tensor& whole,
   return layer;
 }
 
-absl::StatusOr<DenseWeights> Layer::As(const Kind& kind, bool f32_activations,
+absl::StatusOr<DenseWeights> Layer::As(const WeightFormat& format,
+                                       bool f32_activations,
                                        Context& context) const {
   ImportOptions options;
   options.f32_activations = f32_activations;
-  if (kind.name.empty() && !transposed) {
-    return StoredWeights(tensor, options, context);
-  }
-  if (kind.name.empty() && IsQuantized(tensor) &&
-      DenseWeights::CanImport(tensor)) {
+  if (format.name.empty()) {
+    if (!transposed || !DenseWeights::CanImport(tensor)) {
+      return StoredWeights(tensor, options, context);
+    }
+    if (!IsQuantized(tensor)) {
+      auto weights = internal::ImportTransposed(tensor, options, &context);
+      return tensor.name.empty() ? weights
+                                 : internal::InTensor(tensor.name, weights);
+    }
     return Invalid("tensor ", Quoted(tensor.name),
                    " is quantized along its rows, so --transposed must "
                    "quantize it anew, and needs --as");
   }
-  Source source = {
-      {}, transposed ? WeightOrder::kKByN : WeightOrder::kNByK, importance};
+  PackOptions packing = {transposed ? WeightOrder::kKByN : WeightOrder::kNByK};
+  if (TakesImportance(format)) packing.importance = importance;
   // The scale goes into the header, where it costs no precision. Packed weights
   // unpack with theirs.
   const bool is_packed = tensor.type == kPackedType;
   Tensor values = tensor;
   if (!is_packed) values.scale = nullptr;
-  Floats copy;
-  if (!ViewAs<float>("F32", values, source) &&
-      !ViewAs<BFloat16>("BF16", values, source) &&
-      (kind.name == "bf16" || !ViewAs<Float16>("F16", values, source))) {
-    NARROWMM_ASSIGN_OR_RETURN(copy, ReadFloats(values, context));
-    source.values = std::as_const(copy).view();
-  }
-  const bool stays_bf16 = kind.name.empty() && tensor.type == "BF16";
-  absl::StatusOr<DenseWeights> packed =
-      PackAs(stays_bf16 ? Kind{"bf16", {}} : kind, source, context);
-  if (!packed.ok() && !tensor.name.empty()) {
-    return internal::InTensor(tensor.name, packed.status());
-  }
-  NARROWMM_RETURN_IF_ERROR(packed.status());
-  return internal::Modified(*std::move(packed), is_packed ? Tensor() : tensor,
+
+  NARROWMM_ASSIGN_OR_RETURN(DenseWeights packed,
+                            PackTensor(values, format, packing, context));
+  return internal::Modified(std::move(packed), is_packed ? Tensor() : tensor,
                             options);
 }
 
@@ -143,9 +158,9 @@ absl::StatusOr<Layer> ChosenLayer(const Request& request,
         request.importance->paths()[0],
         Invalid("there is no importance for tensor ", Quoted(tensor->name)));
   }
-  if (request.importance.has_value() && request.kind.name.empty() &&
+  if (request.importance.has_value() && request.format.name.empty() &&
       IsQuantized(*tensor)) {
-    return Invalid("for a quantized tensor, --importance needs --as int4");
+    return Invalid("for a quantized tensor, --importance needs --as");
   }
   return Layer::Of(*tensor, request.expert, request.transposed, request);
 }

@@ -11,9 +11,9 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "narrowmm/cli/commands.h"
-#include "narrowmm/cli/kind.h"
 #include "narrowmm/formats/dense_weights.h"
 #include "narrowmm/formats/tensor.h"
+#include "narrowmm/formats/weight_format.h"
 #include "narrowmm/internal/runtime/owned_matrix.h"
 
 namespace narrowmm::cli {
@@ -25,12 +25,15 @@ inline bool IsQuantized(const Tensor& tensor) {
   return !HasPlainValues(tensor);
 }
 
+// Not if it has no name.
+bool TakesImportance(const WeightFormat& format);
+
 // Whether it has no scale, or one that can be applied to it or to each expert.
 bool HasReadableScale(const Tensor& tensor);
 
 // One matrix of a file.
 struct Layer {
-  // `whole` is the tensor, of which `expert` picks a part. It is K x N if
+  // `whole` is the tensor, of which `expert` picks a matrix. It is K x N if
   // `transposed` or its own order says so.
   static absl::StatusOr<Layer> Of(const Tensor& whole,
                                   std::optional<int64_t> expert,
@@ -40,8 +43,8 @@ struct Layer {
   int64_t cols() const { return transposed ? tensor.rows() : tensor.cols(); }
 
   // With the tensor's scale. See ImportOptions for `f32_activations`.
-  absl::StatusOr<DenseWeights> As(const Kind& kind, bool f32_activations,
-                                  Context& context) const;
+  absl::StatusOr<DenseWeights> As(const WeightFormat& format,
+                                  bool f32_activations, Context& context) const;
 
   Tensor tensor;  // Its order is in `transposed`.
   bool transposed = false;

@@ -4,11 +4,11 @@
 #include <string>
 #include <vector>
 
+#include "narrowmm/base/status.h"
 #include "narrowmm/cli/commands.h"
 #include "narrowmm/cli/input.h"
 #include "narrowmm/cli/load.h"
 #include "narrowmm/formats/npy.h"
-#include "narrowmm/internal/runtime/status.h"
 
 namespace narrowmm::cli {
 namespace {
@@ -25,7 +25,7 @@ absl::StatusOr<DenseWeights> ChosenWeights(const Request& request,
                                            const WeightFile& file,
                                            Context& context) {
   NARROWMM_ASSIGN_OR_RETURN(const Layer layer, ChosenLayer(request, file));
-  return layer.As(request.kind, request.f32_activations, context);
+  return layer.As(request.format, request.f32_activations, context);
 }
 
 absl::Status MultiplyDense(const Request& request, const WeightFile& file,
@@ -47,9 +47,9 @@ absl::Status MultiplySparse(const Request& request, const SparseWeights& a,
   MatrixView<const float> b = input.values.view();
   if (is_vector) b = {b.data(), b.cols(), 1};
   if (b.rows() != a.cols()) {
-    return internal::Invalid("the input is ", b.rows(), "x", b.cols(),
-                             ", but the sparse matrix is ", a.rows(), "x",
-                             a.cols(), " and needs ", a.cols(), " rows");
+    return Invalid("the input is ", b.rows(), "x", b.cols(),
+                   ", but the sparse matrix is ", a.rows(), "x", a.cols(),
+                   " and needs ", a.cols(), " rows");
   }
   NARROWMM_ASSIGN_OR_RETURN(Floats c, Floats::Allocate(a.rows(), b.cols()));
   NARROWMM_RETURN_IF_ERROR(MatMul(a, b, c.view(), {}, &context));

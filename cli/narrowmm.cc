@@ -1,4 +1,4 @@
-// The narrowmm program: reads the command line and runs one of commands.h.
+// The CLI: reads the command line and runs one of commands.h.
 
 #include <algorithm>
 #include <cmath>
@@ -13,13 +13,14 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "narrowmm/base/matrix.h"
+#include "narrowmm/base/status.h"
 #include "narrowmm/base/thread_pool.h"
 #include "narrowmm/cli/commands.h"
-#include "narrowmm/cli/output.h"
+#include "narrowmm/cli/load.h"
 #include "narrowmm/cli/process.h"
-#include "narrowmm/internal/runtime/budget.h"
+#include "narrowmm/formats/output.h"
+#include "narrowmm/internal/os/budget.h"
 #include "narrowmm/internal/runtime/call.h"
-#include "narrowmm/internal/runtime/status.h"
 
 namespace {
 // Abseil keeps only a flag's last value, so these flags collect their own.
@@ -53,7 +54,7 @@ ABSL_FLAG(std::vector<std::string>, force, {},
           "them or give them 8 bits: patterns, as for --keep.")
     .OnUpdate([] { Collect(absl::GetFlag(FLAGS_force), Every().force); });
 ABSL_FLAG(std::string, as, "",
-          "The kind of weights: int4, int8, int16, fp16 or bf16.");
+          "The format to pack in, by a name that `narrowmm formats` lists.");
 ABSL_FLAG(std::string, block, "",
           "For int4: 16, 32 (the default), 64, 128, 256, 512 or row. For int8: "
           "16, 32 (the default) or row.");
@@ -61,8 +62,9 @@ ABSL_FLAG(bool, transposed, false,
           "The file has the weights as K x N, as ONNX does. GPT-2 needs no "
           "flag beside its config.json.");
 ABSL_FLAG(std::string, importance, "",
-          "For int4, what each input column's error counts for: an npy vector, "
-          "or a safetensors or GGUF file with one for each tensor.");
+          "For int4 and GGUF's types, what each input column's error counts "
+          "for: an npy vector, or a safetensors or GGUF file with one for each "
+          "tensor.");
 ABSL_FLAG(bool, f32_activations, false,
           "Leaves the activations of blockwise weights unquantized. Packed "
           "weights remember it.");
@@ -81,9 +83,6 @@ ABSL_FLAG(std::string, isa, "",
 namespace narrowmm::cli {
 namespace {
 
-using internal::Invalid;
-using internal::Quoted;
-
 constexpr char kUsage[] =
     R"(narrowmm runs narrow matrix products on real weights.
 
@@ -97,15 +96,18 @@ constexpr char kUsage[] =
   narrowmm pack FILE [--tensor NAME] --output W.nmm
   narrowmm pack FILE --all [--keep PATTERN] [--force PATTERN] --output MODEL
       Writes packed weights, which a program can map and use with no copy.
+  narrowmm formats
+      Lists the formats that --as takes.
   narrowmm isas
       Lists the instruction sets that can be used here, best first.
   narrowmm --version
 
 FILE is safetensors, GGUF, npy, Matrix Market, smtx or packed weights; or a
-Hugging Face folder, a safetensors index or the first part of a split GGUF.
+Hugging Face folder, a safetensors index or the first shard of a split GGUF.
 
 --as, --block, --transposed and --importance say how to pack. Without --as,
-quantized and 16-bit weights are used as they are stored, and others as fp16.
+quantized and 16-bit weights are used as they are stored, and others as fp16,
+or as f32 where fp16 would lose too much.
 Every command takes --threads and --isa.)";
 
 constexpr int kMostThreads = 1024;
@@ -181,7 +183,7 @@ absl::StatusOr<Request> ReadRequest(const Command& command) {
   Request request;
   request.tensor = absl::GetFlag(FLAGS_tensor);
   request.expert = absl::GetFlag(FLAGS_expert);
-  request.kind.name = absl::GetFlag(FLAGS_as);
+  request.format.name = absl::GetFlag(FLAGS_as);
   request.transposed = absl::GetFlag(FLAGS_transposed);
   request.f32_activations = absl::GetFlag(FLAGS_f32_activations);
   request.keep = Every().keep;
@@ -192,19 +194,28 @@ absl::StatusOr<Request> ReadRequest(const Command& command) {
   request.json = absl::GetFlag(FLAGS_json);
   const std::string block = absl::GetFlag(FLAGS_block);
   if (block == "row") {
-    request.kind.block = kWholeRow;
+    request.format.block = kWholeRow;
   } else if (!block.empty() &&
-             !absl::SimpleAtoi(block, &request.kind.block.emplace())) {
-    return Invalid("--block is ", Quoted(block), ", not a number or \"row\"");
+             (!absl::SimpleAtoi(block, &request.format.block) ||
+              request.format.block == 0)) {
+    return Invalid("--block is ", Quoted(block), ", not a size or \"row\"");
   }
-  NARROWMM_RETURN_IF_ERROR(CheckKind(request.kind));
+  if (!request.format.name.empty()) {
+    // Packing nothing checks the name and the block.
+    NARROWMM_RETURN_IF_ERROR(About(
+        "--as", DenseWeights::Pack(MatrixView<const float>(), request.format)
+                    .status()));
+  } else if (!block.empty()) {
+    return Invalid("--block goes with --as int4 or --as int8");
+  }
   if (request.batch.value_or(1) < 1) {
     return Invalid("--batch must be at least 1");
   }
   if (const std::string path = absl::GetFlag(FLAGS_importance); !path.empty()) {
-    const bool tries_int4 = command.run == Report && request.kind.name.empty();
-    if (request.kind.name != "int4" && !tries_int4) {
-      return Invalid("--importance goes with --as int4");
+    const bool tries_int4 =
+        command.run == Report && request.format.name.empty();
+    if (!TakesImportance(request.format) && !tries_int4) {
+      return Invalid("--importance goes with --as int4 or a GGUF type");
     }
     NARROWMM_ASSIGN_OR_RETURN(request.importance, ModelFile::Open(path));
     NARROWMM_RETURN_IF_ERROR(request.importance->completeness());
@@ -275,6 +286,10 @@ absl::Status Run(const std::vector<std::string>& words) {
   std::string name = words[0];
   if (name == "isas") {
     for (const Isa isa : SupportedIsas()) std::cout << IsaName(isa) << "\n";
+    return absl::OkStatus();
+  }
+  if (name == "formats") {
+    for (const auto format : WeightFormatNames()) std::cout << format << "\n";
     return absl::OkStatus();
   }
   if (name == "pack" && all) name += " --all";

@@ -131,7 +131,7 @@ TEST_F(ProgramTest, UsesAQuantizedTensorAsItIsStored) {
               ElementsAre(96));
   ASSERT_EQ(Run("report model.gguf --batch 1"), 0);
   EXPECT_THAT(Read("out"),
-              AllOf(HasSubstr("int8, block 32"), Not(HasSubstr("int4"))));
+              AllOf(HasSubstr("  Q8_0  "), Not(HasSubstr("int4"))));
   ExpectRefusal("pack model.gguf --tensor odd --output w.nmm", "\"IQ2_XXS\"");
 }
 
@@ -159,7 +159,8 @@ TEST_F(ProgramTest, AMistakeGetsOneLineAndKeepsTheOldOutput) {
   ExpectRefusal(multiply + "w.npy --isa mmx", "unknown instruction set");
   ExpectRefusal(multiply + "w.npy --threads 0", "--threads is 0");
   ExpectRefusal("multiply --output y.npy w.npy", "multiply needs --input");
-  ExpectRefusal("pack --output y.npy w.npy --as int3", "--as is \"int3\"");
+  ExpectRefusal("pack --output y.npy w.npy --as int3",
+                "there is no format \"int3\"");
   ExpectRefusal(multiply + "a.mtx", "a sparse matrix does not take --as");
   ExpectRefusal("multiply a.mtx --input w.npy --output y.npy", "needs 2 rows");
   ExpectRefusal("report --output y.npy", "report does not take --output");

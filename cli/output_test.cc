@@ -1,4 +1,4 @@
-// What the program may write over, and what it does when it cannot write.
+// What the CLI may write over, and what it does when it cannot write.
 
 #include <filesystem>
 #include <string>

@@ -1,8 +1,5 @@
 // pack --all: a whole model into one file.
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
@@ -13,26 +10,25 @@
 #include <vector>
 
 #include "absl/strings/str_format.h"
+#include "narrowmm/base/status.h"
 #include "narrowmm/cli/commands.h"
 #include "narrowmm/cli/findings.h"
 #include "narrowmm/cli/load.h"
 #include "narrowmm/cli/pack_plan.h"
 #include "narrowmm/formats/model_writer.h"
 #include "narrowmm/formats/where.h"
-#include "narrowmm/internal/runtime/status.h"
+#include "narrowmm/internal/os/pages.h"
 
 namespace narrowmm::cli {
 namespace {
 
 using internal::InFile;
-using internal::Invalid;
 using internal::ModelWriter;
-using internal::Quoted;
 
 // How the output will list it.
 Tensor Listing(const Step& step) {
   const Tensor& tensor = step.tensor;
-  if (!step.kind.has_value()) return tensor;
+  if (!step.format.has_value()) return tensor;
   Tensor packed = {tensor.name, kPackedType, tensor.shape, false, {}};
   if (!step.is_experts) packed.shape = {tensor.rows(), tensor.cols()};
   if (step.transposed) {
@@ -42,7 +38,7 @@ Tensor Listing(const Step& step) {
 }
 
 bool TakesImportance(const Step& step, const Request& request) {
-  return step.kind.has_value() && step.kind->name == "int4" &&
+  return step.format.has_value() && cli::TakesImportance(*step.format) &&
          FindImportance(request, step.tensor.name) != nullptr;
 }
 
@@ -62,7 +58,8 @@ absl::Status CheckImportance(const Request& request, const WeightFile& file,
 }
 
 // Returns what the tensor became.
-absl::StatusOr<std::string> AddPacked(const Step& step, const Kind& kind,
+absl::StatusOr<std::string> AddPacked(const Step& step,
+                                      const WeightFormat& format,
                                       const Request& request,
                                       ModelWriter& writer, Context& context) {
   const Tensor& tensor = step.tensor;
@@ -76,7 +73,7 @@ absl::StatusOr<std::string> AddPacked(const Step& step, const Kind& kind,
             Layer::Of(tensor, step.is_experts ? std::optional(e) : std::nullopt,
                       step.transposed, request)));
     absl::StatusOr<DenseWeights> weights =
-        layer.As(kind, request.f32_activations, context);
+        layer.As(format, request.f32_activations, context);
     if (absl::IsInvalidArgument(weights.status())) {
       return Invalid(step.is_experts ? absl::StrCat("expert ", e, " of ") : "",
                      weights.status().message(),
@@ -84,20 +81,16 @@ absl::StatusOr<std::string> AddPacked(const Step& step, const Kind& kind,
     }
     NARROWMM_ASSIGN_OR_RETURN(matrices.emplace_back(), std::move(weights));
     pieces.push_back(matrices.back().bytes());
+    // If one expert needs f32, all get it.
+    if (matrices.back().format().name != matrices[0].format().name) {
+      matrices.clear();
+      return AddPacked(step, {"f32"}, request, writer, context);
+    }
   }
   NARROWMM_RETURN_IF_ERROR(writer.Add(pieces));
   return absl::StrCat(
-      Describe(KindOf(matrices[0])), step.transposed ? ", transposed" : "",
+      Describe(matrices[0].format()), step.transposed ? ", transposed" : "",
       TakesImportance(step, request) ? ", with importance" : "");
-}
-
-// Otherwise the pages that were read would add up to the whole model.
-void DropMappedPages(absl::string_view bytes) {
-  const size_t lead = reinterpret_cast<uintptr_t>(bytes.data()) % getpagesize();
-  if (!bytes.empty()) {
-    madvise(const_cast<char*>(bytes.data()) - lead, lead + bytes.size(),
-            MADV_DONTNEED);
-  }
 }
 
 }  // namespace
@@ -119,14 +112,15 @@ absl::Status PackAll(const Request& request, const WeightFile& file,
     const Step& step = steps[index];
     const Tensor& tensor = step.tensor;
     std::string result = "kept";
-    if (step.kind.has_value()) {
+    if (step.format.has_value()) {
       NARROWMM_ASSIGN_OR_RETURN(
-          result, AddPacked(step, *step.kind, request, writer, context));
+          result, AddPacked(step, *step.format, request, writer, context));
       ++packed;
     } else {
       NARROWMM_RETURN_IF_ERROR(writer.Add({tensor.data}));
     }
-    DropMappedPages(tensor.data);
+    // Otherwise the pages that were read would add up to the whole model.
+    internal::DropFilePages(tensor.data.data(), tensor.data.size());
     if (!step.reason.empty()) absl::StrAppend(&result, " (", step.reason, ")");
     absl::FPrintF(stderr, "[%d/%d] %s, %s: %s\n", ++done, steps.size(),
                   Quoted(tensor.name), ShapeText(tensor.shape), result);

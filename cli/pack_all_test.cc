@@ -75,6 +75,38 @@ class PackAllTest : public ProgramFixture {
   Random random_{1};
 };
 
+TEST_F(PackAllTest, WhatFp16WouldLoseBecomesF32) {
+  // Only the last row of the last expert is faint, and no column.
+  const auto values = Matrix<float>::Of(
+      64, 32, [](int64_t n, int64_t) { return n == 63 ? 1e-9f : 1.0f; });
+  const std::string data = Bytes(values.values());
+  Write("faint", SafetensorsOf({{"fc", "F32", {64, 32}, data},
+                                {"experts", "F32", {2, 32, 32}, data},
+                                Floats("usual", {32, 32})}));
+  const ModelFile model = Packed("faint");
+  EXPECT_THAT(Read("err"), HasSubstr("\"fc\", 64x32: f32"));
+  EXPECT_EQ(Must(model.Weights("usual")).format().name, "fp16");
+  EXPECT_EQ(Must(model.Experts("experts"))[0].format().name, "f32");
+  EXPECT_TRUE(PackedAlone("faint --tensor fc --transposed") ==
+              PackedAlone("faint --tensor fc --transposed --as fp16"));
+}
+
+TEST_F(PackAllTest, ShowsTheRealFormatAndAppliesAScaleOnce) {
+  const std::string ones = Bytes(std::vector<float>(512, 1));
+  Write("s", SafetensorsOf({{"fc.weight", "F32", {2, 256}, ones},
+                            {"fc.scale", "F32", {1}, Bytes<float>({3})}}));
+  // NVFP4 brings a scale of its own.
+  for (const std::string name : {"Q2_K", "NVFP4"}) {
+    const ModelFile model = Packed("s --as " + name);
+    EXPECT_THAT(Read("err"), HasSubstr("2x256: " + name));
+    Matrix<float> values(2, 256);
+    ASSERT_OK(Must(model.Weights("fc.weight")).Unpack(values));
+    EXPECT_THAT(values.values(), Each(::testing::FloatNear(3, 0.1f)));
+    ASSERT_EQ(Run("list all"), 0);
+    EXPECT_THAT(Read("out"), HasSubstr(name));
+  }
+}
+
 TEST_F(PackAllTest, PacksEachMatrixAsItWouldAloneAndKeepsTheRest) {
   const ModelFile model = Packed("m --as int4 --keep 'emb*' --force conv");
   EXPECT_THAT(Read("err"),

@@ -8,9 +8,9 @@
 #include <string>
 #include <vector>
 
+#include "narrowmm/base/status.h"
 #include "narrowmm/cli/load.h"
 #include "narrowmm/cli/roles.h"
-#include "narrowmm/internal/runtime/status.h"
 
 namespace narrowmm::cli {
 namespace {
@@ -41,6 +41,11 @@ const char* ReasonToKeep(Role role) {
     default:
       return nullptr;
   }
+}
+
+bool IsBelowEightBits(const WeightFormat& format) {
+  const absl::StatusOr<FormatTraits> traits = TraitsOf(format);
+  return traits.ok() && traits->code_bits < 8;
 }
 
 // `names_order` if the model says which of its layers are K x N.
@@ -75,17 +80,23 @@ Step PlanTensor(const Tensor& tensor, Role role, bool names_order,
     step.reason = "its scale cannot be applied";
   } else if (is_packed) {
     // Only its header can change.
-    if (tensor.scale != nullptr || request.f32_activations) step.kind = Kind();
+    if (tensor.scale != nullptr || request.f32_activations) {
+      step.format = WeightFormat();
+    }
   } else if (reason != nullptr && !is_forced) {
     step.reason = reason;
-    if (IsQuantized(tensor)) step.kind = Kind(), step.transposed = false;
-  } else if (is_output && request.kind.name == "int4" && !is_forced) {
+    if (IsQuantized(tensor)) {
+      step.format = WeightFormat();
+      step.transposed = false;
+    }
+  } else if (is_output && IsBelowEightBits(request.format) && !is_forced) {
     step.reason = "the output layer";
     // Quantizing it anew could only lose more.
-    step.kind =
-        IsQuantized(tensor) && !step.transposed ? Kind() : Kind{"int8", 32};
+    step.format = IsQuantized(tensor) && !step.transposed
+                      ? WeightFormat()
+                      : WeightFormat{"int8", 32};
   } else {
-    step.kind = request.kind;
+    step.format = request.format;
   }
   return step;
 }
@@ -96,10 +107,9 @@ absl::Status CheckPatterns(const char* flag, const Patterns& patterns,
     if (std::none_of(tensors.begin(), tensors.end(), [&](const Tensor& one) {
           return Matches(pattern, one);
         })) {
-      return internal::Invalid(
-          flag, " ", internal::Quoted(pattern),
-          " matches no tensor; a pattern covers the whole name, as "
-          "\"*embed*\" does");
+      return Invalid(flag, " ", Quoted(pattern),
+                     " matches no tensor; a pattern covers the whole name, as "
+                     "\"*embed*\" does");
     }
   }
   return absl::OkStatus();
@@ -119,7 +129,7 @@ absl::StatusOr<std::vector<Step>> PlanPacking(
   std::set<std::string> carried;
   for (size_t i = 0; i < tensors.size(); ++i) {
     steps.push_back(PlanTensor(tensors[i], roles[i], names_order, request));
-    if (steps.back().kind.has_value() && tensors[i].scale != nullptr &&
+    if (steps.back().format.has_value() && tensors[i].scale != nullptr &&
         !AnyMatches(request.keep, *tensors[i].scale)) {
       carried.insert(tensors[i].scale->name);
     }

@@ -1,4 +1,4 @@
-// What `pack --all` does with each tensor. docs/program.md has the rules.
+// What `pack --all` does with each tensor. docs/cli.md has the rules.
 
 #ifndef NARROWMM_CLI_PACK_PLAN_H_
 #define NARROWMM_CLI_PACK_PLAN_H_
@@ -9,15 +9,15 @@
 
 #include "absl/status/statusor.h"
 #include "narrowmm/cli/commands.h"
-#include "narrowmm/cli/kind.h"
 #include "narrowmm/formats/tensor.h"
+#include "narrowmm/formats/weight_format.h"
 
 namespace narrowmm::cli {
 
 struct Step {
   Tensor tensor;
   // What to pack it as. Without that it is kept.
-  std::optional<Kind> kind = std::nullopt;
+  std::optional<WeightFormat> format = std::nullopt;
   bool is_experts = false;
   bool transposed = false;
   std::string reason = {};  // Why it is not simply packed as --as says.

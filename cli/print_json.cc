@@ -1,4 +1,4 @@
-// Findings, for programs. docs/program.md lists the fields.
+// Findings, for programs. docs/cli.md lists the fields.
 
 #include <iostream>
 #include <string>
@@ -6,7 +6,7 @@
 
 #include "narrowmm/base/isa.h"
 #include "narrowmm/cli/findings.h"
-#include "narrowmm/internal/runtime/timing.h"
+#include "narrowmm/internal/os/cpu_name.h"
 #include "nlohmann/json.hpp"
 
 namespace narrowmm::cli {
@@ -84,7 +84,7 @@ void PrintReportAsJson(const std::vector<MatrixFinding>& matrices,
   for (const MatrixFinding& matrix : matrices) {
     list.push_back(MatrixJson(matrix));
   }
-  Print({{"cpu", bench::CpuName()},
+  Print({{"cpu", internal::CpuName()},
          {"isa", std::string(IsaName(context.isa()))},
          {"threads", context.executor()->Concurrency()},
          {"tensors", list}});

@@ -10,14 +10,12 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "narrowmm/base/isa.h"
+#include "narrowmm/base/status.h"
 #include "narrowmm/cli/findings.h"
-#include "narrowmm/internal/runtime/status.h"
-#include "narrowmm/internal/runtime/timing.h"
+#include "narrowmm/internal/os/cpu_name.h"
 
 namespace narrowmm::cli {
 namespace {
-
-using internal::Quoted;
 
 // A file's text as Quoted makes it safe, but with no quotes.
 std::string Bare(const std::string& text) {
@@ -117,7 +115,7 @@ void PrintList(const std::vector<Listed>& tensors) {
 }
 
 void PrintHeading(const MatrixFinding& first, const Context& context) {
-  absl::PrintF("CPU: %s\nPath: %s, threads: %d\n", bench::CpuName(),
+  absl::PrintF("CPU: %s\nPath: %s, threads: %d\n", internal::CpuName(),
                IsaName(context.isa()), context.executor()->Concurrency());
   if (first.entries.has_value()) return;
   if (first.input_rows == 0) {

@@ -1,8 +1,5 @@
 #include "narrowmm/cli/process.h"
 
-#include <unistd.h>
-
-#include <cerrno>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -15,7 +12,9 @@
 #include "absl/flags/reflection.h"
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
+#include "narrowmm/base/status.h"
 #include "narrowmm/formats/out_of_memory.h"
+#include "narrowmm/internal/os/paths.h"
 
 namespace narrowmm::cli {
 namespace {
@@ -62,8 +61,8 @@ int RunProcess(
     const std::vector<char*> words = absl::ParseCommandLine(argc, argv);
     // `bazel run` starts programs in a folder of its own.
     const char* const folder = std::getenv("BUILD_WORKING_DIRECTORY");
-    if (folder != nullptr && chdir(folder) != 0) {
-      return absl::ErrnoToStatus(errno, folder);
+    if (folder != nullptr) {
+      NARROWMM_RETURN_IF_ERROR(internal::EnterFolder(folder));
     }
     return body({words.begin() + 1, words.end()});
   });

@@ -1,4 +1,5 @@
-// What every program of ours does as it starts and ends.
+// The start and the end of a command-line program, for the CLI, the examples
+// and programs that grow out of those.
 
 #ifndef NARROWMM_CLI_PROCESS_H_
 #define NARROWMM_CLI_PROCESS_H_

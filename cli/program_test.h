@@ -1,4 +1,4 @@
-// Runs the program as a user does.
+// Runs the CLI as a user does.
 
 #ifndef NARROWMM_CLI_PROGRAM_TEST_H_
 #define NARROWMM_CLI_PROGRAM_TEST_H_

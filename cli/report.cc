@@ -1,5 +1,6 @@
 // report: which matrices and kernels to try, and which kernel to advise.
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -9,59 +10,81 @@
 #include <vector>
 
 #include "absl/strings/ascii.h"
+#include "narrowmm/base/status.h"
 #include "narrowmm/cli/commands.h"
 #include "narrowmm/cli/findings.h"
 #include "narrowmm/cli/input.h"
 #include "narrowmm/cli/load.h"
 #include "narrowmm/cli/trial.h"
 #include "narrowmm/formats/where.h"
-#include "narrowmm/internal/runtime/status.h"
 
 namespace narrowmm::cli {
 namespace {
 
 using internal::InFile;
-using internal::Invalid;
-using internal::Quoted;
 
-// A quantized tensor is tried as it is stored, unless a kind is asked for.
-std::vector<Kind> KindsToTry(const Layer& layer, const Request& request) {
-  if (!request.kind.name.empty() || IsQuantized(layer.tensor)) {
-    return {request.kind};
+// A quantized tensor is tried as it is stored, unless a format is asked for.
+std::vector<WeightFormat> FormatsToTry(const Layer& layer,
+                                       const Request& request) {
+  if (!request.format.name.empty() || IsQuantized(layer.tensor)) {
+    return {request.format};
   }
-  std::vector<Kind> kinds = {{"int4", 32}, {"int4", 128}, {"int8", kWholeRow},
-                             {"int8", 32}, {"int16", {}}, {"fp16", {}}};
-  if (layer.tensor.type == "BF16") kinds.push_back({"bf16", {}});
-  return kinds;
+  // The last is as it is stored, which counts only if that is none of the
+  // others.
+  return {{"int4", 32},
+          {"int4", 128},
+          {"int8", kWholeRow},
+          {"int8", 32},
+          {"int16"},
+          {"fp16"},
+          {}};
 }
 
-std::string AllFlags(const Kind& kind, bool f32_activations,
+// Such as "--as int4 --block 32".
+std::string FlagsFor(const WeightFormat& format) {
+  if (format.name.empty()) return "";
+  if (format.block == 0) return "--as " + format.name;
+  return absl::StrCat(
+      "--as ", format.name, " --block ",
+      format.block == kWholeRow ? "row" : absl::StrCat(format.block));
+}
+
+std::string AllFlags(const WeightFormat& format, bool f32_activations,
                      const Request& request) {
-  std::string flags = FlagsFor(kind);
+  std::string flags = FlagsFor(format);
   if (f32_activations) flags += " --f32_activations";
   if (request.transposed) flags += " --transposed";
-  if (request.importance.has_value() && kind.name == "int4") {
+  if (request.importance.has_value() && TakesImportance(format)) {
     flags += " --importance " + Quoted(request.importance->paths()[0]);
   }
   return std::string(absl::StripLeadingAsciiWhitespace(flags));
 }
 
-// Adds the findings for one kind. With real activations, blockwise weights are
-// also tried with those left as f32.
-absl::Status TryKind(const Kind& kind, const Layer& layer,
-                     const Request& request, Trial& trial, Context& context,
-                     std::vector<KernelFinding>& kernels) {
-  NARROWMM_ASSIGN_OR_RETURN(const DenseWeights weights,
-                            layer.As(kind, /*f32_activations=*/false, context));
-  const Kind packed = KindOf(weights);
+// Adds the findings for one format. With real activations, blockwise weights
+// are also tried with those left as f32.
+absl::Status TryFormat(const WeightFormat& format, const Layer& layer,
+                       const Request& request, Trial& trial, Context& context,
+                       std::vector<KernelFinding>& kernels) {
+  NARROWMM_ASSIGN_OR_RETURN(
+      const DenseWeights weights,
+      layer.As(format, /*f32_activations=*/false, context));
+  const WeightFormat packed = weights.format();
+  if (std::any_of(kernels.begin(), kernels.end(), [&](const auto& kernel) {
+        return kernel.name == Describe(packed);
+      })) {
+    return absl::OkStatus();
+  }
+  NARROWMM_ASSIGN_OR_RETURN(const FormatTraits traits, TraitsOf(packed));
   std::vector<bool> choices = {request.f32_activations};
-  if (!request.f32_activations && !request.input.empty() && HasBlocks(packed)) {
+  if (!request.f32_activations && !request.input.empty() && traits.has_blocks) {
     choices.push_back(true);
   }
   for (const bool f32 : choices) {
     KernelFinding finding;
     finding.name = Describe(packed) + (f32 ? ", f32 x" : "");
-    finding.flags = AllFlags(kind, f32, request);
+    finding.flags = AllFlags(
+        format.name.empty() && !IsQuantized(layer.tensor) ? packed : format,
+        f32, request);
     NARROWMM_RETURN_IF_ERROR(trial.Measure(weights, f32, context, finding));
     kernels.push_back(std::move(finding));
   }
@@ -102,7 +125,7 @@ Advice Advise(const std::vector<KernelFinding>& kernels) {
   return advice;
 }
 
-// Fails only if no kind can hold the weights.
+// Fails only if no format can hold the weights.
 absl::Status MeasureDense(const Layer& layer, const Request& request,
                           Context& context, MatrixFinding& matrix) {
   if (layer.rows() == 0 || layer.cols() == 0) {
@@ -130,14 +153,14 @@ absl::Status MeasureDense(const Layer& layer, const Request& request,
 
   absl::Status refusal;
   bool measured = false;
-  for (const Kind& kind : KindsToTry(layer, request)) {
+  for (const WeightFormat& format : FormatsToTry(layer, request)) {
     const absl::Status status =
-        TryKind(kind, layer, request, trial, context, matrix.kernels);
+        TryFormat(format, layer, request, trial, context, matrix.kernels);
     measured |= status.ok();
     refusal.Update(status);
-    if (!status.ok()) {
-      matrix.kernels.push_back({Describe(kind),
-                                FlagsFor(kind),
+    if (!status.ok() && !format.name.empty()) {
+      matrix.kernels.push_back({Describe(format),
+                                FlagsFor(format),
                                 std::string(status.message()),
                                 0,
                                 {},

@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
+#include "narrowmm/base/status.h"
 #include "narrowmm/internal/runtime/call.h"
-#include "narrowmm/internal/runtime/status.h"
 #include "narrowmm/internal/runtime/timing.h"
 
 namespace narrowmm::cli {
@@ -32,13 +32,12 @@ absl::Status CheckInput(MatrixView<const float> input) {
     for (int64_t k = 0; k < input.cols(); ++k) {
       all_zeros &= input(m, k) == 0;
       if (std::isfinite(input(m, k))) continue;
-      return internal::Invalid("the input at row ", m, ", column ", k, " is ",
-                               input(m, k));
+      return Invalid("the input at row ", m, ", column ", k, " is ",
+                     input(m, k));
     }
   }
-  return all_zeros
-             ? internal::Invalid("the input is all zeros, which shows no error")
-             : absl::OkStatus();
+  return all_zeros ? Invalid("the input is all zeros, which shows no error")
+                   : absl::OkStatus();
 }
 
 void MultiplyExactly(MatrixView<const float> x, MatrixView<const float> weights,
@@ -126,12 +125,12 @@ absl::StatusOr<Trial> Trial::Make(MatrixView<const float> weights,
 
 absl::Status Trial::Measure(const DenseWeights& weights, bool f32_activations,
                             Context& context, KernelFinding& finding) {
+  MatMulOptions options;
+  options.f32_activations = f32_activations;
   const auto multiply = [&](int64_t rows) {
     const MatrixView<const float> x = x_.view().Rows(0, rows);
     const MatrixView<float> y = y_.view().Rows(0, rows);
-    return f32_activations
-               ? MatMulWithF32Activations(x, weights, y, {}, &context)
-               : MatMul(x, weights, y, {}, &context);
+    return MatMul(x, weights, y, options, &context);
   };
   NARROWMM_RETURN_IF_ERROR(multiply(x_.view().rows()));
   finding.errors = Compare();

@@ -2,25 +2,22 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <filesystem>
 #include <optional>
 #include <string>
-#include <system_error>
 #include <utility>
 #include <vector>
 
+#include "narrowmm/base/status.h"
 #include "narrowmm/formats/safetensors_index.h"
 #include "narrowmm/formats/sparse.h"
 #include "narrowmm/formats/tensors.h"
 #include "narrowmm/formats/where.h"
-#include "narrowmm/internal/runtime/status.h"
+#include "narrowmm/internal/os/paths.h"
 
 namespace narrowmm::cli {
 namespace {
 
 using internal::InFile;
-using internal::Invalid;
-using internal::Quoted;
 
 absl::Status ParsePacked(absl::string_view bytes, WeightFile& file) {
   NARROWMM_ASSIGN_OR_RETURN(const PackedType type, PackedTypeOf(bytes));
@@ -58,7 +55,7 @@ absl::Status ParseOther(absl::string_view bytes, WeightFile& file) {
 absl::StatusOr<WeightFile> WeightFile::Open(const std::string& path) {
   WeightFile opened;
   opened.path = path;
-  if (std::error_code ignored; !std::filesystem::is_directory(path, ignored)) {
+  if (!internal::IsFolder(path)) {
     NARROWMM_ASSIGN_OR_RETURN(opened.file, MappedFile::Open(path));
     const absl::string_view bytes = opened.file.bytes();
     if (LooksLikePacked(bytes) || LooksLikeSparse(bytes) ||

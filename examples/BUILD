@@ -7,17 +7,17 @@ narrowmm_library(
     hdrs = ["program.h"],
     copts = ["-fexceptions"],
     implementation_deps = [
+        "//base:status",
         "//base:thread_pool",
         "//cli:process",
         "//formats:file",
         "//formats:npy",
-        "//internal/runtime:status",
         "@abseil-cpp//absl/flags:flag",
     ],
     visibility = ["//examples:__subpackages__"],
     deps = [
         "//base",
-        "//cli:output",
+        "//formats:output",
     ],
 )
 

@@ -7,11 +7,11 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "narrowmm/base/isa.h"
+#include "narrowmm/base/status.h"
 #include "narrowmm/base/thread_pool.h"
 #include "narrowmm/cli/process.h"
 #include "narrowmm/formats/file.h"
 #include "narrowmm/formats/npy.h"
-#include "narrowmm/internal/runtime/status.h"
 
 ABSL_FLAG(int, threads, 1, "How many threads to use; 1 by default.");
 ABSL_FLAG(std::string, isa, "",
@@ -19,8 +19,6 @@ ABSL_FLAG(std::string, isa, "",
 
 namespace narrowmm::examples {
 namespace {
-
-using internal::Invalid;
 
 absl::Status Run(const std::vector<std::string>& words, Body body) {
   const int threads = absl::GetFlag(FLAGS_threads);
@@ -47,7 +45,7 @@ absl::StatusOr<std::vector<int>> ParseTokens(absl::string_view text) {
   std::vector<int> tokens;
   for (const absl::string_view word : absl::StrSplit(text, ',')) {
     if (!absl::SimpleAtoi(word, &tokens.emplace_back())) {
-      return Invalid(internal::Quoted(word),
+      return Invalid(Quoted(word),
                      " is no token: give numbers with commas between");
     }
   }

@@ -11,7 +11,7 @@
 #include "absl/strings/string_view.h"
 #include "narrowmm/base/context.h"
 #include "narrowmm/base/matrix.h"
-#include "narrowmm/cli/output.h"
+#include "narrowmm/formats/output.h"
 
 namespace narrowmm::examples {
 
@@ -26,7 +26,7 @@ int Main(int argc, char** argv, absl::string_view usage, Body body);
 // From ids with commas between.
 absl::StatusOr<std::vector<int>> ParseTokens(absl::string_view text);
 
-// `values` has no gaps. `path` has passed cli::CheckOutput.
+// `values` has no gaps. `path` has passed CheckOutput.
 absl::Status WriteNpy(const std::string& path, MatrixView<const float> values);
 
 }  // namespace narrowmm::examples

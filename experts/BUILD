@@ -19,6 +19,7 @@ narrowmm_library(
     visibility = ["//visibility:public"],
     deps = [
         "//base",
+        "//internal/any_weights",
         "//quantize",
     ],
 )

@@ -38,10 +38,9 @@ absl::Status MatMulExperts(
     MatrixView<const int32_t> chosen, MatrixView<float> y,
     const typename Experts::value_type::Options& options = {},
     Context* context = nullptr) {
-  return internal::MultiplyMixture(
-      internal::InputRows(x),
-      internal::MixtureOf<typename Experts::value_type>(experts, options),
-      chosen, y, context);
+  return internal::MultiplyMixture(internal::InputRows(x),
+                                   internal::MixtureOf(experts, options),
+                                   chosen, y, context);
 }
 
 // The same for weights whose MatMul takes quantized activations. An f32 row is
@@ -52,11 +51,9 @@ absl::Status MatMulExperts(
     MatrixView<const int32_t> chosen, MatrixView<float> y,
     const typename Experts::value_type::Options& options = {},
     Context* context = nullptr) {
-  return internal::MultiplyMixture(
-      internal::InputRows(x),
-      internal::MixtureOf<typename Experts::value_type, /*kQuantized=*/true>(
-          experts, options),
-      chosen, y, context);
+  return internal::MultiplyMixture(internal::InputRows(x),
+                                   internal::MixtureOf(experts, options),
+                                   chosen, y, context);
 }
 
 // How much memory to lend `context` for any MatMulExperts with these options,
@@ -67,8 +64,7 @@ absl::StatusOr<size_t> ExpertsScratchBytes(
     const typename Experts::value_type::Options& options = {},
     const Context* context = nullptr) {
   return internal::MixtureScratchBytes(
-      rows, internal::MixtureOf<typename Experts::value_type>(experts, options),
-      context);
+      rows, internal::MixtureOf(experts, options), context);
 }
 
 }  // namespace narrowmm

@@ -105,26 +105,34 @@ TEST_P(FormatTest, QuantizedRowsGiveThePlainProductsBits) {
     const Floats y = Floats::Copy(layer.before);
     const absl::Status status =
         MatMulExperts(x, layer.experts, layer.chosen, y.view(), layer.options);
-    const auto expect_as = [&](const auto& first) {
-      using Weights = std::decay_t<decltype(first)>;
-      if constexpr (std::is_same_v<typename Weights::Options, BlockOptions>) {
-        std::vector<Weights> experts;
-        experts.reserve(layer.experts.size());
-        for (const DenseWeights& each : layer.experts) {
-          experts.push_back(Must(Weights::View(each.bytes())));
-        }
-        ASSERT_OK(status);
-        EXPECT_TRUE(
-            SameBits(y, OneByOne(layer.x, experts, layer.chosen, layer.before,
-                                 {layer.options.epilogue,
-                                  layer.options.channels, x.format()})));
-      } else {
-        EXPECT_FALSE(status.ok());
-        EXPECT_TRUE(SameBits(y, layer.before));
-      }
-    };
-    std::visit(expect_as, layer.experts[0].variant());
+    if (Must(TraitsOf(layer.experts[0].format())).has_blocks) {
+      ASSERT_OK(status);
+      EXPECT_TRUE(SameBits(
+          y, OneByOne(layer.x, layer.experts, layer.chosen, layer.before,
+                      {layer.options.epilogue, layer.options.channels,
+                       x.format()})));
+    } else {
+      EXPECT_FALSE(status.ok());
+      EXPECT_TRUE(SameBits(y, layer.before));
+    }
   }
+}
+
+TEST_P(FormatTest, ExpertsTakeF32ActivationsWhereTheirFormatDoes) {
+  const Layer layer(GetParam(), 5, 3, 256, 40);
+  MatMulOptions options = layer.options;
+  options.f32_activations = true;
+  const Floats y = Floats::Copy(layer.before);
+  const absl::Status status =
+      MatMulExperts(layer.x, layer.experts, layer.chosen, y.view(), options);
+  if (GetParam().name == "int8" || GetParam().name == "int16") {
+    EXPECT_THAT(status, FailsWith("leave the activations as f32"));
+    EXPECT_TRUE(SameBits(y, layer.before));
+    return;
+  }
+  ASSERT_OK(status);
+  EXPECT_TRUE(SameBits(y, OneByOne(layer.x, layer.experts, layer.chosen,
+                                   layer.before, options)));
 }
 
 TEST_P(FormatTest, AHostsThreadsShareIt) {

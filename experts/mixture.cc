@@ -7,11 +7,12 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 
+#include "narrowmm/base/status.h"
 #include "narrowmm/experts/schedule.h"
 #include "narrowmm/internal/runtime/call.h"
 #include "narrowmm/internal/runtime/packed_bytes.h"
-#include "narrowmm/internal/runtime/status.h"
 #include "narrowmm/internal/runtime/validate.h"
 
 namespace narrowmm::internal {
@@ -26,9 +27,9 @@ class Needs {
 
   // Counts in an expert, for these channels of it.
   absl::Status Add(int64_t index, Range cols) {
-    const Mixture::Expert expert = mixture_[index];
-    NARROWMM_ASSIGN_OR_RETURN(const size_t bytes,
-                              mixture_.Scratch(index, task_rows(), alone_));
+    const AnyWeights expert = mixture_[index];
+    NARROWMM_ASSIGN_OR_RETURN(
+        const size_t bytes, expert.ScratchBytes(task_rows(), nullptr, &alone_));
     product_bytes_ = Most(product_bytes_, RoundUp(bytes, kCacheLine));
     depth_ = Most(depth_, expert.cols);
     if (Size(cols) > Size(size_.cols)) size_.cols = cols;
@@ -74,10 +75,20 @@ Context Alone(Isa isa) {
 }
 
 // The options' channels, as far as an expert with that many has them.
-Range ChannelsOf(const DenseOptions& options, int64_t rows) {
+Range ChannelsOf(const MatMulOptions& options, int64_t rows) {
   const auto [first, count] = options.channels.value_or(ChannelRange{0, rows});
   const int64_t begin = std::clamp<int64_t>(first, 0, rows);
   return {begin, begin + std::clamp<int64_t>(count, 0, rows - begin)};
+}
+
+absl::Status Multiply(const AnyWeights& expert, const InputRows& x,
+                      MatrixView<float> y, const MatMulOptions& options,
+                      Context& context) {
+  if (!x.quantized()) return expert.Multiply(x.values, y, options, &context);
+  NARROWMM_ASSIGN_OR_RETURN(
+      const QuantizedActivations view,
+      QuantizedActivations::View(x.codes, x.block, x.scales, x.offsets));
+  return expert.Multiply(std::cref(view), y, options, &context);
 }
 
 class MixtureProduct {
@@ -142,15 +153,17 @@ class MixtureProduct {
         scratch + needs.x_bytes() + needs.y_bytes(), needs.product_bytes()));
     const int64_t first = task.cols.begin - needs.size().cols.begin;
     const int64_t width = Size(task.cols);
-    DenseOptions part = {epilogue_, ChannelRange{task.cols.begin, width}};
+    const AnyWeights expert = mixture_[task.expert];
+    MatMulOptions options = mixture_.options();
+    options.channels = {task.cols.begin, width};
     if (!epilogue_.bias.empty()) {
-      part.epilogue.bias =
+      options.epilogue.bias =
           epilogue_.bias.subspan(task.expert * y_.cols() + first, width);
     }
     const MatrixView<float> y = y_.Cols(first, width);
     if (task.row_count == 1) {
-      return mixture_.Multiply(task.expert, x_.Rows(*task.rows / uses(), 1),
-                               y.Rows(*task.rows, 1), part, alone);
+      return Multiply(expert, x_.Rows(*task.rows / uses(), 1),
+                      y.Rows(*task.rows, 1), options, alone);
     }
 
     const InputRows in = x_.Gather(task.rows, task.row_count, uses(), scratch);
@@ -160,8 +173,7 @@ class MixtureProduct {
     for (int64_t r = 0; r < task.row_count && epilogue_.beta != 0; ++r) {
       std::copy_n(y.row(task.rows[r]), width, out.row(r));
     }
-    NARROWMM_RETURN_IF_ERROR(
-        mixture_.Multiply(task.expert, in, out, part, alone));
+    NARROWMM_RETURN_IF_ERROR(Multiply(expert, in, out, options, alone));
     for (int64_t r = 0; r < task.row_count; ++r) {
       std::copy_n(out.row(r), width, y.row(task.rows[r]));
     }
@@ -173,8 +185,8 @@ class MixtureProduct {
   int64_t uses() const { return x_.rows() == y_.rows() ? 1 : chosen_.cols(); }
 
   absl::Status CheckExpert(int64_t index, Context& alone, Needs& needs) const {
-    const Mixture::Expert expert = mixture_[index];
-    DenseOptions options = mixture_.options();
+    const AnyWeights expert = mixture_[index];
+    MatMulOptions options = mixture_.options();
     const int64_t cols =
         options.channels ? options.channels->count : expert.rows;
     if (expert.cols != x_.cols() || cols != y_.cols()) {
@@ -185,7 +197,7 @@ class MixtureProduct {
     // A product of no rows checks the rest.
     options.epilogue.bias = {};
     NARROWMM_RETURN_IF_ERROR(
-        mixture_.Multiply(index, x_.Rows(0, 0), y_.Rows(0, 0), options, alone));
+        Multiply(expert, x_.Rows(0, 0), y_.Rows(0, 0), options, alone));
     return needs.Add(index, ChannelsOf(options, expert.rows));
   }
 

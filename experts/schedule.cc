@@ -104,7 +104,7 @@ void Schedule::Fill(MatrixView<const int32_t> chosen) const {
     const double cycles = BatchCycles(size_, batch->row_count);
     const double wanted = std::max(left / (2 * workers_), shortest);
     const auto count = static_cast<int64_t>(cycles / wanted + 0.9);
-    const EvenParts slices(panels, std::clamp<int64_t>(count, 1, panels));
+    const EvenSplit slices(panels, std::clamp<int64_t>(count, 1, panels));
     for (int64_t i = 0; i < slices.count(); ++i, ++task) {
       *task = *batch;
       task->cols = Intersection({origin + slices[i].begin * kPanelCols,

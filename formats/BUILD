@@ -12,7 +12,7 @@ narrowmm_library(
     hdrs = ["tensor_size.h"],
     deps = [
         "//base",
-        "//internal/runtime:status",
+        "//base:status",
     ],
 )
 
@@ -20,7 +20,7 @@ narrowmm_library(
     name = "file",
     srcs = ["file.cc"],
     hdrs = ["file.h"],
-    implementation_deps = [":draft"],
+    implementation_deps = ["//internal/os:files"],
     visibility = ["//visibility:public"],
     deps = [
         "@abseil-cpp//absl/status",
@@ -113,7 +113,7 @@ narrowmm_test(
 narrowmm_library(
     name = "lines",
     hdrs = ["lines.h"],
-    deps = ["//internal/runtime:status"],
+    deps = ["//base:status"],
 )
 
 narrowmm_library(
@@ -158,7 +158,7 @@ narrowmm_library(
         ":gguf",
         ":npy",
         ":safetensors",
-        "//internal/runtime:status",
+        "//base:status",
     ],
     visibility = ["//visibility:public"],
     deps = [":tensor"],
@@ -167,21 +167,28 @@ narrowmm_library(
 narrowmm_library(
     name = "dense_weights",
     srcs = [
+        "dense_import.cc",
         "dense_weights.cc",
+        "format_table.cc",
         "importer.cc",
+        "weight_format.cc",
     ],
     hdrs = [
         "dense_weights.h",
         "importer.h",
+        "weight_format.h",
     ],
     copts = ["-fexceptions"],
     implementation_deps = [
+        ":dense_import",
+        ":format_table",
         ":tensor_size",
         ":tensor_types",
         ":where",
         "//gemm_fp16:import",
-        "//gemm_int:import",
-        "//int4_block:import",
+        "//internal/blockwise:fit_gguf",
+        "//internal/blockwise/codecs:block_int8",
+        "//internal/blockwise/codecs:int4",
         "//internal/runtime",
     ],
     visibility = ["//visibility:public"],
@@ -190,6 +197,26 @@ narrowmm_library(
         "//gemm_fp16",
         "//gemm_int",
         "//int4_block",
+        "//internal/any_weights",
+    ],
+)
+
+# :dense_weights defines these two.
+narrowmm_library(
+    name = "format_table",
+    hdrs = [
+        "format_table.h",
+        "weight_class.h",
+    ],
+    visibility = ["//c:__pkg__"],
+)
+
+narrowmm_library(
+    name = "dense_import",
+    hdrs = ["dense_import.h"],
+    visibility = [
+        "//c:__pkg__",
+        "//cli:__pkg__",
     ],
 )
 
@@ -202,16 +229,17 @@ narrowmm_library(
     hdrs = ["model_file.h"],
     copts = ["-fexceptions"],
     implementation_deps = [
+        ":dense_import",
         ":model_paths",
         ":orders",
         ":out_of_memory",
-        ":paths",
         ":safetensors",
         ":safetensors_index",
         ":tensor_size",
         ":tensor_types",
         ":tensors",
         ":where",
+        "//internal/os:files",
     ],
     visibility = ["//visibility:public"],
     deps = [
@@ -229,9 +257,26 @@ narrowmm_library(
     visibility = ["//cli:__pkg__"],
     deps = [
         ":file",
-        ":paths",
         ":restated",
+        "//internal/os:files",
     ],
+)
+
+narrowmm_library(
+    name = "output",
+    srcs = ["output.cc"],
+    hdrs = ["output.h"],
+    copts = ["-fexceptions"],
+    implementation_deps = [
+        ":file",
+        ":model_paths",
+        ":npy",
+        ":restated",
+        "//base:packed",
+        "//internal/os:files",
+    ],
+    visibility = ["//visibility:public"],
+    deps = ["@abseil-cpp//absl/status"],
 )
 
 narrowmm_library(
@@ -242,9 +287,9 @@ narrowmm_library(
     implementation_deps = [
         ":file",
         ":json_events",
-        ":paths",
         ":tensor_size",
         ":where",
+        "//internal/os:files",
     ],
     deps = [":tensor"],
 )
@@ -257,8 +302,8 @@ narrowmm_library(
     implementation_deps = [
         ":json_events",
         ":out_of_memory",
-        ":paths",
         ":tensor_size",
+        "//internal/os:files",
     ],
     visibility = [
         "//cli:__pkg__",
@@ -279,31 +324,8 @@ narrowmm_library(
     ],
     visibility = ["//cli:__pkg__"],
     deps = [
-        ":draft",
         ":tensor",
-    ],
-)
-
-narrowmm_library(
-    name = "draft",
-    srcs = ["draft.cc"],
-    hdrs = ["draft.h"],
-    visibility = ["//cli:__pkg__"],
-    deps = [":paths"],
-)
-
-narrowmm_library(
-    name = "paths",
-    srcs = ["paths.cc"],
-    hdrs = [
-        "descriptor.h",
-        "paths.h",
-    ],
-    copts = ["-fexceptions"],
-    visibility = ["//cli:__pkg__"],
-    deps = [
-        "//internal/runtime:status",
-        "@abseil-cpp//absl/status:statusor",
+        "//internal/os:files",
     ],
 )
 
@@ -311,7 +333,7 @@ narrowmm_library(
     name = "json_events",
     hdrs = ["json_events.h"],
     deps = [
-        "//internal/runtime:status",
+        "//base:status",
         "@nlohmann_json//:json",
     ],
 )
@@ -331,10 +353,9 @@ narrowmm_library(
     hdrs = ["where.h"],
     visibility = [
         "//cli:__pkg__",
-        "//examples:__subpackages__",
     ],
     deps = [
-        "//internal/runtime:status",
+        "//base:status",
         "@abseil-cpp//absl/status:statusor",
     ],
 )
@@ -436,5 +457,15 @@ narrowmm_test(
         ":dense_weights",
         "//testing",
         "//testing:block_oracle",
+    ],
+)
+
+narrowmm_test(
+    name = "format_table_test",
+    deps = [
+        ":dense_weights",
+        ":tensor_types",
+        "//base:thread_pool",
+        "//testing",
     ],
 )

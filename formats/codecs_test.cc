@@ -43,16 +43,6 @@ struct Layer {
   DenseWeights weights;
 };
 
-template <typename X>
-absl::Status Multiply(const X& x, const DenseWeights& weights, const Floats& y,
-                      const BlockOptions& options, Context& context) {
-  if (const auto* nibbles = std::get_if<Int4Weights>(&weights.variant())) {
-    return MatMul(x, *nibbles, y.view(), options, &context);
-  }
-  return MatMul(x, std::get<BlockInt8Weights>(weights.variant()), y.view(),
-                options, &context);
-}
-
 class CodecTest : public ::testing::TestWithParam<std::tuple<GgufKind, Isa>> {
  protected:
   void SetUp() override {
@@ -72,7 +62,7 @@ class CodecTest : public ::testing::TestWithParam<std::tuple<GgufKind, Isa>> {
     const size_t bytes = Must(ScratchBytes(x.rows(), layer.weights, &context_));
     const auto scratch = MapGuarded(bytes, Edge::kEnd);
     context_.set_scratch(absl::MakeSpan(scratch.get(), bytes));
-    ASSERT_OK(Multiply(codes, layer.weights, y, {}, context_));
+    ASSERT_OK(MatMul(codes, layer.weights, y.view(), {}, &context_));
     context_.set_scratch(std::nullopt);
     EXPECT_TRUE(SameBits(y, BlockProduct(codes, layer.values)))
         << x.rows() << " rows, block " << format.block;
@@ -144,7 +134,7 @@ TEST_P(CodecTest, TheLargestCodesDoNotSaturate) {
 
 TEST_P(CodecTest, F32ActivationsAreOneChain) {
   Layer layer(kind_, 37, cols(), &context_);
-  BlockOptions options;
+  MatMulOptions options;
   options.f32_activations = true;
   // It leaves each product as it is, even the sign of a zero.
   const Floats bias = Floats::Filled(1, 37, -0.0f);
@@ -156,7 +146,7 @@ TEST_P(CodecTest, F32ActivationsAreOneChain) {
       });
       options.epilogue.bias = size == 1 ? absl::Span<float>() : bias.span();
       const Floats y(m, 37);
-      ASSERT_OK(Multiply(x, layer.weights, y, options, context_));
+      ASSERT_OK(MatMul(x, layer.weights, y.view(), options, &context_));
       EXPECT_TRUE(SameBits(y, ChainProduct(x, Decoded(layer.values))))
           << m << " " << size;
     }

@@ -1,4 +1,4 @@
-// Dense weights whose kind is known only when a file is read.
+// Dense weights in any format, for programs that learn it only at run time.
 
 #ifndef NARROWMM_FORMATS_DENSE_WEIGHTS_H_
 #define NARROWMM_FORMATS_DENSE_WEIGHTS_H_
@@ -6,48 +6,62 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <optional>
-#include <type_traits>
 #include <utility>
 #include <variant>
 #include <vector>
 
 #include "absl/base/attributes.h"
-#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
 #include "narrowmm/formats/importer.h"
 #include "narrowmm/formats/tensor.h"
+#include "narrowmm/formats/weight_format.h"
 #include "narrowmm/gemm_fp16/gemm_fp16.h"
 #include "narrowmm/gemm_int/block_int8.h"
 #include "narrowmm/gemm_int/gemm_int.h"
 #include "narrowmm/int4_block/int4_block.h"
+#include "narrowmm/internal/any_weights/any_weights.h"
+#include "narrowmm/quantize/matmul_options.h"
 
 namespace narrowmm {
 
+namespace internal {
+struct DenseState;
+}  // namespace internal
+
+// An N x K matrix of packed weights. It is immutable, so threads may share it,
+// and copies share the memory. A move leaves a 0 x 0 matrix behind.
+//
+// Its bytes() are those of a family's own class, whose View takes them.
 class DenseWeights {
  public:
-  using Options = DenseOptions;  // What its MatMul takes.
+  using Options = MatMulOptions;  // What its MatMul takes.
 
-  // Later releases may add alternatives.
-  using Variant = std::variant<Int4Weights, BlockInt8Weights, Int8Weights,
-                               Int16Weights, Fp16Weights, Bf16Weights>;
+  // Quantizes or rounds values as the format's own class does. A GGUF type
+  // needs rows of whole blocks, and gets a least-squares fit of our own. Where
+  // its scales lack the range, the weights carry a power of two as their scale.
+  static absl::StatusOr<DenseWeights> Pack(MatrixView<const float> values,
+                                           const WeightFormat& format,
+                                           const PackOptions& options = {},
+                                           Context* context = nullptr);
+  static absl::StatusOr<DenseWeights> Pack(MatrixView<const Float16> values,
+                                           const WeightFormat& format,
+                                           const PackOptions& options = {},
+                                           Context* context = nullptr);
+  static absl::StatusOr<DenseWeights> Pack(MatrixView<const BFloat16> values,
+                                           const WeightFormat& format,
+                                           const PackOptions& options = {},
+                                           Context* context = nullptr);
 
   // Whether Import takes the tensor's type.
   static bool CanImport(const Tensor& tensor);
 
-  // Loses nothing for these types:
-  //
-  //   Q4_0, Q4_1, Q4_K                    Int4Weights
-  //   Q5_0, Q5_1, Q8_0, Q2_K, Q3_K, Q5_K,
-  //   Q6_K, IQ4_NL, IQ4_XS, MXFP4, NVFP4  BlockInt8Weights
-  //   F16                                 Fp16Weights
-  //   BF16                                Bf16Weights
-  //
-  // F32, F64 and npy's own types become Fp16Weights too, which is a conversion:
-  // it rounds. A packed tensor is copied. Any other type is refused by name.
+  // F16, BF16 and each GGUF type among WeightFormatNames() lose nothing. F32,
+  // F64 and npy's own types are rounded to fp16. They become f32 instead if
+  // fp16 cannot hold a value, or would leave some row with a relative L2 error
+  // above 1e-3. A packed tensor is copied. Any other type is refused by name.
   // The result does not refer to the tensor.
   //
   // The weights carry the tensor's scale in their bytes. A product multiplies
@@ -60,90 +74,97 @@ class DenseWeights {
                                                  const ImportOptions& options,
                                                  Context* context = nullptr);
 
-  // ImportWith for each ExpertOf the tensor, for MatMulExperts to take. It
-  // refuses F64. The experts share one block of memory, which goes with the
-  // last of them.
+  // ImportWith for each ExpertOf the tensor, for MatMulExperts to take. All get
+  // one format. It refuses F64. The experts share one block of memory, which
+  // goes with the last of them.
   static absl::StatusOr<std::vector<DenseWeights>> ImportExperts(
       const Tensor& tensor, const ImportOptions& options = {},
       Context* context = nullptr);
 
-  // The View of whichever class the bytes are from.
+  // See base/packed.h.
   static absl::StatusOr<DenseWeights> View(
       absl::string_view bytes ABSL_ATTRIBUTE_LIFETIME_BOUND);
 
-  // Takes what a class's own factory returned.
+  // Takes what a family's own factory returned.
   template <typename Weights>
   static absl::StatusOr<DenseWeights> From(absl::StatusOr<Weights> weights) {
     if (!weights.ok()) return std::move(weights).status();
-    DenseWeights dense;
-    dense.variant_ = *std::move(weights);
-    return dense;
+    if (weights->bytes().empty()) return DenseWeights();
+    const auto owner = std::make_shared<const Weights>(*std::move(weights));
+    return Adopt(owner->bytes(), owner);
   }
 
-  const Variant& variant() const ABSL_ATTRIBUTE_LIFETIME_BOUND {
-    return variant_;
+  DenseWeights() = default;
+
+  // Q4_0, Q4_1 and Q8_0 have the very bytes of int4 or int8 in blocks of 32, so
+  // that is what a View of them reports.
+  WeightFormat format() const;
+  int64_t rows() const { return any().rows; }
+  int64_t cols() const { return any().cols; }
+  absl::string_view bytes() const ABSL_ATTRIBUTE_LIFETIME_BOUND {
+    return any().bytes;
   }
-  int64_t rows() const;
-  int64_t cols() const;
-  absl::string_view bytes() const ABSL_ATTRIBUTE_LIFETIME_BOUND;
+
+  // Writes out.rows() rows from `first_row` on.
   absl::Status Unpack(MatrixView<float> out, int64_t first_row = 0) const;
 
+  // New weights whose row i is row channels[i] of these, in any order and with
+  // repeats. Each gives the bits that it has in the full product.
   absl::StatusOr<DenseWeights> Select(absl::Span<const int64_t> channels) const;
 
  private:
-  Variant variant_;
-  // What experts view.
-  std::shared_ptr<const internal::Buffer> shared_memory_;
+  friend struct internal::DenseState;
+  friend internal::AnyWeights internal::AnyOf<>(const DenseWeights& weights);
+
+  // A View that keeps `owner` alive.
+  static absl::StatusOr<DenseWeights> Adopt(absl::string_view bytes,
+                                            std::shared_ptr<const void> owner);
+  const internal::AnyWeights& any() const;
+
+  std::shared_ptr<const internal::DenseState> state_;  // Null for 0 x 0.
 };
 
-// The MatMul and ScratchBytes of whichever class it is.
-absl::Status MatMul(MatrixView<const float> x, const DenseWeights& weights,
-                    MatrixView<float> y, const DenseOptions& options = {},
-                    Context* context = nullptr);
-absl::StatusOr<size_t> ScratchBytes(int64_t rows, const DenseWeights& weights,
-                                    const Context* context = nullptr);
-absl::StatusOr<size_t> ScratchBytes(int64_t rows, const DenseWeights& weights,
-                                    const DenseOptions& options,
-                                    const Context* context = nullptr);
+template <>
+inline internal::AnyWeights internal::AnyOf(const DenseWeights& weights) {
+  return weights.any();
+}
 
-// MatMul that never quantizes x, for a layer whose activations have outliers:
-// see BlockOptions::f32_activations. It refuses Int8Weights and Int16Weights.
+// y = epilogue(x * W^T), where x is M x K and y is M x N. Each has the contract
+// and the bits of the format's own MatMul. An x that the format does not take
+// is an error.
+absl::Status MatMul(MatrixView<const float> x, const DenseWeights& weights,
+                    MatrixView<float> y, const MatMulOptions& options = {},
+                    Context* context = nullptr);
+absl::Status MatMul(const QuantizedActivations& x, const DenseWeights& weights,
+                    MatrixView<float> y, const MatMulOptions& options = {},
+                    Context* context = nullptr);
+
+// For int8 with whole rows, and int16: see gemm_int/gemm_int.h.
+using IntegerRows =
+    std::variant<MatrixView<const int8_t>, MatrixView<const uint8_t>,
+                 MatrixView<const int16_t>>;
+using IntegerSums = std::variant<MatrixView<int32_t>, MatrixView<int64_t>>;
+absl::Status MatMul(const IntegerRows& x, const DenseWeights& weights,
+                    MatrixView<float> y, const MatMulOptions& options = {},
+                    Context* context = nullptr);
+absl::Status MatMul(const IntegerRows& x, const DenseWeights& weights,
+                    const IntegerSums& y, const RawSumOptions& options = {},
+                    Context* context = nullptr);
+
+// MatMul with options.f32_activations, for a layer whose x has outliers.
 absl::Status MatMulWithF32Activations(MatrixView<const float> x,
                                       const DenseWeights& weights,
                                       MatrixView<float> y,
-                                      const DenseOptions& options = {},
+                                      MatMulOptions options = {},
                                       Context* context = nullptr);
 
-namespace internal {
-// The View of a packed tensor's data, which must have the tensor's shape. It is
-// a copy if the tensor's scale or the options change the header.
-absl::StatusOr<DenseWeights> ViewPacked(const Tensor& tensor,
-                                        const ImportOptions& options = {});
-
-// `weights` with the scale of `source` and the options in their header.
-absl::StatusOr<DenseWeights> Modified(DenseWeights weights,
-                                      const Tensor& source,
-                                      const ImportOptions& options);
-
-// make(ExpertOf(tensor, e)) for each e.
-absl::StatusOr<std::vector<DenseWeights>> EachExpert(
-    const Tensor& tensor,
-    absl::FunctionRef<absl::StatusOr<DenseWeights>(const Tensor&)> make);
-
-absl::Status MultiplyQuantized(const QuantizedActivations& x,
-                               const DenseWeights& weights, MatrixView<float> y,
-                               const DenseOptions& options, Context* context);
-}  // namespace internal
-
-// The same for QuantizedActivations, which only blockwise and int8 weights
-// take. As a template it leaves an x of {} to the MatMul above.
-template <typename X,
-          typename = std::enable_if_t<std::is_same_v<X, QuantizedActivations>>>
-absl::Status MatMul(const X& x, const DenseWeights& weights,
-                    MatrixView<float> y, const DenseOptions& options = {},
-                    Context* context = nullptr) {
-  return internal::MultiplyQuantized(x, weights, y, options, context);
-}
+// How much memory to lend `context` for any MatMul with up to `rows` rows.
+absl::StatusOr<size_t> ScratchBytes(int64_t rows, const DenseWeights& weights,
+                                    const Context* context = nullptr);
+// The same for one MatMul with just that many rows and these options.
+absl::StatusOr<size_t> ScratchBytes(int64_t rows, const DenseWeights& weights,
+                                    const MatMulOptions& options,
+                                    const Context* context = nullptr);
 
 }  // namespace narrowmm
 

@@ -8,19 +8,16 @@
 #include <vector>
 
 #include "absl/strings/match.h"
+#include "narrowmm/base/status.h"
 #include "narrowmm/formats/out_of_memory.h"
 #include "narrowmm/formats/scales.h"
 #include "narrowmm/formats/tensor_size.h"
 #include "narrowmm/formats/tensor_types.h"
 #include "narrowmm/internal/runtime/float_mode.h"
 #include "narrowmm/internal/runtime/sizes.h"
-#include "narrowmm/internal/runtime/status.h"
 
 namespace narrowmm {
 namespace {
-
-using internal::Invalid;
-using internal::Quoted;
 
 constexpr size_t kMaxNameBytes = 65535;
 
@@ -135,7 +132,7 @@ absl::StatusOr<uint64_t> ReadTensor(Cursor& cursor, Tensor& tensor) {
 absl::Status AttachData(Tensor& tensor, uint64_t offset,
                         absl::string_view data) {
   const internal::TensorType& type = internal::TypeNamed(tensor.type);
-  if (type.route == internal::Route::kNone) return absl::OkStatus();
+  if (type.decode == nullptr && !type.has_codec) return absl::OkStatus();
   const uint64_t size = type.BytesOf(tensor.rows() * tensor.cols());
   if (offset > data.size() || size > data.size() - offset) {
     return Invalid("the GGUF file is cut short in tensor ",

@@ -123,9 +123,9 @@ TEST(GgufImportTest, EachTypeUnpacksToTheFormatsOwnValues) {
     test::Matrix<float> expected(tensor.rows(), tensor.cols());
     ASSERT_OK(ToFloats(*Must(gguf.Find(type + ".expected")), expected));
     EXPECT_EQ(Unpacked(tensor), expected.values()) << type;
-    EXPECT_EQ(std::holds_alternative<Int4Weights>(
-                  Must(DenseWeights::Import(tensor)).variant()),
-              type[1] == '4');
+    const DenseWeights weights = Must(DenseWeights::Import(tensor));
+    EXPECT_EQ(weights.format().name, type == "F16" ? "fp16" : type);
+    EXPECT_EQ(Int4Weights::View(weights.bytes()).ok(), type[1] == '4');
   }
 }
 

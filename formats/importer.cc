@@ -6,50 +6,25 @@
 #include <cstring>
 #include <new>
 
-#include "narrowmm/base/float16.h"
+#include "narrowmm/base/status.h"
+#include "narrowmm/formats/dense_import.h"
+#include "narrowmm/formats/format_table.h"
 #include "narrowmm/formats/tensor_size.h"
 #include "narrowmm/formats/tensor_types.h"
 #include "narrowmm/formats/where.h"
-#include "narrowmm/gemm_fp16/import.h"
-#include "narrowmm/gemm_int/import.h"
-#include "narrowmm/int4_block/import.h"
 #include "narrowmm/internal/dense/panels.h"
 #include "narrowmm/internal/runtime/call.h"
-#include "narrowmm/internal/runtime/status.h"
 #include "narrowmm/internal/runtime/validate.h"
 
 namespace narrowmm {
 
 namespace {
 
-using internal::HalfImporter;
-using internal::Invalid;
 using internal::kPanelCols;
 using internal::PanelImporter;
-using internal::Quoted;
-using internal::Route;
 using internal::TensorType;
 
 static_assert(Importer::kChannelStep == kPanelCols);
-
-// `type` has a route of its own.
-PanelImporter ImporterOf(const TensorType& type, const ImportOptions& options,
-                         Isa isa, int64_t rows, int64_t cols) {
-  switch (type.route) {
-    case Route::kInt4Codec:
-      return internal::Int4Importer(isa, type.gguf_id, rows, cols);
-    case Route::kBlockInt8Codec:
-      return internal::BlockInt8Importer(isa, type.gguf_id, rows, cols);
-    case Route::kFromF16:
-      return HalfImporter<Float16, Float16>(isa, rows, cols);
-    case Route::kFromBf16:
-      return options.exact_bf16
-                 ? HalfImporter<BFloat16, BFloat16>(isa, rows, cols)
-                 : HalfImporter<Float16, BFloat16>(isa, rows, cols);
-    default:
-      return HalfImporter<Float16, float>(isa, rows, cols);
-  }
-}
 
 int64_t PayloadBytes(const PanelImporter& importer) {
   return internal::CeilDiv(importer.shape.rows, kPanelCols) *
@@ -88,14 +63,16 @@ absl::Status CheckPanels(internal::Call& call, int workers,
 absl::StatusOr<Importer> Importer::For(const Tensor& tensor,
                                        const ImportOptions& options) {
   const TensorType& type = internal::TypeNamed(tensor.type);
-  if (type.route == Route::kNone) {
+  if (!DenseWeights::CanImport(tensor)) {
     return Invalid("tensor ", Quoted(tensor.name), " has the type ",
                    Quoted(tensor.type), ", which cannot be imported");
   }
-  if (type.route == Route::kPacked) {
+  if (tensor.type == kPackedType) {
     return Invalid("tensor ", Quoted(tensor.name), " is packed already");
   }
-  if (internal::NeedsDecoding(tensor)) {
+  const internal::FormatRow* const format =
+      internal::DirectFormatOf(tensor, options);
+  if (format == nullptr) {
     return Invalid(
         "tensor ", Quoted(tensor.name),
         " is K x N, F64, an npy file's own type or in Fortran order; "
@@ -111,7 +88,8 @@ absl::StatusOr<Importer> Importer::For(const Tensor& tensor,
       internal::CheckSizes("weights", tensor.rows(), tensor.cols()));
   Importer importer;
   importer.name_ = tensor.name;
-  importer.type_ = tensor.type;
+  importer.gguf_id_ = type.gguf_id;
+  importer.format_ = format;
   importer.options_ = options;
   NARROWMM_ASSIGN_OR_RETURN(importer.scale_, ScaleOf(tensor));
   importer.rows_ = tensor.rows();
@@ -119,8 +97,8 @@ absl::StatusOr<Importer> Importer::For(const Tensor& tensor,
   importer.source_row_bytes_ = type.BytesOf(tensor.cols());
   importer.packed_bytes_ =
       internal::kPackedHeaderBytes +
-      PayloadBytes(ImporterOf(type, options, Isa::kBaseline, tensor.rows(),
-                              tensor.cols()));
+      PayloadBytes(format->importer({*format, type.gguf_id, Isa::kBaseline,
+                                     tensor.rows(), tensor.cols()}));
   return importer;
 }
 
@@ -176,7 +154,7 @@ absl::Status Importer::PackOrFail(absl::string_view source,
                                                ? call.CheckedIsa()
                                                : internal::BestVectorIsa());
   const PanelImporter importer =
-      ImporterOf(internal::TypeNamed(type_), options_, isa, rows_, cols_);
+      format_->importer({*format_, gguf_id_, isa, rows_, cols_});
   const auto [first, count] = channels;
   const internal::SourceRows rows = {
       reinterpret_cast<const std::byte*>(source.data()),

@@ -17,6 +17,10 @@
 
 namespace narrowmm {
 
+namespace internal {
+struct FormatRow;
+}  // namespace internal
+
 struct ImportOptions {
   // Keeps a BF16 tensor exact, as Bf16Weights. Otherwise it is rounded to fp16.
   bool exact_bf16 = true;
@@ -24,10 +28,15 @@ struct ImportOptions {
   // stored or viewed: see BlockOptions::f32_activations. Packed int8 and int16
   // refuse it.
   bool f32_activations = false;
+  // Makes F32Weights of F32, F64 and npy's own types, even if fp16 would do.
+  bool exact_f32 = false;
 };
 
 // Writes the bytes() that DenseWeights::Import would give, for
 // DenseWeights::View to open. It is immutable, so threads may share it.
+//
+// It must choose the format before it sees a value. So without exact_f32 it
+// rounds F32 to fp16, and Pack refuses a row for which Import would take f32.
 class Importer {
  public:
   // Ranges of channels start at a multiple of this, and end at one or at
@@ -65,7 +74,8 @@ class Importer {
                           absl::Span<char> packed, Context* context) const;
 
   std::string name_;
-  std::string type_;
+  uint32_t gguf_id_ = 0;  // Of the source.
+  const internal::FormatRow* format_ = nullptr;
   ImportOptions options_;
   float scale_ = 1;
   int64_t rows_ = 0;

@@ -11,7 +11,7 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
-#include "narrowmm/internal/runtime/status.h"
+#include "narrowmm/base/status.h"
 #include "nlohmann/json.hpp"
 
 namespace narrowmm::internal {

@@ -4,15 +4,14 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "narrowmm/base/status.h"
 #include "narrowmm/internal/runtime/sizes.h"
-#include "narrowmm/internal/runtime/status.h"
 #include "narrowmm/internal/runtime/validate.h"
 
 namespace narrowmm {
 namespace {
 
 using internal::CeilDiv;
-using internal::Invalid;
 
 absl::Status CheckLength(const char* name, size_t length, int64_t rows,
                          int64_t per_row) {

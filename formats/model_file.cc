@@ -11,25 +11,23 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "narrowmm/base/status.h"
 #include "narrowmm/formats/model_paths.h"
 #include "narrowmm/formats/orders.h"
 #include "narrowmm/formats/out_of_memory.h"
-#include "narrowmm/formats/paths.h"
 #include "narrowmm/formats/safetensors.h"
 #include "narrowmm/formats/safetensors_index.h"
 #include "narrowmm/formats/scales.h"
 #include "narrowmm/formats/tensor_size.h"
 #include "narrowmm/formats/tensors.h"
 #include "narrowmm/formats/where.h"
-#include "narrowmm/internal/runtime/status.h"
+#include "narrowmm/internal/os/paths.h"
 
 namespace narrowmm {
 
 using internal::Beside;
 using internal::GgufEnding;
 using internal::InFile;
-using internal::Invalid;
-using internal::Quoted;
 using internal::WeightMap;
 
 namespace {
@@ -67,9 +65,9 @@ absl::StatusOr<WeightMap> IndexOfShard(const std::string& index,
   return own > 0 && own < homes->size() ? std::move(homes) : WeightMap();
 }
 
-// The names beside `path` that are numbered as parts of the same model.
-absl::StatusOr<std::set<std::string>> PartsLike(const std::string& path) {
-  const auto own = internal::PartName::Of(internal::NameOf(path));
+// The names beside `path` that are numbered as shards of the same model.
+absl::StatusOr<std::set<std::string>> ShardsLike(const std::string& path) {
+  const auto own = internal::ShardName::Of(internal::NameOf(path));
   const auto listing = internal::ListFolder(internal::FolderOf(path));
   if (absl::IsResourceExhausted(listing.status())) return listing.status();
   std::set<std::string> names;
@@ -77,8 +75,8 @@ absl::StatusOr<std::set<std::string>> PartsLike(const std::string& path) {
   const absl::string_view ending =
       absl::ClippedSubstr(path, path.rfind("-of-"));
   for (const auto& [name, is_packed] : *listing) {
-    const auto part = internal::PartName::Of(name);
-    if (part.has_value() && part->start == own->start &&
+    const auto shard = internal::ShardName::Of(name);
+    if (shard.has_value() && shard->start == own->start &&
         absl::EndsWith(name, ending)) {
       names.insert(name);
     }
@@ -121,7 +119,7 @@ absl::Status ModelFile::Add(Tensor tensor) {
                    " tensors");
   }
   if (!places_.emplace(tensor.name, tensors_.size()).second) {
-    return Invalid("tensor ", Quoted(tensor.name), " is in two parts");
+    return Invalid("tensor ", Quoted(tensor.name), " is in two shards");
   }
   tensors_.push_back(std::move(tensor));
   return absl::OkStatus();
@@ -148,18 +146,18 @@ absl::Status ModelFile::ReadMain(const std::string& path,
 
 absl::Status ModelFile::NoticeShard(const std::string& path) {
   const std::string name = internal::NameOf(path);
-  const auto part = internal::PartName::Of(name);
+  const auto shard = internal::ShardName::Of(name);
   for (const std::string& start :
-       {part.has_value() ? part->start : "", std::string("model")}) {
+       {shard.has_value() ? shard->start : "", std::string("model")}) {
     const std::string index = Beside(path, start + ".safetensors.index.json");
     NARROWMM_ASSIGN_OR_RETURN(const WeightMap homes, IndexOfShard(index, name));
     if (homes.empty()) continue;
     paths_.push_back(index);
     completeness_ = InFile(
         path, Invalid("this is only one shard; for all, open ", Quoted(index)));
-    std::set<std::string> parts;
-    for (const auto& [tensor, home] : homes) parts.insert(home);
-    NARROWMM_RETURN_IF_ERROR(ConsultParts(path, parts, parts.size()));
+    std::set<std::string> shards;
+    for (const auto& [tensor, home] : homes) shards.insert(home);
+    NARROWMM_RETURN_IF_ERROR(ConsultShards(path, shards, shards.size()));
     for (Tensor& tensor : tensors_) {
       if (absl::string_view stem = tensor.name;
           absl::ConsumeSuffix(&stem, ".weight") &&
@@ -171,20 +169,20 @@ absl::Status ModelFile::NoticeShard(const std::string& path) {
     return absl::OkStatus();
   }
   // Some count from 0, and then give the last number.
-  if (!part.has_value() || (part->count == 1 && part->number == 1)) {
+  if (!shard.has_value() || (shard->count == 1 && shard->number == 1)) {
     return absl::OkStatus();
   }
   completeness_ = InFile(
       path, Invalid("this is only one shard, and no index beside it lists it"));
-  NARROWMM_ASSIGN_OR_RETURN(const auto parts, PartsLike(path));
-  return ConsultParts(path, parts, part->count);
+  NARROWMM_ASSIGN_OR_RETURN(const auto shards, ShardsLike(path));
+  return ConsultShards(path, shards, shard->count);
 }
 
-// Takes the scales and orders of these tensors from the parts beside `path`
+// Takes the scales and orders of these tensors from the shards beside `path`
 // that can be read. The model has `count`, this one included.
-absl::Status ModelFile::ConsultParts(const std::string& path,
-                                     const std::set<std::string>& names,
-                                     size_t count) {
+absl::Status ModelFile::ConsultShards(const std::string& path,
+                                      const std::set<std::string>& names,
+                                      size_t count) {
   std::vector<Tensor> all = tensors_;
   size_t found = 1;
   for (const std::string& name : names) {
@@ -218,27 +216,28 @@ absl::Status ModelFile::ConsultParts(const std::string& path,
 absl::Status ModelFile::ReadIndexed(const std::string& path,
                                     absl::string_view index) {
   NARROWMM_ASSIGN_OR_RETURN(const auto homes, internal::ParseIndex(index));
-  std::set<std::string> parts;
-  for (const auto& [name, part] : homes) parts.insert(part);
-  for (const std::string& part : parts) {
-    const std::string part_path = Beside(path, part);
-    NARROWMM_RETURN_IF_ERROR(internal::CheckBeside(path, part_path));
-    NARROWMM_ASSIGN_OR_RETURN(const absl::string_view bytes, Map(part_path));
+  std::set<std::string> shards;
+  for (const auto& [name, shard] : homes) shards.insert(shard);
+  for (const std::string& shard : shards) {
+    const std::string shard_path = Beside(path, shard);
+    NARROWMM_RETURN_IF_ERROR(internal::CheckBeside(path, shard_path));
+    NARROWMM_ASSIGN_OR_RETURN(const absl::string_view bytes, Map(shard_path));
     if (!LooksLikeSafetensors(bytes)) {
-      return InFile(part, internal::UnknownFormat(bytes, "a safetensors file"));
+      return InFile(shard,
+                    internal::UnknownFormat(bytes, "a safetensors file"));
     }
     NARROWMM_ASSIGN_OR_RETURN(auto tensors,
-                              InFile(part, ParseSafetensors(bytes)));
+                              InFile(shard, ParseSafetensors(bytes)));
     for (Tensor& tensor : tensors) {
       const auto home = homes.find(tensor.name);
-      if (home != homes.end() && home->second != part) continue;
+      if (home != homes.end() && home->second != shard) continue;
       NARROWMM_RETURN_IF_ERROR(Add(std::move(tensor)));
     }
   }
-  for (const auto& [name, part] : homes) {
+  for (const auto& [name, shard] : homes) {
     if (places_.count(name) == 0) {
       return Invalid("the index puts tensor ", Quoted(name), " in ",
-                     Quoted(part), ", which does not have it");
+                     Quoted(shard), ", which does not have it");
     }
   }
   return absl::OkStatus();
@@ -252,34 +251,35 @@ absl::Status ModelFile::ReadGguf(const std::string& path,
   const double claimed = gguf.Number("split.count").value_or(1);
   if (!(claimed > 1)) return absl::OkStatus();
   if (claimed > UINT16_MAX) {
-    return Invalid("it claims ", claimed, " parts; the limit is ", UINT16_MAX);
+    return Invalid("it claims ", claimed, " shards; the limit is ", UINT16_MAX);
   }
   const auto count = static_cast<int>(claimed);
   const double own = gguf.Number("split.no").value_or(0);
   absl::string_view start = path;
   if (own != 0 || !absl::ConsumeSuffix(&start, GgufEnding(0, count))) {
     completeness_ = InFile(
-        path, Invalid("this is only part ", own + 1, " of ", count,
+        path, Invalid("this is only shard ", own + 1, " of ", count,
                       "; for all, open the first under a name that ends in ",
                       GgufEnding(0, count)));
-    NARROWMM_ASSIGN_OR_RETURN(const auto parts, PartsLike(path));
-    return ConsultParts(path, parts, count);
+    NARROWMM_ASSIGN_OR_RETURN(const auto shards, ShardsLike(path));
+    return ConsultShards(path, shards, count);
   }
 
   for (int i = 1; i < count; ++i) {
-    const std::string part_path = absl::StrCat(start, GgufEnding(i, count));
-    NARROWMM_ASSIGN_OR_RETURN(const absl::string_view bytes, Map(part_path));
-    NARROWMM_ASSIGN_OR_RETURN(const Gguf part,
-                              InFile(part_path, Gguf::Parse(bytes)));
-    if (part.Number("split.no").value_or(0) != i) {
-      return Invalid(Quoted(part_path), " is not part ", i + 1, " of a model");
+    const std::string shard_path = absl::StrCat(start, GgufEnding(i, count));
+    NARROWMM_ASSIGN_OR_RETURN(const absl::string_view bytes, Map(shard_path));
+    NARROWMM_ASSIGN_OR_RETURN(const Gguf shard,
+                              InFile(shard_path, Gguf::Parse(bytes)));
+    if (shard.Number("split.no").value_or(0) != i) {
+      return Invalid(Quoted(shard_path), " is not shard ", i + 1,
+                     " of a model");
     }
-    NARROWMM_RETURN_IF_ERROR(AddAll(part.TensorsWithData()));
+    NARROWMM_RETURN_IF_ERROR(AddAll(shard.TensorsWithData()));
   }
   const auto found = static_cast<double>(tensors_.size());
   const double stated = gguf.Number("split.tensors.count").value_or(found);
   if (stated == found) return absl::OkStatus();
-  return Invalid("its parts have ", found, " tensors, but it says ", stated,
+  return Invalid("its shards have ", found, " tensors, but it says ", stated,
                  ": they may be of different models");
 }
 

@@ -29,9 +29,9 @@ class ModelFile {
   // `path` is one of:
   //
   //   - a safetensors, GGUF or npy file, or a packed model;
-  //   - a safetensors index, whose parts must lie in its folder or be links to
+  //   - a safetensors index, whose shards must lie in its folder or be links to
   //     the blobs of Hugging Face's cache;
-  //   - the first part of a split GGUF;
+  //   - the first shard of a split GGUF;
   //   - a folder with one such model.
   //
   // It reads only headers, and config.json if that may say how layers are
@@ -39,14 +39,14 @@ class ModelFile {
   static absl::StatusOr<ModelFile> Open(const std::string& path);
 
   // An error if these are only some of a model's tensors: a safetensors shard,
-  // a later or renamed part of a split GGUF, or a folder whose Sentence
+  // a later or renamed shard of a split GGUF, or a folder whose Sentence
   // Transformers modules have weights of their own. A weight still gets its
-  // scale from another part that lies beside it.
+  // scale from another shard that lies beside it.
   const absl::Status& completeness() const ABSL_ATTRIBUTE_LIFETIME_BOUND {
     return completeness_;
   }
 
-  // Part after part. Each has its data, whatever its type.
+  // Shard after shard. Each has its data, whatever its type.
   const std::vector<Tensor>& tensors() const ABSL_ATTRIBUTE_LIFETIME_BOUND {
     return tensors_;
   }
@@ -84,8 +84,8 @@ class ModelFile {
   absl::Status ReadIndexed(const std::string& path, absl::string_view index);
   absl::Status ReadGguf(const std::string& path, absl::string_view first);
   absl::Status NoticeShard(const std::string& path);
-  absl::Status ConsultParts(const std::string& path,
-                            const std::set<std::string>& names, size_t count);
+  absl::Status ConsultShards(const std::string& path,
+                             const std::set<std::string>& names, size_t count);
 
   std::vector<std::string> paths_;
   std::vector<MappedFile> files_;

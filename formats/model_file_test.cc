@@ -33,7 +33,7 @@ std::string Index(const std::string& second = kSecond) {
          std::string(kFirst) + R"(", "b": ")" + second + "\"}}";
 }
 
-std::string GgufPart(uint16_t index, const std::string& name, float value) {
+std::string GgufShard(uint16_t index, const std::string& name, float value) {
   test::GgufWriter writer;
   writer.AddKey("split.no", 2, Bytes<uint16_t>({index}));
   writer.AddKey("split.count", 2, Bytes<uint16_t>({2}));
@@ -85,7 +85,7 @@ TEST_F(ModelFileTest, OpensShardsByTheirIndexOrTheirFolder) {
   EXPECT_THAT(Values("m"), ElementsAre(1, 2));
 }
 
-TEST_F(ModelFileTest, APartIsNotTakenForTheWhole) {
+TEST_F(ModelFileTest, AShardIsNotTakenForTheWhole) {
   const auto completeness = [&](const std::string& path) {
     return Must(Open(path)).completeness();
   };
@@ -102,7 +102,7 @@ TEST_F(ModelFileTest, APartIsNotTakenForTheWhole) {
     fs::remove_all(folder_ / "lone");
     Write("lone/" + name, Shard("a", 1));
     EXPECT_THAT(completeness("lone/" + name), FailsWith("one shard"));
-    EXPECT_THAT(Open("lone"), FailsWith("has the part"));
+    EXPECT_THAT(Open("lone"), FailsWith("has the shard"));
   }
   Write("a-00001-of-00001.safetensors", Shard("a", 1));
   EXPECT_OK(completeness("a-00001-of-00001.safetensors"));
@@ -115,7 +115,7 @@ TEST_F(ModelFileTest, APartIsNotTakenForTheWhole) {
   EXPECT_THAT(completeness("s"), FailsWith("\"2_Dense\" has weights"));
 }
 
-TEST_F(ModelFileTest, AMissingOrWrongPartIsNamed) {
+TEST_F(ModelFileTest, AMissingOrWrongShardIsNamed) {
   WriteShards("m");
   const std::string second = std::string("m/") + kSecond;
   Write(second, Shard("c", 2));
@@ -203,24 +203,25 @@ TEST_F(ModelFileTest, AFolderMustHaveOneModel) {
   EXPECT_THAT(Values("m"), ElementsAre(2));
 }
 
-TEST_F(ModelFileTest, OpensASplitGgufByItsFirstPart) {
+TEST_F(ModelFileTest, OpensASplitGgufByItsFirstShard) {
   const std::string first = "g/m-00001-of-00002.gguf";
   const std::string second = "g/m-00002-of-00002.gguf";
-  Write(second, GgufPart(1, "b", 2));
+  Write(second, GgufShard(1, "b", 2));
   EXPECT_THAT(Open("g"), FailsWith("but not \"m-00001-of-00002.gguf\""));
-  Write(first, GgufPart(0, "a", 1));
+  Write(first, GgufShard(0, "a", 1));
   EXPECT_THAT(Values(first), ElementsAre(1, 2));
   EXPECT_THAT(Values("g"), ElementsAre(1, 2));
   EXPECT_THAT(Values(second), ElementsAre(2));
-  EXPECT_THAT(Must(Open(second)).completeness(), FailsWith("only part 2 of 2"));
+  EXPECT_THAT(Must(Open(second)).completeness(),
+              FailsWith("only shard 2 of 2"));
   EXPECT_OK(Must(Open(first)).completeness());
   EXPECT_EQ(Must(Must(Open("g")).gguf()->Number("split.no")), 0);
 
-  Write(second, GgufPart(1, "a", 2));
-  EXPECT_THAT(Open(first), FailsWith("\"a\" is in two parts"));
-  Write(second, GgufPart(0, "b", 2));
-  EXPECT_THAT(Open(first), FailsWith("is not part 2"));
-  Write(second, GgufPart(1, "", 0));
+  Write(second, GgufShard(1, "a", 2));
+  EXPECT_THAT(Open(first), FailsWith("\"a\" is in two shards"));
+  Write(second, GgufShard(0, "b", 2));
+  EXPECT_THAT(Open(first), FailsWith("is not shard 2"));
+  Write(second, GgufShard(1, "", 0));
   EXPECT_THAT(Open(first), FailsWith("have 1 tensors, but it says 2"));
   fs::remove(folder_ / second);
   EXPECT_THAT(Open(first), FailsWith("m-00002-of-00002.gguf\": No such file"));
@@ -249,7 +250,7 @@ TEST(PackedModelTest, TheGoldenFileOpensWithNoCopy) {
         .values();
   };
   const DenseWeights matrix = Must(model.Weights("matrix"));
-  EXPECT_TRUE(std::holds_alternative<Int4Weights>(matrix.variant()));
+  EXPECT_EQ(Describe(matrix.format()), "int4, block 32");
   EXPECT_EQ(Unpacked(matrix), counting(1));
   EXPECT_TRUE(LiesIn(matrix, *Must(model.Find("matrix"))));
   const Tensor& tensor = *Must(model.Find("experts"));

@@ -1,9 +1,5 @@
 #include "narrowmm/formats/model_paths.h"
 
-#include <dirent.h>
-
-#include <cerrno>
-#include <memory>
 #include <optional>
 #include <set>
 #include <string>
@@ -15,11 +11,10 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "narrowmm/formats/descriptor.h"
+#include "narrowmm/base/status.h"
 #include "narrowmm/formats/file.h"
-#include "narrowmm/formats/paths.h"
 #include "narrowmm/formats/restated.h"
-#include "narrowmm/internal/runtime/status.h"
+#include "narrowmm/internal/os/paths.h"
 
 namespace narrowmm::internal {
 namespace {
@@ -39,14 +34,9 @@ bool IsCachedBlob(const std::string& file, const std::string& folder) {
 }  // namespace
 
 absl::StatusOr<Listing> ListFolder(const std::string& folder) {
-  const std::unique_ptr<DIR, int (*)(DIR*)> entries(opendir(folder.c_str()),
-                                                    closedir);
-  if (entries == nullptr) return Cannot("list", folder);
+  NARROWMM_ASSIGN_OR_RETURN(const auto names, NamesIn(folder));
   Listing listing;
-  errno = 0;
-  for (const dirent* entry; (entry = readdir(entries.get())) != nullptr;
-       errno = 0) {
-    const std::string name = entry->d_name;
+  for (const std::string& name : names) {
     bool& is_packed = listing[name];
     if (absl::EndsWith(name, ".safetensors")) {
       const absl::StatusOr<MappedFile> file =
@@ -54,7 +44,6 @@ absl::StatusOr<Listing> ListFolder(const std::string& folder) {
       is_packed = file.ok() && LooksLikePackedModel(file->bytes());
     }
   }
-  if (errno != 0) return Cannot("list", folder);
   return listing;
 }
 
@@ -73,8 +62,8 @@ absl::StatusOr<std::string> MainFileOf(const std::string& folder,
     // macOS leaves a hidden twin beside each file that it copies.
     if (absl::StartsWith(name, ".")) continue;
     const bool is_gguf = absl::EndsWith(name, ".gguf");
-    const std::optional<PartName> part = PartName::Of(name);
-    if (part.has_value() && !(is_gguf && part->number == 1)) {
+    const std::optional<ShardName> shard = ShardName::Of(name);
+    if (shard.has_value() && !(is_gguf && shard->number == 1)) {
       stray = name;
     } else if (is_gguf || absl::EndsWith(name, ".safetensors") ||
                absl::EndsWith(name, ".safetensors.index.json")) {
@@ -89,31 +78,31 @@ absl::StatusOr<std::string> MainFileOf(const std::string& folder,
                    "; name one");
   }
   if (models.size() == 1) return InFolder(folder, *models.begin());
-  const std::optional<PartName> part = PartName::Of(stray);
-  if (!part.has_value()) {
+  const std::optional<ShardName> shard = ShardName::Of(stray);
+  if (!shard.has_value()) {
     return absl::NotFoundError(
         absl::StrCat("the folder ", shown, " has no safetensors or GGUF file"));
   }
   return absl::NotFoundError(absl::StrCat(
-      "the folder ", shown, " has the part ", Quoted(stray), ", but not ",
-      Quoted(part->start + (absl::EndsWith(stray, ".gguf")
-                                ? GgufEnding(0, part->count)
-                                : ".safetensors.index.json"))));
+      "the folder ", shown, " has the shard ", Quoted(stray), ", but not ",
+      Quoted(shard->start + (absl::EndsWith(stray, ".gguf")
+                                 ? GgufEnding(0, shard->count)
+                                 : ".safetensors.index.json"))));
 }
 
-std::optional<PartName> PartName::Of(const std::string& name) {
+std::optional<ShardName> ShardName::Of(const std::string& name) {
   absl::string_view stem = name;
   const bool has_tensors = absl::ConsumeSuffix(&stem, ".gguf") ||
                            absl::ConsumeSuffix(&stem, ".safetensors");
   const std::vector<absl::string_view> words = absl::StrSplit(stem, '-');
-  PartName part = {};
+  ShardName shard = {};
   if (!has_tensors || words.size() < 4 || words.end()[-2] != "of" ||
-      !absl::SimpleAtoi(words.end()[-3], &part.number) ||
-      !absl::SimpleAtoi(words.back(), &part.count)) {
+      !absl::SimpleAtoi(words.end()[-3], &shard.number) ||
+      !absl::SimpleAtoi(words.back(), &shard.count)) {
     return std::nullopt;
   }
-  part.start = absl::StrJoin(words.begin(), words.end() - 3, "-");
-  return part;
+  shard.start = absl::StrJoin(words.begin(), words.end() - 3, "-");
+  return shard;
 }
 
 std::string GgufEnding(int index, int count) {
@@ -121,14 +110,14 @@ std::string GgufEnding(int index, int count) {
                       absl::Dec(count, absl::kZeroPad5), ".gguf");
 }
 
-absl::Status CheckBeside(const std::string& index, const std::string& part) {
+absl::Status CheckBeside(const std::string& index, const std::string& shard) {
   NARROWMM_ASSIGN_OR_RETURN(const std::string folder,
                             RealPath(FolderOf(index)));
-  NARROWMM_ASSIGN_OR_RETURN(const std::string target, RealPath(part));
+  NARROWMM_ASSIGN_OR_RETURN(const std::string target, RealPath(shard));
   if (LiesWithin(target, folder) || IsCachedBlob(target, folder)) {
     return absl::OkStatus();
   }
-  return Invalid("its part ", Quoted(part),
+  return Invalid("its shard ", Quoted(shard),
                  " is a link that leads outside its folder");
 }
 

@@ -3,8 +3,9 @@
 #include <cstddef>
 #include <vector>
 
+#include "narrowmm/base/status.h"
+#include "narrowmm/formats/dense_import.h"
 #include "narrowmm/formats/model_file.h"
-#include "narrowmm/internal/runtime/status.h"
 
 namespace narrowmm {
 

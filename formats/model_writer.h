@@ -12,8 +12,8 @@
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
-#include "narrowmm/formats/draft.h"
 #include "narrowmm/formats/tensor.h"
+#include "narrowmm/internal/os/draft.h"
 
 namespace narrowmm::internal {
 

@@ -14,9 +14,9 @@
 #include "absl/strings/strip.h"
 #include "narrowmm/formats/file.h"
 #include "narrowmm/formats/json_events.h"
-#include "narrowmm/formats/paths.h"
 #include "narrowmm/formats/tensor_size.h"
 #include "narrowmm/formats/where.h"
+#include "narrowmm/internal/os/paths.h"
 
 namespace narrowmm::internal {
 namespace {

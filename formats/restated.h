@@ -15,9 +15,9 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/string_view.h"
+#include "narrowmm/base/status.h"
 #include "narrowmm/formats/tensor.h"
 #include "narrowmm/formats/tensor_size.h"
-#include "narrowmm/internal/runtime/status.h"
 
 namespace narrowmm::internal {
 

@@ -11,6 +11,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
+#include "narrowmm/base/status.h"
 #include "narrowmm/formats/json_events.h"
 #include "narrowmm/formats/out_of_memory.h"
 #include "narrowmm/formats/restated.h"
@@ -18,14 +19,11 @@
 #include "narrowmm/formats/tensor_size.h"
 #include "narrowmm/formats/tensor_types.h"
 #include "narrowmm/internal/runtime/sizes.h"
-#include "narrowmm/internal/runtime/status.h"
 
 namespace narrowmm {
 namespace {
 
-using internal::Invalid;
 using internal::kMaxJsonBytes;
-using internal::Quoted;
 
 constexpr size_t kLengthBytes = 8;
 

@@ -9,11 +9,11 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
+#include "narrowmm/base/status.h"
 #include "narrowmm/formats/json_events.h"
 #include "narrowmm/formats/out_of_memory.h"
-#include "narrowmm/formats/paths.h"
 #include "narrowmm/formats/tensor_size.h"
-#include "narrowmm/internal/runtime/status.h"
+#include "narrowmm/internal/os/paths.h"
 
 namespace narrowmm::internal {
 namespace {

@@ -10,9 +10,9 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
+#include "narrowmm/base/status.h"
 #include "narrowmm/formats/tensor_size.h"
 #include "narrowmm/formats/tensor_types.h"
-#include "narrowmm/internal/runtime/status.h"
 
 namespace narrowmm::internal {
 namespace {
@@ -61,7 +61,7 @@ absl::StatusOr<std::vector<float>> ReadScales(const Tensor& tensor) {
   const Tensor& scale = *tensor.scale;
   if (scale.type.empty()) {
     return Invalid("tensor ", Quoted(tensor.name),
-                   " may have a scale in a part of the model that is missing");
+                   " may have a scale in a shard of the model that is missing");
   }
   const auto refuse = [&](const auto&... reason) {
     return Invalid("tensor ", Quoted(tensor.name), " has the scale ",

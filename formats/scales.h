@@ -15,7 +15,7 @@ namespace narrowmm::internal {
 // Sets the `scale` of each weight whose sibling is among the tensors.
 void AttachScales(std::vector<Tensor>& tensors);
 
-// Stands for the scale of a weight in a part of a model whose other parts,
+// Stands for the scale of a weight in a shard of a model whose other shards,
 // which may have it, are missing. Reading it fails.
 std::shared_ptr<const Tensor> MissingScale();
 

@@ -90,7 +90,7 @@ class ScaleFileTest : public test::FolderTest {
     gguf.AddTensor(name, /*NVFP4*/ 40, shape, blocks);
   }
 
-  static test::GgufWriter Part(uint16_t index) {
+  static test::GgufWriter Shard(uint16_t index) {
     test::GgufWriter gguf;
     gguf.AddKey("split.no", 2, Bytes<uint16_t>({index}));
     gguf.AddKey("split.count", 2, Bytes<uint16_t>({2}));
@@ -162,14 +162,14 @@ TEST_F(ScaleFileTest, OneThatCannotBeAppliedIsNamed) {
               ElementsAre(1, 2, 3, 4));
 }
 
-TEST_F(ScaleFileTest, ComesFromAnotherPart) {
-  test::GgufWriter first = Part(0);
+TEST_F(ScaleFileTest, ComesFromAnotherShard) {
+  test::GgufWriter first = Shard(0);
   first.AddTensor("w.scale", test::kGgufF32, {1}, Bytes<float>({0.25f}));
-  test::GgufWriter second = Part(1);
+  test::GgufWriter second = Shard(1);
   AddOnes(second, "w.weight", {2, 64});
   Write("g/m-00002-of-00002.gguf", second.File());
   EXPECT_THAT(Open("g/m-00002-of-00002.gguf").Weights("w.weight"),
-              FailsWith("a scale in a part of the model that is missing"));
+              FailsWith("a scale in a shard of the model that is missing"));
   Write("g/m-00001-of-00002.gguf", first.File());
   Write("s/a",
         SafetensorsOf({{"w.weight", "F32", {1, 1}, Bytes<float>({64})}}));

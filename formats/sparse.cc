@@ -12,9 +12,9 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
+#include "narrowmm/base/status.h"
 #include "narrowmm/formats/lines.h"
 #include "narrowmm/internal/runtime/float_mode.h"
-#include "narrowmm/internal/runtime/status.h"
 
 namespace narrowmm {
 namespace {
@@ -177,7 +177,7 @@ class internal::SparseParser {
   absl::Status ReadSmtx() {
     const std::vector<absl::string_view> sizes = SmtxSizes(lines_.line());
     if (sizes.size() != 3) {
-      return internal::Invalid(
+      return Invalid(
           "the file starts with neither a %%MatrixMarket banner nor "
           "smtx's \"rows, columns, entries\"");
     }

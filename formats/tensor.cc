@@ -4,17 +4,14 @@
 #include <cstdint>
 #include <vector>
 
+#include "narrowmm/base/status.h"
 #include "narrowmm/formats/scales.h"
 #include "narrowmm/formats/tensor_size.h"
 #include "narrowmm/formats/tensor_types.h"
 #include "narrowmm/internal/runtime/float_mode.h"
-#include "narrowmm/internal/runtime/status.h"
 #include "narrowmm/internal/runtime/validate.h"
 
 namespace narrowmm {
-
-using internal::Invalid;
-using internal::Quoted;
 
 int64_t Tensor::rows() const { return shape.size() < 2 ? 1 : shape[0]; }
 

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "narrowmm/base/float16.h"
+#include "narrowmm/base/status.h"
 #include "narrowmm/internal/runtime/sizes.h"
-#include "narrowmm/internal/runtime/status.h"
 
 namespace narrowmm::internal {
 
@@ -62,53 +62,53 @@ constexpr uint32_t kNoId = UINT32_MAX;
 // A type that only npy files have, by NumPy's name for it.
 template <typename T, bool kBigEndian = false>
 constexpr TensorType NpyType(const char* name) {
-  return {kNoId,
-          name,
-          1,
-          sizeof(T),
-          Route::kThroughF32,
-          Decode<T, kBigEndian>,
-          std::is_integral_v<T>};
+  return {
+      kNoId, name, 1, sizeof(T), Decode<T, kBigEndian>, std::is_integral_v<T>};
+}
+
+constexpr TensorType WithCodec(TensorType type) {
+  type.has_codec = true;
+  return type;
 }
 
 constexpr TensorType kTypes[] = {
-    {0, "F32", 1, 4, Route::kFromF32, Decode<float>},
-    {1, "F16", 1, 2, Route::kFromF16, Decode<Float16>},
-    {2, "Q4_0", 32, 18, Route::kInt4Codec},
-    {3, "Q4_1", 32, 20, Route::kInt4Codec},
-    {6, "Q5_0", 32, 22, Route::kBlockInt8Codec},
-    {7, "Q5_1", 32, 24, Route::kBlockInt8Codec},
-    {8, "Q8_0", 32, 34, Route::kBlockInt8Codec},
+    {0, "F32", 1, 4, Decode<float>},
+    {1, "F16", 1, 2, Decode<Float16>},
+    WithCodec({2, "Q4_0", 32, 18}),
+    WithCodec({3, "Q4_1", 32, 20}),
+    WithCodec({6, "Q5_0", 32, 22}),
+    WithCodec({7, "Q5_1", 32, 24}),
+    WithCodec({8, "Q8_0", 32, 34}),
     {9, "Q8_1"},
-    {10, "Q2_K", 256, 84, Route::kBlockInt8Codec},
-    {11, "Q3_K", 256, 110, Route::kBlockInt8Codec},
-    {12, "Q4_K", 256, 144, Route::kInt4Codec},
-    {13, "Q5_K", 256, 176, Route::kBlockInt8Codec},
-    {14, "Q6_K", 256, 210, Route::kBlockInt8Codec},
+    WithCodec({10, "Q2_K", 256, 84}),
+    WithCodec({11, "Q3_K", 256, 110}),
+    WithCodec({12, "Q4_K", 256, 144}),
+    WithCodec({13, "Q5_K", 256, 176}),
+    WithCodec({14, "Q6_K", 256, 210}),
     {15, "Q8_K", 256, 292},
     {16, "IQ2_XXS", 256, 66},
     {17, "IQ2_XS", 256, 74},
     {18, "IQ3_XXS", 256, 98},
     {19, "IQ1_S", 256, 50},
-    {20, "IQ4_NL", 32, 18, Route::kBlockInt8Codec},
+    WithCodec({20, "IQ4_NL", 32, 18}),
     {21, "IQ3_S", 256, 110},
     {22, "IQ2_S", 256, 82},
-    {23, "IQ4_XS", 256, 136, Route::kBlockInt8Codec},
+    WithCodec({23, "IQ4_XS", 256, 136}),
     {24, "I8", 1, 1},
     {25, "I16", 1, 2},
     {26, "I32", 1, 4},
     {27, "I64", 1, 8},
-    {28, "F64", 1, 8, Route::kThroughF32, Decode<double>},
+    {28, "F64", 1, 8, Decode<double>},
     {29, "IQ1_M", 256, 56},
-    {30, "BF16", 1, 2, Route::kFromBf16, Decode<BFloat16>},
+    {30, "BF16", 1, 2, Decode<BFloat16>},
     {34, "TQ1_0", 256, 54},
     {35, "TQ2_0", 256, 66},
-    {39, "MXFP4", 32, 17, Route::kBlockInt8Codec},
-    {40, "NVFP4", 64, 36, Route::kBlockInt8Codec},
+    WithCodec({39, "MXFP4", 32, 17}),
+    WithCodec({40, "NVFP4", 64, 36}),
     {41, "Q1_0", 128, 18},
     {42, "Q2_0", 64, 18},
     {43, "F8_E4M3", 1, 1},
-    {kNoId, kPackedType, 0, 0, Route::kPacked},
+    {kNoId, kPackedType},
     NpyType<Float16, true>(">f2"),
     NpyType<float, true>(">f4"),
     NpyType<double, true>(">f8"),

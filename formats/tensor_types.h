@@ -1,4 +1,5 @@
-// The one table of the types that a tensor can have.
+// The table of the types that a file's tensor can have. It is apart from
+// format_table.h, so that a program that only reads files links no kernels.
 
 #ifndef NARROWMM_FORMATS_TENSOR_TYPES_H_
 #define NARROWMM_FORMATS_TENSOR_TYPES_H_
@@ -12,19 +13,6 @@
 
 namespace narrowmm::internal {
 
-// How a type becomes packed weights. It is no function, so that a program that
-// only reads files links no kernels.
-enum class Route : uint8_t {
-  kNone,
-  kInt4Codec,       // By its entry in int4_block/kernels.cc.
-  kBlockInt8Codec,  // By its entry in gemm_int/block_kernels.cc.
-  kFromF32,
-  kFromF16,
-  kFromBf16,
-  kThroughF32,  // Decoded first.
-  kPacked,      // It is that already.
-};
-
 struct TensorType {
   // What `values` take, a multiple of block_values.
   constexpr int64_t BytesOf(int64_t values) const {
@@ -36,14 +24,13 @@ struct TensorType {
   // Both are 0 if the size does not follow from the shape, or is not known.
   int block_values = 0;
   int block_bytes = 0;
-  Route route = Route::kNone;
   // For the types of plain numbers. `out` and the data fit the tensor's shape.
   absl::Status (*decode)(const Tensor& tensor, MatrixView<float> out) = nullptr;
   bool is_integer = false;
+  bool has_codec = false;  // Whether a weight format holds its blocks.
 };
 
-// For a name or an id that the table lacks, a type with no name, sizes or
-// route.
+// For a name or an id that the table lacks, a type with no name or sizes.
 const TensorType& TypeNamed(absl::string_view name);
 const TensorType& TypeWithId(uint32_t gguf_id);
 
@@ -53,14 +40,6 @@ absl::Status CheckDataSize(const Tensor& tensor);
 
 inline bool IsKByNMatrix(const Tensor& tensor) {
   return tensor.order == WeightOrder::kKByN && tensor.shape.size() == 2;
-}
-
-// Whether the tensor must go through ToFloats to be packed.
-inline bool NeedsDecoding(const Tensor& tensor) {
-  const TensorType& type = TypeNamed(tensor.type);
-  return type.route == Route::kThroughF32 ||
-         (type.decode != nullptr &&
-          (tensor.column_major || IsKByNMatrix(tensor)));
 }
 
 }  // namespace narrowmm::internal

@@ -3,10 +3,10 @@
 #include <utility>
 #include <vector>
 
+#include "narrowmm/base/status.h"
 #include "narrowmm/formats/gguf.h"
 #include "narrowmm/formats/npy.h"
 #include "narrowmm/formats/safetensors.h"
-#include "narrowmm/internal/runtime/status.h"
 
 namespace narrowmm {
 
@@ -25,8 +25,7 @@ absl::StatusOr<std::vector<Tensor>> ParseTensors(absl::string_view bytes) {
     return gguf.tensors();
   }
   if (LooksLikeSafetensors(bytes)) return ParseSafetensors(bytes);
-  return internal::Invalid(bytes.empty()
-                               ? "the file is empty"
+  return Invalid(bytes.empty() ? "the file is empty"
                                : "not a safetensors, GGUF or npy file");
 }
 

@@ -11,21 +11,9 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
-#include "narrowmm/internal/runtime/status.h"
+#include "narrowmm/base/status.h"
 
 namespace narrowmm::internal {
-
-inline absl::Status About(absl::string_view subject,
-                          const absl::Status& status) {
-  if (status.ok()) return status;
-  return {status.code(), absl::StrCat(subject, ": ", status.message())};
-}
-
-template <typename T>
-absl::StatusOr<T> About(absl::string_view subject, absl::StatusOr<T> result) {
-  if (result.ok()) return result;
-  return About(subject, result.status());
-}
 
 template <typename Result>
 auto InFile(const std::string& path, Result&& result) {

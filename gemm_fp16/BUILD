@@ -42,7 +42,7 @@ narrowmm_library(
 
 narrowmm_kernels(
     name = "kernels",
-    table = "HalfKernels",
+    table = "FloatKernels",
     deps = [
         ":kernel",
         "//internal/dense:kernel",

@@ -3,28 +3,33 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "narrowmm/base/status.h"
 #include "narrowmm/gemm_fp16/kernel.h"
 #include "narrowmm/internal/dense/checks.h"
 #include "narrowmm/internal/dense/driver.h"
 #include "narrowmm/internal/runtime/call.h"
-#include "narrowmm/internal/runtime/status.h"
 
 namespace narrowmm {
 
 namespace {
 
 using internal::Access;
+using internal::FloatKernels;
 using internal::FloatTiling;
-using internal::HalfKernels;
 using internal::PackedPanels;
 
-using Kind = internal::HalfProduct HalfKernels::*;
+using Kind = internal::FloatProduct FloatKernels::*;
+
+template <typename Stored>
+constexpr Kind kProductOf = internal::kIsFp16<Stored>   ? &FloatKernels::fp16
+                            : internal::kIsBf16<Stored> ? &FloatKernels::bf16
+                                                        : &FloatKernels::f32;
 
 // Where the weights stay in L2, it is packing that waits on memory. A tile then
 // fetches the rows of x that come next.
-internal::HalfArgs WithNextRows(internal::HalfArgs args,
-                                MatrixView<const float> x,
-                                const internal::Tile& tile) {
+internal::FloatArgs WithNextRows(internal::FloatArgs args,
+                                 MatrixView<const float> x,
+                                 const internal::Tile& tile) {
   const int64_t next = tile.first_row + tile.rows;
   const int64_t weight_bytes =
       internal::CeilDiv(Size(tile.cols), internal::kPanelCols) *
@@ -43,14 +48,14 @@ absl::Status Multiply(Kind kind, MatrixView<const float> x,
                       const PackedPanels& panels, MatrixView<float> y,
                       const DenseOptions& options, Context* context) {
   internal::Call call(context, internal::Call::kProduct);
-  NARROWMM_ASSIGN_OR_RETURN(const HalfKernels* kernels,
-                            call.Choose<HalfKernels>());
+  NARROWMM_ASSIGN_OR_RETURN(const FloatKernels* kernels,
+                            call.Choose<FloatKernels>());
   NARROWMM_ASSIGN_OR_RETURN(
       const internal::Output output,
       internal::CheckedOutput(call, {"x", x}, panels, y, options.epilogue,
                               options.channels));
-  const internal::HalfProduct product = kernels->*kind;
-  const internal::HalfArgs args = {panels.view(), x.cols(), output};
+  const internal::FloatProduct product = kernels->*kind;
+  const internal::FloatArgs args = {panels.view(), x.cols(), output};
   return internal::RunDense(
       call,
       {panels, x.rows(), OutputCols(output, y),
@@ -70,8 +75,8 @@ absl::StatusOr<size_t> Scratch(Kind kind, int64_t rows,
                                const PackedPanels& panels,
                                const DenseOptions* options,
                                const Context* context) {
-  NARROWMM_ASSIGN_OR_RETURN(const HalfKernels* kernels,
-                            internal::KernelsFor<HalfKernels>(context));
+  NARROWMM_ASSIGN_OR_RETURN(const FloatKernels* kernels,
+                            internal::KernelsFor<FloatKernels>(context));
   const internal::Tiling tiling =
       FloatTiling((kernels->*kind).tile_rows, panels.cols());
   return options == nullptr ? DenseScratchBytes(panels, rows, {tiling}, context)
@@ -81,44 +86,42 @@ absl::StatusOr<size_t> Scratch(Kind kind, int64_t rows,
 
 }  // namespace
 
-absl::Status MatMul(MatrixView<const float> x, const Fp16Weights& weights,
-                    MatrixView<float> y, const DenseOptions& options,
-                    Context* context) {
-  return Multiply(&HalfKernels::fp16, x, Access::Packed(weights), y, options,
+template <typename Stored>
+absl::Status MatMul(MatrixView<const float> x,
+                    const FloatWeights<Stored>& weights, MatrixView<float> y,
+                    const DenseOptions& options, Context* context) {
+  return Multiply(kProductOf<Stored>, x, Access::Packed(weights), y, options,
                   context);
 }
 
-absl::Status MatMul(MatrixView<const float> x, const Bf16Weights& weights,
-                    MatrixView<float> y, const DenseOptions& options,
-                    Context* context) {
-  return Multiply(&HalfKernels::bf16, x, Access::Packed(weights), y, options,
-                  context);
-}
-
-absl::StatusOr<size_t> ScratchBytes(int64_t rows, const Fp16Weights& weights,
+template <typename Stored>
+absl::StatusOr<size_t> ScratchBytes(int64_t rows,
+                                    const FloatWeights<Stored>& weights,
                                     const Context* context) {
-  return Scratch(&HalfKernels::fp16, rows, Access::Packed(weights), nullptr,
+  return Scratch(kProductOf<Stored>, rows, Access::Packed(weights), nullptr,
                  context);
 }
 
-absl::StatusOr<size_t> ScratchBytes(int64_t rows, const Bf16Weights& weights,
-                                    const Context* context) {
-  return Scratch(&HalfKernels::bf16, rows, Access::Packed(weights), nullptr,
-                 context);
-}
-
-absl::StatusOr<size_t> ScratchBytes(int64_t rows, const Fp16Weights& weights,
+template <typename Stored>
+absl::StatusOr<size_t> ScratchBytes(int64_t rows,
+                                    const FloatWeights<Stored>& weights,
                                     const DenseOptions& options,
                                     const Context* context) {
-  return Scratch(&HalfKernels::fp16, rows, Access::Packed(weights), &options,
+  return Scratch(kProductOf<Stored>, rows, Access::Packed(weights), &options,
                  context);
 }
 
-absl::StatusOr<size_t> ScratchBytes(int64_t rows, const Bf16Weights& weights,
-                                    const DenseOptions& options,
-                                    const Context* context) {
-  return Scratch(&HalfKernels::bf16, rows, Access::Packed(weights), &options,
-                 context);
-}
+#define NARROWMM_INSTANTIATE(Weights)                                   \
+  template absl::Status MatMul(MatrixView<const float>, const Weights&, \
+                               MatrixView<float>, const DenseOptions&,  \
+                               Context*);                               \
+  template absl::StatusOr<size_t> ScratchBytes(int64_t, const Weights&, \
+                                               const Context*);         \
+  template absl::StatusOr<size_t> ScratchBytes(                         \
+      int64_t, const Weights&, const DenseOptions&, const Context*)
+
+NARROWMM_INSTANTIATE(Fp16Weights);
+NARROWMM_INSTANTIATE(Bf16Weights);
+NARROWMM_INSTANTIATE(F32Weights);
 
 }  // namespace narrowmm

@@ -16,6 +16,10 @@ void AddJobs() {
         return Bf16Weights::Pack(weights);
       },
       DenseOptions());
+  AddDenseJobs(
+      "f32", Limit::kFma,
+      [](MatrixView<const float> weights) { return F32Weights::Pack(weights); },
+      DenseOptions());
 }
 
 }  // namespace narrowmm::bench

@@ -31,7 +31,39 @@ NARROWMM_DENSE_SUITE(test::DenseCase(
                          [](MatrixView<const float> weights) {
                            return Bf16Weights::Pack(weights);
                          },
+                         DenseOptions()),
+                     test::DenseCase(
+                         "f32", 1e-5,
+                         [](MatrixView<const float> weights) {
+                           return F32Weights::Pack(weights);
+                         },
                          DenseOptions()));
+
+NARROWMM_ISA_SUITE(F32Test);
+
+TEST_P(F32Test, AnOutputIsOneChainOfFusedMultiplyAddsOfTheExactWeights) {
+  Random random(1);
+  const Floats source = random.Gaussians(77, 1203);
+  source(0, 0) = 3e38f;
+  source(1, 1) = 1e-44f;
+  const F32Weights weights =
+      Must(F32Weights::Pack(source, WeightOrder::kNByK, &context_));
+  Floats values(77, 1203);
+  ASSERT_OK(weights.Unpack(values));
+  EXPECT_TRUE(SameBits(values, source));
+  for (const int64_t rows : {1, 5, 31}) {
+    const Floats x = random.Gaussians(rows, 1203);
+    Floats y(rows, 77);
+    ASSERT_OK(MatMul(x, weights, y, {}, &context_));
+    EXPECT_TRUE(SameBits(y, Floats::Of(rows, 77, [&](int64_t m, int64_t n) {
+                           float sum = 0;
+                           for (int64_t k = 0; k < 1203; ++k) {
+                             sum = std::fma(x(m, k), source(n, k), sum);
+                           }
+                           return sum;
+                         })));
+  }
+}
 
 NARROWMM_ISA_SUITE(Bf16Test);
 

@@ -1,4 +1,5 @@
-// The fp16 and bf16 kernels. From p = 0, for each k in turn, padding included:
+// The kernels of floating-point weights. From p = 0, for each k in turn,
+// padding included:
 //
 //   p = fma(x[k], w[k], p)
 //
@@ -16,7 +17,7 @@
 
 namespace narrowmm::internal {
 
-struct HalfArgs {
+struct FloatArgs {
   Panels weights;
   int64_t cols;
   Output output;
@@ -26,14 +27,15 @@ struct HalfArgs {
   int64_t next_rows_step = 0;
 };
 
-struct HalfProduct {
+struct FloatProduct {
   int tile_rows;
-  void (*multiply)(const HalfArgs& args, const Tile& tile);
+  void (*multiply)(const FloatArgs& args, const Tile& tile);
 };
 
-struct HalfKernels {
-  HalfProduct fp16;
-  HalfProduct bf16;
+struct FloatKernels {
+  FloatProduct fp16;
+  FloatProduct bf16;
+  FloatProduct f32;
   void (*pack_tile)(const float* x, int64_t stride, int64_t rows, int64_t cols,
                     std::byte* tile);
 

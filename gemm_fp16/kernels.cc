@@ -1,8 +1,8 @@
-// The fp16 and bf16 kernels, compiled once for each instruction set.
+// The kernels of floating-point weights, compiled once for each instruction
+// set.
 
 #include <cstddef>
 #include <cstdint>
-#include <type_traits>
 
 #include "narrowmm/gemm_fp16/kernel.h"
 #include "narrowmm/internal/dense/epilogue-inl.h"
@@ -11,33 +11,33 @@
 
 NARROWMM_BEGIN_KERNELS
 
-template <typename Half>
-struct HalfTile {
-  static constexpr bool kIsFp16 = std::is_same_v<Half, Float16>;
+template <typename Stored>
+struct FloatMicrokernel {
+  static constexpr int64_t kRowBytes = kPanelRowBytes<Stored>;
   // Widening takes Intel's FMA ports, so it serves as many rows as will fit.
-  static constexpr int kMaxRows = kLanes == 16 ? 14 : kTallestTile;
+  static constexpr int kMaxRows = kLanes == 16 ? 14 : kLargestMr;
   // A channel's sum is one chain of multiply-adds.
   static constexpr int kNarrowPanels = 2;
   static constexpr int Vectors(int rows) {
-    return WidestTile(rows, kIsFp16 ? 0 : 1);
+    return WidestTile(rows, kIsBf16<Stored> ? 1 : 0);
   }
 
   // Weight k of a run.
   static NARROWMM_INLINE F32 Weight(Lanes run, int64_t k) {
-    if (kIsFp16) return run.Values<Float16>(k * kHalfRowBytes);
+    if (!kIsBf16<Stored>) return run.Values<Stored>(k * kRowBytes);
     if (k % 2 == 0) {
-      return FromBits(ShiftedLeft(run.Words(k * kHalfRowBytes), 16));
+      return FromBits(ShiftedLeft(run.Words(k * kRowBytes), 16));
     }
     // There are no registers to keep the words in, so they must be loaded
     // again.
     asm("" : "+r"(run.words));
-    return FromBits(run.Words((k - 1) * kHalfRowBytes) & Splat(~0xFFFF));
+    return FromBits(run.Words((k - 1) * kRowBytes) & Splat(~0xFFFF));
   }
 
-  static NARROWMM_INLINE Lookahead Ahead(const HalfArgs& args,
-                                         const Patch& patch) {
-    if (args.next_rows_step == 0) return patch.lookahead;
-    const int64_t channels = patch.first_col - args.output.first_channel;
+  static NARROWMM_INLINE Lookahead Ahead(const FloatArgs& args,
+                                         const MicroTile& micro_tile) {
+    if (args.next_rows_step == 0) return micro_tile.lookahead;
+    const int64_t channels = micro_tile.first_col - args.output.first_channel;
     const int64_t lines =
         channels * args.weights.stride / (kPanelCols * kCacheLine);
     return {reinterpret_cast<uintptr_t>(args.next_rows) +
@@ -46,23 +46,23 @@ struct HalfTile {
   }
 
   template <int kRows, int kVectors>
-  static void Multiply(const HalfArgs& args, const std::byte* activations,
-                       const Patch& patch) {
+  static void Multiply(const FloatArgs& args, const std::byte* activations,
+                       const MicroTile& micro_tile) {
     const auto* x = reinterpret_cast<const float*>(activations);
-    WeightCursor<kVectors> weights(args.weights, patch.first_col,
-                                   Ahead(args, patch));
-    if (kRows > 1) PrefetchOutput(args.output, patch);
+    WeightCursor<kVectors> weights(args.weights, micro_tile.first_col,
+                                   Ahead(args, micro_tile));
+    if (kRows > 1) PrefetchOutput(args.output, micro_tile);
     F32 products[kRows][kVectors];
     Fill(products, Splat(0.0f));
     for (int64_t left = args.cols; left > 0; left -= kFloatRun) {
-      weights.PrefetchFor(kFloatRun * kHalfRowBytes);
+      weights.PrefetchFor(kFloatRun * kRowBytes);
       AddFloatRun(x, products, [&](int k, int v) NARROWMM_LAMBDA {
         return Weight(weights.Vector(v), k);
       });
-      weights.Advance(kFloatRun * kHalfRowBytes);
+      weights.Advance(kFloatRun * kRowBytes);
       x += int64_t{kRows} * kFloatRun;
     }
-    StoreProducts(args.output, patch, products);
+    StoreProducts(args.output, micro_tile, products);
   }
 };
 
@@ -83,14 +83,15 @@ void ToBf16(const float* from, BFloat16* to, int64_t count) {
   }
 }
 
-template <typename Half>
-constexpr HalfProduct kProduct = {HalfTile<Half>::kMaxRows,
-                                  MultiplyTile<HalfTile<Half>, HalfArgs>};
+template <typename Stored>
+constexpr FloatProduct kProduct = {
+    FloatMicrokernel<Stored>::kMaxRows,
+    MultiplyTile<FloatMicrokernel<Stored>, FloatArgs>};
 
-constexpr HalfKernels kKernels = {kProduct<Float16>, kProduct<BFloat16>,
-                                  PackFloatTile,     ToFp16<float>,
-                                  ToFp16<BFloat16>,  ToBf16};
+constexpr FloatKernels kKernels = {
+    kProduct<Float16>, kProduct<BFloat16>, kProduct<float>, PackFloatTile,
+    ToFp16<float>,     ToFp16<BFloat16>,   ToBf16};
 
 NARROWMM_END_KERNELS
 
-NARROWMM_EXPORT_KERNELS(HalfKernels);
+NARROWMM_EXPORT_KERNELS(FloatKernels);

@@ -1,7 +1,7 @@
-// The packed forms of 16-bit weights. Zeros pad K to whole runs, and the last
-// panel.
+// The packed forms of floating-point weights. Zeros pad K to whole runs, and
+// the last panel.
 //
-// For each k in turn, an fp16 panel holds the weights of its kPanelCols
+// For each k in turn, an fp16 or f32 panel holds the weights of its kPanelCols
 // channels. A bf16 panel is lines of words, each with two consecutive weights
 // of a channel, so that a shift or a mask widens them.
 
@@ -17,17 +17,24 @@
 
 namespace narrowmm::internal {
 
-// What one k takes.
-constexpr int64_t kHalfRowBytes = kPanelCols * sizeof(Float16);
+template <typename Stored>
+constexpr bool kIsFp16 = std::is_same_v<Stored, Float16>;
+template <typename Stored>
+constexpr bool kIsBf16 = std::is_same_v<Stored, BFloat16>;
 
-constexpr int64_t HalfPanelBytes(int64_t cols) {
-  return RoundUp(cols, kFloatRun) * kHalfRowBytes;
+// What one k takes.
+template <typename Stored>
+constexpr int64_t kPanelRowBytes = kPanelCols * sizeof(Stored);
+
+template <typename Stored>
+constexpr int64_t FloatPanelBytes(int64_t cols) {
+  return RoundUp(cols, kFloatRun) * kPanelRowBytes<Stored>;
 }
 
 // Where a weight lies in its panel, in elements.
-template <typename Half>
-constexpr int64_t HalfIndex(int64_t channel, int64_t k) {
-  if (std::is_same_v<Half, Float16>) return k * kPanelCols + channel;
+template <typename Stored>
+constexpr int64_t PanelIndex(int64_t channel, int64_t k) {
+  if (!kIsBf16<Stored>) return k * kPanelCols + channel;
   return (k - k % 2) * kPanelCols + 2 * channel + k % 2;
 }
 

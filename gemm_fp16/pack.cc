@@ -1,10 +1,12 @@
-// Making Fp16Weights and Bf16Weights, and reading them back.
+// Making FloatWeights, and reading them back.
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
 
+#include "narrowmm/base/status.h"
 #include "narrowmm/gemm_fp16/gemm_fp16.h"
 #include "narrowmm/gemm_fp16/import.h"
 #include "narrowmm/gemm_fp16/kernel.h"
@@ -14,31 +16,33 @@
 #include "narrowmm/internal/dense/source_weights.h"
 #include "narrowmm/internal/runtime/call.h"
 #include "narrowmm/internal/runtime/float_mode.h"
-#include "narrowmm/internal/runtime/status.h"
 
 namespace narrowmm {
 
 namespace {
 
 using internal::Access;
-using internal::HalfIndex;
-using internal::HalfKernels;
-using internal::HalfPanelBytes;
+using internal::FloatKernels;
+using internal::FloatPanelBytes;
+using internal::kIsBf16;
+using internal::kIsFp16;
 using internal::kPanelCols;
 using internal::Least;
 using internal::PackedPanels;
+using internal::PanelIndex;
 
-template <typename Half>
-constexpr bool kIsFp16 = std::is_same_v<Half, Float16>;
-
-template <typename Half>
-constexpr internal::PackedKind kKind = {
-    kIsFp16<Half> ? PackedType::kFp16 : PackedType::kBf16,
-    kIsFp16<Half> ? 1 : 2};
+template <typename Stored>
+constexpr internal::PackedKind kKind = {PackedType::kF32};
+template <>
+constexpr internal::PackedKind kKind<Float16> = {PackedType::kFp16};
+template <>
+constexpr internal::PackedKind kKind<BFloat16> = {PackedType::kBf16, 2};
 
 // The largest f32 that does not round to infinity.
-template <typename Half>
-constexpr float kLargest = kIsFp16<Half> ? 0x1.FFDFFEp15f : 0x1.FEFFFEp127f;
+template <typename Stored>
+constexpr float kLargest = kIsFp16<Stored>   ? 0x1.FFDFFEp15f
+                           : kIsBf16<Stored> ? 0x1.FEFFFEp127f
+                                             : 0x1.FFFFFEp127f;
 
 // Up to kPanelCols channels, at any alignment. The strides count bytes.
 struct Channels {
@@ -49,23 +53,31 @@ struct Channels {
   int64_t cols;
 };
 
-template <typename Half, typename T>
-void Convert(const HalfKernels& kernels, const T* from, Half* to,
+// `count` is a multiple of kPanelCols.
+template <typename Stored, typename T>
+void Convert(const FloatKernels& kernels, const T* from, Stored* to,
              int64_t count) {
-  if constexpr (std::is_same_v<T, Half>) {
+  if constexpr (std::is_same_v<T, Stored>) {
     std::copy_n(from, count, to);
-  } else if constexpr (!kIsFp16<Half>) {
-    kernels.floats_to_bf16(from, to, count);
-  } else if constexpr (std::is_same_v<T, float>) {
+  } else if constexpr (std::is_same_v<T, float> && kIsFp16<Stored>) {
     kernels.floats_to_fp16(from, to, count);
-  } else {
+  } else if constexpr (std::is_same_v<T, float>) {
+    kernels.floats_to_bf16(from, to, count);
+  } else if constexpr (kIsFp16<Stored>) {
     kernels.bf16_to_fp16(from, to, count);
+  } else {
+    float widened[kPanelCols];
+    for (int64_t i = 0; i < count; i += kPanelCols) {
+      std::transform(from + i, from + i + kPanelCols, widened,
+                     [](T value) { return internal::Widened(value); });
+      Convert(kernels, widened, to + i, kPanelCols);
+    }
   }
 }
 
 // Writes a whole panel, a few k at a time.
-template <typename Half, typename T>
-void PackPanel(const Channels from, const HalfKernels& kernels,
+template <typename Stored, typename T>
+void PackPanel(const Channels from, const FloatKernels& kernels,
                std::byte* panel) {
   // Shorter pieces of so many rows would each wait for memory.
   constexpr int64_t kPiece = 256;
@@ -77,41 +89,42 @@ void PackPanel(const Channels from, const HalfKernels& kernels,
       const std::byte* const first =
           from.first + n * from.n_stride + k * from.k_stride;
       for (int64_t i = 0; i < count; ++i) {
-        piece[HalfIndex<Half>(n, i)] =
+        piece[PanelIndex<Stored>(n, i)] =
             internal::LoadUnaligned<T>(first + i * from.k_stride);
       }
       for (int64_t i = count; i < padded; ++i) {
-        piece[HalfIndex<Half>(n, i)] = {};
+        piece[PanelIndex<Stored>(n, i)] = {};
       }
     }
-    Convert(kernels, piece, reinterpret_cast<Half*>(panel) + k * kPanelCols,
+    Convert(kernels, piece, reinterpret_cast<Stored*>(panel) + k * kPanelCols,
             padded * kPanelCols);
   }
 }
 
-template <typename Half, typename T>
+template <typename Stored, typename T>
 absl::StatusOr<PackedPanels> PackPanels(MatrixView<const T> weights,
                                         WeightOrder order, Context* context) {
   constexpr int64_t kSize = sizeof(T);
   internal::Call call(context);
-  NARROWMM_ASSIGN_OR_RETURN(const HalfKernels* kernels,
-                            call.Choose<HalfKernels>());
+  NARROWMM_ASSIGN_OR_RETURN(const FloatKernels* kernels,
+                            call.Choose<FloatKernels>());
   NARROWMM_RETURN_IF_ERROR(
-      internal::CheckWeights(weights, kLargest<Half>).status());
+      internal::CheckWeights(weights, kLargest<Stored>).status());
   const bool transposed = order == WeightOrder::kKByN;
   const int64_t rows = transposed ? weights.cols() : weights.rows();
   const int64_t cols = transposed ? weights.rows() : weights.cols();
   const int64_t n_stride = transposed ? 1 : weights.stride();
   const int64_t k_stride = transposed ? weights.stride() : 1;
   NARROWMM_ASSIGN_OR_RETURN(
-      PackedPanels panels, PackedPanels::Allocate(kKind<Half>, {rows, cols, {}},
-                                                  HalfPanelBytes(cols)));
+      PackedPanels panels,
+      PackedPanels::Allocate(kKind<Stored>, {rows, cols, {}},
+                             FloatPanelBytes<Stored>(cols)));
   if (weights.empty()) return panels;
   call.Run(
       call.Workers(static_cast<double>(rows * cols)), panels.count(),
       [&](int /*worker*/, int64_t panel) {
         const int64_t n = panel * kPanelCols;
-        PackPanel<Half, T>(
+        PackPanel<Stored, T>(
             {reinterpret_cast<const std::byte*>(weights.data() + n * n_stride),
              n_stride * kSize, k_stride * kSize, Least(kPanelCols, rows - n),
              cols},
@@ -120,124 +133,135 @@ absl::StatusOr<PackedPanels> PackPanels(MatrixView<const T> weights,
   return panels;
 }
 
-template <typename Half>
-absl::Status UnpackRows(const PackedPanels& panels, MatrixView<float> out,
-                        int64_t first_row) {
+template <typename Stored, typename T>
+internal::PanelImporter ImporterFrom(Isa isa, int64_t rows, int64_t cols) {
+  using internal::SourceRows;
+  const auto check = [](const SourceRows& source) {
+    for (int64_t r = 0; r < source.rows; ++r) {
+      NARROWMM_RETURN_IF_ERROR(
+          internal::CheckRow<T>(source.data + r * source.row_bytes, source.cols,
+                                source.first_row + r, kLargest<Stored>)
+              .status());
+      if constexpr (kIsFp16<Stored> && std::is_same_v<T, float>) {
+        NARROWMM_RETURN_IF_ERROR(internal::CheckFp16Keeps(
+            source.data + r * source.row_bytes, sizeof(T), source.cols,
+            source.first_row + r));
+      }
+    }
+    return absl::OkStatus();
+  };
+  const auto pack = [kernels = internal::FindTable<FloatKernels>(isa).kernels](
+                        const SourceRows& source, std::byte* panel) {
+    PackPanel<Stored, T>(
+        {source.data, source.row_bytes, sizeof(T), source.rows, source.cols},
+        *kernels, panel);
+  };
+  return {kKind<Stored>,
+          {rows, cols, {}},
+          FloatPanelBytes<Stored>(cols),
+          check,
+          pack};
+}
+
+}  // namespace
+
+template <typename Stored>
+absl::StatusOr<FloatWeights<Stored>> FloatWeights<Stored>::Pack(
+    MatrixView<const float> weights, WeightOrder order, Context* context) {
+  return Access::Wrap<FloatWeights>(
+      PackPanels<Stored>(weights, order, context));
+}
+
+template <typename Stored>
+absl::StatusOr<FloatWeights<Stored>> FloatWeights<Stored>::Pack(
+    MatrixView<const Float16> weights, WeightOrder order, Context* context) {
+  return Access::Wrap<FloatWeights>(
+      PackPanels<Stored>(weights, order, context));
+}
+
+template <typename Stored>
+absl::StatusOr<FloatWeights<Stored>> FloatWeights<Stored>::Pack(
+    MatrixView<const BFloat16> weights, WeightOrder order, Context* context) {
+  return Access::Wrap<FloatWeights>(
+      PackPanels<Stored>(weights, order, context));
+}
+
+template <typename Stored>
+absl::StatusOr<FloatWeights<Stored>> FloatWeights<Stored>::View(
+    absl::string_view bytes) {
+  return Access::Wrap<FloatWeights>(
+      PackedPanels::View(bytes, kKind<Stored>.type, FloatPanelBytes<Stored>));
+}
+
+template <typename Stored>
+absl::Status FloatWeights<Stored>::Unpack(MatrixView<float> out,
+                                          int64_t first_row) const {
   const internal::FloatMode mode;
   NARROWMM_RETURN_IF_ERROR(
-      internal::CheckUnpack(panels, first_row, {"out", out}));
-  const float scale = panels.modifiers().scale;
+      internal::CheckUnpack(packed_, first_row, {"out", out}));
+  const float scale = packed_.modifiers().scale;
   for (int64_t r = 0; r < out.rows(); ++r) {
     const int64_t n = first_row + r;
-    const auto* const panel = reinterpret_cast<const Half*>(panels.PanelOf(n));
+    const auto* const panel =
+        reinterpret_cast<const Stored*>(packed_.PanelOf(n));
     for (int64_t k = 0; k < out.cols(); ++k) {
-      out(r, k) =
-          scale * internal::Widened(panel[HalfIndex<Half>(n % kPanelCols, k)]);
+      out(r, k) = scale * internal::Widened(
+                              panel[PanelIndex<Stored>(n % kPanelCols, k)]);
     }
   }
   return absl::OkStatus();
 }
 
-template <typename Half>
-absl::StatusOr<PackedPanels> SelectRows(const PackedPanels& panels,
-                                        absl::Span<const int64_t> channels) {
-  const int64_t bytes = HalfPanelBytes(panels.cols());
-  return SelectChannels(panels, {bytes, {{kIsFp16<Half> ? 2 : 4, bytes}}},
-                        channels);
-}
-
-}  // namespace
-
-absl::StatusOr<Fp16Weights> Fp16Weights::Pack(MatrixView<const Float16> weights,
-                                              WeightOrder order,
-                                              Context* context) {
-  return Access::Wrap<Fp16Weights>(
-      PackPanels<Float16>(weights, order, context));
-}
-
-absl::StatusOr<Fp16Weights> Fp16Weights::Pack(MatrixView<const float> weights,
-                                              WeightOrder order,
-                                              Context* context) {
-  return Access::Wrap<Fp16Weights>(
-      PackPanels<Float16>(weights, order, context));
-}
-
-absl::StatusOr<Fp16Weights> Fp16Weights::Pack(
-    MatrixView<const BFloat16> weights, WeightOrder order, Context* context) {
-  return Access::Wrap<Fp16Weights>(
-      PackPanels<Float16>(weights, order, context));
-}
-
-absl::StatusOr<Bf16Weights> Bf16Weights::Pack(
-    MatrixView<const BFloat16> weights, WeightOrder order, Context* context) {
-  return Access::Wrap<Bf16Weights>(
-      PackPanels<BFloat16>(weights, order, context));
-}
-
-absl::StatusOr<Bf16Weights> Bf16Weights::Pack(MatrixView<const float> weights,
-                                              WeightOrder order,
-                                              Context* context) {
-  return Access::Wrap<Bf16Weights>(
-      PackPanels<BFloat16>(weights, order, context));
-}
-
-absl::StatusOr<Fp16Weights> Fp16Weights::View(absl::string_view bytes) {
-  return Access::Wrap<Fp16Weights>(
-      PackedPanels::View(bytes, PackedType::kFp16, HalfPanelBytes));
-}
-
-absl::Status Fp16Weights::Unpack(MatrixView<float> out,
-                                 int64_t first_row) const {
-  return UnpackRows<Float16>(packed_, out, first_row);
-}
-
-absl::StatusOr<Fp16Weights> Fp16Weights::Select(
+template <typename Stored>
+absl::StatusOr<FloatWeights<Stored>> FloatWeights<Stored>::Select(
     absl::Span<const int64_t> channels) const {
-  return Access::Wrap<Fp16Weights>(SelectRows<Float16>(packed_, channels));
+  const int64_t bytes = FloatPanelBytes<Stored>(cols());
+  return Access::Wrap<FloatWeights>(SelectChannels(
+      packed_, {bytes, {{kIsFp16<Stored> ? 2 : 4, bytes}}}, channels));
 }
 
-absl::StatusOr<Bf16Weights> Bf16Weights::View(absl::string_view bytes) {
-  return Access::Wrap<Bf16Weights>(
-      PackedPanels::View(bytes, PackedType::kBf16, HalfPanelBytes));
-}
-
-absl::Status Bf16Weights::Unpack(MatrixView<float> out,
-                                 int64_t first_row) const {
-  return UnpackRows<BFloat16>(packed_, out, first_row);
-}
-
-absl::StatusOr<Bf16Weights> Bf16Weights::Select(
-    absl::Span<const int64_t> channels) const {
-  return Access::Wrap<Bf16Weights>(SelectRows<BFloat16>(packed_, channels));
-}
-
-namespace internal {
-
-template <typename Half, typename T>
-PanelImporter HalfImporter(Isa isa, int64_t rows, int64_t cols) {
-  const auto check = [](const SourceRows& source) {
-    for (int64_t r = 0; r < source.rows; ++r) {
-      NARROWMM_RETURN_IF_ERROR(CheckRow<T>(source.data + r * source.row_bytes,
-                                           source.cols, source.first_row + r,
-                                           kLargest<Half>)
-                                   .status());
-    }
+absl::Status internal::CheckFp16Keeps(const std::byte* values, int64_t step,
+                                      int64_t cols, int64_t row) {
+  constexpr double kMostError = 1e-3;
+  // Rounding moves a value by at most 2^-11 of it, or by 2^-25. So most rows
+  // have passed after their first few values.
+  const double enough =
+      static_cast<double>(cols) * 0x1p-50 / (kMostError * kMostError - 0x1p-22);
+  double squares = 0;
+  double squared_error = 0;
+  for (int64_t k = 0; k < cols; ++k) {
+    const auto value = LoadUnaligned<float>(values + k * step);
+    if (value == 0) continue;
+    squares += double{value} * value;
+    if (squares >= enough) return absl::OkStatus();
+    const double error = double{value} - ToFloat(ToFloat16(value));
+    squared_error += error * error;
+  }
+  if (squared_error <= kMostError * kMostError * squares) {
     return absl::OkStatus();
-  };
-  const auto pack = [kernels = FindTable<HalfKernels>(isa).kernels](
-                        const SourceRows& source, std::byte* panel) {
-    PackPanel<Half, T>(
-        {source.data, source.row_bytes, sizeof(T), source.rows, source.cols},
-        *kernels, panel);
-  };
-  return {kKind<Half>, {rows, cols, {}}, HalfPanelBytes(cols), check, pack};
+  }
+  return Invalid("the weights of row ", row,
+                 " are so small that fp16 would leave a relative error of ",
+                 std::sqrt(squared_error / squares), "; exact_f32 keeps them");
 }
 
-template PanelImporter HalfImporter<Float16, Float16>(Isa, int64_t, int64_t);
-template PanelImporter HalfImporter<Float16, float>(Isa, int64_t, int64_t);
-template PanelImporter HalfImporter<Float16, BFloat16>(Isa, int64_t, int64_t);
-template PanelImporter HalfImporter<BFloat16, BFloat16>(Isa, int64_t, int64_t);
+template <typename Stored>
+internal::PanelImporter internal::FloatImporter(uint32_t gguf_id, Isa isa,
+                                                int64_t rows, int64_t cols) {
+  constexpr uint32_t kF32 = 0;
+  constexpr uint32_t kF16 = 1;
+  if (gguf_id == kF32) return ImporterFrom<Stored, float>(isa, rows, cols);
+  if (gguf_id == kF16) return ImporterFrom<Stored, Float16>(isa, rows, cols);
+  return ImporterFrom<Stored, BFloat16>(isa, rows, cols);
+}
 
-}  // namespace internal
+#define NARROWMM_INSTANTIATE(Stored)                                \
+  template class FloatWeights<Stored>;                              \
+  template internal::PanelImporter internal::FloatImporter<Stored>( \
+      uint32_t, Isa, int64_t, int64_t)
+
+NARROWMM_INSTANTIATE(Float16);
+NARROWMM_INSTANTIATE(BFloat16);
+NARROWMM_INSTANTIATE(float);
 
 }  // namespace narrowmm

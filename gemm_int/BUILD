@@ -4,6 +4,7 @@ narrowmm_library(
     name = "gemm_int",
     srcs = [
         "block_int8.cc",
+        "block_view.cc",
         "gemm_int.cc",
         "pack.cc",
     ],
@@ -13,12 +14,11 @@ narrowmm_library(
     ],
     implementation_deps = [
         ":amx_kernels",
-        ":block_kernel",
-        ":block_kernels",
         ":fit_kernel",
         ":fit_kernels",
         ":rows",
         "//internal/blockwise:quantize",
+        "//internal/blockwise/codecs:block_int8",
         "//quantize:rule",
     ],
     visibility = ["//visibility:public"],
@@ -29,19 +29,6 @@ narrowmm_library(
         "//internal/dense",
         "//quantize",
     ],
-)
-
-narrowmm_library(
-    name = "import",
-    srcs = ["import.cc"],
-    hdrs = ["import.h"],
-    implementation_deps = [
-        ":block_kernel",
-        ":block_kernels",
-        "//internal/blockwise",
-    ],
-    visibility = ["//formats:__pkg__"],
-    deps = ["//internal/dense"],
 )
 
 narrowmm_library(
@@ -89,22 +76,6 @@ narrowmm_kernels(
     sets = ["amx"],
     table = "AmxIntKernels",
     deps = [":tile"],
-)
-
-narrowmm_library(
-    name = "block_kernel",
-    hdrs = ["block_kernel.h"],
-    deps = ["//internal/blockwise:tables"],
-)
-
-narrowmm_kernels(
-    name = "block_kernels",
-    sets = VECTOR_SETS + DOT_PRODUCT_SETS,
-    table = "BlockInt8Kernels",
-    deps = [
-        ":block_kernel",
-        "//internal/blockwise:kernel",
-    ],
 )
 
 narrowmm_library(

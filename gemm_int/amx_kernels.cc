@@ -32,14 +32,14 @@ inline void PackAmxRow(const IntArgs& args, const int8_t* codes, int row,
   }
 }
 
-void MultiplyPanel(const IntArgs& args, const std::byte* x, const Patch& patch,
-                   const MatrixUnit& unit) {
+void MultiplyPanel(const IntArgs& args, const std::byte* x,
+                   const MicroTile& micro_tile, const MatrixUnit& unit) {
   const auto& tile = *reinterpret_cast<const IntTileHeader*>(x);
-  const auto* const lines =
-      reinterpret_cast<const std::byte*>(&HeaderOf(args, patch.first_col) + 1);
+  const auto* const lines = reinterpret_cast<const std::byte*>(
+      &HeaderOf(args, micro_tile.first_col) + 1);
   const int64_t cols = args.cols;
-  const int64_t run_bytes = int64_t{patch.rows} * kAmxRun;
-  L2Prefetcher prefetcher(patch.lookahead);
+  const int64_t run_bytes = int64_t{micro_tile.rows} * kAmxRun;
+  L2Prefetcher prefetcher(micro_tile.lookahead);
   prefetcher.Pass(sizeof(IntPanelHeader));
   x += sizeof(IntTileHeader);
   MatrixUnit::Clear();
@@ -51,7 +51,7 @@ void MultiplyPanel(const IntArgs& args, const std::byte* x, const Patch& patch,
   }
   alignas(kCacheLine) int32_t sums[kAmxRows * kPanelCols];
   unit.StoreSums(sums);
-  FinishSums<int8_t>(args, tile, patch, sums);
+  FinishSums<int8_t>(args, tile, micro_tile, sums);
 }
 
 constexpr AmxIntKernels kKernels = {

@@ -3,12 +3,12 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "narrowmm/gemm_int/block_kernel.h"
+#include "narrowmm/base/status.h"
 #include "narrowmm/gemm_int/fit_kernel.h"
+#include "narrowmm/internal/blockwise/codecs/codecs.h"
 #include "narrowmm/internal/blockwise/fit/quantize.h"
 #include "narrowmm/internal/blockwise/multiply.h"
 #include "narrowmm/internal/runtime/call.h"
-#include "narrowmm/internal/runtime/status.h"
 
 namespace narrowmm {
 
@@ -16,9 +16,11 @@ namespace {
 
 using internal::Access;
 using internal::BlockForm;
-using internal::BlockInt8Kernels;
+
 using internal::BlockWeights;
-using internal::VectorKernels;
+
+constexpr internal::BlockUnits kUnits = {
+    internal::FindCodec<internal::Q8SymmetricCodec>, nullptr};
 
 internal::BlockFormat ToBlockFormat(BlockInt8Format format) {
   return {8, format.has_offsets ? BlockForm::kOffset : BlockForm::kCentred,
@@ -30,10 +32,8 @@ absl::Status Multiply(const X& x, const BlockInt8Weights& weights,
                       MatrixView<float> y, const BlockOptions& options,
                       Context* context) {
   internal::Call call(context, internal::Call::kProduct);
-  NARROWMM_ASSIGN_OR_RETURN(const auto* kernels,
-                            call.Choose<BlockInt8Kernels>());
-  return MultiplyBlockwise(call, {&kernels->blocks, nullptr}, x,
-                           Access::Packed(weights), y, options);
+  return MultiplyBlockwise(call, kUnits, x, Access::Packed(weights), y,
+                           options);
 }
 
 template <typename T>
@@ -103,26 +103,18 @@ absl::StatusOr<BlockInt8Weights> BlockInt8Weights::FromRows(
       }));
 }
 
-absl::StatusOr<BlockInt8Weights> BlockInt8Weights::View(
-    absl::string_view bytes) {
-  return Access::Wrap<BlockInt8Weights>(
-      BlockWeights::View(bytes, 8, VectorKernels<BlockInt8Kernels>().blocks));
-}
-
 BlockInt8Format BlockInt8Weights::format() const {
   return {packed_.layout.block, packed_.layout.form == BlockForm::kOffset};
 }
 
 absl::Status BlockInt8Weights::Unpack(MatrixView<float> out,
                                       int64_t first_row) const {
-  return packed_.Unpack(VectorKernels<BlockInt8Kernels>().blocks, out,
-                        first_row);
+  return packed_.Unpack(kUnits.plain, out, first_row);
 }
 
 absl::StatusOr<BlockInt8Weights> BlockInt8Weights::Select(
     absl::Span<const int64_t> channels) const {
-  return Access::Wrap<BlockInt8Weights>(
-      packed_.Select(VectorKernels<BlockInt8Kernels>().blocks, channels));
+  return Access::Wrap<BlockInt8Weights>(packed_.Select(channels));
 }
 
 absl::Status MatMul(MatrixView<const float> x, const BlockInt8Weights& weights,
@@ -140,20 +132,15 @@ absl::Status MatMul(const QuantizedActivations& x,
 absl::StatusOr<size_t> ScratchBytes(int64_t rows,
                                     const BlockInt8Weights& weights,
                                     const Context* context) {
-  NARROWMM_ASSIGN_OR_RETURN(const auto* kernels,
-                            internal::KernelsFor<BlockInt8Kernels>(context));
-  return BlockwiseScratchBytes({&kernels->blocks, nullptr},
-                               Access::Packed(weights), rows, context);
+  return BlockwiseScratchBytes(kUnits, Access::Packed(weights), rows, context);
 }
 
 absl::StatusOr<size_t> ScratchBytes(int64_t rows,
                                     const BlockInt8Weights& weights,
                                     const BlockOptions& options,
                                     const Context* context) {
-  NARROWMM_ASSIGN_OR_RETURN(const auto* kernels,
-                            internal::KernelsFor<BlockInt8Kernels>(context));
-  return BlockwiseScratchBytes({&kernels->blocks, nullptr},
-                               Access::Packed(weights), rows, options, context);
+  return BlockwiseScratchBytes(kUnits, Access::Packed(weights), rows, options,
+                               context);
 }
 
 }  // namespace narrowmm

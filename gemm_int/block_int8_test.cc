@@ -122,5 +122,22 @@ TEST(BlockInt8WeightsTest, EitherOrderTakesEightAndAHalfBits) {
           .bytes() == weights.bytes());
 }
 
+TEST(BlockInt8WeightsTest, FromRowsTakesSignedCodes) {
+  const auto weights = test::Must(BlockInt8Weights::FromRows(
+      2, 3, {16, true},
+      [](int64_t row, absl::Span<int8_t> codes, absl::Span<float> scales,
+         absl::Span<float> offsets) {
+        codes[0] = -128;
+        codes[1] = 0;
+        codes[2] = 127;
+        scales[0] = 0.5f;
+        offsets[0] = static_cast<float>(row);
+      }));
+  test::Matrix<float> values(2, 3);
+  ASSERT_OK(weights.Unpack(values));
+  EXPECT_THAT(values.values(),
+              ::testing::ElementsAre(-64, 0, 63.5f, -63, 1, 64.5f));
+}
+
 }  // namespace
 }  // namespace narrowmm

@@ -1,4 +1,4 @@
-// From a patch's integer sums to y.
+// From a micro-tile's integer sums to y.
 
 #ifndef NARROWMM_GEMM_INT_FINISH_INL_H_
 #define NARROWMM_GEMM_INT_FINISH_INL_H_
@@ -25,15 +25,15 @@ NARROWMM_INLINE bool WantsRawSums(const IntArgs& args) {
 }
 
 template <typename Sum>
-NARROWMM_INLINE void StoreRaw(const IntArgs& args, const Patch& patch,
+NARROWMM_INLINE void StoreRaw(const IntArgs& args, const MicroTile& micro_tile,
                               const Sum* sums) {
-  const int64_t count = Size(patch.cols);
+  const int64_t count = Size(micro_tile.cols);
   const auto store = [&](auto* y) NARROWMM_LAMBDA {
-    for (int64_t r = 0; r < patch.rows; ++r) {
-      auto* const to = y + (patch.first_row + r) * args.output.stride +
-                       (patch.cols.begin - args.output.first_channel);
-      const Sum* const from =
-          sums + r * patch.width + (patch.cols.begin - patch.first_col);
+    for (int64_t r = 0; r < micro_tile.rows; ++r) {
+      auto* const to = y + (micro_tile.first_row + r) * args.output.stride +
+                       (micro_tile.cols.begin - args.output.first_channel);
+      const Sum* const from = sums + r * micro_tile.width +
+                              (micro_tile.cols.begin - micro_tile.first_col);
       for (int64_t i = 0; i < count; ++i) to[i] = from[i];
     }
   };
@@ -54,13 +54,13 @@ NARROWMM_INLINE int32_t ZeroPointOf(const IntArgs& args, int64_t row) {
 // Removes all that zero points add, but for the excess of args.zero_point.
 [[gnu::noinline]] inline void RemoveOtherZeroPoints(const IntArgs& args,
                                                     const IntTileHeader& tile,
-                                                    const Patch& patch,
+                                                    const MicroTile& micro_tile,
                                                     int32_t* sums) {
-  for (int col = 0; col < patch.width; col += kLanes) {
-    const int64_t n = patch.first_col + col;
+  for (int col = 0; col < micro_tile.width; col += kLanes) {
+    const int64_t n = micro_tile.first_col + col;
     const I32 channel_zeros = Load(HeaderOf(args, n).zero_points + LaneOf(n));
-    for (int r = 0, i = col; r < patch.rows; ++r, i += patch.width) {
-      const int32_t zero = ZeroPointOf(args, patch.first_row + r);
+    for (int r = 0, i = col; r < micro_tile.rows; ++r, i += micro_tile.width) {
+      const int32_t zero = ZeroPointOf(args, micro_tile.first_row + r);
       I32 sum =
           Load(sums + i) - ExcessOf(args, zero - args.zero_point, n, kLanes);
       if (args.weights_have_zero_points) {
@@ -71,7 +71,7 @@ NARROWMM_INLINE int32_t ZeroPointOf(const IntArgs& args, int64_t row) {
   }
 }
 
-// The products of kernel.h, as StorePatch takes them. `sums` are int32 that
+// The products of kernel.h, as StoreMicroTile takes them. `sums` are int32 that
 // still hold the zero point's excess, or else f32 that do not.
 template <typename Sum>
 struct ScaledSums {
@@ -88,7 +88,7 @@ struct ScaledSums {
     I32 excess;
     F32 channel_scales;
     const float* row_scales;
-    typename PatchValues<Sum>::ColumnOfValues sums;
+    typename MicroTileValues<Sum>::ColumnOfValues sums;
   };
 
   NARROWMM_INLINE ColumnOfSums Column(int64_t n, int64_t count) const {
@@ -99,31 +99,31 @@ struct ScaledSums {
 
   const IntArgs& args;
   const IntTileHeader& tile;
-  PatchValues<Sum> sums;
+  MicroTileValues<Sum> sums;
   int32_t zero;
 };
 
 // Removes the zero points from sums that fit in 32 bits, and stores the result.
 template <typename Int>
 NARROWMM_INLINE void FinishSums(const IntArgs& args, const IntTileHeader& tile,
-                                const Patch& patch, int32_t* sums) {
+                                const MicroTile& micro_tile, int32_t* sums) {
   if (args.weights_have_zero_points || args.row_zero_points != nullptr) {
-    RemoveOtherZeroPoints(args, tile, patch, sums);
+    RemoveOtherZeroPoints(args, tile, micro_tile, sums);
   }
   const int32_t zero = args.zero_point + PackingBias<Int>(args);
   if (!WantsRawSums(args)) {
-    return StorePatch(
-        args.output, patch,
+    return StoreMicroTile(
+        args.output, micro_tile,
         ScaledSums<int32_t>{
-            args, tile, {sums, patch.first_col, patch.width}, zero});
+            args, tile, {sums, micro_tile.first_col, micro_tile.width}, zero});
   }
-  for (int col = 0; col < patch.width; col += kLanes) {
-    const I32 excess = ExcessOf(args, zero, patch.first_col + col, kLanes);
-    for (int r = 0, i = col; r < patch.rows; ++r, i += patch.width) {
+  for (int col = 0; col < micro_tile.width; col += kLanes) {
+    const I32 excess = ExcessOf(args, zero, micro_tile.first_col + col, kLanes);
+    for (int r = 0, i = col; r < micro_tile.rows; ++r, i += micro_tile.width) {
       Store(sums + i, Load(sums + i) - excess);
     }
   }
-  StoreRaw(args, patch, sums);
+  StoreRaw(args, micro_tile, sums);
 }
 
 NARROWMM_END_KERNELS

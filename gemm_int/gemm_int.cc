@@ -7,12 +7,12 @@
 #include <numeric>
 #include <type_traits>
 
+#include "narrowmm/base/status.h"
 #include "narrowmm/gemm_int/kernel.h"
 #include "narrowmm/gemm_int/rows.h"
 #include "narrowmm/internal/dense/checks.h"
 #include "narrowmm/internal/dense/driver.h"
 #include "narrowmm/internal/runtime/call.h"
-#include "narrowmm/internal/runtime/status.h"
 #include "narrowmm/quantize/rule.h"
 
 namespace narrowmm {
@@ -228,7 +228,7 @@ absl::Status CheckZeroPoints(const Call& call, const RawSumOptions& options,
   NARROWMM_RETURN_IF_ERROR(internal::CheckZeroPoint<X>(options.zero_point));
   if (options.row_zero_points.empty()) return absl::OkStatus();
   if (options.zero_point != 0) {
-    return internal::Invalid("zero_point and row_zero_points are both set");
+    return Invalid("zero_point and row_zero_points are both set");
   }
   const internal::Operand zeros("row_zero_points", options.row_zero_points);
   NARROWMM_RETURN_IF_ERROR(internal::CheckOptional(zeros, y.rows, "rows"));
@@ -263,9 +263,8 @@ absl::Status SumCodes(MatrixView<const X> x, const IntWeights<Int>& weights,
     const int64_t longest = LongestInt32Sum<X, Int>(
         options, HasZeroPoints(Access::Packed(weights)));
     if (x.cols() > longest) {
-      return internal::Invalid(
-          "y is int32, which may overflow at K = ", x.cols(), " (the limit is ",
-          longest, "); use int64");
+      return Invalid("y is int32, which may overflow at K = ", x.cols(),
+                     " (the limit is ", longest, "); use int64");
     }
     args.sums32 = y.data();
   } else {
@@ -310,9 +309,8 @@ absl::Status MatMul(const QuantizedActivations& x, const Int8Weights& weights,
                     MatrixView<float> y, const IntOptions& options,
                     Context* context) {
   if (x.format().has_offsets || x.scales().cols() > 1) {
-    return internal::Invalid("x has ",
-                             x.format().has_offsets ? "offsets" : "blocks",
-                             ", but these weights need one scale for each row");
+    return Invalid("x has ", x.format().has_offsets ? "offsets" : "blocks",
+                   ", but these weights need one scale for each row");
   }
   Call call(context, Call::kProduct);
   const internal::Operand scales("x's scales", x.scales());

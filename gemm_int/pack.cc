@@ -9,6 +9,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "narrowmm/base/status.h"
 #include "narrowmm/gemm_int/gemm_int.h"
 #include "narrowmm/gemm_int/layout.h"
 #include "narrowmm/gemm_int/rows.h"
@@ -18,7 +19,6 @@
 #include "narrowmm/internal/runtime/call.h"
 #include "narrowmm/internal/runtime/float_mode.h"
 #include "narrowmm/internal/runtime/owned_matrix.h"
-#include "narrowmm/internal/runtime/status.h"
 
 namespace narrowmm {
 namespace {
@@ -46,8 +46,7 @@ template <typename Int>
 absl::StatusOr<PackedPanels> AllocatePanels(int64_t rows, int64_t cols,
                                             bool has_zero_points = false) {
   if (cols > internal::kMaxIntCols) {
-    return internal::Invalid("the weights have ", cols,
-                             " columns; the limit is 2^31");
+    return Invalid("the weights have ", cols, " columns; the limit is 2^31");
   }
   return PackedPanels::Allocate(
       {kPackedType<Int>, has_zero_points ? internal::kZeroPointVersion : 1},
@@ -174,8 +173,8 @@ absl::Status CheckOneOrEach(const char* name, absl::Span<const T> values,
   if (values.size() == 1 || values.size() == static_cast<size_t>(rows)) {
     return internal::CheckMatrix({name, values});
   }
-  return internal::Invalid(name, " has ", values.size(), " values for ", rows,
-                           " channels");
+  return Invalid(name, " has ", values.size(), " values for ", rows,
+                 " channels");
 }
 
 template <typename Code, typename Int = std::make_signed_t<Code>>
@@ -196,7 +195,7 @@ absl::StatusOr<PackedPanels> StoreCodes(MatrixView<const Code> codes,
       std::any_of(zeros.begin(), zeros.end(),
                   [](Code zero) { return AsStored(zero) != 0; });
   if (has_zero_points && sizeof(Int) != 1) {
-    return internal::Invalid(
+    return Invalid(
         "the zero point of int16 weights must be 0, or 32768 for unsigned "
         "codes");
   }
@@ -219,7 +218,7 @@ absl::StatusOr<PackedPanels> StoreCodes(MatrixView<const Code> codes,
     for (int64_t row = first; row < first + count; ++row) {
       const float scale = scales[scales.size() == 1 ? 0 : row];
       if (!std::isfinite(scale)) {
-        return internal::Invalid("the scale of row ", row, " is ", scale);
+        return Invalid("the scale of row ", row, " is ", scale);
       }
       StoreRow(to.row(row - first), scale, row, panels);
       MutableHeaderOf(panels, row).zero_points[row % kPanelCols] =

@@ -9,9 +9,9 @@
 #include <limits>
 
 #include "absl/status/statusor.h"
+#include "narrowmm/base/status.h"
 #include "narrowmm/gemm_int/kernel.h"
 #include "narrowmm/internal/runtime/call.h"
-#include "narrowmm/internal/runtime/status.h"
 #include "narrowmm/quantize/kernel.h"
 
 namespace narrowmm::internal {

@@ -15,17 +15,19 @@ NARROWMM_BEGIN_KERNELS
 
 // Out of line, so that the instances of the tile template share one copy.
 template <typename Int>
-[[gnu::noinline]] void MultiplyPatch(const IntArgs& args, const std::byte* x,
-                                     const Patch& patch, SumRuns sum_runs) {
+[[gnu::noinline]] void MultiplyMicroTile(const IntArgs& args,
+                                         const std::byte* x,
+                                         const MicroTile& micro_tile,
+                                         SumRuns sum_runs) {
   const auto& tile = *reinterpret_cast<const IntTileHeader*>(x);
-  if (args.output.y != nullptr) PrefetchOutput(args.output, patch);
-  if (FitsIn32Bits<Int>(args, tile, patch)) {
+  if (args.output.y != nullptr) PrefetchOutput(args.output, micro_tile);
+  if (FitsIn32Bits<Int>(args, tile, micro_tile)) {
     alignas(kCacheLine) int32_t sums[kMostSums];
-    sum_runs(args.weights, patch, {0, CeilDiv(args.cols, kIntRun<Int>)},
+    sum_runs(args.weights, micro_tile, {0, CeilDiv(args.cols, kIntRun<Int>)},
              x + sizeof(tile), sums);
-    FinishSums<Int>(args, tile, patch, sums);
+    FinishSums<Int>(args, tile, micro_tile, sums);
   } else {
-    MultiplyInChunks<Int>(args, tile, patch, sum_runs);
+    MultiplyInChunks<Int>(args, tile, micro_tile, sum_runs);
   }
 }
 
@@ -33,7 +35,7 @@ template <typename Int, Method kMethod = kGeneralMethod<Int>>
 struct IntTile {
   // Splitting holds two constants in registers.
   static constexpr int kMaxRows =
-      kCanSplit<Int> && kRegisters == 16 ? 5 : kTallestTile;
+      kCanSplit<Int> && kRegisters == 16 ? 5 : kLargestMr;
   static_assert(kMaxRows * sizeof(float) <= sizeof(IntTileHeader::scales));
 
   static constexpr int kNarrowPanels = 1;
@@ -71,10 +73,11 @@ struct IntTile {
   }
 
   template <int kRows, int kVectors>
-  static void Sum(const Panels& panels, const Patch& patch, Range runs,
+  static void Sum(const Panels& panels, const MicroTile& micro_tile, Range runs,
                   const std::byte* x, int32_t* out) {
     constexpr int64_t kRunBytes = int64_t{kRunLines} * kLineBytes;
-    WeightCursor<kVectors> weights(panels, patch.first_col, patch.lookahead);
+    WeightCursor<kVectors> weights(panels, micro_tile.first_col,
+                                   micro_tile.lookahead);
     weights.Skip(int64_t{sizeof(IntPanelHeader)} + runs.begin * kRunBytes);
     const WeightCursor<kVectors> first_line = weights;
     I32 sums[kRows][kVectors];
@@ -100,8 +103,8 @@ struct IntTile {
 
   template <int kRows, int kVectors>
   static void Multiply(const IntArgs& args, const std::byte* x,
-                       const Patch& patch) {
-    MultiplyPatch<Int>(args, x, patch, Sum<kRows, kVectors>);
+                       const MicroTile& micro_tile) {
+    MultiplyMicroTile<Int>(args, x, micro_tile, Sum<kRows, kVectors>);
   }
 };
 

@@ -1,18 +1,19 @@
-load("//bazel:defs.bzl", "DOT_PRODUCT_SETS", "VECTOR_SETS", "narrowmm_benchmark", "narrowmm_kernels", "narrowmm_library", "narrowmm_test")
+load("//bazel:defs.bzl", "narrowmm_benchmark", "narrowmm_kernels", "narrowmm_library", "narrowmm_test")
 
 narrowmm_library(
     name = "int4_block",
     srcs = [
         "int4_block.cc",
         "pack.cc",
+        "view.cc",
     ],
     hdrs = ["int4_block.h"],
     implementation_deps = [
         ":amx_kernels",
         ":fit_kernels",
         ":kernel",
-        ":kernels",
         "//internal/blockwise:quantize",
+        "//internal/blockwise/codecs:int4",
     ],
     visibility = ["//visibility:public"],
     deps = [
@@ -21,19 +22,6 @@ narrowmm_library(
         "//internal/blockwise",
         "//quantize",
     ],
-)
-
-narrowmm_library(
-    name = "import",
-    srcs = ["import.cc"],
-    hdrs = ["import.h"],
-    implementation_deps = [
-        ":kernel",
-        ":kernels",
-        "//internal/blockwise",
-    ],
-    visibility = ["//formats:__pkg__"],
-    deps = ["//internal/dense"],
 )
 
 narrowmm_library(
@@ -51,16 +39,6 @@ narrowmm_kernels(
     deps = [
         ":kernel",
         "//internal/blockwise:fit_column",
-    ],
-)
-
-narrowmm_kernels(
-    name = "kernels",
-    sets = VECTOR_SETS + DOT_PRODUCT_SETS,
-    table = "Int4Kernels",
-    deps = [
-        ":kernel",
-        "//internal/blockwise:kernel",
     ],
 )
 

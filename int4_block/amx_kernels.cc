@@ -17,11 +17,11 @@ using Nibbles = Plain<BitCodes<4>>;
 // Gives the runs of one panel in turn, as int8 codes less their centre.
 class RunReader {
  public:
-  NARROWMM_INLINE RunReader(const BlockArgs& args, const Patch& patch)
+  NARROWMM_INLINE RunReader(const BlockArgs& args, const MicroTile& micro_tile)
       : layout_(Nibbles::Layout(args.layout)),
         cols_(args.cols),
-        panel_(PanelOf(args.weights, patch.first_col)),
-        prefetcher_(patch.lookahead) {
+        panel_(PanelOf(args.weights, micro_tile.first_col)),
+        prefetcher_(micro_tile.lookahead) {
     for (int64_t run = 0; run < kRunsAhead; ++run) Unpack(run * kAmxRun);
   }
 
@@ -124,11 +124,11 @@ NARROWMM_INLINE void AddSegments(const BlockLayout& layout,
 
 template <bool kHasOffsets>
 void MultiplyPanel(const BlockArgs& args, const std::byte* x,
-                   const Patch& patch, const MatrixUnit& unit) {
+                   const MicroTile& micro_tile, const MatrixUnit& unit) {
   const int64_t cols = args.cols;
   const BlockLayout layout = args.layout;
-  const int64_t rows = patch.rows;
-  RunReader weights(args, patch);
+  const int64_t rows = micro_tile.rows;
+  RunReader weights(args, micro_tile);
   alignas(kCacheLine) float products[kAmxRows * kPanelCols] = {};
   for (int64_t k = 0; k < cols;) {
     StoredSegment segments[kSegmentsAtOnce];
@@ -155,7 +155,7 @@ void MultiplyPanel(const BlockArgs& args, const std::byte* x,
     }
   }
   constexpr int kOnes = kHasOffsets ? 1 : 0;
-  Patch without_ones = patch;
+  MicroTile without_ones = micro_tile;
   without_ones.rows -= kOnes;
   StoreProducts(args.output, without_ones, products + kOnes * kPanelCols);
 }

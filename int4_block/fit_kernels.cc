@@ -30,13 +30,13 @@ NARROWMM_INLINE I32 NearestCode(F32 position) {
   return RoundToInt(Clamped(position, Splat(0.0f), Splat(15.0f)));
 }
 
-// Tries the grid on which x = (weight - origin) / span lies at x * steps +
+// Tries the grid on which x = (weight - origin) / extent lies at x * steps +
 // start. Working in x keeps the sums in range whatever the weights' magnitude.
 template <bool kWeighted>
-Fit TryGrid(const Column& column, F32 origin, F32 span, float steps,
+Fit TryGrid(const Column& column, F32 origin, F32 extent, float steps,
             F32 start) {
   const bool fits_offset = column.layout.form == BlockForm::kOffset;
-  const F32 unit = ReciprocalOrZero(span);
+  const F32 unit = ReciprocalOrZero(extent);
   const F32 zero = fits_offset ? Splat(0.0f) : start;
   F32 n = Splat(kWeighted ? 0 : static_cast<float>(column.block.size));
   F32 sum_x = Splat(0.0f);
@@ -64,10 +64,10 @@ Fit TryGrid(const Column& column, F32 origin, F32 span, float steps,
                         ? (n * sum_xq - sum_x * sum_q) *
                               ReciprocalOrZero(n * sum_qq - sum_q * sum_q)
                         : sum_xq * ReciprocalOrZero(sum_qq);
-  const F32 scale = column.AsStored(slope * span);
+  const F32 scale = column.AsStored(slope * extent);
   const F32 s = scale * unit;
   const F32 offset =
-      fits_offset ? column.AsStored(origin + (sum_x - s * sum_q) / n * span)
+      fits_offset ? column.AsStored(origin + (sum_x - s * sum_q) / n * extent)
                   : origin;
   const F32 m = (offset - origin) * unit;
   const F32 two = Splat(2.0f);

@@ -3,10 +3,11 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "narrowmm/base/status.h"
 #include "narrowmm/int4_block/kernel.h"
+#include "narrowmm/internal/blockwise/codecs/codecs.h"
 #include "narrowmm/internal/blockwise/multiply.h"
 #include "narrowmm/internal/runtime/call.h"
-#include "narrowmm/internal/runtime/status.h"
 
 namespace narrowmm {
 
@@ -15,18 +16,16 @@ namespace {
 using internal::Access;
 using internal::AmxInt4Kernels;
 using internal::BlockUnits;
-using internal::Int4Kernels;
 
-BlockUnits UnitsOf(const Int4Kernels* kernels, const AmxInt4Kernels* amx) {
-  return {&kernels->blocks, amx != nullptr ? &amx->codes : nullptr};
+BlockUnits UnitsOf(const AmxInt4Kernels* amx) {
+  return {internal::FindCodec<internal::Q4SymmetricCodec>,
+          amx != nullptr ? &amx->codes : nullptr};
 }
 
 absl::StatusOr<BlockUnits> UnitsFor(const Context* context) {
-  NARROWMM_ASSIGN_OR_RETURN(const auto* kernels,
-                            internal::KernelsFor<Int4Kernels>(context));
   NARROWMM_ASSIGN_OR_RETURN(const auto* amx,
                             internal::KernelsFor<AmxInt4Kernels>(context));
-  return UnitsOf(kernels, amx);
+  return UnitsOf(amx);
 }
 
 template <typename X>
@@ -34,10 +33,9 @@ absl::Status Multiply(const X& x, const Int4Weights& weights,
                       MatrixView<float> y, const BlockOptions& options,
                       Context* context) {
   internal::Call call(context, internal::Call::kProduct);
-  NARROWMM_ASSIGN_OR_RETURN(const auto* kernels, call.Choose<Int4Kernels>());
   NARROWMM_ASSIGN_OR_RETURN(const auto* amx, call.Choose<AmxInt4Kernels>());
-  return MultiplyBlockwise(call, UnitsOf(kernels, amx), x,
-                           Access::Packed(weights), y, options);
+  return MultiplyBlockwise(call, UnitsOf(amx), x, Access::Packed(weights), y,
+                           options);
 }
 
 }  // namespace

@@ -9,10 +9,6 @@
 
 namespace narrowmm::internal {
 
-struct Int4Kernels {
-  BlockKernels blocks;
-};
-
 struct Int4FitKernels {
   FitBlock fit;
 };

@@ -2,11 +2,12 @@
 
 #include <cstdint>
 
+#include "narrowmm/base/status.h"
 #include "narrowmm/int4_block/int4_block.h"
 #include "narrowmm/int4_block/kernel.h"
+#include "narrowmm/internal/blockwise/codecs/codecs.h"
 #include "narrowmm/internal/blockwise/fit/quantize.h"
 #include "narrowmm/internal/runtime/call.h"
-#include "narrowmm/internal/runtime/status.h"
 
 namespace narrowmm {
 namespace {
@@ -15,7 +16,6 @@ using internal::Access;
 using internal::BlockForm;
 using internal::BlockFormat;
 using internal::BlockWeights;
-using internal::Int4Kernels;
 
 static_assert(static_cast<BlockForm>(Int4Form::kSymmetric) ==
                   BlockForm::kCentred &&
@@ -25,8 +25,7 @@ static_assert(static_cast<BlockForm>(Int4Form::kSymmetric) ==
 
 absl::StatusOr<BlockFormat> CheckedFormat(Int4Format format) {
   if (format.form < Int4Form::kSymmetric || format.form > Int4Form::kOffset) {
-    return internal::Invalid("there is no int4 form ",
-                             static_cast<int>(format.form));
+    return Invalid("there is no int4 form ", static_cast<int>(format.form));
   }
   return BlockFormat{4, static_cast<BlockForm>(format.form), format.block};
 }
@@ -96,25 +95,19 @@ absl::StatusOr<Int4Weights> Int4Weights::FromRows(int64_t rows, int64_t cols,
       BlockWeights::FromRows(rows, cols, checked, read));
 }
 
-absl::StatusOr<Int4Weights> Int4Weights::View(absl::string_view bytes) {
-  return Access::Wrap<Int4Weights>(BlockWeights::View(
-      bytes, 4, internal::VectorKernels<Int4Kernels>().blocks));
-}
-
 Int4Format Int4Weights::format() const {
   return {packed_.layout.block, static_cast<Int4Form>(packed_.layout.form)};
 }
 
 absl::Status Int4Weights::Unpack(MatrixView<float> out,
                                  int64_t first_row) const {
-  return packed_.Unpack(internal::VectorKernels<Int4Kernels>().blocks, out,
+  return packed_.Unpack(internal::FindCodec<internal::Q4SymmetricCodec>, out,
                         first_row);
 }
 
 absl::StatusOr<Int4Weights> Int4Weights::Select(
     absl::Span<const int64_t> channels) const {
-  return Access::Wrap<Int4Weights>(
-      packed_.Select(internal::VectorKernels<Int4Kernels>().blocks, channels));
+  return Access::Wrap<Int4Weights>(packed_.Select(channels));
 }
 
 }  // namespace narrowmm

@@ -33,30 +33,15 @@ narrowmm_library(
     ],
     tags = ["manual"],
     deps = [
-        ":mapped_pages",
         "//experts",
         "//formats:dense_weights",
+        "//internal/os:budget",
+        "//internal/os:mapped_pages",
         "//internal/runtime",
-        "//internal/runtime:budget",
         "@abseil-cpp//absl/strings",
         "@ggml//:headers",
     ],
     alwayslink = True,
-)
-
-narrowmm_library(
-    name = "mapped_pages",
-    srcs = ["mapped_pages.cc"],
-    hdrs = ["mapped_pages.h"],
-    deps = ["@abseil-cpp//absl/strings"],
-)
-
-narrowmm_test(
-    name = "mapped_pages_test",
-    deps = [
-        ":mapped_pages",
-        "@abseil-cpp//absl/strings",
-    ],
 )
 
 narrowmm_test(
@@ -73,7 +58,7 @@ narrowmm_test(
     linkopts = ["-Wl,--allow-shlib-undefined"],
     tags = ["manual"],
     deps = [
-        "//internal/runtime:budget",
+        "//internal/os:budget",
         "//testing:data",
         "@ggml//:headers",
         "@ggml_libraries//:ggml",

@@ -4,8 +4,8 @@
 #include <cstdint>
 
 #include "narrowmm/base/buffer.h"
+#include "narrowmm/base/status.h"
 #include "narrowmm/internal/runtime/sizes.h"
-#include "narrowmm/internal/runtime/status.h"
 #include "narrowmm/llama_cpp/host.h"
 
 namespace narrowmm::llama_cpp {

@@ -1,7 +1,5 @@
 #include "narrowmm/llama_cpp/buffer_type.h"
 
-#include <sys/mman.h>
-
 #include <atomic>
 #include <cerrno>
 #include <cstddef>
@@ -12,10 +10,10 @@
 #include <utility>
 
 #include "absl/strings/match.h"
-#include "narrowmm/internal/runtime/budget.h"
+#include "narrowmm/internal/os/budget.h"
+#include "narrowmm/internal/os/mapped_pages.h"
 #include "narrowmm/internal/runtime/sizes.h"
 #include "narrowmm/llama_cpp/host.h"
-#include "narrowmm/llama_cpp/mapped_pages.h"
 
 namespace narrowmm::llama_cpp {
 namespace {
@@ -30,12 +28,12 @@ struct Slot {
   void* place;  // In the buffer. The tensor's data is there, or in `file`.
   bool has_views = false;
   PackedTensor packed = {};
-  Mapping file = {};
+  internal::Mapping file = {};
 };
 
 // A buffer's context.
 struct Contents {
-  Mapping memory;
+  internal::Mapping memory;
   bool fits_in_memory;
   bool is_loading = false;
   bool is_locked = false;
@@ -91,7 +89,7 @@ void StartLoading(ggml_backend_buffer_t buffer) {
                  "so those that are mapped from a file stay with ggml.\n",
                  buffer->size >> 20);
   } else if (internal::LockedMemory() > 0) {
-    contents.is_locked = mlock(Base(buffer), buffer->size) == 0;
+    contents.is_locked = internal::LockPages(Base(buffer), buffer->size);
     if (contents.is_locked) return;
     std::fprintf(stderr, "narrowmm: cannot lock %zu MiB of weights: %s.\n",
                  buffer->size >> 20, std::strerror(errno));
@@ -101,7 +99,7 @@ void StartLoading(ggml_backend_buffer_t buffer) {
 // Returns whether it has dealt with `source`, all of the tensor.
 bool Load(const Contents& contents, Slot& slot, absl::string_view source) {
   ggml_tensor& tensor = *slot.tensor;
-  const MappedPages pages(source);
+  const internal::MappedPages pages(source);
   slot.packed = {};
   if (!contents.fits_in_memory && !slot.has_views) {
     slot.file = pages.MapAgain();
@@ -151,7 +149,7 @@ void Clear(ggml_backend_buffer_t buffer, uint8_t value) {
 }
 
 ggml_backend_buffer_t Allocate(ggml_backend_buffer_type_t type, size_t size) {
-  Mapping memory = Mapping::Anonymous(size);
+  internal::Mapping memory = internal::Mapping::Anonymous(size);
   if (memory.data() == nullptr) return nullptr;
   const bool fits =
       static_cast<double>(size) <= kMostOfMemory * internal::AvailableMemory();

@@ -8,8 +8,8 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "ggml-cpu.h"
-#include "narrowmm/internal/runtime/cpu.h"
-#include "narrowmm/internal/runtime/status.h"
+#include "narrowmm/base/status.h"
+#include "narrowmm/internal/os/cpu.h"
 
 namespace narrowmm::llama_cpp {
 namespace {
@@ -54,7 +54,7 @@ class Library {
 absl::Status CheckVersion(const Library& ggml) {
   NARROWMM_LOOK_UP(ggml, ggml_version);
   if (ggml_version() == kVersion) return absl::OkStatus();
-  return Mismatch("this is ggml ", internal::Quoted(ggml_version()));
+  return Mismatch("this is ggml ", Quoted(ggml_version()));
 }
 
 // Many commits, and forks, have one version number. So these are compared too.
@@ -148,8 +148,8 @@ const Host& GetHost() { return host; }
 
 void Abort(const ggml_tensor& weights, absl::string_view reason) {
   const std::string message =
-      absl::StrCat("narrowmm: tensor ", internal::Quoted(weights.name), ": ",
-                   reason, ". Run this model without GGML_BACKEND_PATH.");
+      absl::StrCat("narrowmm: tensor ", Quoted(weights.name), ": ", reason,
+                   ". Run this model without GGML_BACKEND_PATH.");
   host.abort(__FILE__, __LINE__, "%s", message.c_str());
   std::abort();
 }

@@ -6,9 +6,10 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "narrowmm/base/status.h"
 #include "narrowmm/formats/importer.h"
 #include "narrowmm/internal/runtime/sizes.h"
-#include "narrowmm/internal/runtime/status.h"
 #include "narrowmm/llama_cpp/host.h"
 
 namespace narrowmm::llama_cpp {
@@ -24,12 +25,15 @@ absl::StatusOr<Importer> ImporterFor(const ggml_tensor& tensor) {
   matrix.name = tensor.name;
   matrix.type = absl::AsciiStrToUpper(GetHost().type_name(tensor.type));
   matrix.shape = {tensor.ne[1], tensor.ne[0]};
-  return Importer::For(matrix);
+  ImportOptions options;
+  options.exact_f32 = true;
+  return Importer::For(matrix, options);
 }
 
 absl::StatusOr<DenseWeights> PackMatrix(const Importer& importer,
                                         absl::string_view source,
-                                        const MappedPages& pages, char* to) {
+                                        const internal::MappedPages& pages,
+                                        char* to) {
   const int64_t row_bytes = static_cast<int64_t>(importer.source_row_bytes());
   const int64_t step = internal::RoundUp(
       internal::CeilDiv(kPieceBytes, row_bytes), Importer::kChannelStep);
@@ -53,8 +57,11 @@ bool IsWorthPacking(const ggml_tensor& tensor) {
       tensor.ne[3] != 1) {
     return false;
   }
-  // narrowmm would round F32 to fp16.
-  if (tensor.type == GGML_TYPE_F32) return false;
+  // Of F32 tensors, only routers are sure to be used in products alone.
+  if (tensor.type == GGML_TYPE_F32 &&
+      !absl::EndsWith(tensor.name, "ffn_gate_inp.weight")) {
+    return false;
+  }
   if (tensor.type == GGML_TYPE_BF16 && host.has_bf16_products) return false;
   if (tensor.type == GGML_TYPE_F16 && host.has_f16_products) return false;
   return ImporterFor(tensor).ok();
@@ -69,7 +76,7 @@ size_t BytesToHold(const ggml_tensor& tensor) {
 
 PackedTensor PackedTensor::Pack(const ggml_tensor& tensor,
                                 absl::string_view source,
-                                const MappedPages& pages) {
+                                const internal::MappedPages& pages) {
   if (!IsWorthPacking(tensor)) return {};
   const Importer importer = *ImporterFor(tensor);
   PackedTensor packed;
@@ -83,11 +90,9 @@ PackedTensor PackedTensor::Pack(const ggml_tensor& tensor,
     if (!matrix.ok()) return {};
     packed.matrices_.push_back(*std::move(matrix));
   }
+  packed.is_blockwise_ = !packed.matrices_.empty() &&
+                         TraitsOf(packed.matrices_[0].format())->has_blocks;
   return packed;
-}
-
-bool PackedTensor::is_blockwise() const {
-  return type_ != GGML_TYPE_F16 && type_ != GGML_TYPE_BF16;
 }
 
 bool PackedTensor::HasRowsOf(const ggml_tensor& view) const {

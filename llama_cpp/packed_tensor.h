@@ -11,7 +11,7 @@
 #include "absl/types/span.h"
 #include "ggml.h"
 #include "narrowmm/formats/dense_weights.h"
-#include "narrowmm/llama_cpp/mapped_pages.h"
+#include "narrowmm/internal/os/mapped_pages.h"
 
 namespace narrowmm::llama_cpp {
 
@@ -34,11 +34,11 @@ class PackedTensor {
   // narrowmm refuses it, for a scale that is not finite say, the result is
   // empty, and tensor.data is left for the caller to fill.
   static PackedTensor Pack(const ggml_tensor& tensor, absl::string_view source,
-                           const MappedPages& pages);
+                           const internal::MappedPages& pages);
 
   bool empty() const { return matrices_.empty(); }
   // Whether its products quantize their activations.
-  bool is_blockwise() const;
+  bool is_blockwise() const { return is_blockwise_; }
 
   // Whether `view`, the tensor or a view of it, is made of whole rows, and each
   // of its matrices lies within one of the tensor's.
@@ -50,6 +50,7 @@ class PackedTensor {
  private:
   std::vector<DenseWeights> matrices_;
   ggml_type type_ = GGML_TYPE_F32;
+  bool is_blockwise_ = false;
   size_t row_bytes_ = 0;
   size_t matrix_bytes_ = 0;
 };

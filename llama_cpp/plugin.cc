@@ -9,7 +9,7 @@
 #include "absl/status/status.h"
 #include "ggml-cpu/traits.h"
 #include "narrowmm/base/isa.h"
-#include "narrowmm/internal/runtime/status.h"
+#include "narrowmm/base/status.h"
 #include "narrowmm/llama_cpp/buffer_type.h"
 #include "narrowmm/llama_cpp/host.h"
 #include "narrowmm/llama_cpp/products.h"

@@ -20,7 +20,7 @@
 #include "ggml-cpp.h"
 #include "ggml.h"
 #include "gtest/gtest.h"
-#include "narrowmm/internal/runtime/budget.h"
+#include "narrowmm/internal/os/budget.h"
 #include "narrowmm/testing/random.h"
 
 namespace narrowmm::llama_cpp {
@@ -67,8 +67,10 @@ class Graph {
   // NOLINTNEXTLINE(*-explicit-constructor): operations are made in it.
   operator ggml_context*() const { return nodes_.get(); }
 
-  ggml_tensor* Weights(ggml_type type, int64_t matrices = 1) {
+  ggml_tensor* Weights(ggml_type type, int64_t matrices = 1,
+                       const char* name = "") {
     ggml_tensor* const w = ggml_new_tensor_3d(*this, type, kK, kN, matrices);
+    ggml_set_name(w, name);
     std::string data(ggml_nbytes(w), 0);
     ggml_quantize_chunk(type, Gaussians(ggml_nelements(w)).data(), data.data(),
                         0, kN * matrices, kK, nullptr);
@@ -249,6 +251,16 @@ TEST_P(TypeTest, GetRows) {
   });
 }
 
+TEST(PluginTest, TakesARouterInF32) {
+  ExpectGgmlsResult([&](Graph& g) {
+    ggml_tensor* const w =
+        g.Weights(GGML_TYPE_F32, 1, "blk.0.ffn_gate_inp.weight");
+    EXPECT_EQ(g.is_packed(),
+              ggml_backend_buffer_get_type(w->buffer) == Ggml().ours);
+    return ggml_mul_mat(g, w, g.Input(3));
+  });
+}
+
 TEST(PluginTest, LeavesOtherTypesToGgml) {
   EXPECT_STREQ(ggml_backend_buft_name(Ggml().ours), "CPU_NARROWMM");
   for (const ggml_type type : {GGML_TYPE_F32, GGML_TYPE_TQ2_0}) {
@@ -406,7 +418,7 @@ TEST(PluginTest, AModelLargerThanMemoryStaysInItsFile) {
 TEST(PluginDeathTest, AnotherUseOfPackedWeightsIsNamed) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   Graph g(Ggml().ours);
-  ggml_tensor* const w = ggml_set_name(g.Weights(GGML_TYPE_Q4_0), "odd");
+  ggml_tensor* const w = g.Weights(GGML_TYPE_Q4_0, 1, "odd");
   EXPECT_DEATH(g.Run(ggml_cast(g, w, GGML_TYPE_F32), 1),
                "narrowmm: tensor \"odd\"");
 }

@@ -7,9 +7,9 @@
 #include <type_traits>
 #include <variant>
 
+#include "narrowmm/base/status.h"
 #include "narrowmm/experts/experts.h"
 #include "narrowmm/internal/runtime/sizes.h"
-#include "narrowmm/internal/runtime/status.h"
 #include "narrowmm/llama_cpp/activations.h"
 #include "narrowmm/llama_cpp/host.h"
 

@@ -9,6 +9,7 @@ narrowmm_library(
     hdrs = [
         "activations.h",
         "block_options.h",
+        "matmul_options.h",
         "quantize.h",
     ],
     implementation_deps = [

@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <utility>
 
+#include "narrowmm/base/status.h"
 #include "narrowmm/internal/runtime/call.h"
-#include "narrowmm/internal/runtime/status.h"
 #include "narrowmm/internal/runtime/validate.h"
 #include "narrowmm/quantize/kernel.h"
 

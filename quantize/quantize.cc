@@ -7,8 +7,8 @@
 #include <type_traits>
 
 #include "absl/base/casts.h"
+#include "narrowmm/base/status.h"
 #include "narrowmm/internal/runtime/call.h"
-#include "narrowmm/internal/runtime/status.h"
 #include "narrowmm/internal/runtime/validate.h"
 #include "narrowmm/quantize/kernel.h"
 #include "narrowmm/quantize/rule.h"
@@ -117,8 +117,8 @@ absl::StatusOr<Quantization> DynamicRule(const MatrixView<const float>& in,
   const auto above = absl::bit_cast<float>(above_bits.load());
   const float scale = (above + below) / 255;
   if (!std::isfinite(scale)) {
-    return internal::Invalid("in has values from ", -below, " to ", above,
-                             ", a range that gives no finite scale");
+    return Invalid("in has values from ", -below, " to ", above,
+                   ", a range that gives no finite scale");
   }
   if (scale == 0) return Quantization::Onnx(1);
   return Quantization::Onnx(

@@ -8,7 +8,7 @@
 #include <type_traits>
 
 #include "absl/status/statusor.h"
-#include "narrowmm/internal/runtime/status.h"
+#include "narrowmm/base/status.h"
 #include "narrowmm/quantize/kernel.h"
 #include "narrowmm/quantize/quantization.h"
 

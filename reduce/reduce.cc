@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <numeric>
 
+#include "narrowmm/base/status.h"
 #include "narrowmm/internal/runtime/call.h"
-#include "narrowmm/internal/runtime/status.h"
 #include "narrowmm/internal/runtime/validate.h"
 #include "narrowmm/reduce/kernel.h"
 
@@ -14,7 +14,7 @@ namespace narrowmm {
 namespace {
 
 using internal::CeilDiv;
-using internal::EvenParts;
+using internal::EvenSplit;
 using internal::kStripCols;
 using internal::Least;
 using internal::Range;
@@ -151,7 +151,7 @@ class Reduction {
     };
     std::fill_n(totals, plan.fold * cols, 0.0);
     const Range wide_rows =
-        EvenParts(strip.rows() / plan.fold, plan.slabs)[slab];
+        EvenSplit(strip.rows() / plan.fold, plan.slabs)[slab];
     add(wide_rows.begin * plan.fold, Size(wide_rows), plan.fold);
     const int64_t left_over = strip.rows() % plan.fold;
     if (slab == 0 && left_over != 0) {
@@ -171,7 +171,7 @@ class Reduction {
               [&](int /*worker*/, int64_t task) {
                 const int64_t row = task / plan.slabs;
                 const Range cols =
-                    EvenParts(in_.cols(), plan.slabs)[task % plan.slabs];
+                    EvenSplit(in_.cols(), plan.slabs)[task % plan.slabs];
                 set_.sum_rows(&in_(row, cols.begin), 0, 1, Size(cols),
                               &partial(task % plan.slabs, row));
               });
@@ -206,8 +206,8 @@ absl::Status Sum(Axis axis, ReduceKernelSet<T> ReduceKernels::* set,
   NARROWMM_RETURN_IF_ERROR(internal::CheckOperands({"out", out}, {{"in", in}}));
   const int64_t sums = axis == Axis::kColumns ? in.cols() : in.rows();
   if (static_cast<int64_t>(out.size()) != sums) {
-    return internal::Invalid("out has ", out.size(), " values for ", sums,
-                             axis == Axis::kColumns ? " columns" : " rows");
+    return Invalid("out has ", out.size(), " values for ", sums,
+                   axis == Axis::kColumns ? " columns" : " rows");
   }
   NARROWMM_ASSIGN_OR_RETURN(const ReduceKernels* kernels,
                             call.Choose<ReduceKernels>());

@@ -3,10 +3,10 @@
 #include <cfloat>
 #include <cstdint>
 
+#include "narrowmm/base/status.h"
 #include "narrowmm/internal/math/doubles.h"
 #include "narrowmm/internal/runtime/call.h"
 #include "narrowmm/internal/runtime/in_place.h"
-#include "narrowmm/internal/runtime/status.h"
 #include "narrowmm/internal/runtime/validate.h"
 #include "narrowmm/rowwise/kernel.h"
 #include "narrowmm/rowwise/rows.h"
@@ -15,7 +15,6 @@
 namespace narrowmm {
 namespace {
 
-using internal::Invalid;
 using internal::RowwiseKernels;
 
 absl::Status CheckSizes(int64_t cols, int64_t head_size, int64_t rotated) {

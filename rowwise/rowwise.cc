@@ -4,10 +4,10 @@
 #include <cstdint>
 #include <optional>
 
+#include "narrowmm/base/status.h"
 #include "narrowmm/internal/math/activation.h"
 #include "narrowmm/internal/runtime/call.h"
 #include "narrowmm/internal/runtime/in_place.h"
-#include "narrowmm/internal/runtime/status.h"
 #include "narrowmm/internal/runtime/validate.h"
 #include "narrowmm/rowwise/kernel.h"
 #include "narrowmm/rowwise/rows.h"
@@ -19,7 +19,6 @@ using internal::Call;
 using internal::CeilDiv;
 using internal::CheckInPlace;
 using internal::CheckOperands;
-using internal::Invalid;
 using internal::kRowTaskValues;
 using internal::Least;
 using internal::Operand;

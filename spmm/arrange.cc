@@ -9,8 +9,8 @@
 #include <cstdint>
 #include <utility>
 
+#include "narrowmm/base/status.h"
 #include "narrowmm/internal/runtime/sizes.h"
-#include "narrowmm/internal/runtime/status.h"
 #include "narrowmm/spmm/storage.h"
 
 namespace narrowmm::internal {

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <functional>
 
-#include "narrowmm/internal/runtime/status.h"
+#include "narrowmm/base/status.h"
 #include "narrowmm/internal/runtime/validate.h"
 
 namespace narrowmm::internal {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "narrowmm/internal/runtime/status.h"
+#include "narrowmm/base/status.h"
 #include "narrowmm/internal/runtime/validate.h"
 #include "narrowmm/spmm/check_csr.h"
 #include "narrowmm/spmm/spmm.h"

@@ -6,8 +6,8 @@
 #include <numeric>
 #include <utility>
 
+#include "narrowmm/base/status.h"
 #include "narrowmm/internal/runtime/float_mode.h"
-#include "narrowmm/internal/runtime/status.h"
 #include "narrowmm/internal/runtime/validate.h"
 #include "narrowmm/spmm/check_csr.h"
 #include "narrowmm/spmm/spmm.h"
@@ -25,8 +25,8 @@ absl::Status CheckSize(int64_t rows, int64_t cols) {
       std::max(rows, cols) <= internal::kMaxSparseDimension) {
     return absl::OkStatus();
   }
-  return internal::Invalid("a sparse matrix cannot be ", rows, "x", cols,
-                           ": each size must be from 0 to 2^32");
+  return Invalid("a sparse matrix cannot be ", rows, "x", cols,
+                 ": each size must be from 0 to 2^32");
 }
 
 // for_each(visit) calls visit(row, col, value) for each entry, and is run
@@ -91,9 +91,8 @@ absl::StatusOr<SparseWeights> SparseWeights::FromTriples(
     const Triple& triple = triples[i];
     if (triple.row < 0 || triple.row >= rows || triple.col < 0 ||
         triple.col >= cols) {
-      return internal::Invalid("triples[", i, "] is at row ", triple.row,
-                               ", column ", triple.col, ", outside the ", rows,
-                               "x", cols, " matrix");
+      return Invalid("triples[", i, "] is at row ", triple.row, ", column ",
+                     triple.col, ", outside the ", rows, "x", cols, " matrix");
     }
   }
   return Gather(rows, cols, [&](auto visit) {

@@ -5,8 +5,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "narrowmm/base/status.h"
 #include "narrowmm/internal/runtime/call.h"
-#include "narrowmm/internal/runtime/status.h"
 #include "narrowmm/internal/runtime/validate.h"
 #include "narrowmm/spmm/strips.h"
 #include "narrowmm/spmm/tasks.h"
@@ -120,7 +120,7 @@ class SparseProduct {
       return FloatsAt(scratch + plan_.BytesShared(strip));
     };
     if (plan_.copy_bytes != 0) {
-      const EvenParts parts(a_.cols, CeilDiv(plan_.workers, plan_.strips));
+      const EvenSplit parts(a_.cols, CeilDiv(plan_.workers, plan_.strips));
       call.RunFirst(plan_.workers, plan_.strips * parts.count(),
                     [&](int /*worker*/, int64_t i) {
                       const int64_t strip = i / parts.count();

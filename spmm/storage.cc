@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "narrowmm/internal/runtime/status.h"
+#include "narrowmm/base/status.h"
 
 namespace narrowmm::internal {
 namespace {

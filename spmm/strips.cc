@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "narrowmm/internal/runtime/status.h"
+#include "narrowmm/base/status.h"
 #include "narrowmm/internal/runtime/validate.h"
 
 namespace narrowmm::internal {
@@ -32,7 +32,7 @@ Strip Strips::operator[](int64_t index) const {
   // A C of more values than this comes from beyond L2.
   constexpr int64_t kCachedResults = int64_t{1} << 18;
   const Range vectors =
-      EvenParts(CeilDiv(b_.cols(), kernels_->lanes), count())[index];
+      EvenSplit(CeilDiv(b_.cols(), kernels_->lanes), count())[index];
   const int64_t first = vectors.begin * kernels_->lanes;
   const int64_t cols = Least(vectors.end * kernels_->lanes, b_.cols()) - first;
   const bool b_is_large =
@@ -54,7 +54,7 @@ Strip Strips::operator[](int64_t index) const {
 Strip Strips::Cut(int64_t index, int64_t cut, int64_t cuts) const {
   Strip strip = (*this)[index];
   const int lanes = kernels_->lanes;
-  const Range vectors = EvenParts(CeilDiv(strip.cols, lanes), cuts)[cut];
+  const Range vectors = EvenSplit(CeilDiv(strip.cols, lanes), cuts)[cut];
   const int64_t first = Least(vectors.begin * lanes, strip.cols);
   strip.cols = Least(vectors.end * lanes, strip.cols) - first;
   // B has rows, or no row of A would be long enough to cut.

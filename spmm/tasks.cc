@@ -61,7 +61,7 @@ SparseTask SparseTasks::PartAt(int64_t strip, int64_t slot) const {
   const int64_t rows = end->row - start->row;
   if (part < cuts) return {strip, block, {rows - 1, rows}, part, cuts};
   return {strip, block,
-          EvenParts(cuts == 0 ? rows : rows - 1, parts - cuts)[part - cuts]};
+          EvenSplit(cuts == 0 ? rows : rows - 1, parts - cuts)[part - cuts]};
 }
 
 }  // namespace narrowmm::internal

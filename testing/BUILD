@@ -1,13 +1,25 @@
 load("@rules_cc//cc:cc_test.bzl", "cc_test")
-load("//bazel:defs.bzl", "narrowmm_library", "narrowmm_test")
+load("//bazel:defs.bzl", "TEST_COPTS", "narrowmm_library", "narrowmm_test", "narrowmm_test_library")
+load("//bazel:precompiled.bzl", "precompiled_header")
 
 package(
     default_testonly = True,
     default_visibility = ["//:__subpackages__"],
 )
 
+precompiled_header(
+    name = "common_headers",
+    testonly = True,
+    src = "common_headers.cc",
+    copts = TEST_COPTS,
+    deps = [
+        "//bazel:common_headers",
+        "@googletest//:gtest",
+    ],
+)
+
 # What every test uses.
-narrowmm_library(
+narrowmm_test_library(
     name = "testing",
     srcs = ["allocations.cc"],
     hdrs = [
@@ -46,7 +58,7 @@ narrowmm_library(
     deps = ["//base"],
 )
 
-narrowmm_library(
+narrowmm_test_library(
     name = "dense_suite",
     srcs = ["dense_suite.cc"],
     hdrs = ["dense_suite.h"],
@@ -127,7 +139,7 @@ narrowmm_library(
     deps = [":bytes"],
 )
 
-narrowmm_library(
+narrowmm_test_library(
     name = "symbols_test_main",
     srcs = ["symbols_test.cc"],
     deps = ["@googletest//:gtest_main"],
@@ -236,6 +248,7 @@ cc_test(
 
 narrowmm_test(
     name = "placement_test",
+    shard_count = 2,
     deps = [
         ":jobs",
         ":testing",
@@ -244,6 +257,7 @@ narrowmm_test(
 
 narrowmm_test(
     name = "threads_test",
+    shard_count = 3,
     deps = [
         ":jobs",
         ":testing",

@@ -33,7 +33,8 @@ std::vector<DenseFormat> AllDenseFormats() {
       FromFloats("int8", [](Values w) { return Int8Weights::Quantize(w); }),
       FromFloats("int16", [](Values w) { return Int16Weights::Quantize(w); }),
       FromFloats("fp16", [](Values w) { return Fp16Weights::Pack(w); }),
-      FromFloats("bf16", [](Values w) { return Bf16Weights::Pack(w); })};
+      FromFloats("bf16", [](Values w) { return Bf16Weights::Pack(w); }),
+      FromFloats("f32", [](Values w) { return F32Weights::Pack(w); })};
   for (const GgufKind& kind : AllGgufKinds()) {
     const auto make = [&kind](int64_t rows, int64_t cols, Random& random) {
       std::string data = RandomBlocks(kind, rows, cols, random);

@@ -441,7 +441,8 @@ TEST_P(DenseSuite, BadArgumentsAreNamedAndLeaveTheOutput) {
               FailsWith("min of 2 and max of 1"));
   EXPECT_THAT(layer->Multiply(x, y, &context_, {}, {{1, 6}}),
               FailsWith("6 channels from 1"));
-  context_.set_isa(IsSupported(Isa::kNeonDot) ? Isa::kAvx512 : Isa::kNeonDot);
+  context_.set_isa(IsSupported(Isa::kNeonDotprod) ? Isa::kAvx512
+                                                  : Isa::kNeonDotprod);
   EXPECT_THAT(multiply(x, y), FailsWith("is not supported on this CPU"));
   EXPECT_THAT(buffer.values(), Each(7));
 }

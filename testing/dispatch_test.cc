@@ -28,7 +28,6 @@ Expected ExpectedFor(Isa isa) {
       return {Isa::kAvx512Vnni, Isa::kAvx512};
     case Isa::kAvxVnni:
       return {Isa::kAvxVnni, Isa::kAvx2};
-    case Isa::kNeonDot:
     case Isa::kNeonDotprod:
       return {Isa::kNeonDotprod, Isa::kBaseline};
     default:

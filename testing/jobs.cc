@@ -146,11 +146,12 @@ Job Fp16Job(const JobSpec& spec, Context* context) {
                                 DenseOptions{});
 }
 
-Job Bf16Job(const JobSpec& spec, Context* context) {
+template <typename Weights>
+Job FloatJob(const JobSpec& spec, Context* context) {
   Draw draw(spec);
   const Shape shape(draw);
-  auto weights = api::Bf16Weights::Pack(draw.Finite(shape.n, shape.k),
-                                        WeightOrder::kNByK, context);
+  auto weights =
+      Weights::Pack(draw.Finite(shape.n, shape.k), WeightOrder::kNByK, context);
   return DenseJob<float, float>(draw, shape, std::move(weights),
                                 DenseOptions{});
 }
@@ -367,7 +368,7 @@ absl::Span<const Family> AllFamilies() {
       {"spmm", SparseJob},
       {"reduce", ReduceJob},
       {"int4_block", Int4Job},
-      {"bf16", Bf16Job},
+      {"bf16", FloatJob<api::Bf16Weights>},
       {"gguf", GgufJob},
       {"rowwise", RowwiseJob},
       {"attention", AttentionJob},
@@ -375,6 +376,7 @@ absl::Span<const Family> AllFamilies() {
       {"packing", PackingJob},
       {"zero_points", ZeroPointsJob},
       {"onnx_rule", OnnxRuleJob},
+      {"f32", FloatJob<api::F32Weights>},
   };
   return kFamilies;
 }

@@ -95,6 +95,7 @@ std::vector<Sample> Samples() {
                                        row_scales.span()))},
       {"fp16", BytesOf(Fp16Weights::Pack(weights))},
       {"bf16", BytesOf(Bf16Weights::Pack(weights)), 2},
+      {"f32", BytesOf(F32Weights::Pack(weights))},
       {"sparse", BytesOf(SparseWeights::FromDense(weights))},
   };
 }

@@ -1,14 +1,16 @@
 // Usage: same_bits GOLDEN [BEST_ISA]
 //
 // Checks that every instruction set of this CPU gives the hashes in the file
-// GOLDEN, and that the one which calls choose is BEST_ISA. It does without
-// GoogleTest so that consumers and cross builds can run it.
+// GOLDEN. With BEST_ISA, it checks that calls choose that set, and only its
+// hashes. It does without GoogleTest so that consumers and cross builds can run
+// it.
 
 #include <cstdint>
 #include <fstream>
 #include <iostream>
 #include <sstream>
 #include <string>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "narrowmm/base/isa.h"
@@ -39,11 +41,11 @@ std::string Hashes(Isa isa) {
   return lines;
 }
 
-bool AllMatch(const char* path) {
+bool AllMatch(const char* path, const std::vector<Isa>& isas) {
   std::ostringstream golden;
   golden << std::ifstream(path).rdbuf();
   bool all = true;
-  for (const Isa isa : SupportedIsas()) {
+  for (const Isa isa : isas) {
     const std::string hashes = Hashes(isa);
     if (hashes == golden.str()) {
       std::cout << IsaName(isa) << " gives the golden hashes\n";
@@ -68,5 +70,8 @@ int main(int argc, char** argv) {
     std::cout << "Calls choose " << best << " instead of " << argv[2] << "\n";
     return 1;
   }
-  return narrowmm::test::AllMatch(argv[1]) ? 0 : 1;
+  // Under emulation, another CPU has checked each lesser set.
+  const std::vector<narrowmm::Isa> isas =
+      argc == 3 ? std::vector{narrowmm::BestIsa()} : narrowmm::SupportedIsas();
+  return narrowmm::test::AllMatch(argv[1], isas) ? 0 : 1;
 }

@@ -77,14 +77,18 @@ def gaussians(*shape: int) -> Array:
 
 
 def onnx_model(
-    operator: str, shape: Shape, constants: dict[str, Array], **attributes: Any
+    operator: str,
+    shape: Shape,
+    constants: dict[str, Array],
+    domain: str = "com.microsoft",
+    **attributes: Any,
 ) -> bytes:
     m, k, n = shape
     make = onnx.helper
     graph = make.make_graph(
         [
             make.make_node(
-                operator, ["x", *constants], ["y"], domain="com.microsoft", **attributes
+                operator, ["x", *constants], ["y"], domain=domain, **attributes
             )
         ],
         operator,
@@ -153,8 +157,8 @@ def dense_weights(family: str, n: int, k: int) -> tuple[Array, dict[str, Array]]
     if family == "bf16":
         blocks = gguf.quantize(gaussians(n, k), gguf_type(family))
         return gguf.dequantize(blocks, gguf_type(family)), {"blocks": blocks}
-    halves = gaussians(n, k).astype(np.float16)
-    return halves, {"blocks": halves}
+    values = gaussians(n, k).astype(np.float32 if family == "f32" else np.float16)
+    return values, {"blocks": values}
 
 
 def onnx_inputs(
@@ -163,6 +167,9 @@ def onnx_inputs(
     if family == "int8":
         constants = {"b": arrays["codes"].T, "scales": arrays["scales"]}
         return {"model.onnx": onnx_model("DynamicQuantizeMatMul", shape, constants)}
+    if family == "f32":
+        weights = {"b": arrays["blocks"].T}
+        return {"model.onnx": onnx_model("MatMul", shape, weights, domain="")}
     if family not in families.INT4:
         return {}
     model = onnx_model(

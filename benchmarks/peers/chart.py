@@ -1,6 +1,6 @@
 """Draws the JSON of benchmarks/compare: a dot for each case, a bar for each family's mean.
 
-Generation and prompts have panels of their own, beside that of all cases.
+Decode and prefill have panels of their own, beside that of all cases.
 
 Usage: benchmarks/compare --chart RESULTS.json CHART.svg TITLE
 """

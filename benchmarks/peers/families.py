@@ -33,7 +33,7 @@ GGUF = {
 }
 
 INT4 = ("int4_b32", "int4_b128")
-FLOATS = ("fp16", "bf16")
+FLOATS = ("fp16", "bf16", "f32")
 DENSE = (*INT4, "int8", "int16", *FLOATS, *GGUF)
 # Those of model_cases.py.
 MODEL = ("rowwise", "attention", "encoder")

@@ -14,7 +14,7 @@ from workers import OURS, ROOT, STOCK_LLAMA_CPP, Peer, Unavailable
 
 FAMILY = "llama_cpp"
 ROUNDS = 3
-TOKENS = {"prompt": 512, "generation": 64}
+TOKENS = {"prefill": 512, "decode": 64}
 
 
 @cache
@@ -36,8 +36,8 @@ def run(peer: Peer, model: Path, threads: int) -> dict[str, float]:
     flags = {
         "model": model,
         "threads": threads,
-        "n-prompt": TOKENS["prompt"],
-        "n-gen": TOKENS["generation"],
+        "n-prompt": TOKENS["prefill"],
+        "n-gen": TOKENS["decode"],
         "repack": int(peer is OURS or peer.variant == "repacked"),
         "load-mode": "none",
         "repetitions": 1,
@@ -57,7 +57,7 @@ def run(peer: Peer, model: Path, threads: int) -> dict[str, float]:
     if result.returncode != 0 or (peer is OURS) != ("CPU_NARROWMM" in result.stderr):
         raise Unavailable(f"{peer.name} did not run {model}:\n{result.stderr[-2000:]}")
     return {
-        "prompt" if test["n_prompt"] else "generation": test["avg_ns"] * 1e-9
+        "prefill" if test["n_prompt"] else "decode": test["avg_ns"] * 1e-9
         for test in json.loads(result.stdout)
     }
 

@@ -76,19 +76,23 @@ absl::StatusOr<DenseWeights> PackWeights(const Job& job) {
   }
   const std::string type =
       job.family == "fp16" ? "F16" : absl::AsciiStrToUpper(job.family);
-  return DenseWeights::Import(
-      {"", type, {job.n, job.k}, false, job.Bytes("blocks")});
+  ImportOptions options;
+  options.exact_f32 = true;
+  return DenseWeights::ImportWith(
+      {"", type, {job.n, job.k}, false, job.Bytes("blocks")}, options);
 }
 
 Runner PrepareDense(const Job& job, Context* context) {
   const auto weights = Shared(PackWeights(job));
   const auto x = job.Input<float>("x");
   const Array<float> y(job.m * job.n);
-  const Limit peak = job.family == "fp16" || job.family == "bf16" ? Limit::kFma
-                     : job.family == "int16" ? Limit::kShortProducts
-                     : std::holds_alternative<Int4Weights>(weights->variant())
-                         ? Limit::kByteProducts
-                         : Limit::kExactByteProducts;
+  const FormatTraits traits = *Shared(TraitsOf(weights->format()));
+  const Limit peak =
+      job.family == "int16"    ? Limit::kShortProducts
+      : traits.code_bits >= 16 ? Limit::kFma
+      : PackedTypeOf(weights->bytes()).value() == PackedType::kInt4
+          ? Limit::kByteProducts
+          : Limit::kExactByteProducts;
   return {[=, m = job.m, k = job.k, n = job.n] {
             Check(MatMul({x.data(), m, k}, *weights, {y.data(), m, n}, {},
                          context));

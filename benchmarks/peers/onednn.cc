@@ -70,7 +70,9 @@ dnnl::memory Reordered(const Job& job, Type type, const Array<T>& weights,
 }
 
 Runner PrepareFloats(const Job& job, const Array<float>& y) {
-  const Type type = job.family == "fp16" ? Type::f16 : Type::bf16;
+  const Type type = job.family == "fp16"   ? Type::f16
+                    : job.family == "bf16" ? Type::bf16
+                                           : Type::f32;
   dnnl::primitive_attr attributes = Attributes();
   attributes.set_fpmath_mode(dnnl::fpmath_mode::strict, true);
   const dnnl::matmul::primitive_desc plan(

@@ -67,6 +67,12 @@ Node Weights(const Job& job) {
     for (uint8_t& code : codes) code ^= 0x80;
     return Decompressed(job, element::u8, codes.data(), 128, job.k);
   }
+  if (job.family == "f32") {
+    return std::make_shared<Constant>(
+        element::f32,
+        ov::Shape{static_cast<size_t>(job.n), static_cast<size_t>(job.k)},
+        job.Bytes("blocks").data());
+  }
   Node weights =
       Widened(job.family == "fp16" ? element::f16 : element::bf16,
               {static_cast<size_t>(job.n), static_cast<size_t>(job.k)},

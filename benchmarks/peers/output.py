@@ -1,4 +1,4 @@
-"""The rule of docs/program.md, for the files that the comparison writes."""
+"""The rule of docs/cli.md, for the files that the comparison writes."""
 
 import os
 from pathlib import Path

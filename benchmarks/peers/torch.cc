@@ -90,6 +90,14 @@ Runner PrepareLinear(const Job& job) {
           ResultOf(y)};
 }
 
+// Its BLAS's SGEMM.
+Runner PrepareF32(const Job& job) {
+  const at::Tensor x = TensorOf<float>(job, "x", {job.m, job.k});
+  const at::Tensor weights = TensorOf<float>(job, "blocks", {job.n, job.k}).t();
+  const auto y = std::make_shared<at::Tensor>(at::empty({job.m, job.n}));
+  return {[=] { at::mm_out(*y, x, weights); }, ResultOf(y)};
+}
+
 Runner PrepareSparse(const Job& job) {
   const auto offsets = job.Input<int>("offsets");
   const auto columns = job.Input<int>("columns");
@@ -191,6 +199,7 @@ Runner Prepare(const Job& job) {
   static const c10::InferenceMode kNoGradients;
   if (job.family == "rowwise") return PrepareRowwise(job);
   if (job.family == "attention") return PrepareAttention(job);
+  if (job.family == "f32") return PrepareF32(job);
   if (job.family == "spmm") return PrepareSparse(job);
   if (job.family == "quantize") return PrepareQuantize(job);
   return job.family == "reduce" ? PrepareSum(job) : PrepareLinear(job);

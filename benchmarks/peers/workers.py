@@ -53,7 +53,11 @@ PEERS = (
     Peer("oneDNN", "onednn", ("bf16",), variant="rounded", rounds_to_bf16=True),
     Peer("FBGEMM", "torch", ("int8", "fp16", "spmm", "quantize"), DENSE),
     Peer(
-        "libtorch", "torch", ("reduce", "rowwise", "attention"), ("reduce", "rowwise")
+        "libtorch",
+        "torch",
+        ("f32", "reduce", "rowwise", "attention"),
+        ("f32", "reduce", "rowwise"),
+        uncapped_in=("f32",),
     ),
     Peer("libtorch", "torch", ("attention",), variant="half"),
     Peer(
@@ -69,7 +73,7 @@ PEERS = (
     Peer(
         "ONNX Runtime",
         "onnxruntime",
-        (*INT4, "int8", "encoder"),
+        (*INT4, "int8", "f32", "encoder"),
         DENSE,
         uncapped_in=ALL,
     ),

@@ -28,7 +28,6 @@ narrowmm_library(
     implementation_deps = [
         "//formats:file",
         "//formats:model_file",
-        "//formats:where",
         "//reduce",
         "//rowwise",
         "@nlohmann_json//:json",
@@ -36,8 +35,8 @@ narrowmm_library(
     visibility = ["//benchmarks/peers:__pkg__"],
     deps = [
         "//attention",
+        "//base:status",
         "//formats:dense_weights",
-        "//internal/runtime:status",
     ],
 )
 

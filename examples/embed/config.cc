@@ -8,16 +8,13 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/strings/match.h"
+#include "narrowmm/base/status.h"
 #include "narrowmm/formats/file.h"
-#include "narrowmm/formats/where.h"
-#include "narrowmm/internal/runtime/status.h"
 #include "nlohmann/json.hpp"
 
 namespace narrowmm::embed {
 namespace {
 
-using internal::Invalid;
-using internal::Quoted;
 using Json = nlohmann::json;
 
 absl::Status Expect(const Json& json, const char* key, const Json& usual) {
@@ -103,9 +100,9 @@ absl::Status ReadFile(const std::string& path,
                       absl::FunctionRef<absl::Status(const Json&)> read) {
   NARROWMM_ASSIGN_OR_RETURN(const MappedFile file, MappedFile::Open(path));
   try {
-    return internal::InFile(path, read(Json::parse(file.bytes())));
+    return About(Quoted(path), read(Json::parse(file.bytes())));
   } catch (const Json::exception& error) {
-    return internal::InFile(path, Invalid(Quoted(error.what())));
+    return About(Quoted(path), Invalid(Quoted(error.what())));
   }
 }
 
@@ -150,8 +147,7 @@ absl::StatusOr<Config> ReadConfig(const std::string& folder) {
 
   if (const std::string adapter = folder + "/adapter_config.json";
       MappedFile::Open(adapter).ok()) {
-    return internal::InFile(adapter,
-                            Invalid("this example applies no adapter"));
+    return About(Quoted(adapter), Invalid("this example applies no adapter"));
   }
 
   // Only a model from Sentence Transformers has the other files.

@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "absl/flags/flag.h"
+#include "narrowmm/base/status.h"
 #include "narrowmm/examples/embed/encoder.h"
 #include "narrowmm/examples/program.h"
-#include "narrowmm/internal/runtime/status.h"
 
 ABSL_FLAG(std::string, as, "int16",
           "The weights' type: int8, int16 (the default) or fp16.");
@@ -18,8 +18,6 @@ ABSL_FLAG(std::string, output, "",
 
 namespace narrowmm::embed {
 namespace {
-
-using internal::Invalid;
 
 absl::StatusOr<Precision> PrecisionOf(const std::string& name) {
   if (name == "int8") return Precision::kInt8;
@@ -55,7 +53,7 @@ absl::Status Run(const std::vector<std::string>& words, Context* context) {
   const std::string output = absl::GetFlag(FLAGS_output);
   if (!output.empty()) {
     NARROWMM_RETURN_IF_ERROR(
-        cli::CheckOutput(output, cli::OutputKind::kNpy, model.paths));
+        CheckOutput(output, OutputKind::kNpy, model.paths));
   }
   std::vector<float> values(sentences.size() * model.width);
   const MatrixView<float> embeddings(values.data(), sentences.size(),

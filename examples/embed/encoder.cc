@@ -7,14 +7,12 @@
 #include <vector>
 
 #include "narrowmm/attention/attention.h"
-#include "narrowmm/internal/runtime/status.h"
+#include "narrowmm/base/status.h"
 #include "narrowmm/reduce/reduce.h"
 #include "narrowmm/rowwise/rowwise.h"
 
 namespace narrowmm::embed {
 namespace {
-
-using internal::Invalid;
 
 // Sentences go through the layers together, with no padding, until they have
 // this many tokens. More would push the activations out of the cache.

@@ -12,17 +12,14 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
+#include "narrowmm/base/status.h"
 #include "narrowmm/examples/embed/config.h"
 #include "narrowmm/examples/embed/encoder.h"
 #include "narrowmm/examples/embed/smoothing.h"
 #include "narrowmm/formats/model_file.h"
-#include "narrowmm/internal/runtime/status.h"
 
 namespace narrowmm::embed {
 namespace {
-
-using internal::Invalid;
-using internal::Quoted;
 
 // The pooler and the pre-training heads come after the last hidden states, and
 // the ids are buffers that old checkpoints saved.
@@ -122,15 +119,11 @@ class Reader {
 
  private:
   absl::StatusOr<DenseWeights> Pack(MatrixView<const float> values) const {
-    if (precision_ == Precision::kFp16) {
-      return DenseWeights::From(
-          Fp16Weights::Pack(values, WeightOrder::kNByK, context_));
-    }
-    return precision_ == Precision::kInt16
-               ? DenseWeights::From(Int16Weights::Quantize(
-                     values, Scaling::kPerChannel, context_))
-               : DenseWeights::From(Int8Weights::Quantize(
-                     values, Scaling::kPerChannel, context_));
+    const WeightFormat format =
+        precision_ == Precision::kInt8
+            ? WeightFormat{"int8", kWholeRow}
+            : WeightFormat{precision_ == Precision::kInt16 ? "int16" : "fp16"};
+    return DenseWeights::Pack(values, format, {}, context_);
   }
 
   std::map<std::string, const Tensor*> tensors_;

@@ -6,7 +6,7 @@
 #include <map>
 #include <vector>
 
-#include "narrowmm/internal/runtime/status.h"
+#include "narrowmm/base/status.h"
 
 namespace narrowmm::embed {
 namespace {

@@ -43,9 +43,9 @@ narrowmm_library(
     visibility = ["//testing:__pkg__"],
     deps = [
         "//attention",
+        "//base:status",
         "//formats:dense_weights",
         "//formats:gguf",
-        "//internal/runtime:status",
         "//rowwise",
     ],
 )

@@ -11,15 +11,13 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
+#include "narrowmm/base/status.h"
 #include "narrowmm/examples/llama/files.h"
 #include "narrowmm/examples/program.h"
 #include "narrowmm/formats/file.h"
-#include "narrowmm/internal/runtime/status.h"
 
 namespace narrowmm::llama {
 namespace {
-
-using internal::Invalid;
 
 // After this header come the tokens of every chunk. Then, for each prediction
 // in the second half of a chunk: a scale, an offset, and 16-bit codes of the

@@ -4,8 +4,8 @@
 
 #include "absl/flags/flag.h"
 #include "absl/strings/match.h"
+#include "narrowmm/base/status.h"
 #include "narrowmm/formats/model_file.h"
-#include "narrowmm/internal/runtime/status.h"
 
 ABSL_FLAG(std::string, weights, "",
           "What `narrowmm pack --all` made of the model, to use in place of "
@@ -17,7 +17,7 @@ namespace narrowmm::llama {
 absl::StatusOr<Loaded> LoadFiles(const std::string& path) {
   NARROWMM_ASSIGN_OR_RETURN(const ModelFile file, ModelFile::Open(path));
   if (file.gguf() == nullptr) {
-    return internal::Invalid(internal::Quoted(path), " is not a GGUF model");
+    return Invalid(Quoted(path), " is not a GGUF model");
   }
   NARROWMM_RETURN_IF_ERROR(file.completeness());
   ModelFile weights = file;
@@ -29,8 +29,8 @@ absl::StatusOr<Loaded> LoadFiles(const std::string& path) {
     for (const Tensor& tensor : file.tensors()) {
       const bool is_scale = absl::EndsWith(tensor.name, "scale");
       if (is_scale || weights.Find(tensor.name).ok()) continue;
-      return internal::Invalid(internal::Quoted(packed), " lacks the tensor ",
-                               internal::Quoted(tensor.name), " of the model");
+      return Invalid(Quoted(packed), " lacks the tensor ", Quoted(tensor.name),
+                     " of the model");
     }
   }
   Loaded loaded;

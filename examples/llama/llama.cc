@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "absl/flags/flag.h"
+#include "narrowmm/base/status.h"
 #include "narrowmm/examples/llama/files.h"
 #include "narrowmm/examples/program.h"
-#include "narrowmm/internal/runtime/status.h"
 
 ABSL_FLAG(
     std::string, tokens, "",
@@ -33,13 +33,12 @@ void PrintRate(const char* name, size_t tokens,
 }
 
 absl::Status Run(const std::vector<std::string>& words, Context* context) {
-  if (words.size() != 1) return internal::Invalid("give one GGUF file");
+  if (words.size() != 1) return Invalid("give one GGUF file");
   NARROWMM_ASSIGN_OR_RETURN(Loaded loaded, LoadFiles(words[0]));
   auto& [model, vocabulary, paths] = loaded;
   const std::string logits_path = absl::GetFlag(FLAGS_logits);
   if (!logits_path.empty()) {
-    NARROWMM_RETURN_IF_ERROR(
-        cli::CheckOutput(logits_path, cli::OutputKind::kNpy, paths));
+    NARROWMM_RETURN_IF_ERROR(CheckOutput(logits_path, OutputKind::kNpy, paths));
   }
   std::vector<int> prompt = {vocabulary.start()};
   if (const std::string ids = absl::GetFlag(FLAGS_tokens); !ids.empty()) {

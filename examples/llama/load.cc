@@ -12,13 +12,11 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "narrowmm/base/status.h"
 #include "narrowmm/examples/llama/model.h"
-#include "narrowmm/internal/runtime/status.h"
 
 namespace narrowmm::llama {
 namespace {
-
-using internal::Quoted;
 
 // Whether a key that nothing has read leaves the logits as they are.
 bool IsHarmless(const Gguf& gguf, absl::string_view key) {
@@ -191,7 +189,7 @@ Layer ReadLayer(Reader& read, const std::string& prefix, int64_t width,
 
 absl::StatusOr<Model> Model::Load(const Gguf& gguf) {
   if (gguf.Number("split.count").value_or(1) > 1) {
-    return internal::Invalid("this is only one part of the model");
+    return Invalid("this is only one shard of the model");
   }
   return Load(gguf, gguf.tensors());
 }

@@ -7,12 +7,11 @@
 #include <vector>
 
 #include "narrowmm/attention/attention.h"
-#include "narrowmm/internal/runtime/status.h"
+#include "narrowmm/base/status.h"
 
 namespace narrowmm::llama {
 namespace {
 
-using internal::Invalid;
 using Rows = MatrixView<float>;
 
 }  // namespace
@@ -100,16 +99,15 @@ class Model::Pass {
 
   // The residual connection.
   absl::Status AddToState(Rows x, const DenseWeights& weights) {
-    DenseOptions options;
+    MatMulOptions options;
     options.epilogue.beta = 1;
     return Multiply(x, weights, state_, options);
   }
 
   absl::Status Multiply(Rows x, const DenseWeights& weights, Rows y,
-                        const DenseOptions& options = {}) {
-    return model_.f32_activations_
-               ? MatMulWithF32Activations(x, weights, y, options, context_)
-               : MatMul(x, weights, y, options, context_);
+                        MatMulOptions options = {}) {
+    options.f32_activations = model_.f32_activations_;
+    return MatMul(x, weights, y, options, context_);
   }
 
   Rows Shaped(std::vector<float>& values, int64_t cols) const {

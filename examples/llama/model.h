@@ -48,7 +48,7 @@ class Model {
 
   void Restart() { length_ = 0; }
 
-  // See MatMulWithF32Activations.
+  // See MatMulOptions::f32_activations.
   void set_f32_activations(bool f32) { f32_activations_ = f32; }
 
  private:

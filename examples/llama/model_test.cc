@@ -115,7 +115,7 @@ TEST(LlamaKeysTest, OthersAreHarmlessOrRefusedByName) {
   gguf.AddString("llama.rope.scaling.type", "yarn");
   EXPECT_THAT(LogitsOf(gguf), FailsWith("yarn"));
   EXPECT_THAT(LogitsOf(RandomWriter(), {{"split.count", 2}}),
-              FailsWith("only one part"));
+              FailsWith("only one shard"));
 }
 
 TEST(LlamaTensorsTest, AScaleIsAppliedOnce) {

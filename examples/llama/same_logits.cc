@@ -21,7 +21,7 @@ namespace {
 constexpr uint64_t kGolden = 0x96246ECCFFFF2DE6;
 
 uint64_t HashOfLogits(const Gguf& gguf, Context& context, int64_t chunk) {
-  // It is longer than one span of the cache.
+  // It is longer than one KV split.
   std::vector<int> tokens(270);
   test::Random random(2);
   for (int& token : tokens) token = random.Int(0, kRandomVocabulary - 1);

@@ -9,7 +9,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
-#include "narrowmm/internal/runtime/status.h"
+#include "narrowmm/base/status.h"
 
 namespace narrowmm::llama {
 namespace {

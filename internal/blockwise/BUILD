@@ -1,6 +1,8 @@
-load("//bazel:defs.bzl", "narrowmm_kernels", "narrowmm_library")
+load("//bazel:defs.bzl", "DOT_PRODUCT_SETS", "VECTOR_SETS", "narrowmm_kernels", "narrowmm_library")
 
 package(default_visibility = [
+    ":__subpackages__",
+    "//formats:__pkg__",
     "//gemm_int:__pkg__",
     "//int4_block:__pkg__",
 ])
@@ -19,6 +21,7 @@ narrowmm_library(
     ],
     implementation_deps = [
         ":amx_kernels",
+        ":shared_kernels",
         "//internal/simd:amx",
         "//quantize:kernel",
         "//quantize:kernels",
@@ -35,9 +38,45 @@ narrowmm_library(
     name = "quantize",
     srcs = ["fit/quantize.cc"],
     hdrs = ["fit/quantize.h"],
+    implementation_deps = [":importance"],
     deps = [
         ":blockwise",
         ":fit_block",
+    ],
+)
+
+# The same for the GGUF types.
+narrowmm_library(
+    name = "fit_gguf",
+    srcs = ["fit/gguf.cc"],
+    hdrs = ["fit/gguf.h"],
+    implementation_deps = [
+        ":fit/gguf_kernels",
+        ":fit_gguf_kernel",
+        ":importance",
+    ],
+    deps = [":blockwise"],
+)
+
+narrowmm_library(
+    name = "importance",
+    hdrs = ["fit/importance.h"],
+    deps = ["//internal/runtime"],
+)
+
+narrowmm_library(
+    name = "fit_gguf_kernel",
+    hdrs = ["fit/gguf_kernel.h"],
+    deps = [":tables"],
+)
+
+narrowmm_kernels(
+    name = "fit/gguf_kernels",
+    table = "GgufFitKernels",
+    deps = [
+        ":fit_column",
+        ":fit_gguf_kernel",
+        "//internal/blockwise/codecs:kernel",
     ],
 )
 
@@ -62,19 +101,26 @@ narrowmm_library(
         "kernel.h",
         "layout.h",
     ],
-    deps = ["//internal/dense:tile"],
+    deps = [
+        "//internal/dense:tile",
+        "//internal/runtime:kernel_table",
+    ],
 )
 
 narrowmm_library(
     name = "kernel",
-    hdrs = glob([
-        "*-inl.h",
-        "codecs/*-inl.h",
-    ]),
+    hdrs = glob(["*-inl.h"]),
     deps = [
         ":tables",
         "//internal/dense:kernel",
     ],
+)
+
+narrowmm_kernels(
+    name = "shared_kernels",
+    sets = VECTOR_SETS + DOT_PRODUCT_SETS,
+    table = "SharedBlockKernels",
+    deps = [":kernel"],
 )
 
 narrowmm_kernels(

@@ -1,22 +1,22 @@
-// The tall tile on the matrix unit, for every codec. The unit gives each
+// The macro-kernel on the matrix unit, for every codec. The unit gives each
 // segment's S, and the f32 arithmetic stays on vectors.
 
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
 
-#include "narrowmm/internal/blockwise/tall-inl.h"
+#include "narrowmm/internal/blockwise/macro_kernel-inl.h"
 #include "narrowmm/internal/dense/amx-inl.h"
 
 NARROWMM_BEGIN_KERNELS
 
-// See VectorUnit. A patch is one register of sums, so that its products stay in
-// vector registers.
+// See VectorUnit. A micro-tile is one register of sums, so that its products
+// stay in vector registers.
 class AmxUnit : private MatrixRegisters {
  public:
   static constexpr int kRows = 16;
   static constexpr int kVectors = 1;
-  static constexpr int kParts = 8;
+  static constexpr int kMicroPanels = 8;
   static constexpr int kDigits = 1;
   static constexpr int kRun = kLongRun;
   static constexpr int64_t kHeaderBytes = int64_t{2} * kLineBytes;
@@ -46,7 +46,7 @@ class AmxUnit : private MatrixRegisters {
     if (rows != rows_) Reshape(rows);
     WithForm(args.layout.form, [&](auto form) NARROWMM_LAMBDA {
       WithHeight<kRows>(rows, [&](auto height) NARROWMM_LAMBDA {
-        AddToPatch<decltype(form)::value, decltype(height)::value>(
+        AddToMicroTile<decltype(form)::value, decltype(height)::value>(
             chunk, first_col, x, products);
       });
     });
@@ -74,12 +74,12 @@ class AmxUnit : private MatrixRegisters {
 
   // While one segment is weighed, the next is stored and a third is summed.
   template <BlockForm kForm, int kHeight>
-  [[gnu::noinline]] static void AddToPatch(const Chunk& chunk,
-                                           int64_t first_col,
-                                           const std::byte* x,
-                                           F32 (*products)[kVectors]) {
+  [[gnu::noinline]] static void AddToMicroTile(const Chunk& chunk,
+                                               int64_t first_col,
+                                               const std::byte* x,
+                                               F32 (*products)[kVectors]) {
     constexpr int64_t kTermsBytes = kHeight * sizeof(Terms);
-    constexpr int64_t kPartBytes = kTermsBytes + kHeight * kRun;
+    constexpr int64_t kSegmentOfRowsBytes = kTermsBytes + kHeight * kRun;
     const std::byte* header = chunk.expanded + 4 * first_col;
     L2Prefetcher prefetcher(chunk.next);
     F32 held[kHeight];
@@ -88,7 +88,7 @@ class AmxUnit : private MatrixRegisters {
     const auto sum = [&](auto turn, int ahead) NARROWMM_LAMBDA {
       if (left <= ahead) return;
       SumSegment<decltype(turn)::value>(
-          x + ahead * kPartBytes + kTermsBytes,
+          x + ahead * kSegmentOfRowsBytes + kTermsBytes,
           header + ahead * kSegmentBytes + kHeaderBytes);
     };
     constexpr std::integral_constant<int, 0> kEven;
@@ -112,7 +112,7 @@ class AmxUnit : private MatrixRegisters {
         KeepInRegister(held[r]);
       });
       prefetcher.Pass(kCacheLine);
-      x += kPartBytes;
+      x += kSegmentOfRowsBytes;
       header += kSegmentBytes;
       return --left > 0;
     };

@@ -4,6 +4,7 @@
 //   kBits              what a code takes
 //   kLargest           the largest code
 //   kGroup             the fewest codes, a run, that fill whole lines
+//   kTable             the values that codes choose among, or null
 //   Quad(lines, quad)  the codes, counting from a group at `lines`
 //   Encode(quads, to)  writes a group
 
@@ -62,6 +63,7 @@ struct BitCodes {
   static constexpr int kBits = kCodeBits;
   static constexpr int kLargest = (1 << kBits) - 1;
   static constexpr int kGroup = kBits % 2 == 0 ? kShortRun : kLongRun;
+  static constexpr const int* kTable = nullptr;
 
   static NARROWMM_INLINE I32 Quad(const Lanes& lines, int quad) {
     if (kBits == 8) return lines.Words(quad * kLineBytes);
@@ -121,6 +123,7 @@ struct BitCodes {
 template <typename Table>
 struct TableCodes : BitCodes<4> {
   static constexpr int kLargest = Table::kLargestValue + Table::kCentre;
+  static constexpr const int* kTable = Table::kValues;
 
   static NARROWMM_INLINE I32 Quad(const Lanes& lines, int quad) {
     static constexpr Bytes kCodes = Entries();

@@ -1,5 +1,5 @@
-// The tile for a few rows, which multiplies the weights straight from their
-// panels.
+// The microkernels for a few rows, which multiply the weights straight from
+// their panels.
 
 #ifndef NARROWMM_INTERNAL_BLOCKWISE_DIRECT_INL_H_
 #define NARROWMM_INTERNAL_BLOCKWISE_DIRECT_INL_H_
@@ -15,43 +15,46 @@
 NARROWMM_BEGIN_KERNELS
 
 // Whether the products take the codes as they are stored.
-template <typename Codec>
-constexpr bool kNeedsNoUnpacking = Codec::Codes::kBits == 8 && !kCentresBytes;
+template <typename Reader>
+constexpr bool kNeedsNoUnpacking = Reader::Codes::kBits == 8 && !kCentresBytes;
 
-template <typename Codec>
+template <typename Reader>
 constexpr int DirectRows() {
-  if (DigitsFor(Codec::Codes::kLargest) == 2) return kRegisters == 32 ? 4 : 3;
+  if (!kHasFma) return 2;
+  if (DigitsFor(Reader::Codes::kLargest) == 2) return kRegisters == 32 ? 4 : 3;
   if (kLanes == 16 && kHasQuadProducts) return 8;
-  if (Codec::kBlock != 0) return 4;
+  if (Reader::kBlock != 0) return 4;
   if (kLanes == 16) return 6;
-  return kNeedsNoUnpacking<Codec> ? 6 : 4;
+  return kNeedsNoUnpacking<Reader> ? 6 : 4;
 }
 
-template <typename Codec, int kSegment>
+template <typename Reader, int kSegment>
 struct DirectTile {
-  static constexpr int kMaxRows = DirectRows<Codec>();
+  static constexpr int kMaxRows = DirectRows<Reader>();
   static constexpr int kNarrowPanels = 1;
   static constexpr int Vectors(int rows) {
+    if (!kHasFma) return rows == 1 ? 4 : 2;
     if (rows == 1) return kLanes == 8 ? kPanelVectors : 8;
-    const int sums = 4 * rows * DigitsFor(Codec::Codes::kLargest);
+    const int sums = 4 * rows * DigitsFor(Reader::Codes::kLargest);
     return sums <= (kRegisters == 16 ? 8 : kHasQuadProducts ? 16 : 12) ? 4 : 2;
   }
 
   template <int kRows, int kVectors>
   static void Multiply(const BlockArgs& args, const std::byte* x,
-                       const Patch& patch) {
+                       const MicroTile& micro_tile) {
     // The sums of a single row may be too many for the registers.
     constexpr int kHeld = kVectors > 8 ? kPanelVectors : kVectors;
     constexpr int kGroups = kVectors / kHeld;
-    Patch without_ones = patch;
+    MicroTile without_ones = micro_tile;
     without_ones.rows -= args.has_offsets ? 1 : 0;
     if (kRows > 1) PrefetchOutput(args.output, without_ones);
     F32 products[kGroups][kRows][kHeld];
     Unrolled<kGroups>([&](int g)
                           NARROWMM_LAMBDA { Fill(products[g], Splat(0.0f)); });
-    BlockPatch<Codec, kSegment, kRows, kHeld, kGroups>::Add(
-        args, Codec::Layout(args.layout), args.cols,
-        {args.weights, patch.first_col, patch.lookahead}, x, products);
+    BlockMicrokernel<Reader, kSegment, kRows, kHeld, kGroups>::Add(
+        args, Reader::Layout(args.layout), args.cols,
+        {args.weights, micro_tile.first_col, micro_tile.lookahead}, x,
+        products);
     F32 all[kRows][kVectors];
     ForEachInTile<kRows, kVectors>([&](int r, int v) NARROWMM_LAMBDA {
       all[r][v] = products[v / kHeld][r][v % kHeld];
@@ -60,19 +63,19 @@ struct DirectTile {
   }
 };
 
-template <typename Codec, int kSegment>
+template <typename Reader, int kSegment>
 void MultiplyDirectly(const BlockArgs& args, const Tile& tile) {
   Tile with_ones = tile;
   with_ones.rows += args.has_offsets ? 1 : 0;
-  MultiplyTile<DirectTile<Codec, kSegment>>(args, with_ones);
+  MultiplyTile<DirectTile<Reader, kSegment>>(args, with_ones);
 }
 
-template <typename Codec, int kSegment>
+template <typename Reader, int kSegment>
 constexpr CodeKernels kDirectKernels = {
-    DirectRows<Codec>(), 1, DigitsFor(Codec::Codes::kLargest),
+    DirectRows<Reader>(), 1, DigitsFor(Reader::Codes::kLargest),
     PackRuns<kSegment == 0 ? kLongRun : kSegment,
-             DigitsFor(Codec::Codes::kLargest)>,
-    MultiplyDirectly<Codec, kSegment>};
+             DigitsFor(Reader::Codes::kLargest)>,
+    MultiplyDirectly<Reader, kSegment>};
 
 NARROWMM_END_KERNELS
 

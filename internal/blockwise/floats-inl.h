@@ -1,17 +1,15 @@
-// Blockwise weights as f32, and their product with f32 activations. One row
-// takes each weight as it is decoded. For more, a chunk of a panel is unpacked
-// once, and serves them all from L1.
+// Decoding blockwise weights to f32: into a chunk, or straight into their
+// product with one row of f32 activations.
 
 #ifndef NARROWMM_INTERNAL_BLOCKWISE_FLOATS_INL_H_
 #define NARROWMM_INTERNAL_BLOCKWISE_FLOATS_INL_H_
 
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 #include <type_traits>
 
-#include "narrowmm/internal/blockwise/codecs/plain-inl.h"
 #include "narrowmm/internal/blockwise/kernel.h"
+#include "narrowmm/internal/blockwise/plain-inl.h"
 #include "narrowmm/internal/dense/epilogue-inl.h"
 #include "narrowmm/internal/dense/products-inl.h"
 #include "narrowmm/internal/dense/sweep-inl.h"
@@ -36,7 +34,7 @@ using FormulaConstant = std::integral_constant<Formula, kFormula>;
 
 // Calls use(i, v, weight) for each of a short run's weights, in the order of i.
 // Its codes start at `first_quad` of the group at `lines`.
-template <typename Codec, Formula kFormula, typename Use>
+template <typename Reader, Formula kFormula, typename Use>
 NARROWMM_INLINE void DecodeRun(const BlockLayout& layout,
                                const std::byte* header, int64_t block,
                                const std::byte* lines, int first_quad,
@@ -45,7 +43,7 @@ NARROWMM_INLINE void DecodeRun(const BlockLayout& layout,
   F32 zero[kDecodedVectors];
   Unrolled<kDecodedVectors>([&](int64_t v) NARROWMM_LAMBDA {
     const Lanes lanes = LanesAt(header, lane + v * kLanes);
-    of[v] = Codec::OfBlock(layout, lanes, Codec::Units(lanes), block);
+    of[v] = Reader::OfBlock(layout, lanes, Reader::Units(lanes), block);
     // A form with a zero point has a centre of 0.
     zero[v] = layout.form == BlockForm::kZeroPoint
                   ? of[v].shift
@@ -57,8 +55,8 @@ NARROWMM_INLINE void DecodeRun(const BlockLayout& layout,
   Unrolled<kShortRun / 4>([&](int quad) NARROWMM_LAMBDA {
     I32 codes[kDecodedVectors];
     Unrolled<kDecodedVectors>([&](int64_t v) NARROWMM_LAMBDA {
-      codes[v] = Codec::Codes::Quad(LanesAt(lines, lane + v * kLanes),
-                                    first_quad + quad);
+      codes[v] = Reader::Codes::Quad(LanesAt(lines, lane + v * kLanes),
+                                     first_quad + quad);
     });
     ForEachConstant<4>([&](auto byte) NARROWMM_LAMBDA {
       Unrolled<kDecodedVectors>([&](int v) NARROWMM_LAMBDA {
@@ -66,7 +64,7 @@ NARROWMM_INLINE void DecodeRun(const BlockLayout& layout,
         if (kFormula == Formula::kFused) {
           return use(4 * quad + byte, v, Fma(code, of[v].scale, of[v].shift));
         }
-        if (kFormula == Formula::kScaled || Codec::Codes::kBits == 8) {
+        if (kFormula == Formula::kScaled || Reader::Codes::kBits == 8) {
           code = code - zero[v];
         }
         const F32 value = of[v].scale * code;
@@ -79,12 +77,12 @@ NARROWMM_INLINE void DecodeRun(const BlockLayout& layout,
 
 // Calls use(k, v, weight) for whole groups that cover `range`, and for
 // kDecodedWidth channels from `lane` on.
-template <typename Codec, bool kFuses, typename Use>
+template <typename Reader, bool kFuses, typename Use>
 NARROWMM_INLINE void Decode(const BlockLayout& stored, const std::byte* panel,
                             Range range, int64_t lane, Use use) {
-  constexpr int kGroup = Codec::Codes::kGroup;
+  constexpr int kGroup = Reader::Codes::kGroup;
   constexpr int64_t kLeadBytes = 2048;
-  const BlockLayout layout = Codec::Layout(stored);
+  const BlockLayout layout = Reader::Layout(stored);
   const auto decode = [&](auto formula) NARROWMM_LAMBDA {
     for (int64_t k = range.begin; k < range.end; k += kGroup) {
       const std::byte* const lines = panel + PlaceOf(layout, k).lines;
@@ -94,7 +92,7 @@ NARROWMM_INLINE void Decode(const BlockLayout& stored, const std::byte* panel,
       Unrolled<kGroup / kShortRun>([&](int run) NARROWMM_LAMBDA {
         const int64_t at = k + int64_t{run} * kShortRun;
         const RunPlace place = PlaceOf(layout, at);
-        DecodeRun<Codec, decltype(formula)::value>(
+        DecodeRun<Reader, decltype(formula)::value>(
             layout, panel + place.header, place.block, lines,
             run * kShortRun / 4, lane,
             [&](int i, int v, F32 weight)
@@ -104,6 +102,9 @@ NARROWMM_INLINE void Decode(const BlockLayout& stored, const std::byte* panel,
   };
   if constexpr (kFuses) {
     decode(FormulaConstant<Formula::kFused>());
+  } else if constexpr (Reader::kBlock != 0) {
+    constexpr bool kShifts = Reader::kForm == BlockForm::kOffset;
+    decode(FormulaConstant<(kShifts ? Formula::kShifted : Formula::kScaled)>());
   } else if (layout.form == BlockForm::kOffset) {
     decode(FormulaConstant<Formula::kShifted>());
   } else {
@@ -111,102 +112,40 @@ NARROWMM_INLINE void Decode(const BlockLayout& stored, const std::byte* panel,
   }
 }
 
-template <typename Codec>
+template <typename Reader>
 void UnpackChunk(const BlockLayout& layout, const std::byte* panel, Range chunk,
                  UnpackedChunk& to) {
   for (int64_t lane = 0; lane < kPanelCols; lane += kDecodedWidth) {
-    Decode<Codec, false>(layout, panel, chunk, lane,
-                         [&](int64_t k, int64_t v, F32 weight) NARROWMM_LAMBDA {
-                           Store(&to[k - chunk.begin][lane + v * kLanes],
-                                 weight);
-                         });
+    Decode<Reader, false>(
+        layout, panel, chunk, lane,
+        [&](int64_t k, int64_t v, F32 weight) NARROWMM_LAMBDA {
+          Store(&to[k - chunk.begin][lane + v * kLanes], weight);
+        });
   }
 }
 
 // K is whole groups.
-template <typename Codec, bool kFuses>
+template <typename Reader, bool kFuses>
 void MultiplyOneFloatRow(const BlockArgs& args, const Tile& tile) {
   const auto* const x = reinterpret_cast<const float*>(tile.activations);
-  ForEachPatch<kDecodedWidth>(
+  ForEachMicroTile<kDecodedWidth>(
       args.weights, tile, tile.cols.begin,
-      [&](const Patch& patch) NARROWMM_LAMBDA {
+      [&](const MicroTile& micro_tile) NARROWMM_LAMBDA {
         F32 products[1][kDecodedVectors];
         Fill(products, Splat(0.0f));
-        Decode<Codec, kFuses>(
-            args.layout, PanelOf(args.weights, patch.first_col), {0, args.cols},
-            patch.first_col % kPanelCols,
+        Decode<Reader, kFuses>(
+            args.layout, PanelOf(args.weights, micro_tile.first_col),
+            {0, args.cols}, micro_tile.first_col % kPanelCols,
             [&](int64_t k, int v, F32 weight) NARROWMM_LAMBDA {
               products[0][v] = AddProduct(products[0][v], Splat(x[k]), weight);
               KeepInRegister(products[0][v]);
             });
-        StoreProducts(args.output, patch, products);
-      });
-}
-
-inline void PackFloatParts(const float* x, int64_t stride, int64_t rows,
-                           int64_t cols, std::byte* tile) {
-  const EvenParts parts = PartsOf(rows, kTallestTile);
-  for (int64_t p = 0; p < parts.count(); ++p) {
-    PackFloatTile(
-        x + parts[p].begin * stride, stride, Size(parts[p]), cols,
-        tile + parts[p].begin * RoundUp(cols, kFloatRun) * sizeof(float));
-  }
-}
-
-template <int kRows>
-void AddUnpacked(const float* x, const UnpackedChunk& weights, int64_t cols,
-                 float (*products)[kPanelCols]) {
-  constexpr int kVectors = Least(WidestTile(kRows, 0), kPanelVectors);
-  for (int lane = 0; lane < kPanelCols; lane += kVectors * kLanes) {
-    F32 sums[kRows][kVectors];
-    ForEachInTile<kRows, kVectors>([&](int r, int v) NARROWMM_LAMBDA {
-      sums[r][v] = Load(&products[r][lane + v * kLanes]);
-    });
-    for (int64_t k = 0; k < cols; k += kFloatRun) {
-      AddFloatRun(x + k * kRows, sums, [&](int i, int v) NARROWMM_LAMBDA {
-        return Load(&weights[k + i][lane + v * kLanes]);
-      });
-    }
-    ForEachInTile<kRows, kVectors>([&](int r, int v) NARROWMM_LAMBDA {
-      Store(&products[r][lane + v * kLanes], sums[r][v]);
-    });
-  }
-}
-
-[[gnu::noinline]] inline void MultiplyUnpacked(
-    const BlockArgs& args, const Tile& tile,
-    decltype(CodecKernels::unpack) unpack) {
-  const int64_t cols = RoundUp(args.cols, kFloatRun);
-  const auto* const x = reinterpret_cast<const float*>(tile.activations);
-  const EvenParts parts = PartsOf(tile.rows, kTallestTile);
-  alignas(kCacheLine) UnpackedChunk weights;
-  alignas(kCacheLine) float products[kFloatTileRows][kPanelCols];
-  ForEachPatch<kPanelCols>(
-      args.weights, tile, tile.cols.begin,
-      [&](const Patch& patch) NARROWMM_LAMBDA {
-        std::memset(products, 0, tile.rows * sizeof(products[0]));
-        for (int64_t k = 0; k < cols; k += kUnpackedCols) {
-          const int64_t real = Least(kUnpackedCols, args.cols - k);
-          const int64_t padded = RoundUp(real, kFloatRun);
-          unpack(args.layout, PanelOf(args.weights, patch.first_col),
-                 {k, k + real}, weights);
-          std::memset(weights + real, 0, (padded - real) * sizeof(weights[0]));
-          for (int64_t p = 0; p < parts.count(); ++p) {
-            const Range rows = parts[p];
-            WithHeight<kTallestTile>(
-                Size(rows), [&](auto height) NARROWMM_LAMBDA {
-                  AddUnpacked<decltype(height)::value>(
-                      x + rows.begin * cols + k * height, weights, padded,
-                      products + rows.begin);
-                });
-          }
-        }
-        StoreProducts(args.output, patch, products[0]);
+        StoreProducts(args.output, micro_tile, products);
       });
 }
 
 // The sign of a zero product reaches y only through a bias of -0.
-inline bool ShowsSignOfZero(const Output& output, Range cols) {
+[[maybe_unused]] inline bool ShowsSignOfZero(const Output& output, Range cols) {
   bool shows = false;
   for (int64_t n = cols.begin; n < cols.end && output.bias != nullptr; ++n) {
     shows |= LoadUnaligned<int32_t>(output.bias + (n - output.first_channel)) ==
@@ -215,24 +154,27 @@ inline bool ShowsSignOfZero(const Output& output, Range cols) {
   return shows;
 }
 
-template <typename Codec>
-void MultiplyFloats(const BlockArgs& args, const Tile& tile) {
+template <typename Reader>
+bool TryOneFloatRow(const BlockArgs& args, const Tile& tile) {
   const BlockLayout& layout = args.layout;
-  if (tile.rows == 1 && args.cols % Codec::Codes::kGroup == 0) {
-    if constexpr (Codec::kMayHaveShortScales) {
-      const bool one_term =
-          layout.form == BlockForm::kCentred ||
-          (layout.form == BlockForm::kOffset && layout.centre == 0);
-      if (layout.scale_bytes != 4 && one_term &&
-          !ShowsSignOfZero(args.output, tile.cols)) {
-        return MultiplyOneFloatRow<Codec, true>(args, tile);
-      }
-    }
-    if constexpr (Codec::kBlock == 0 || !Codec::kMayHaveShortScales) {
-      return MultiplyOneFloatRow<Codec, false>(args, tile);
+  if (args.cols % Reader::Codes::kGroup != 0) return false;
+  if constexpr (kHasFma && Reader::kMayHaveShortScales) {
+    const bool one_term =
+        layout.form == BlockForm::kCentred ||
+        (layout.form == BlockForm::kOffset && layout.centre == 0);
+    if (layout.scale_bytes != 4 && one_term &&
+        !ShowsSignOfZero(args.output, tile.cols)) {
+      MultiplyOneFloatRow<Reader, true>(args, tile);
+      return true;
     }
   }
-  MultiplyUnpacked(args, tile, UnpackChunk<Codec>);
+  if constexpr (kHasFma &&
+                (Reader::kBlock == 0 || !Reader::kMayHaveShortScales)) {
+    MultiplyOneFloatRow<Reader, false>(args, tile);
+    return true;
+  } else {
+    return false;
+  }
 }
 
 NARROWMM_END_KERNELS

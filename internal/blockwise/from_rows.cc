@@ -7,11 +7,11 @@
 #include <cstring>
 
 #include "narrowmm/base/float16.h"
+#include "narrowmm/base/status.h"
 #include "narrowmm/internal/blockwise/weights.h"
 #include "narrowmm/internal/dense/source_weights.h"
 #include "narrowmm/internal/runtime/float_mode.h"
 #include "narrowmm/internal/runtime/owned_matrix.h"
-#include "narrowmm/internal/runtime/status.h"
 #include "narrowmm/internal/runtime/validate.h"
 
 namespace narrowmm::internal {
@@ -122,7 +122,7 @@ class RowBatch {
     const FloatMode mode;
     const BlockLayout layout = to.layout;
     const ChannelOffsets at(layout, rows.begin);
-    const int64_t block_bytes = SpanBytes(layout);
+    const int64_t block_bytes = SuperblockBytes(layout);
     const MatrixView<const uint8_t> codes = codes_.view();
     BlockLayout needed = layout;
     std::byte* const panel = to.panels.MutablePanelOf(rows.begin);

@@ -1,9 +1,10 @@
-// From a GGUF type, as a file in codecs/ describes it, to its codec and its
-// packing. A span is one of the file's blocks. Its header has a row for each of
-// that block's fp16 parameters, and then rows of bytes. A type provides
+// From a GGUF type, as a file in codecs/ describes it, to its reader and its
+// packing. A superblock is one of the file's blocks. Its header has a row for
+// each of that block's fp16 parameters, and then rows of bytes. A type provides
 //
 //   Codes                    one of codes-inl.h
 //   kSource, kLayout         how the file stores it, and how we do
+//   kSteps                   the scales that a block can have
 //   SourceQuad(block, quad)  the file's codes
 //   SourceByte(block, i)     the header's row i of bytes, if it has any
 //   OfBlock(header, block)   the Parameters, unless the layout is plain
@@ -16,13 +17,13 @@
 #include <cstring>
 
 #include "narrowmm/base/float16.h"
-#include "narrowmm/internal/blockwise/codecs/plain-inl.h"
 #include "narrowmm/internal/blockwise/codes-inl.h"
 #include "narrowmm/internal/blockwise/kernel.h"
+#include "narrowmm/internal/blockwise/plain-inl.h"
 
 NARROWMM_BEGIN_KERNELS
 
-// One vector of channels in a span's header.
+// One vector of channels in a superblock's header.
 struct Header {
   NARROWMM_INLINE I32 Byte(int64_t row) const {
     return bytes.Values<uint8_t>(row * kPanelCols);
@@ -44,6 +45,7 @@ struct Compact {
   using Codes = typename Type::Codes;
   static constexpr int kBlock = Type::kLayout.block;
   static constexpr bool kMayHaveShortScales = Type::kSource.halves > 0;
+  static constexpr BlockForm kForm = Type::kLayout.form;
 
   static NARROWMM_INLINE BlockLayout Layout(const BlockLayout& /*stored*/) {
     return Type::kLayout;
@@ -98,12 +100,12 @@ struct SourceBlock {
 
 // Lays the blocks of a panel's channels side by side, for SourceBlock.
 template <typename Type>
-class SourceSpan {
+class SourceSuperblock {
  public:
-  NARROWMM_INLINE void Read(const SourceRows& source, int64_t span) {
+  NARROWMM_INLINE void Read(const SourceRows& source, int64_t superblock) {
     for (int64_t r = 0; r < source.rows; ++r) {
       const std::byte* const block =
-          source.data + r * source.row_bytes + span * kSource.bytes;
+          source.data + r * source.row_bytes + superblock * kSource.bytes;
       Unrolled<kWords>([&](int w) NARROWMM_LAMBDA {
         words_[w][r] =
             LoadUnaligned<int32_t>(block + Most(4 * w - kOverlap, 0));
@@ -151,7 +153,7 @@ NARROWMM_INLINE void PackLanes(const SourceBlock& block, int64_t lane,
     });
   }
   std::byte* const lines = bytes + kByteRows * kPanelCols + 4 * lane;
-  Unrolled<kLayout.span / Codes::kGroup>([&](int group) NARROWMM_LAMBDA {
+  Unrolled<kLayout.superblock / Codes::kGroup>([&](int group) NARROWMM_LAMBDA {
     I32 quads[Codes::kGroup / 4];
     Unrolled<Codes::kGroup / 4>([&](int quad) NARROWMM_LAMBDA {
       quads[quad] = Type::SourceQuad(block, group * Codes::kGroup / 4 + quad);
@@ -163,14 +165,15 @@ NARROWMM_INLINE void PackLanes(const SourceBlock& block, int64_t lane,
 template <typename Type>
 void PackGgufPanel(const SourceRows& source, std::byte* panel) {
   constexpr int64_t kSourceBytes = kPanelCols * Type::kSource.bytes;
-  SourceSpan<Type> blocks;
+  SourceSuperblock<Type> blocks;
   // No hardware prefetcher follows so many rows at once.
   uintptr_t next_panel =
       reinterpret_cast<uintptr_t>(source.data) + kPanelCols * source.row_bytes;
-  for (int64_t span = 0; span < source.cols / Type::kLayout.span; ++span) {
-    blocks.Read(source, span);
+  for (int64_t superblock = 0;
+       superblock < source.cols / Type::kLayout.superblock; ++superblock) {
+    blocks.Read(source, superblock);
     std::byte* const bytes =
-        blocks.WriteHalves(panel + span * SpanBytes(Type::kLayout));
+        blocks.WriteHalves(panel + superblock * SuperblockBytes(Type::kLayout));
     for (int64_t lane = 0; lane < kPanelCols; lane += kLanes) {
       for (int64_t i = 0; i < kSourceBytes / kPanelVectors; i += kCacheLine) {
         PrefetchToL2(next_panel + i);

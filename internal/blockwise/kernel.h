@@ -25,6 +25,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "narrowmm/base/isa_enum.h"
 #include "narrowmm/internal/blockwise/layout.h"
 #include "narrowmm/internal/dense/source_rows.h"
 #include "narrowmm/internal/dense/tile.h"
@@ -36,9 +37,10 @@ namespace narrowmm::internal {
 // ones.
 constexpr int64_t kLongestSegment = 512;
 
-// A tile of codes is packed in one or more parts, one after another. A part
-// holds, segment after segment, these for each row and then, run after run, the
-// codes of each row. Where there are offsets, its first row is a row of ones.
+// A tile of codes is packed in one or more micro-panels, one after another. A
+// micro-panel holds, segment after segment, these for each row and then, run
+// after run, the codes of each row. Where there are offsets, its first row is a
+// row of ones.
 struct Terms {
   float scale;
   int32_t start;  // What the integer sum starts at, so that it ends at S.
@@ -46,8 +48,8 @@ struct Terms {
   float offset;
 };
 
-// The parts of a tile, none of which has more than `most` rows.
-constexpr EvenParts PartsOf(int64_t rows, int64_t most) {
+// The micro-panels of a tile, none of which has more than `most` rows.
+constexpr EvenSplit MicroPanelsOf(int64_t rows, int64_t most) {
   return {rows, CeilDiv(rows, most)};
 }
 
@@ -82,12 +84,12 @@ struct CodeRow {
 
 // One way to multiply by quantized activations.
 struct CodeKernels {
-  int part_rows;  // The most, with the row of ones.
-  int parts;      // The most in a tile.
-  int digits;     // The bytes of a packed code.
-  // Writes `from` as row `row` of a packed part that has `rows`.
+  int mr;            // The most, with the row of ones.
+  int micro_panels;  // The most in a tile.
+  int digits;        // The bytes of a packed code.
+  // Writes `from` as row `row` of a packed micro-panel that has `rows`.
   void (*pack_row)(const BlockArgs& args, const CodeRow& from, int row,
-                   int rows, std::byte* part);
+                   int rows, std::byte* micro_panel);
   // `tile.rows` counts no row of ones.
   void (*multiply)(const BlockArgs& args, const Tile& tile);
   bool on_amx = false;
@@ -100,16 +102,35 @@ constexpr int kFloatTileRows = 48;
 constexpr int kUnpackedCols = 128;
 using UnpackedChunk = float[kUnpackedCols][kPanelCols];
 
+// `chunk` starts at a multiple of kUnpackedCols. What follows it in `to` is
+// unspecified.
+using UnpackFunction = void (*)(const BlockLayout& layout,
+                                const std::byte* panel, Range chunk,
+                                UnpackedChunk& to);
+
 // The kernels for one way of storing blocks.
 struct CodecKernels {
-  // The fastest way for that many rows.
-  CodeKernels (*choose)(int64_t rows, int64_t segment, bool has_offsets);
+  int largest_code;
+  // The microkernels that read the panels as they are stored, or null where the
+  // macro-kernel is the faster for that many rows.
+  const CodeKernels* (*choose_direct)(int64_t rows, int64_t segment,
+                                      bool has_offsets);
   ExpandFunction expand;
-  void (*multiply_floats)(const BlockArgs& args, const Tile& tile);
-  // `chunk` starts at a multiple of kUnpackedCols. What follows it in `to` is
-  // unspecified.
-  void (*unpack)(const BlockLayout& layout, const std::byte* panel, Range chunk,
-                 UnpackedChunk& to);
+  // For a tile of one row of f32. Returns false if it has no kernel for these
+  // weights.
+  bool (*multiply_float_row)(const BlockArgs& args, const Tile& tile);
+  UnpackFunction unpack;
+};
+
+// What all codecs share: the products with weights that have been expanded or
+// unpacked.
+struct SharedBlockKernels {
+  Isa isa;
+  const CodeKernels& (*choose_macro_kernel)(int largest_code, int64_t segment);
+  void (*pack_floats)(const float* x, int64_t stride, int64_t rows,
+                      int64_t cols, std::byte* tile);
+  void (*multiply_floats)(const BlockArgs& args, const Tile& tile,
+                          UnpackFunction unpack);
 };
 
 // For any codec, in segments of kLongRun and with no offsets.
@@ -117,7 +138,7 @@ struct AmxBlockKernels {
   CodeKernels codes;
 };
 
-// How a GGUF file stores the span of one channel.
+// How a GGUF file stores the superblock of one channel.
 struct GgufFormat {
   uint32_t id;
   int bytes;
@@ -127,22 +148,30 @@ struct GgufFormat {
   int halves;
 };
 
-struct GgufCodec {
+// The scales that a block can have, within its superblock: the first fp16
+// parameter, if there is one, times what a byte from `least` to `most` stands
+// for. Shifts go likewise with the second.
+struct ScaleSteps {
+  enum Meaning : uint8_t { kInteger, kE8M0, kE4M3 };
+
+  int least = 1;
+  int most = 1;
+  Meaning meaning = kInteger;
+};
+
+// What a source in codecs/ exports, for one instruction set.
+struct Codec {
   GgufFormat source;
   BlockLayout layout;
+  ScaleSteps steps;
+  // The 16 values that a code chooses among, or null if it is its own value.
+  const int* table;
   // Writes PanelBytes.
   void (*pack)(const SourceRows& source, std::byte* panel);
   CodecKernels kernels;
 };
 
-// All that one family has.
-struct BlockKernels {
-  CodecKernels plain;
-  const GgufCodec* codecs;
-  int codec_count;
-  void (*pack_floats)(const float* x, int64_t stride, int64_t rows,
-                      int64_t cols, std::byte* tile);
-};
+using CodecFinder = const Codec& (*)(Isa isa);
 
 }  // namespace narrowmm::internal
 

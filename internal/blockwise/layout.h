@@ -1,11 +1,12 @@
-// The packed form of blockwise weights. A panel holds, span after span:
+// The packed form of blockwise weights. A panel holds, superblock after
+// superblock:
 //
 //   a header: rows of kPanelCols parameters, one for each channel
 //   lines of kPanelCols 32-bit words, one word for each channel
 //
-// Codes are unsigned. Codes that stand for nothing pad the last span to a whole
-// run, and the last panel to kPanelCols channels. codecs/ has what each header
-// and word holds.
+// Codes are unsigned. Codes that stand for nothing pad the last superblock to a
+// whole run, and the last panel to kPanelCols channels. codecs/ has what each
+// header and word holds.
 
 #ifndef NARROWMM_INTERNAL_BLOCKWISE_LAYOUT_H_
 #define NARROWMM_INTERNAL_BLOCKWISE_LAYOUT_H_
@@ -30,7 +31,7 @@ enum class BlockForm : uint8_t {
 };
 
 struct BlockLayout {
-  int64_t span;   // The k under one header: one block or several.
+  int64_t superblock;  // The k under one header: one block or several.
   int64_t block;  // The k under one scale: a power of two from kShortRun up.
   BlockForm form;
   int code_bits;
@@ -64,26 +65,26 @@ constexpr int64_t CodeBytes(const BlockLayout& layout, int64_t cols) {
   return cols * layout.code_bits * (kPanelCols / 8);
 }
 
-constexpr int64_t SpanBytes(const BlockLayout& layout) {
-  return HeaderBytes(layout) + CodeBytes(layout, layout.span);
+constexpr int64_t SuperblockBytes(const BlockLayout& layout) {
+  return HeaderBytes(layout) + CodeBytes(layout, layout.superblock);
 }
 
 constexpr int64_t PanelBytes(const BlockLayout& layout, int64_t cols) {
-  return CeilDiv(cols, layout.span) * HeaderBytes(layout) +
-         CodeBytes(layout, RoundUp(cols, Least(layout.span, kLongRun)));
+  return CeilDiv(cols, layout.superblock) * HeaderBytes(layout) +
+         CodeBytes(layout, RoundUp(cols, Least(layout.superblock, kLongRun)));
 }
 
 // Where in a panel, in bytes, the run that starts at some k lies.
 struct RunPlace {
   int64_t header;
   int64_t lines;
-  int64_t block;  // Among those of its span.
+  int64_t block;  // Among those of its superblock.
 };
 
 constexpr RunPlace PlaceOf(const BlockLayout& layout, int64_t k) {
   const int64_t header =
-      (k >> __builtin_ctzll(layout.span)) * SpanBytes(layout);
-  const int64_t within = k & (layout.span - 1);
+      (k >> __builtin_ctzll(layout.superblock)) * SuperblockBytes(layout);
+  const int64_t within = k & (layout.superblock - 1);
   return {header, header + HeaderBytes(layout) + CodeBytes(layout, within),
           within >> __builtin_ctzll(layout.block)};
 }

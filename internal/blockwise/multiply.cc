@@ -5,9 +5,9 @@
 #include <cstring>
 #include <numeric>
 
+#include "narrowmm/base/status.h"
 #include "narrowmm/internal/dense/checks.h"
 #include "narrowmm/internal/dense/driver.h"
-#include "narrowmm/internal/runtime/status.h"
 #include "narrowmm/internal/runtime/validate.h"
 #include "narrowmm/internal/simd/amx.h"
 #include "narrowmm/quantize/kernel.h"
@@ -70,19 +70,41 @@ struct Staging {
   float* offsets;
 };
 
-// On short segments and few rows, moving sums out of the matrix unit and
-// weights into it costs more than it saves. `amx` may be null.
-CodeKernels ChooseUnit(const BlockUnits& units, const AmxBlockKernels* amx,
-                       const BlockWeights& weights, int64_t rows,
-                       int64_t segment, bool has_offsets) {
-  if (units.amx_for_long_segments != nullptr && segment >= kAmxRun &&
-      rows >= 16) {
-    return *units.amx_for_long_segments;
+// All that can multiply some weights on one instruction set.
+struct Candidates {
+  // On short segments and few rows, moving sums out of the matrix unit and
+  // weights into it costs more than it saves.
+  const CodeKernels& Choose(int64_t rows, int64_t segment,
+                            bool has_offsets) const {
+    if (amx_for_long_segments != nullptr && segment >= kAmxRun && rows >= 16) {
+      return *amx_for_long_segments;
+    }
+    if (amx != nullptr && segment == kLongRun && rows >= 32 && !has_offsets) {
+      return amx->codes;
+    }
+    const CodeKernels* const direct =
+        codec->choose_direct(rows, segment, has_offsets);
+    return direct != nullptr
+               ? *direct
+               : shared->choose_macro_kernel(codec->largest_code, segment);
   }
-  if (amx != nullptr && segment == kLongRun && rows >= 32 && !has_offsets) {
-    return amx->codes;
-  }
-  return weights.KernelsIn(*units.vectors).choose(rows, segment, has_offsets);
+
+  const SharedBlockKernels* shared;
+  const CodecKernels* codec;
+  // Either may be null.
+  const AmxBlockKernels* amx;
+  const CodeKernels* amx_for_long_segments;
+};
+
+// For sizing scratch, which runs nothing.
+absl::StatusOr<Candidates> CandidatesFor(const BlockUnits& units,
+                                         const BlockWeights& weights,
+                                         const Context* context) {
+  NARROWMM_ASSIGN_OR_RETURN(const Isa isa, ChooseIsa(context));
+  return Candidates{FindTable<SharedBlockKernels>(isa).kernels,
+                    &weights.Kernels(units.plain, isa),
+                    FindTable<AmxBlockKernels>(isa).kernels,
+                    units.amx_for_long_segments};
 }
 
 Tiling ChooseTiling(const CodeKernels& kernels, int64_t cols, int64_t segment,
@@ -91,9 +113,13 @@ Tiling ChooseTiling(const CodeKernels& kernels, int64_t cols, int64_t segment,
   const int64_t row_bytes =
       PackedRowBytes(RoundUp(cols, run), kernels.digits, segment);
   const int ones = has_offsets ? 1 : 0;
-  const int part_rows = kernels.part_rows - ones;
-  return {kernels.parts * part_rows, part_rows,     row_bytes, ones * row_bytes,
-          Staging::Bytes(cols),      kernels.on_amx};
+  const int mr = kernels.mr - ones;
+  return {kernels.micro_panels * mr,
+          mr,
+          row_bytes,
+          ones * row_bytes,
+          Staging::Bytes(cols),
+          kernels.on_amx};
 }
 
 // Calls use(row) with each of `rows` as codes, in order.
@@ -130,11 +156,11 @@ void ForEachCodeRow(const BlockSource& x, Range rows, const Staging& staging,
 
 void PackCodes(const CodeKernels& kernels, const BlockArgs& args,
                const BlockSource& x, Range rows, const Staging& staging,
-               std::byte* part) {
+               std::byte* micro_panel) {
   const int height = static_cast<int>(Size(rows)) + (x.has_offsets ? 1 : 0);
   int packed = 0;
   const auto pack = [&](const CodeRow& row) {
-    kernels.pack_row(args, row, packed++, height, part);
+    kernels.pack_row(args, row, packed++, height, micro_panel);
   };
   if (x.has_offsets) {
     const float one = 1;
@@ -147,6 +173,12 @@ void PackCodes(const CodeKernels& kernels, const BlockArgs& args,
 absl::Status MultiplyCodes(Call& call, const BlockUnits& units,
                            const BlockSource& x, const BlockWeights& weights,
                            MatrixView<float> y, const BlockOptions& options) {
+  NARROWMM_ASSIGN_OR_RETURN(const auto* shared,
+                            call.Choose<SharedBlockKernels>());
+  NARROWMM_ASSIGN_OR_RETURN(const auto* amx, call.Choose<AmxBlockKernels>());
+  const Candidates candidates = {shared,
+                                 &weights.Kernels(units.plain, shared->isa),
+                                 amx, units.amx_for_long_segments};
   const Operand input =
       x.quantize != nullptr ? Operand("x", x.values) : Operand("x", x.codes);
   NARROWMM_ASSIGN_OR_RETURN(const Output output,
@@ -162,41 +194,45 @@ absl::Status MultiplyCodes(Call& call, const BlockUnits& units,
                           segment,
                           x.has_offsets,
                           output,
-                          weights.KernelsIn(*units.vectors).expand};
-  NARROWMM_ASSIGN_OR_RETURN(const auto* amx, call.Choose<AmxBlockKernels>());
-  const CodeKernels kernels =
-      ChooseUnit(units, amx, weights, y.rows(), segment, x.has_offsets);
+                          candidates.codec->expand};
+  const CodeKernels& kernels =
+      candidates.Choose(y.rows(), segment, x.has_offsets);
   return RunDense(
       call,
       {weights.panels, y.rows(), OutputCols(output, y),
        ChooseTiling(kernels, cols, segment, x.has_offsets)},
       output, options.epilogue.activation,
-      [&](Range rows, std::byte* part, std::byte* staging) {
-        PackCodes(kernels, args, x, rows, Staging(staging, cols), part);
+      [&](Range rows, std::byte* micro_panel, std::byte* staging) {
+        PackCodes(kernels, args, x, rows, Staging(staging, cols), micro_panel);
       },
       [&](const Tile& tile) { kernels.multiply(args, tile); });
 }
 
-absl::Status MultiplyFloats(Call& call, const BlockKernels& kernels,
+absl::Status MultiplyFloats(Call& call, CodecFinder plain,
                             MatrixView<const float> x,
                             const BlockWeights& weights, MatrixView<float> y,
                             const BlockOptions& options) {
+  NARROWMM_ASSIGN_OR_RETURN(const auto* shared,
+                            call.Choose<SharedBlockKernels>());
   BlockArgs args = {
       weights.panels.view(), weights.layout, x.cols(), 0, false, {}};
   NARROWMM_ASSIGN_OR_RETURN(args.output,
                             CheckedOutput(call, {"x", x}, weights.panels, y,
                                           options.epilogue, options.channels));
-  const auto multiply = weights.KernelsIn(kernels).multiply_floats;
+  const CodecKernels& codec = weights.Kernels(plain, shared->isa);
   return RunDense(
       call,
       {weights.panels, y.rows(), OutputCols(args.output, y),
        FloatTiling(kFloatTileRows, x.cols())},
       args.output, options.epilogue.activation,
       [&](Range rows, std::byte* packed, std::byte* /*staging*/) {
-        kernels.pack_floats(x.row(rows.begin), x.empty() ? 0 : x.stride(),
+        shared->pack_floats(x.row(rows.begin), x.empty() ? 0 : x.stride(),
                             Size(rows), x.cols(), packed);
       },
-      [&](const Tile& tile) { multiply(args, tile); });
+      [&](const Tile& tile) {
+        if (tile.rows == 1 && codec.multiply_float_row(args, tile)) return;
+        shared->multiply_floats(args, tile, codec.unpack);
+      });
 }
 
 bool LeavesFloats(const BlockWeights& weights, const BlockOptions& options) {
@@ -224,7 +260,7 @@ absl::Status MultiplyBlockwise(Call& call, const BlockUnits& units,
   NARROWMM_ASSIGN_OR_RETURN(const ActivationFormat format,
                             ChooseFormat(weights, options));
   if (LeavesFloats(weights, options)) {
-    return MultiplyFloats(call, *units.vectors, x, weights, y, options);
+    return MultiplyFloats(call, units.plain, x, weights, y, options);
   }
   NARROWMM_ASSIGN_OR_RETURN(const QuantizeKernels* quantize,
                             call.Choose<QuantizeKernels>());
@@ -259,15 +295,14 @@ absl::StatusOr<size_t> BlockwiseScratchBytes(const BlockUnits& units,
                                              const Context* context) {
   const int64_t cols = weights.panels.cols();
   NARROWMM_RETURN_IF_ERROR(CheckSizes("x", rows, cols));
-  NARROWMM_ASSIGN_OR_RETURN(const auto* amx,
-                            KernelsFor<AmxBlockKernels>(context));
+  NARROWMM_ASSIGN_OR_RETURN(const Candidates candidates,
+                            CandidatesFor(units, weights, context));
   // Offsets and short segments make for the largest tiles of codes. Fewer rows
   // may take another kernel, as may longer segments.
   const auto for_codes = [&](int64_t chosen_for, int64_t segment,
                              bool has_offsets) {
-    return ChooseTiling(
-        ChooseUnit(units, amx, weights, chosen_for, segment, has_offsets), cols,
-        segment, has_offsets);
+    return ChooseTiling(candidates.Choose(chosen_for, segment, has_offsets),
+                        cols, segment, has_offsets);
   };
   return DenseScratchBytes(
       weights.panels, rows,
@@ -287,16 +322,15 @@ absl::StatusOr<size_t> BlockwiseScratchBytes(const BlockUnits& units,
                             ChooseFormat(weights, options));
   NARROWMM_ASSIGN_OR_RETURN(const int64_t segment,
                             ChooseSegment(weights.layout, cols, format.block));
-  NARROWMM_ASSIGN_OR_RETURN(const auto* amx,
-                            KernelsFor<AmxBlockKernels>(context));
+  NARROWMM_ASSIGN_OR_RETURN(const Candidates candidates,
+                            CandidatesFor(units, weights, context));
   const bool has_offsets = format.has_offsets;
   return DenseScratchBytes(
       weights.panels, rows, options.channels,
       LeavesFloats(weights, options)
           ? FloatTiling(kFloatTileRows, cols)
-          : ChooseTiling(
-                ChooseUnit(units, amx, weights, rows, segment, has_offsets),
-                cols, segment, has_offsets),
+          : ChooseTiling(candidates.Choose(rows, segment, has_offsets), cols,
+                         segment, has_offsets),
       context);
 }
 

@@ -18,9 +18,9 @@
 
 namespace narrowmm::internal {
 
-// A family's kernels for one instruction set.
+// What a family brings to a product.
 struct BlockUnits {
-  const BlockKernels* vectors;
+  CodecFinder plain;  // It has the kernels for plain layouts.
   // Null, or kernels for plain weights in segments of kAmxRun or more.
   const CodeKernels* amx_for_long_segments;
 };

@@ -1,4 +1,4 @@
-// Packing a row of quantized activations into its part of a tile.
+// Packing a row of quantized activations into its micro-panel.
 
 #ifndef NARROWMM_INTERNAL_BLOCKWISE_ROWS_INL_H_
 #define NARROWMM_INTERNAL_BLOCKWISE_ROWS_INL_H_
@@ -29,7 +29,7 @@ NARROWMM_INLINE void StoreDigits(const int8_t* run, std::byte* to) {
 
 template <int kRun, int kDigits = 1>
 void PackRuns(const BlockArgs& args, const CodeRow& source, int row, int rows,
-              std::byte* part) {
+              std::byte* micro_panel) {
   const int64_t segment = args.segment;
   const int centre =
       kCentresBytes ? args.layout.centre % 128 : args.layout.centre;
@@ -44,21 +44,21 @@ void PackRuns(const BlockArgs& args, const CodeRow& source, int row, int rows,
       from.codes, args.cols, [&](const int8_t* run) NARROWMM_LAMBDA {
         if ((k & (segment - 1)) == 0) {
           if (k == block_end) ++block, block_end += from.block;
-          terms = reinterpret_cast<Terms*>(part) + row;
+          terms = reinterpret_cast<Terms*>(micro_panel) + row;
           terms->scale = from.scales[block];
           terms->offset = from.offsets != nullptr ? from.offsets[block] : 0;
-          part += rows * sizeof(Terms);
+          micro_panel += rows * sizeof(Terms);
           sum = 0;
         }
         sum += SumOfBytes<kRun>(run);
         terms->start = -centre * sum;
         terms->sum = static_cast<float>(sum);
         if (kDigits == 1) {
-          std::memcpy(part + int64_t{row} * kRun, run, kRun);
+          std::memcpy(micro_panel + int64_t{row} * kRun, run, kRun);
         } else {
-          StoreDigits<kRun>(run, part + int64_t{row} * kDigits * kRun);
+          StoreDigits<kRun>(run, micro_panel + int64_t{row} * kDigits * kRun);
         }
-        part += int64_t{rows} * kDigits * kRun;
+        micro_panel += int64_t{rows} * kDigits * kRun;
         k += kRun;
       });
 }

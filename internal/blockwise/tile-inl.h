@@ -1,4 +1,4 @@
-// The arithmetic of kernel.h on a patch in registers, for any codec.
+// The arithmetic of kernel.h on a micro-tile in registers, for any codec.
 
 #ifndef NARROWMM_INTERNAL_BLOCKWISE_TILE_INL_H_
 #define NARROWMM_INTERNAL_BLOCKWISE_TILE_INL_H_
@@ -7,9 +7,9 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "narrowmm/internal/blockwise/codecs/plain-inl.h"
 #include "narrowmm/internal/blockwise/codes-inl.h"
 #include "narrowmm/internal/blockwise/kernel.h"
+#include "narrowmm/internal/blockwise/plain-inl.h"
 #include "narrowmm/internal/dense/products-inl.h"
 
 NARROWMM_BEGIN_KERNELS
@@ -23,9 +23,11 @@ NARROWMM_INLINE F32 Weighed(F32 s, F32 t, const Parameters& block) {
 }
 
 // Calls use(form), with `form` as an std::integral_constant.
-template <typename Use>
+template <typename Reader = Plain<BitCodes<8>>, typename Use>
 NARROWMM_INLINE void WithForm(BlockForm form, Use use) {
-  if (form == BlockForm::kCentred) {
+  if constexpr (Reader::kBlock != 0) {
+    use(std::integral_constant<BlockForm, Reader::kForm>());
+  } else if (form == BlockForm::kCentred) {
     use(std::integral_constant<BlockForm, BlockForm::kCentred>());
   } else if (form == BlockForm::kZeroPoint) {
     use(std::integral_constant<BlockForm, BlockForm::kZeroPoint>());
@@ -130,39 +132,38 @@ class SegmentSums {
   I32 sums_[kRows][kVectors];
 };
 
-// A patch of kGroups by kVectors vectors. Several groups are each a panel, and
-// take turns step by step. kSegment is the length of a segment if that is one
-// run, and otherwise 0.
-template <typename Codec, int kSegment, int kRows, int kVectors,
+// A micro-tile of kGroups by kVectors vectors. Several groups are each a panel,
+// and take turns step by step. kSegment is the length of a segment if that is
+// one run, and otherwise 0.
+template <typename Reader, int kSegment, int kRows, int kVectors,
           int kGroups = 1>
-class BlockPatch {
+class BlockMicrokernel {
  public:
   using Products = F32[kRows][kVectors];
 
   // Where sums and products do not both fit in the registers, the products wait
   // in memory. Only with VNNI's short loop does the compiler choose better.
   static constexpr bool kProductsWait =
-      (1 + DigitsFor(Codec::Codes::kLargest)) * kRows * kVectors >=
+      (1 + DigitsFor(Reader::Codes::kLargest)) * kRows * kVectors >=
           kRegisters &&
       !(kLanes == 16 && kHasQuadProducts && kVectors == 2 && kSegment != 0);
 
-  // Adds `cols` columns, from the start of a span and of a packed part on, to
-  // the products of each group.
+  // Adds `cols` columns, from the start of a superblock and of a packed
+  // micro-panel on, to the products of each group.
   static NARROWMM_INLINE void Add(const BlockArgs& args,
                                   const BlockLayout layout, int64_t cols,
                                   WeightCursor<kVectors> weights,
                                   const std::byte* x, Products* products) {
     const int64_t segment = args.segment;
-    const bool has_offsets =
-        kRows > 1 && Codec::kBlock == 0 && args.has_offsets;
+    const bool has_offsets = kTakesOffsets && args.has_offsets;
     WeightCursor<kVectors> header = weights;
     Parameters units[kGroups][kVectors];
     Fill(units, Unshifted(Splat(0.0f)));
     for (int64_t k = 0; k < cols;) {
-      const uint64_t within = k & (layout.span - 1);
+      const uint64_t within = k & (layout.superblock - 1);
       if (within == 0) {
         header = weights;
-        StartSpan(layout, weights, units);
+        StartSuperblock(layout, weights, units);
       }
       const int64_t runs =
           kSegment == 0 ? CeilDiv(Least(segment, cols - k), kRun) : kSegments;
@@ -181,11 +182,13 @@ class BlockPatch {
   }
 
  private:
-  using Codes = typename Codec::Codes;
+  using Codes = typename Reader::Codes;
 
   // A codec with a block of its own is run directly only on segments of that
   // length, and with no offsets.
-  static_assert(Codec::kBlock == 0 || Codec::kBlock == kSegment);
+  static_assert(Reader::kBlock == 0 || Reader::kBlock == kSegment);
+
+  static constexpr bool kTakesOffsets = kRows > 1 && Reader::kBlock == 0;
 
   static constexpr int kRun = kSegment == 0 ? kLongRun : kSegment;
   // A step is one segment, or as many as a group of codes has.
@@ -200,17 +203,17 @@ class BlockPatch {
   struct Block {
     WeightCursor<kVectors> header;
     const Parameters* units;
-    int64_t index;  // Within its span.
+    int64_t index;  // Within its superblock.
   };
 
-  // Reads what the span's blocks share, and moves on to its lines.
-  static NARROWMM_INLINE void StartSpan(
+  // Reads what the superblock's blocks share, and moves on to its lines.
+  static NARROWMM_INLINE void StartSuperblock(
       const BlockLayout& layout, WeightCursor<kVectors>& weights,
       Parameters (&units)[kGroups][kVectors]) {
     if (kIsExpanded<Codes>) return weights.Advance(HeaderBytes(layout));
     Unrolled<kGroups>([&](int g) NARROWMM_LAMBDA {
       Unrolled<kVectors>([&](int v) NARROWMM_LAMBDA {
-        units[g][v] = Codec::Units(weights.Beside(g).Vector(v));
+        units[g][v] = Reader::Units(weights.Beside(g).Vector(v));
       });
       weights.Beside(g).PrefetchHeader(HeaderBytes(layout));
     });
@@ -221,7 +224,7 @@ class BlockPatch {
                                       WeightCursor<kVectors>& lines,
                                       const std::byte* x, int64_t runs,
                                       bool has_offsets, Products& products) {
-    const bool is_centred = Codec::kBlock == 0 || layout.centre != 0;
+    const bool is_centred = Reader::kBlock == 0 || layout.centre != 0;
     Unrolled<kSegments>([&](int s) NARROWMM_LAMBDA {
       const auto* const terms = reinterpret_cast<const Terms*>(x);
       x += kRows * sizeof(Terms);
@@ -236,7 +239,9 @@ class BlockPatch {
         }
       } while (kSegment == 0 && --left > 0);
       AddSegment(layout, block, terms, sums, products);
-      if (has_offsets) AddOffsets(terms, products);
+      if constexpr (kTakesOffsets) {
+        if (has_offsets) AddOffsets(terms, products);
+      }
       ++block.index;
     });
   }
@@ -244,14 +249,14 @@ class BlockPatch {
   static NARROWMM_INLINE void AddSegment(const BlockLayout& layout,
                                          const Block& block, const Terms* terms,
                                          Sums& sums, Products& products) {
-    WithForm(layout.form, [&](auto form) NARROWMM_LAMBDA {
+    WithForm<Reader>(layout.form, [&](auto form) NARROWMM_LAMBDA {
       LoadNothingEarlier();
       BlockLayout known = layout;
       known.form = form;
       ForEachProduct<kRows, kVectors>(
           [&](int v) NARROWMM_LAMBDA {
-            return Codec::OfBlock(known, block.header.Vector(v), block.units[v],
-                                  block.index);
+            return Reader::OfBlock(known, block.header.Vector(v),
+                                   block.units[v], block.index);
           },
           [&](int r) NARROWMM_LAMBDA { return terms + r; },
           [&](int r, int v, const Parameters& of, const Terms* row)

@@ -5,12 +5,13 @@
 #include <utility>
 
 #include "narrowmm/base/float16.h"
+#include "narrowmm/base/status.h"
 #include "narrowmm/internal/blockwise/kernel.h"
 #include "narrowmm/internal/dense/checks.h"
 #include "narrowmm/internal/dense/importer.h"
 #include "narrowmm/internal/dense/select.h"
 #include "narrowmm/internal/runtime/float_mode.h"
-#include "narrowmm/internal/runtime/status.h"
+#include "narrowmm/internal/runtime/kernel_sets.h"
 #include "narrowmm/internal/runtime/validate.h"
 
 namespace narrowmm::internal {
@@ -52,26 +53,28 @@ absl::StatusOr<BlockLayout> ReadPlainLayout(const PackedShape& shape,
                      static_cast<int>(shift_bytes));
 }
 
-// -1 if there is none.
-int FindCodec(const BlockKernels& kernels, int64_t gguf_id) {
-  int index = kernels.codec_count - 1;
-  while (index >= 0 && kernels.codecs[index].source.id != gguf_id) --index;
-  return index;
+absl::StatusOr<CodecFinder> ReadCompactCodec(
+    const PackedShape& shape, absl::Span<const CodecFinder> codecs) {
+  for (const CodecFinder find : codecs) {
+    const Codec& codec = find(Isa::kBaseline);
+    if (codec.source.id != shape.details[0]) continue;
+    if (shape.cols % codec.layout.superblock != 0 ||
+        (shape.details[1] | shape.details[2]) != 0) {
+      return Damaged("block format");
+    }
+    return find;
+  }
+  return Invalid("the packed weights have the block type ", shape.details[0],
+                 ", which is damaged or from a later release");
 }
 
-absl::StatusOr<int> ReadCompactCodec(const PackedShape& shape,
-                                     const BlockKernels& kernels) {
-  const int index = FindCodec(kernels, shape.details[0]);
-  if (index < 0) {
-    return Invalid("the packed weights have the block type ", shape.details[0],
-                   ", which is damaged or from a later release");
-  }
-  const BlockLayout& layout = kernels.codecs[index].layout;
-  if (IsPlain(layout) || shape.cols % layout.span != 0 ||
-      (shape.details[1] | shape.details[2]) != 0) {
-    return Damaged("block format");
-  }
-  return index;
+PackedKind KindOf(const Codec& codec, PackedType type) {
+  return {type, IsPlain(codec.layout) ? 1 : kCompactVersion};
+}
+
+PackedShape ShapeOf(const Codec& codec, int64_t rows, int64_t cols) {
+  return IsPlain(codec.layout) ? PlainShape(rows, cols, codec.layout)
+                               : PackedShape{rows, cols, {codec.source.id}};
 }
 
 constexpr uint16_t kInfinity = 0x7C00;
@@ -90,9 +93,9 @@ bool IsNanOverZeros(const GgufFormat& format, const std::byte* block) {
   return true;
 }
 
-absl::Status CheckHalves(const GgufCodec& codec, const SourceRows& source) {
+absl::Status CheckHalves(const Codec& codec, const SourceRows& source) {
   const GgufFormat format = codec.source;
-  const int64_t blocks = source.cols / codec.layout.span;
+  const int64_t blocks = source.cols / codec.layout.superblock;
   for (int64_t r = 0; r < source.rows; ++r) {
     for (int64_t h = 0; h < format.halves; ++h) {
       const std::byte* block = source.data + r * source.row_bytes;
@@ -113,16 +116,16 @@ absl::Status CheckHalves(const GgufCodec& codec, const SourceRows& source) {
 }
 
 // Packs rows that CheckHalves has passed, with 0 for each NaN.
-void PackChecked(const GgufCodec& codec, const SourceRows& source,
+void PackChecked(const Codec& codec, const SourceRows& source,
                  std::byte* panel) {
   codec.pack(source, panel);
   const int64_t count = codec.source.halves * kPanelCols;
-  for (int64_t k = 0; k < source.cols; k += codec.layout.span) {
+  for (int64_t k = 0; k < source.cols; k += codec.layout.superblock) {
     auto* const halves = reinterpret_cast<Float16*>(panel);
     for (int64_t i = 0; i < count; ++i) {
       halves[i].bits = IsNan(halves[i]) ? 0 : halves[i].bits;
     }
-    panel += SpanBytes(codec.layout);
+    panel += SuperblockBytes(codec.layout);
   }
 }
 
@@ -158,16 +161,33 @@ absl::StatusOr<BlockWeights> BlockWeights::Allocate(int64_t rows, int64_t cols,
   return weights;
 }
 
-absl::StatusOr<BlockWeights> BlockWeights::View(absl::string_view bytes,
-                                                int code_bits,
-                                                const BlockKernels& kernels) {
+absl::StatusOr<BlockWeights> BlockWeights::AllocateFor(CodecFinder codec,
+                                                       PackedType type,
+                                                       int64_t rows,
+                                                       int64_t cols,
+                                                       float scale) {
+  NARROWMM_RETURN_IF_ERROR(CheckSizes("weights", rows, cols));
+  const Codec& found = codec(Isa::kBaseline);
+  PackedKind kind = KindOf(found, type);
+  kind.modifiers.scale = scale;
+  NARROWMM_ASSIGN_OR_RETURN(
+      PackedPanels panels,
+      PackedPanels::Allocate(kind, ShapeOf(found, rows, cols),
+                             PanelBytes(found.layout, cols)));
+  return BlockWeights{std::move(panels), found.layout,
+                      IsPlain(found.layout) ? nullptr : codec};
+}
+
+absl::StatusOr<BlockWeights> BlockWeights::View(
+    absl::string_view bytes, int code_bits,
+    absl::Span<const CodecFinder> codecs) {
   NARROWMM_ASSIGN_OR_RETURN(PackedBytes packed,
                             PackedBytes::View(bytes, TypeOf(code_bits)));
   const PackedShape shape = packed.shape();
   BlockWeights weights;
   if (packed.kind().version == kCompactVersion) {
-    NARROWMM_ASSIGN_OR_RETURN(weights.codec, ReadCompactCodec(shape, kernels));
-    weights.layout = kernels.codecs[weights.codec].layout;
+    NARROWMM_ASSIGN_OR_RETURN(weights.compact, ReadCompactCodec(shape, codecs));
+    weights.layout = weights.compact(Isa::kBaseline).layout;
   } else {
     NARROWMM_ASSIGN_OR_RETURN(weights.layout,
                               ReadPlainLayout(shape, code_bits));
@@ -179,15 +199,10 @@ absl::StatusOr<BlockWeights> BlockWeights::View(absl::string_view bytes,
   return weights;
 }
 
-PanelImporter BlockWeights::Importer(uint32_t gguf_id, int64_t rows,
-                                     int64_t cols, int code_bits,
-                                     const BlockKernels& kernels) {
-  const GgufCodec& codec = kernels.codecs[FindCodec(kernels, gguf_id)];
-  const bool plain = IsPlain(codec.layout);
+PanelImporter BlockWeights::Importer(const Codec& codec, PackedType type,
+                                     int64_t rows, int64_t cols) {
   return {
-      {TypeOf(code_bits), plain ? 1 : kCompactVersion},
-      plain ? PlainShape(rows, cols, codec.layout)
-            : PackedShape{rows, cols, {gguf_id}},
+      KindOf(codec, type), ShapeOf(codec, rows, cols),
       PanelBytes(codec.layout, cols),
       [&codec](const SourceRows& source) { return CheckHalves(codec, source); },
       [&codec](const SourceRows& source, std::byte* panel) {
@@ -195,17 +210,12 @@ PanelImporter BlockWeights::Importer(uint32_t gguf_id, int64_t rows,
       }};
 }
 
-const CodecKernels& BlockWeights::KernelsIn(const BlockKernels& kernels) const {
-  return codec < 0 ? kernels.plain : kernels.codecs[codec].kernels;
-}
-
-absl::Status BlockWeights::Unpack(const BlockKernels& kernels,
-                                  MatrixView<float> out,
+absl::Status BlockWeights::Unpack(CodecFinder plain, MatrixView<float> out,
                                   int64_t first_row) const {
   const FloatMode mode;
   NARROWMM_RETURN_IF_ERROR(CheckUnpack(panels, first_row, {"out", out}));
   if (out.empty()) return absl::OkStatus();
-  const auto unpack = KernelsIn(kernels).unpack;
+  const auto unpack = Kernels(plain, BestVectorIsa()).unpack;
   const Range wanted = {first_row, first_row + out.rows()};
   const float scale = panels.modifiers().scale;
   alignas(kCacheLine) UnpackedChunk values;
@@ -226,20 +236,20 @@ absl::Status BlockWeights::Unpack(const BlockKernels& kernels,
 }
 
 absl::StatusOr<BlockWeights> BlockWeights::Select(
-    const BlockKernels& kernels, absl::Span<const int64_t> channels) const {
+    absl::Span<const int64_t> channels) const {
   PanelPattern pattern = {
       PanelBytes(layout, panels.cols()),
       {{layout.scale_bytes, layout.scale_bytes * kPanelCols},
        {layout.shift_bytes, layout.shift_bytes * kPanelCols},
-       {4, CodeBytes(layout, layout.span)}}};
+       {4, CodeBytes(layout, layout.superblock)}}};
   if (!IsPlain(layout)) {
-    const int64_t halves = kernels.codecs[codec].source.halves;
+    const int64_t halves = compact(Isa::kBaseline).source.halves;
     pattern.rows[0] = {2, 2 * halves * kPanelCols};
     pattern.rows[1] = {1, HeaderBytes(layout) - pattern.rows[0].bytes};
   }
   NARROWMM_ASSIGN_OR_RETURN(PackedPanels selected,
                             SelectChannels(panels, pattern, channels));
-  return BlockWeights{std::move(selected), layout, codec};
+  return BlockWeights{std::move(selected), layout, compact};
 }
 
 }  // namespace narrowmm::internal

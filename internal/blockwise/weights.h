@@ -2,22 +2,19 @@
 #define NARROWMM_INTERNAL_BLOCKWISE_WEIGHTS_H_
 
 #include <cstdint>
-#include <utility>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
-#include "narrowmm/base/buffer.h"
 #include "narrowmm/base/matrix.h"
+#include "narrowmm/internal/blockwise/kernel.h"
 #include "narrowmm/internal/blockwise/layout.h"
 #include "narrowmm/internal/dense/panels.h"
 
 namespace narrowmm::internal {
 
-struct BlockKernels;
-struct CodecKernels;
 struct PanelImporter;
 
 // Fills in one row's codes and its blocks' parameters. 8-bit codes are signed.
@@ -54,30 +51,33 @@ struct BlockWeights {
                                                 MatrixView<const float> scales,
                                                 MatrixView<const float> shifts);
 
-  // `kernels` are the family's, for any instruction set, and say which codecs
-  // it has.
-  static absl::StatusOr<BlockWeights> View(absl::string_view bytes,
-                                           int code_bits,
-                                           const BlockKernels& kernels);
+  // All zeros, as that codec of the class `type` lays them out.
+  static absl::StatusOr<BlockWeights> AllocateFor(CodecFinder codec,
+                                                  PackedType type, int64_t rows,
+                                                  int64_t cols, float scale);
 
-  // For the GGUF type with that id, which is among those codecs.
-  static PanelImporter Importer(uint32_t gguf_id, int64_t rows, int64_t cols,
-                                int code_bits, const BlockKernels& kernels);
+  // `codecs` are those that the class with these plain codes has.
+  static absl::StatusOr<BlockWeights> View(
+      absl::string_view bytes, int code_bits,
+      absl::Span<const CodecFinder> codecs);
 
-  void Own(Buffer buffer) { panels.Own(std::move(buffer)); }
+  // From the codec's GGUF type, to the class `type`.
+  static PanelImporter Importer(const Codec& codec, PackedType type,
+                                int64_t rows, int64_t cols);
 
-  const CodecKernels& KernelsIn(const BlockKernels& kernels) const;
+  // `plain` has the kernels for the class's plain layouts.
+  const CodecKernels& Kernels(CodecFinder plain, Isa isa) const {
+    return (compact != nullptr ? compact : plain)(isa).kernels;
+  }
 
-  absl::Status Unpack(const BlockKernels& kernels, MatrixView<float> out,
+  absl::Status Unpack(CodecFinder plain, MatrixView<float> out,
                       int64_t first_row) const;
 
-  absl::StatusOr<BlockWeights> Select(const BlockKernels& kernels,
-                                      absl::Span<const int64_t> channels) const;
+  absl::StatusOr<BlockWeights> Select(absl::Span<const int64_t> channels) const;
 
   PackedPanels panels;
   BlockLayout layout = PlainLayout(4, BlockForm::kCentred, kLongRun, 2, 0);
-  int codec =
-      -1;  // Its place among the family's, or -1 if the layout is plain.
+  CodecFinder compact = nullptr;  // Null if the layout is plain.
 };
 
 }  // namespace narrowmm::internal

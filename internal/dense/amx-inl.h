@@ -11,18 +11,20 @@
 
 NARROWMM_BEGIN_KERNELS
 
-// Calls kMultiply(args, activations, patch, unit) for each panel of the tile.
+// Calls kMultiply(args, activations, micro-tile, unit) for each panel of the
+// tile.
 template <auto kMultiply, typename Args>
 void MultiplyAmxTile(const Args& args, const Tile& tile) {
   const MatrixUnit unit(tile.rows);
-  ForEachPatch<kPanelCols>(args.weights, tile, tile.cols.begin,
-                           [&](const Patch& patch) NARROWMM_LAMBDA {
-                             kMultiply(args, tile.activations, patch, unit);
-                           });
+  ForEachMicroTile<kPanelCols>(
+      args.weights, tile, tile.cols.begin,
+      [&](const MicroTile& micro_tile) NARROWMM_LAMBDA {
+        kMultiply(args, tile.activations, micro_tile, unit);
+      });
 }
 
-// Fetches a patch's share of the weights into L2. WeightCursor's prefetches are
-// more than the matrix unit leaves time for.
+// Fetches a micro-tile's share of the weights into L2. WeightCursor's
+// prefetches are more than the matrix unit leaves time for.
 class L2Prefetcher {
  public:
   explicit NARROWMM_INLINE L2Prefetcher(const Lookahead& lookahead)

@@ -41,8 +41,8 @@ struct Lookahead {
   int64_t step;
 };
 
-// Finds the weights of a patch that is kVectors wide, which may be a part of
-// one panel or several whole ones. All its vectors advance together.
+// Finds the weights of a micro-tile that is kVectors wide, which may be a part
+// of one panel or several whole ones. All its vectors advance together.
 template <int kVectors>
 class WeightCursor {
  public:
@@ -69,7 +69,7 @@ class WeightCursor {
     return other;
   }
 
-  // To be called once for each `bytes` of a panel that the patch reads.
+  // To be called once for each `bytes` of a panel that the micro-tile reads.
   NARROWMM_INLINE void PrefetchFor(int64_t bytes) {
 #pragma GCC unroll 32
     for (int i = 0; i < bytes; i += kBytesPerPrefetch) {
@@ -97,14 +97,15 @@ class WeightCursor {
     } while ((bytes -= kBytesPerPrefetch) > 0);
   }
 
-  // Advances past what the patch does not read.
+  // Advances past what the micro-tile does not read.
   NARROWMM_INLINE void Skip(int64_t bytes) {
     first_.words += bytes;
     ahead_ += static_cast<uint64_t>(bytes * step_) / kBytesPerPrefetch;
   }
 
  private:
-  // A patch that takes a part of a panel's width has only that part to fetch.
+  // A micro-tile that takes a part of a panel's width has only that part to
+  // fetch.
   static constexpr int kBytesPerPrefetch =
       kCacheLine * Most(kPanelVectors / kVectors, 1);
 

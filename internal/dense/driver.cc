@@ -5,11 +5,11 @@
 #include <initializer_list>
 #include <optional>
 
+#include "narrowmm/base/status.h"
 #include "narrowmm/internal/dense/checks.h"
 #include "narrowmm/internal/math/activation.h"
-#include "narrowmm/internal/runtime/cpu.h"
+#include "narrowmm/internal/os/cpu.h"
 #include "narrowmm/internal/runtime/float_mode.h"
-#include "narrowmm/internal/runtime/status.h"
 #include "narrowmm/internal/runtime/validate.h"
 
 namespace narrowmm::internal {
@@ -26,7 +26,7 @@ Machine MachineOf(const Context* context) {
 // Runs the tasks of a plan.
 class Driver {
  public:
-  Driver(const Plan& plan, const Tiling& tiling, PackPart pack,
+  Driver(const Plan& plan, const Tiling& tiling, PackMicroPanel pack,
          ComputeTile compute)
       : plan_(plan), tiling_(tiling), pack_(pack), compute_(compute) {}
 
@@ -43,38 +43,40 @@ class Driver {
   absl::Status RunShared(Call& call) const {
     NARROWMM_ASSIGN_OR_RETURN(std::byte* const packed,
                               call.Scratch(ScratchOf(plan_)));
-    const int64_t most_parts = PartsOf(plan_.tiles[0]).count();
+    const int64_t most_micro_panels = MicroPanelsOf(plan_.tiles[0]).count();
     call.RunFirst(
-        plan_.workers, plan_.tiles.count() * most_parts,
+        plan_.workers, plan_.tiles.count() * most_micro_panels,
         [&](int worker, int64_t i) {
-          const int64_t tile = i / most_parts;
-          const EvenParts parts = PartsOf(plan_.tiles[tile]);
-          if (i % most_parts >= parts.count()) return;
-          Pack(plan_.tiles[tile], parts, i % most_parts,
+          const int64_t tile = i / most_micro_panels;
+          const EvenSplit micro_panels = MicroPanelsOf(plan_.tiles[tile]);
+          if (i % most_micro_panels >= micro_panels.count()) return;
+          Pack(plan_.tiles[tile], micro_panels, i % most_micro_panels,
                packed + tile * plan_.tile_bytes,
                packed + plan_.shared_bytes + worker * plan_.worker_bytes);
         });
     call.Run(plan_.workers, plan_.bands.count() * plan_.slices.count(),
              [&](int /*worker*/, int64_t i) {
-               const Task task = TaskAt(plan_, i);
-               Multiply(task, packed + plan_.bands[task.band].begin *
-                                           plan_.tile_bytes);
+               const MacroTile macro_tile = MacroTileAt(plan_, i);
+               Multiply(macro_tile,
+                        packed + plan_.bands[macro_tile.band].begin *
+                                     plan_.tile_bytes);
              });
     return absl::OkStatus();
   }
 
  private:
-  EvenParts PartsOf(Range rows) const {
+  EvenSplit MicroPanelsOf(Range rows) const {
     // A small call would notice the divisions.
-    if (Size(rows) <= tiling_.part_rows) return {Size(rows), 1};
-    return {Size(rows), CeilDiv(Size(rows), tiling_.part_rows)};
+    if (Size(rows) <= tiling_.mr) return {Size(rows), 1};
+    return {Size(rows), CeilDiv(Size(rows), tiling_.mr)};
   }
 
-  void Pack(Range rows, const EvenParts& parts, int64_t index, std::byte* tile,
-            std::byte* staging) const {
-    const Range part = parts[index];
-    pack_({rows.begin + part.begin, rows.begin + part.end},
-          tile + part.begin * tiling_.row_bytes + index * tiling_.part_bytes,
+  void Pack(Range rows, const EvenSplit& micro_panels, int64_t index,
+            std::byte* tile, std::byte* staging) const {
+    const Range micro_panel = micro_panels[index];
+    pack_({rows.begin + micro_panel.begin, rows.begin + micro_panel.end},
+          tile + micro_panel.begin * tiling_.row_bytes +
+              index * tiling_.micro_panel_bytes,
           staging);
   }
 
@@ -82,18 +84,19 @@ class Driver {
     const Range tiles = plan_.bands[band];
     for (int64_t t = 0; t < Size(tiles); ++t) {
       const Range rows = plan_.tiles[tiles.begin + t];
-      const EvenParts parts = PartsOf(rows);
-      for (int64_t part = 0; part < parts.count(); ++part) {
-        Pack(rows, parts, part, scratch + t * plan_.tile_bytes,
+      const EvenSplit micro_panels = MicroPanelsOf(rows);
+      for (int64_t micro_panel = 0; micro_panel < micro_panels.count();
+           ++micro_panel) {
+        Pack(rows, micro_panels, micro_panel, scratch + t * plan_.tile_bytes,
              scratch + plan_.staging_offset);
       }
     }
   }
 
-  // `packed` has the tiles of the task's band.
-  void Multiply(Task task, const std::byte* packed) const {
-    const Range tiles = plan_.bands[task.band];
-    const Range slice = plan_.slices[task.slice];
+  // `packed` has the tiles of the macro-tile's band.
+  void Multiply(MacroTile macro_tile, const std::byte* packed) const {
+    const Range tiles = plan_.bands[macro_tile.band];
+    const Range slice = plan_.slices[macro_tile.slice];
     const int turns = static_cast<int>(Size(tiles));
     const int share = kWholeShare / turns;
     for (int64_t col = slice.begin / kPanelCols * kPanelCols; col < slice.end;
@@ -110,13 +113,13 @@ class Driver {
 
   const Plan& plan_;
   const Tiling& tiling_;
-  PackPart pack_;
+  PackMicroPanel pack_;
   ComputeTile compute_;
 };
 
 }  // namespace
 
-absl::Status RunDense(Call& call, const DenseJob& job, PackPart pack,
+absl::Status RunDense(Call& call, const DenseJob& job, PackMicroPanel pack,
                       ComputeTile compute) {
   if (job.rows == 0 || Size(job.cols) == 0) return absl::OkStatus();
   Product product = ProductOf(job);
@@ -128,7 +131,7 @@ absl::Status RunDense(Call& call, const DenseJob& job, PackPart pack,
 }
 
 absl::Status RunDense(Call& call, const DenseJob& job, const Output& output,
-                      Activation activation, PackPart pack,
+                      Activation activation, PackMicroPanel pack,
                       ComputeTile compute) {
   if (activation == Activation::kNone) {
     return RunDense(call, job, pack, compute);

@@ -28,21 +28,21 @@ struct DenseJob {
   Tiling tiling;
 };
 
-// Packs `rows` of the activations, one part of a tile, into `packed`. The
-// staging starts on a cache line, and so does a tile's first part.
-using PackPart =
+// Packs `rows` of the activations, one micro-panel of a tile, into `packed`.
+// The staging starts on a cache line, and so does a tile's first micro-panel.
+using PackMicroPanel =
     absl::FunctionRef<void(Range rows, std::byte* packed, std::byte* staging)>;
 using ComputeTile = absl::FunctionRef<void(const Tile& tile)>;
 
 // Covers each output with exactly one tile. Fails only for want of scratch, and
 // then before any callback.
-absl::Status RunDense(Call& call, const DenseJob& job, PackPart pack,
+absl::Status RunDense(Call& call, const DenseJob& job, PackMicroPanel pack,
                       ComputeTile compute);
 
-// The same, and then `activation` on each tile's part of `output`, while that
+// The same, and then `activation` on each tile's share of `output`, while that
 // is in the cache. Fails also for an unknown activation.
 absl::Status RunDense(Call& call, const DenseJob& job, const Output& output,
-                      Activation activation, PackPart pack,
+                      Activation activation, PackMicroPanel pack,
                       ComputeTile compute);
 
 // Lent scratch that is enough for any job of up to `rows` rows, with any of the

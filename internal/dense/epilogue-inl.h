@@ -1,26 +1,28 @@
-// From a patch's products to y. Output in tile.h has the arithmetic.
+// From a micro-tile's products to y. Output in tile.h has the arithmetic.
 
 #ifndef NARROWMM_INTERNAL_DENSE_EPILOGUE_INL_H_
 #define NARROWMM_INTERNAL_DENSE_EPILOGUE_INL_H_
 
 #include <cstdint>
 
-#include "narrowmm/internal/dense/patch-inl.h"
+#include "narrowmm/internal/dense/micro_tile-inl.h"
 #include "narrowmm/internal/dense/tile.h"
 #include "narrowmm/internal/simd/loops-inl.h"
 
 NARROWMM_BEGIN_KERNELS
 
-// Fetches a patch's part of y while its products are being summed, where the
-// rows lie too far apart for the CPU to foresee them.
-NARROWMM_INLINE void PrefetchOutput(const Output& output, const Patch& patch) {
+// Fetches a micro-tile's part of y while its products are being summed, where
+// the rows lie too far apart for the CPU to foresee them.
+NARROWMM_INLINE void PrefetchOutput(const Output& output,
+                                    const MicroTile& micro_tile) {
   constexpr int64_t kLeastStride = 512;
-  if (patch.rows <= 2 || output.stride < kLeastStride) return;
-  const int64_t first =
-      patch.first_row * output.stride + patch.cols.begin - output.first_channel;
-  const int64_t bytes = Size(patch.cols) * int64_t{sizeof(float)};
+  if (micro_tile.rows <= 2 || output.stride < kLeastStride) return;
+  const int64_t first = micro_tile.first_row * output.stride +
+                        micro_tile.cols.begin - output.first_channel;
+  const int64_t bytes = Size(micro_tile.cols) * int64_t{sizeof(float)};
   uintptr_t row = reinterpret_cast<uintptr_t>(output.y) + first * sizeof(float);
-  for (int r = 0; r < patch.rows; ++r, row += output.stride * sizeof(float)) {
+  for (int r = 0; r < micro_tile.rows;
+       ++r, row += output.stride * sizeof(float)) {
 #pragma GCC unroll 1
     for (int64_t i = 0; i < bytes; i += kCacheLine) Prefetch(row + i);
   }
@@ -28,15 +30,16 @@ NARROWMM_INLINE void PrefetchOutput(const Output& output, const Patch& patch) {
 
 // Stores `count` channels from `n` on, which lie within one vector.
 template <typename Products>
-NARROWMM_INLINE void StoreColumn(const Output& output, const Patch& patch,
+NARROWMM_INLINE void StoreColumn(const Output& output,
+                                 const MicroTile& micro_tile,
                                  const Products& products, int64_t n,
                                  int64_t count) {
   const int64_t col = n - output.first_channel;
   const F32 bias =
       output.bias != nullptr ? Load(output.bias + col, count) : Splat(0.0f);
   const auto column = products.Column(n, count);
-  float* y = output.y + patch.first_row * output.stride + col;
-  for (int r = 0; r < patch.rows; ++r, y += output.stride) {
+  float* y = output.y + micro_tile.first_row * output.stride + col;
+  for (int r = 0; r < micro_tile.rows; ++r, y += output.stride) {
     F32 value = Fma(Splat(output.alpha), column.Row(r), bias);
     if (output.beta != 0) {
       value = Fma(Splat(output.beta), Load(y, count), value);
@@ -45,25 +48,28 @@ NARROWMM_INLINE void StoreColumn(const Output& output, const Patch& patch,
   }
 }
 
-// products.Column(n, count).Row(r) gives the products of the patch's row r for
-// `count` channels from n on. The copies here are what no store to y can alter.
+// products.Column(n, count).Row(r) gives the products of the micro-tile's row r
+// for `count` channels from n on. The copies here are what no store to y can
+// alter.
 template <typename Products>
-NARROWMM_INLINE void StorePatch(const Output output, const Patch patch,
-                                const Products products) {
-  for (int64_t n = patch.cols.begin, end = 0; n < patch.cols.end; n = end) {
-    end = Least((n | (kLanes - 1)) + 1, patch.cols.end);
+NARROWMM_INLINE void StoreMicroTile(const Output output,
+                                    const MicroTile micro_tile,
+                                    const Products products) {
+  for (int64_t n = micro_tile.cols.begin, end = 0; n < micro_tile.cols.end;
+       n = end) {
+    end = Least((n | (kLanes - 1)) + 1, micro_tile.cols.end);
     // A whole vector gets code of its own, with no mask.
     if (end - n == kLanes) {
-      StoreColumn(output, patch, products, n, kLanes);
+      StoreColumn(output, micro_tile, products, n, kLanes);
     } else {
-      StoreColumn(output, patch, products, n, end - n);
+      StoreColumn(output, micro_tile, products, n, end - n);
     }
   }
 }
 
-// Values that lie row after row, and are as wide as the patch.
+// Values that lie row after row, and are as wide as the micro-tile.
 template <typename T>
-struct PatchValues {
+struct MicroTileValues {
   struct ColumnOfValues {
     NARROWMM_INLINE auto Row(int64_t r) const {
       return Load(top + r * width, count);
@@ -85,20 +91,23 @@ struct PatchValues {
 
 // Out of line, so that the instances of a tile template share one copy.
 [[maybe_unused, gnu::noinline]] inline void StoreProducts(
-    const Output& output, const Patch& patch, const float* products) {
-  StorePatch(output, patch,
-             PatchValues<float>{products, patch.first_col, patch.width});
+    const Output& output, const MicroTile& micro_tile, const float* products) {
+  StoreMicroTile(
+      output, micro_tile,
+      MicroTileValues<float>{products, micro_tile.first_col, micro_tile.width});
 }
 
-// The same for products in registers. The patch takes the last of their rows.
+// The same for products in registers. The micro-tile takes the last of their
+// rows.
 template <int kRows, int kVectors>
-NARROWMM_INLINE void StoreProducts(const Output& output, const Patch& patch,
+NARROWMM_INLINE void StoreProducts(const Output& output,
+                                   const MicroTile& micro_tile,
                                    const F32 (&products)[kRows][kVectors]) {
   alignas(kCacheLine) float spilled[kRows][kVectors * kLanes];
   ForEachInTile<kRows, kVectors>([&](int r, int v) NARROWMM_LAMBDA {
     Store(&spilled[r][v * kLanes], products[r][v]);
   });
-  StoreProducts(output, patch, spilled[kRows - patch.rows]);
+  StoreProducts(output, micro_tile, spilled[kRows - micro_tile.rows]);
 }
 
 NARROWMM_END_KERNELS

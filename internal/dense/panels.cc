@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <utility>
 
-#include "narrowmm/internal/runtime/status.h"
+#include "narrowmm/base/status.h"
 
 namespace narrowmm::internal {
 

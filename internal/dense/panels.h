@@ -3,7 +3,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <utility>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
@@ -35,12 +34,10 @@ class PackedPanels {
   // Zeros of the same kind and K.
   absl::StatusOr<PackedPanels> WithRows(int64_t rows) const;
 
-  // Takes over the memory that View was given.
-  void Own(Buffer buffer) { packed_.Own(std::move(buffer)); }
-
   int64_t rows() const { return packed_.shape().rows; }
   int64_t cols() const { return packed_.shape().cols; }
   uint32_t version() const { return packed_.kind().version; }
+  const PackedShape& shape() const { return packed_.shape(); }
   const Modifiers& modifiers() const { return packed_.kind().modifiers; }
   int64_t count() const { return CeilDiv(rows(), kPanelCols); }
   absl::string_view bytes() const { return packed_.bytes(); }

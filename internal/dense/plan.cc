@@ -22,7 +22,7 @@ constexpr int64_t kTurnBytes = int64_t{16} << 10;
 constexpr int64_t kAmxBandBytes = int64_t{1100} << 10;
 constexpr int64_t kAmxTurnBytes = int64_t{128} << 10;
 constexpr int64_t kL2Bytes = int64_t{1} << 20;
-constexpr int64_t kWidestPatchPanels = 4;
+constexpr int64_t kWidestMicroTilePanels = 4;
 // More tasks than workers, so that one slow thread does not hold up the rest.
 constexpr int64_t kTasksPerWorker = 8;
 // Claiming a task and starting its streams take a few hundred.
@@ -75,9 +75,10 @@ Streams ChooseStreams(const Product& product, const Machine& machine) {
 int64_t TileBytes(const Product& product) {
   const Tiling& tiling = product.tiling;
   const int rows = static_cast<int>(Least(product.rows, tiling.rows));
-  const int parts = (rows + tiling.part_rows - 1) / tiling.part_rows;
-  return RoundUp(rows * tiling.row_bytes + parts * tiling.part_bytes + 1,
-                 kCacheLine);
+  const int micro_panels = (rows + tiling.mr - 1) / tiling.mr;
+  return RoundUp(
+      rows * tiling.row_bytes + micro_panels * tiling.micro_panel_bytes + 1,
+      kCacheLine);
 }
 
 // Cuts a plan for one worker into tasks for all of them.
@@ -96,7 +97,7 @@ void Spread(const Product& product, Plan& plan) {
   const int64_t panels = CeilDiv(Size(product.cols), kPanelCols);
   bands = std::clamp(CeilDiv(wanted, 2 * panels), bands, tiles);
   plan.bands = {tiles, bands};
-  if (panels > 1 && product.rows > product.tiling.part_rows &&
+  if (panels > 1 && product.rows > product.tiling.mr &&
       product.rows * product.tiling.row_bytes >= kLeastSharedBytes) {
     plan.shared_bytes = tiles * plan.tile_bytes;
     plan.worker_bytes -= std::exchange(plan.staging_offset, 0);
@@ -106,17 +107,17 @@ void Spread(const Product& product, Plan& plan) {
   const double panel_cycles =
       Cycles(product) / static_cast<double>(bands * panels);
   plan.slices = {product.cols, CeilDiv(plan.workers, plan.bands_at_once),
-                 tiles == 1 ? kWidestPatchPanels : 1,
+                 tiles == 1 ? kWidestMicroTilePanels : 1,
                  static_cast<int64_t>(kLeastTaskCycles / panel_cycles) + 1};
 }
 
 }  // namespace
 
-Slices::Slices(Range cols, int64_t per_round, int64_t patch_panels,
+Slices::Slices(Range cols, int64_t per_round, int64_t micro_tile_panels,
                int64_t least_panels)
     : cols_(cols),
       per_round_(per_round),
-      patch_panels_(patch_panels),
+      micro_tile_panels_(micro_tile_panels),
       least_panels_(least_panels),
       count_(0) {
   for (int64_t col = FirstPanelCol(cols); col < cols.end;) {
@@ -127,10 +128,10 @@ Slices::Slices(Range cols, int64_t per_round, int64_t patch_panels,
 }
 
 int64_t Slices::WidthAt(int64_t col) const {
-  const int64_t patches =
-      CeilDiv(cols_.end - col, kPanelCols) / (per_round_ * patch_panels_);
+  const int64_t micro_tiles =
+      CeilDiv(cols_.end - col, kPanelCols) / (per_round_ * micro_tile_panels_);
   const int64_t panels =
-      patches == 0 ? 1 : Most(patches / 2, 1) * patch_panels_;
+      micro_tiles == 0 ? 1 : Most(micro_tiles / 2, 1) * micro_tile_panels_;
   return Most(panels, least_panels_) * kPanelCols;
 }
 
@@ -170,7 +171,7 @@ Plan PlanProduct(const Product& product, const Machine& machine) {
   return plan;
 }
 
-Task TaskAt(const Plan& plan, int64_t index) {
+MacroTile MacroTileAt(const Plan& plan, int64_t index) {
   const int64_t slices = plan.slices.count();
   const int64_t first =
       index / (plan.bands_at_once * slices) * plan.bands_at_once;

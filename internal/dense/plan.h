@@ -1,9 +1,10 @@
 // How a product is cut into tiles and tasks. No result depends on it.
 //
 // Rows are cut into tiles and tiles into bands, both evenly, and columns into
-// slices. A task is one band against one slice. Where several workers would
-// pack the same rows, and those are many, all are packed first and shared.
-// Otherwise a worker packs the bands that it needs, into its own cache.
+// slices. A task is a macro-tile: one band against one slice. Where several
+// workers would pack the same rows, and those are many, all are packed first
+// and shared. Otherwise a worker packs the bands that it needs, into its own
+// cache.
 
 #ifndef NARROWMM_INTERNAL_DENSE_PLAN_H_
 #define NARROWMM_INTERNAL_DENSE_PLAN_H_
@@ -11,7 +12,7 @@
 #include <cstdint>
 
 #include "narrowmm/internal/dense/tile.h"
-#include "narrowmm/internal/runtime/cpu.h"
+#include "narrowmm/internal/os/cpu.h"
 #include "narrowmm/internal/runtime/sizes.h"
 
 namespace narrowmm::internal {
@@ -19,13 +20,14 @@ namespace narrowmm::internal {
 // Weights this small stay in L2.
 constexpr int64_t kSmallWeightBytes = int64_t{288} << 10;
 
-// How a kernel wants its activations. A tile is packed as even parts, one after
-// another.
+// How a kernel wants its activations. A tile is packed as even micro-panels,
+// one after another.
 struct Tiling {
-  int rows;               // The most that it takes at once.
-  int part_rows;          // The most in a part.
-  int64_t row_bytes;      // The size of one packed row.
-  int64_t part_bytes;     // What a packed part takes besides its rows.
+  int rows;           // The most that it takes at once.
+  int mr;             // The most in a micro-panel.
+  int64_t row_bytes;  // The size of one packed row.
+  int64_t
+      micro_panel_bytes;  // What a packed micro-panel takes besides its rows.
   int64_t staging_bytes;  // Working memory for packing.
   bool on_amx = false;
 };
@@ -57,9 +59,9 @@ class Slices {
  public:
   // One slice.
   explicit Slices(Range cols) : cols_(cols) {}
-  // A slice has at least `least_panels`, and a multiple of `patch_panels` for
-  // as long as a whole round can.
-  Slices(Range cols, int64_t per_round, int64_t patch_panels,
+  // A slice has at least `least_panels`, and a multiple of `micro_tile_panels`
+  // for as long as a whole round can.
+  Slices(Range cols, int64_t per_round, int64_t micro_tile_panels,
          int64_t least_panels);
 
   int64_t count() const { return count_; }
@@ -74,14 +76,14 @@ class Slices {
 
   Range cols_;
   int64_t per_round_ = 1;
-  int64_t patch_panels_ = 1;
+  int64_t micro_tile_panels_ = 1;
   int64_t least_panels_ = 1;
   int64_t count_ = 1;
 };
 
 struct Plan {
-  EvenParts tiles;  // Of the rows.
-  EvenParts bands;  // Of the tiles.
+  EvenSplit tiles;  // Of the rows.
+  EvenSplit bands;  // Of the tiles.
   Slices slices;
   // So many bands go through the slices side by side. Tasks that run together
   // then share both operands in the last cache.
@@ -99,7 +101,7 @@ struct Plan {
   int64_t worker_bytes;
 };
 
-struct Task {
+struct MacroTile {
   int64_t band;
   int64_t slice;
 };
@@ -107,7 +109,7 @@ struct Task {
 Plan PlanProduct(const Product& product, const Machine& machine);
 
 // `index` is below the number of bands times that of slices.
-Task TaskAt(const Plan& plan, int64_t index);
+MacroTile MacroTileAt(const Plan& plan, int64_t index);
 
 // What the plan's shared tiles and workers take together.
 int64_t ScratchOf(const Plan& plan);

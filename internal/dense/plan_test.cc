@@ -53,7 +53,7 @@ TEST(PlanTest, TasksCoverEachOutputOnceAndFitTheirScratch) {
         ASSERT_EQ(tile.begin, row);
         ASSERT_TRUE(Size(tile) > 0 && Size(tile) <= tiling.rows);
         ASSERT_LE(Size(tile) * tiling.row_bytes +
-                      CeilDiv(Size(tile), tiling.part_rows) * tiling.part_bytes,
+                      CeilDiv(Size(tile), tiling.mr) * tiling.micro_panel_bytes,
                   plan.tile_bytes);
         row = tile.end;
       }
@@ -70,7 +70,7 @@ TEST(PlanTest, TasksCoverEachOutputOnceAndFitTheirScratch) {
 
     std::vector<int> runs(plan.bands.count() * plan.slices.count());
     for (size_t i = 0; i < runs.size(); ++i) {
-      const Task task = TaskAt(plan, i);
+      const MacroTile task = MacroTileAt(plan, i);
       ASSERT_LT(task.slice, plan.slices.count());
       ASSERT_EQ(++runs.at(task.band * plan.slices.count() + task.slice), 1);
     }
@@ -102,8 +102,8 @@ TEST(PlanTest, ManyCoresShareABatchAndEndWithShortTasks) {
   std::set<int64_t> bands;
   std::set<int64_t> slices;
   for (int64_t i = 0; i < 64; ++i) {
-    bands.insert(TaskAt(plan, i).band);
-    slices.insert(TaskAt(plan, i).slice);
+    bands.insert(MacroTileAt(plan, i).band);
+    slices.insert(MacroTileAt(plan, i).slice);
   }
   EXPECT_LE(bands.size() + slices.size(), 20);
 }

@@ -1,4 +1,5 @@
-// The inner loop that the dense kernels share: a patch of sums in registers.
+// The inner loop that the dense kernels share: a micro-tile of sums in
+// registers.
 
 #ifndef NARROWMM_INTERNAL_DENSE_PRODUCTS_INL_H_
 #define NARROWMM_INTERNAL_DENSE_PRODUCTS_INL_H_
@@ -12,9 +13,10 @@
 
 NARROWMM_BEGIN_KERNELS
 
-// The tallest tile that has one sum for each output and is at least two vectors
-// wide. Arm loads a broadcast as slowly as a vector, so it prefers width.
-[[maybe_unused]] constexpr int kTallestTile = kLanes == 16 ? 12 : 6;
+// The largest MR of a micro-tile that has one sum for each output and is at
+// least two vectors wide. Arm loads a broadcast as slowly as a vector, so it
+// prefers width.
+[[maybe_unused]] constexpr int kLargestMr = kLanes == 16 ? 12 : kHasFma ? 6 : 2;
 
 // How many vectors wide such a tile can be, if a product needs `temporaries`.
 [[maybe_unused]] constexpr int WidestTile(int rows, int temporaries) {
@@ -27,26 +29,32 @@ NARROWMM_BEGIN_KERNELS
 
 // Calls add(r, v, weights(v), activation(r)) over a tile. The operands along
 // the shorter side are loaded first and held, and the others pass one by one.
+// The loops are plain because GCC optimizes each nested lambda on its own,
+// which is slow to compile.
 template <int kRows, int kVectors, typename Weights, typename Activation,
           typename Add>
 NARROWMM_INLINE void ForEachProduct(Weights weights, Activation activation,
                                     Add add) {
   if constexpr (kRows < kVectors) {
     decltype(activation(0)) held[kRows];
-    Unrolled<kRows>([&](int r) NARROWMM_LAMBDA { held[r] = activation(r); });
-    Unrolled<kVectors>([&](int v) NARROWMM_LAMBDA {
+#pragma GCC unroll 32
+    for (int r = 0; r < kRows; ++r) held[r] = activation(r);
+#pragma GCC unroll 32
+    for (int v = 0; v < kVectors; ++v) {
       const auto passing = weights(v);
-      Unrolled<kRows>([&](int r)
-                          NARROWMM_LAMBDA { add(r, v, passing, held[r]); });
-    });
+#pragma GCC unroll 32
+      for (int r = 0; r < kRows; ++r) add(r, v, passing, held[r]);
+    }
   } else {
     decltype(weights(0)) held[kVectors];
-    Unrolled<kVectors>([&](int v) NARROWMM_LAMBDA { held[v] = weights(v); });
-    Unrolled<kRows>([&](int r) NARROWMM_LAMBDA {
+#pragma GCC unroll 32
+    for (int v = 0; v < kVectors; ++v) held[v] = weights(v);
+#pragma GCC unroll 32
+    for (int r = 0; r < kRows; ++r) {
       const auto passing = activation(r);
-      Unrolled<kVectors>([&](int v)
-                             NARROWMM_LAMBDA { add(r, v, held[v], passing); });
-    });
+#pragma GCC unroll 32
+      for (int v = 0; v < kVectors; ++v) add(r, v, held[v], passing);
+    }
   }
 }
 
@@ -102,9 +110,9 @@ NARROWMM_INLINE void AddFloatRun(const float* x, F32 (&sums)[kRows][kVectors],
 }
 
 template <int kRows, int kVectors, typename Vector>
-NARROWMM_INLINE void Fill(Vector (&patch)[kRows][kVectors], Vector value) {
-  ForEachInTile<kRows, kVectors>([&](int r, int v)
-                                     NARROWMM_LAMBDA { patch[r][v] = value; });
+NARROWMM_INLINE void Fill(Vector (&micro_tile)[kRows][kVectors], Vector value) {
+  ForEachInTile<kRows, kVectors>(
+      [&](int r, int v) NARROWMM_LAMBDA { micro_tile[r][v] = value; });
 }
 
 NARROWMM_END_KERNELS

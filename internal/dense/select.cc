@@ -6,8 +6,8 @@
 #include <cstring>
 #include <iterator>
 
+#include "narrowmm/base/status.h"
 #include "narrowmm/internal/runtime/owned_matrix.h"
-#include "narrowmm/internal/runtime/status.h"
 #include "narrowmm/internal/runtime/validate.h"
 
 namespace narrowmm::internal {

@@ -10,8 +10,8 @@
 #include <variant>
 
 #include "absl/base/casts.h"
+#include "narrowmm/base/status.h"
 #include "narrowmm/internal/runtime/sizes.h"
-#include "narrowmm/internal/runtime/status.h"
 
 namespace narrowmm::internal {
 namespace {

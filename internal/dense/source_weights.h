@@ -12,8 +12,8 @@
 #include "narrowmm/base/dense_options.h"
 #include "narrowmm/base/float16.h"
 #include "narrowmm/base/matrix.h"
+#include "narrowmm/base/status.h"
 #include "narrowmm/internal/runtime/sizes.h"
-#include "narrowmm/internal/runtime/status.h"
 #include "narrowmm/internal/runtime/validate.h"
 
 namespace narrowmm::internal {

@@ -1,5 +1,5 @@
-// From a tile to its patches: choosing the instance of a family's template, and
-// walking the panels.
+// From a tile to its micro-tiles: choosing the instance of a family's template,
+// and walking the panels.
 
 #ifndef NARROWMM_INTERNAL_DENSE_SWEEP_INL_H_
 #define NARROWMM_INTERNAL_DENSE_SWEEP_INL_H_
@@ -7,16 +7,17 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "narrowmm/internal/dense/patch-inl.h"
+#include "narrowmm/internal/dense/micro_tile-inl.h"
 #include "narrowmm/internal/dense/tile.h"
 #include "narrowmm/internal/simd/loops-inl.h"
 
 NARROWMM_BEGIN_KERNELS
 
-// What the patch of `width` channels at `col` prefetches.
+// What the micro-tile of `width` channels at `col` prefetches.
 NARROWMM_INLINE Lookahead LookAhead(const Panels& weights, const Tile& tile,
                                     int64_t col, int width) {
-  // A patch that is narrower than its panel fetches a matching part of one.
+  // A micro-tile that is narrower than its panel fetches a matching part of
+  // one.
   const auto place_of = [&](int64_t channel) NARROWMM_LAMBDA {
     return reinterpret_cast<uintptr_t>(weights.data) +
            channel * weights.stride / kPanelCols;
@@ -37,27 +38,29 @@ NARROWMM_INLINE Lookahead LookAhead(const Panels& weights, const Tile& tile,
           CeilDiv(kCacheLine * tile.share, kWholeShare)};
 }
 
-// Calls multiply(patch) for each patch of kWidth channels from `col` on that
-// fits within the tile's panels. Returns the first column that is left.
+// Calls multiply(micro_tile) for each micro-tile of kWidth channels from `col`
+// on that fits within the tile's panels. Returns the first column that is left.
 template <int kWidth, typename Multiply>
-NARROWMM_INLINE int64_t ForEachPatch(const Panels& weights, const Tile& tile,
-                                     int64_t col, Multiply multiply) {
+NARROWMM_INLINE int64_t ForEachMicroTile(const Panels& weights,
+                                         const Tile& tile, int64_t col,
+                                         Multiply multiply) {
   const int64_t panels_end = RoundUp(tile.cols.end, kPanelCols);
   for (col -= col % Least(kWidth, kPanelCols);
        col < tile.cols.end && col + kWidth <= panels_end; col += kWidth) {
-    multiply(Patch{tile.first_row, col, tile.rows, kWidth,
-                   Intersection({col, col + kWidth}, tile.cols),
-                   LookAhead(weights, tile, col, kWidth)});
+    multiply(MicroTile{tile.first_row, col, tile.rows, kWidth,
+                       Intersection({col, col + kWidth}, tile.cols),
+                       LookAhead(weights, tile, col, kWidth)});
   }
   return col;
 }
 
 template <typename Kernel, int kRows, int kVectors, typename Args>
-int64_t MultiplyPatches(const Args& args, const Tile& tile, int64_t col) {
-  return ForEachPatch<kVectors * kLanes>(
-      args.weights, tile, col, [&](const Patch& patch) NARROWMM_LAMBDA {
+int64_t MultiplyMicroTiles(const Args& args, const Tile& tile, int64_t col) {
+  return ForEachMicroTile<kVectors * kLanes>(
+      args.weights, tile, col,
+      [&](const MicroTile& micro_tile) NARROWMM_LAMBDA {
         Kernel::template Multiply<kRows, kVectors>(args, tile.activations,
-                                                   patch);
+                                                   micro_tile);
       });
 }
 
@@ -72,11 +75,10 @@ NARROWMM_INLINE void WithHeight(int rows, Use use) {
 
 // Computes `tile` with a family's Kernel, which provides
 //
-//   kMaxRows         the tallest tile
-//   Vectors(rows)    a patch's width at that height: a power of two, up to 4
-//                    panels
+//   kMaxRows         the largest MR
+//   Vectors(rows)    NR in vectors at that MR: a power of two, up to 4 panels
 //   kNarrowPanels    the fewest panels whose sums hide each other's latency
-//   Multiply<kRows, kVectors>(args, activations, patch)
+//   Multiply<kRows, kVectors>(args, activations, micro_tile)
 template <typename Kernel, typename Args>
 void MultiplyTile(const Args& args, const Tile& tile) {
   WithHeight<Kernel::kMaxRows>(tile.rows, [&](auto height) NARROWMM_LAMBDA {
@@ -85,22 +87,22 @@ void MultiplyTile(const Args& args, const Tile& tile) {
     int64_t col = tile.cols.begin;
     if constexpr (kRows == 1 && kLanes == 8) {
       if (tile.streams.width == Width::kFourPanels) {
-        col = MultiplyPatches<Kernel, 1, 4 * kPanelVectors>(args, tile, col);
+        col = MultiplyMicroTiles<Kernel, 1, 4 * kPanelVectors>(args, tile, col);
       }
     }
     constexpr int kNarrow =
         Least(kVectors, Kernel::kNarrowPanels * kPanelVectors);
     if constexpr (kVectors > kNarrow) {
       if (tile.streams.width != Width::kNarrow) {
-        col = MultiplyPatches<Kernel, kRows, kVectors>(args, tile, col);
+        col = MultiplyMicroTiles<Kernel, kRows, kVectors>(args, tile, col);
       }
     }
     if constexpr (kNarrow > kPanelVectors) {
-      col = MultiplyPatches<Kernel, kRows, kNarrow>(args, tile, col);
+      col = MultiplyMicroTiles<Kernel, kRows, kNarrow>(args, tile, col);
     }
-    // What no patch of several panels has taken goes panel by panel.
-    MultiplyPatches<Kernel, kRows, Least(kVectors, kPanelVectors)>(args, tile,
-                                                                   col);
+    // What no micro-tile of several panels has taken goes panel by panel.
+    MultiplyMicroTiles<Kernel, kRows, Least(kVectors, kPanelVectors)>(
+        args, tile, col);
   });
 }
 

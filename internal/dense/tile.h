@@ -30,7 +30,7 @@ constexpr const std::byte* PanelOf(const Panels& panels, uint64_t col) {
   return panels.data + col / kPanelCols * panels.stride;
 }
 
-// How wide a patch may be.
+// How wide a micro-tile may be.
 enum class Width : uint8_t {
   kNarrow,      // As few panels as keep the arithmetic busy.
   kAsFits,      // As many panels as leave its sums in registers.

@@ -1,6 +1,6 @@
 #include "narrowmm/internal/math/activation.h"
 
-#include "narrowmm/internal/runtime/status.h"
+#include "narrowmm/base/status.h"
 
 namespace narrowmm::internal {
 

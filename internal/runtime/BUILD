@@ -1,4 +1,4 @@
-load("//bazel:defs.bzl", "EVEX_STANDS_IN", "narrowmm_library", "narrowmm_test")
+load("//bazel:defs.bzl", "narrowmm_library", "narrowmm_test")
 
 package(default_visibility = ["//:__subpackages__"])
 
@@ -13,7 +13,6 @@ narrowmm_library(
     srcs = [
         "buffer.cc",
         "call.cc",
-        "cpu.cc",
         "float16.cc",
         "isa.cc",
         "validate.cc",
@@ -25,13 +24,15 @@ narrowmm_library(
         "probe.h",
         "validate.h",
     ],
-    implementation_deps = ["@abseil-cpp//absl/base"],
-    local_defines = EVEX_STANDS_IN,
+    implementation_deps = [
+        "//internal/os:pages",
+        "@abseil-cpp//absl/base",
+    ],
     deps = [
         ":kernel_table",
         ":sizes",
-        ":status",
         "//base:headers",
+        "//base:status",
     ],
 )
 
@@ -44,26 +45,18 @@ narrowmm_library(
 narrowmm_library(
     name = "kernel_table",
     hdrs = [
-        "cpu.h",
         "kernel_sets.h",
         "kernel_table.h",
     ],
-    deps = ["//base:headers"],
+    deps = [
+        "//base:headers",
+        "//internal/os:cpu",
+    ],
 )
 
 narrowmm_library(
     name = "sizes",
     hdrs = ["sizes.h"],
-)
-
-narrowmm_library(
-    name = "status",
-    srcs = ["status.cc"],
-    hdrs = ["status.h"],
-    deps = [
-        "@abseil-cpp//absl/status",
-        "@abseil-cpp//absl/strings",
-    ],
 )
 
 narrowmm_library(
@@ -75,17 +68,8 @@ narrowmm_library(
 )
 
 narrowmm_library(
-    name = "budget",
-    srcs = ["budget.cc"],
-    hdrs = ["budget.h"],
-    implementation_deps = ["@abseil-cpp//absl/strings"],
-)
-
-narrowmm_library(
     name = "timing",
-    srcs = ["timing.cc"],
     hdrs = ["timing.h"],
-    deps = ["@abseil-cpp//absl/strings"],
 )
 
 narrowmm_test(
@@ -95,14 +79,4 @@ narrowmm_test(
         "//base:thread_pool",
         "//testing",
     ],
-)
-
-narrowmm_test(
-    name = "budget_test",
-    deps = [":budget"],
-)
-
-narrowmm_test(
-    name = "status_test",
-    deps = [":status"],
 )

@@ -6,18 +6,13 @@
 #include <new>
 
 #include "absl/strings/str_cat.h"
+#include "narrowmm/base/status.h"
+#include "narrowmm/internal/os/pages.h"
 #include "narrowmm/internal/runtime/sizes.h"
-#include "narrowmm/internal/runtime/status.h"
-
-#if defined(__linux__)
-#include <sys/mman.h>
-#endif
 
 namespace narrowmm::internal {
 
 absl::StatusOr<Buffer> Buffer::Allocate(size_t bytes) {
-  // Streaming through small pages spends much of its time on TLB misses.
-  constexpr size_t kHugePage = size_t{2} << 20;
   const size_t alignment = bytes >= kHugePage ? kHugePage : kCacheLine;
 
   Buffer buffer;
@@ -33,9 +28,7 @@ absl::StatusOr<Buffer> Buffer::Allocate(size_t bytes) {
   buffer.data_ =
       static_cast<std::byte*>(std::align(alignment, bytes, start, space));
   buffer.size_ = bytes;
-#if defined(__linux__)
-  if (bytes >= kHugePage) madvise(buffer.data_, bytes, MADV_HUGEPAGE);
-#endif
+  if (bytes >= kHugePage) PreferHugePages(buffer.data_, bytes);
   return buffer;
 }
 

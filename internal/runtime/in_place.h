@@ -4,7 +4,7 @@
 #define NARROWMM_INTERNAL_RUNTIME_IN_PLACE_H_
 
 #include "absl/status/status.h"
-#include "narrowmm/internal/runtime/status.h"
+#include "narrowmm/base/status.h"
 #include "narrowmm/internal/runtime/validate.h"
 
 namespace narrowmm::internal {

@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "absl/strings/str_join.h"
-#include "narrowmm/internal/runtime/cpu.h"
+#include "narrowmm/base/status.h"
+#include "narrowmm/internal/os/cpu.h"
 #include "narrowmm/internal/runtime/kernel_sets.h"
-#include "narrowmm/internal/runtime/status.h"
 
 namespace narrowmm {
 namespace {
@@ -68,13 +68,14 @@ absl::string_view IsaName(Isa isa) {
 }
 
 absl::StatusOr<Isa> IsaFromName(absl::string_view name) {
+  if (name == "neon_dot") return Isa::kNeonDot;
   std::vector<absl::string_view> names;
   for (const internal::KernelSet& set : kKernelSets) {
     if (name == set.name) return set.isa;
     names.emplace_back(set.name);
   }
-  return internal::Invalid("unknown instruction set ", internal::Quoted(name),
-                           "; the names are ", absl::StrJoin(names, ", "));
+  return Invalid("unknown instruction set ", Quoted(name), "; the names are ",
+                 absl::StrJoin(names, ", "));
 }
 
 }  // namespace narrowmm

@@ -4,7 +4,7 @@
 #include <array>
 #include <cstddef>
 
-#include "narrowmm/base/isa.h"
+#include "narrowmm/base/isa_enum.h"
 #include "narrowmm/internal/runtime/kernel_sets.h"
 #include "narrowmm/internal/runtime/kernel_table.h"
 

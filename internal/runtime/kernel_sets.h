@@ -4,8 +4,8 @@
 #ifndef NARROWMM_INTERNAL_RUNTIME_KERNEL_SETS_H_
 #define NARROWMM_INTERNAL_RUNTIME_KERNEL_SETS_H_
 
-#include "narrowmm/base/isa.h"
-#include "narrowmm/internal/runtime/cpu.h"
+#include "narrowmm/base/isa_enum.h"
+#include "narrowmm/internal/os/cpu.h"
 
 namespace narrowmm::internal {
 
@@ -18,7 +18,7 @@ struct KernelSet {
   Features adds;
 };
 
-// Best first. internal/simd/sets/ has a file for each that has kernels.
+// Best first. internal/simd/sets/ has a file for each.
 inline constexpr KernelSet kKernelSets[] = {
     {Isa::kAmx, "amx", Isa::kAvx512Vnni, feature::kAmxInt8},
     {Isa::kAvx512Vnni, "avx512_vnni", Isa::kAvx512, feature::kAvx512Vnni},
@@ -26,8 +26,6 @@ inline constexpr KernelSet kKernelSets[] = {
     {Isa::kAvxVnni, "avx_vnni", Isa::kAvx2, feature::kAvxVnni},
     {Isa::kAvx2, "avx2", Isa::kBaseline,
      feature::kAvx2 | feature::kFma | feature::kF16c | feature::kBmi},
-    {Isa::kNeonDot, "neon_dot", Isa::kNeonDotprod,
-     feature::kFp16 | feature::kBf16 | feature::kAes},
     {Isa::kNeonDotprod, "neon_dotprod", Isa::kBaseline, feature::kDotProduct},
     {Isa::kBaseline, "baseline", Isa::kBaseline, 0},
 };

@@ -5,7 +5,7 @@
 #ifndef NARROWMM_INTERNAL_RUNTIME_KERNEL_TABLE_H_
 #define NARROWMM_INTERNAL_RUNTIME_KERNEL_TABLE_H_
 
-#include "narrowmm/base/isa.h"
+#include "narrowmm/base/isa_enum.h"
 
 namespace narrowmm::internal {
 

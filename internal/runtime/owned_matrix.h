@@ -7,7 +7,7 @@
 #include "absl/status/statusor.h"
 #include "narrowmm/base/buffer.h"
 #include "narrowmm/base/matrix.h"
-#include "narrowmm/internal/runtime/status.h"
+#include "narrowmm/base/status.h"
 #include "narrowmm/internal/runtime/validate.h"
 
 namespace narrowmm::internal {

@@ -4,18 +4,18 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <iterator>
 #include <utility>
 
 #include "absl/base/casts.h"
 #include "absl/strings/match.h"
+#include "narrowmm/base/status.h"
 #include "narrowmm/internal/runtime/sizes.h"
-#include "narrowmm/internal/runtime/status.h"
 #include "narrowmm/internal/runtime/validate.h"
 
 namespace narrowmm {
 namespace {
 
-using internal::Invalid;
 using internal::kCacheLine;
 
 // The line ends show up a transfer that took the file for text.
@@ -47,18 +47,13 @@ struct Contents {
   internal::PackedShape shape;
 };
 
-const char* TypeName(PackedType type) {
-  constexpr const char* kNames[] = {"int4", "blockwise int8", "int8", "int16",
-                                    "fp16", "sparse",         "bf16"};
-  return kNames[static_cast<uint32_t>(type) - 1];
+const auto& InfoOf(PackedType type) {
+  return internal::kPackedTypes[static_cast<uint32_t>(type) - 1];
 }
 
 bool HasVersion(PackedType type, uint32_t version) {
-  if (type == PackedType::kInt4 || type == PackedType::kBlockInt8 ||
-      type == PackedType::kInt8) {
-    return version == 1 || version == 2;
-  }
-  return version == (type == PackedType::kBf16 ? 2 : 1);
+  return version >= InfoOf(type).first_version &&
+         version <= InfoOf(type).last_version;
 }
 
 absl::StatusOr<Contents> ContentsOf(const Header& header) {
@@ -94,7 +89,7 @@ absl::StatusOr<Contents> ReadHeader(absl::string_view bytes) {
         "the packed weights are from a later version of the format: ",
         header.version, ", where this release reads up to ", kVersion);
   }
-  if (header.type > PackedType::kBf16) {
+  if (static_cast<uint32_t>(header.type) > std::size(internal::kPackedTypes)) {
     return Invalid("the packed weights have type ",
                    static_cast<uint32_t>(header.type),
                    ", which is damaged or from a later version");
@@ -174,7 +169,7 @@ absl::StatusOr<PackedBytes> PackedBytes::Allocate(PackedKind kind,
   WritePackedHeader(kind, shape, payload_bytes, buffer.data());
   NARROWMM_ASSIGN_OR_RETURN(
       PackedBytes packed, View({buffer.As<char>(), buffer.size()}, kind.type));
-  packed.Own(std::move(buffer));
+  packed.buffer_ = std::move(buffer);
   return packed;
 }
 
@@ -182,8 +177,8 @@ absl::StatusOr<PackedBytes> PackedBytes::View(absl::string_view bytes,
                                               PackedType type) {
   NARROWMM_ASSIGN_OR_RETURN(const Contents header, ReadHeader(bytes));
   if (header.kind.type != type) {
-    return Invalid("the packed weights are ", TypeName(header.kind.type),
-                   ", not ", TypeName(type));
+    return Invalid("the packed weights are ", InfoOf(header.kind.type).name,
+                   ", not ", InfoOf(type).name);
   }
   // A sparse matrix's elements take no room, so only each size has a limit.
   const bool sparse = type == PackedType::kSparse;

@@ -74,9 +74,6 @@ class PackedBytes {
   // Fails unless the payload is what Allocate makes for this many bytes.
   absl::Status CheckPayloadBytes(int64_t expected) const;
 
-  // Takes over the memory that View was given.
-  void Own(Buffer buffer) { buffer_ = std::move(buffer); }
-
   // Its version is the layout's.
   const PackedKind& kind() const { return kind_; }
   const PackedShape& shape() const { return shape_; }

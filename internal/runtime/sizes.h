@@ -35,9 +35,9 @@ constexpr Range Intersection(Range a, Range b) {
 }
 
 // [0, size) cut into parts that differ by at most one.
-class EvenParts {
+class EvenSplit {
  public:
-  constexpr EvenParts(int64_t size, int64_t count)
+  constexpr EvenSplit(int64_t size, int64_t count)
       : count_(count), least_(size / count), longer_(size % count) {}
 
   constexpr int64_t count() const { return count_; }

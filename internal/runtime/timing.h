@@ -1,11 +1,11 @@
-// Timing a call, for the program's report and for the benchmarks.
+// Timing a call, for the CLI's report and for the benchmarks.
 
 #ifndef NARROWMM_INTERNAL_RUNTIME_TIMING_H_
 #define NARROWMM_INTERNAL_RUNTIME_TIMING_H_
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
-#include <string>
 #include <vector>
 
 namespace narrowmm::bench {
@@ -30,10 +30,10 @@ double SecondsPerCall(Body body, double budget) {
 }
 
 // `values` is not empty.
-double Median(std::vector<double> values);
-
-// The CPU's model as the operating system reports it.
-std::string CpuName();
+inline double Median(std::vector<double> values) {
+  std::sort(values.begin(), values.end());
+  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+}
 
 }  // namespace narrowmm::bench
 

@@ -1,4 +1,4 @@
-load("//bazel:defs.bzl", "narrowmm_library")
+load("//bazel:defs.bzl", "narrowmm_kernel_headers", "narrowmm_library")
 
 package(default_visibility = ["//:__subpackages__"])
 
@@ -24,4 +24,9 @@ narrowmm_library(
 narrowmm_library(
     name = "amx",
     hdrs = ["amx.h"],
+)
+
+narrowmm_kernel_headers(
+    name = "common_headers",
+    deps = [":simd"],
 )

@@ -5,7 +5,7 @@
 
 namespace narrowmm::internal {
 
-// The tallest tile, and the codes in a run.
+// The largest MR, and the codes in a run.
 constexpr int kAmxRows = 32;
 constexpr int kAmxRun = 64;
 

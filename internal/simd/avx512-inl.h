@@ -33,6 +33,8 @@ NARROWMM_BEGIN_KERNELS
 
 constexpr int kLanes = 16;
 [[maybe_unused]] constexpr int kRegisters = 32;
+// Where it is false, Fma is a slow emulation and no shape of a tile matters.
+[[maybe_unused]] constexpr bool kHasFma = true;
 
 using F32 = float __attribute__((vector_size(64)));
 // Unsigned, so that sums may wrap. Functions read the lanes as signed.

@@ -37,6 +37,7 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 constexpr int kLanes = HWY_MAX_BYTES / 4;
 [[maybe_unused]] constexpr int kRegisters = HWY_ARCH_X86 ? 16 : 32;
+[[maybe_unused]] constexpr bool kHasFma = HWY_NATIVE_FMA;
 
 // Highway's tags for one T in each lane, and for a register full of T.
 template <typename T>

@@ -40,9 +40,11 @@ NARROWMM_INLINE void ForEachConstant(Body body) {
 
 template <int kRows, int kVectors, typename Body>
 NARROWMM_INLINE void ForEachInTile(Body body) {
-  Unrolled<kRows>([&](int r) NARROWMM_LAMBDA {
-    Unrolled<kVectors>([&](int v) NARROWMM_LAMBDA { body(r, v); });
-  });
+#pragma GCC unroll 32
+  for (int r = 0; r < kRows; ++r) {
+#pragma GCC unroll 32
+    for (int v = 0; v < kVectors; ++v) body(r, v);
+  }
 }
 
 // Keeps the compiler from loading early what it has no register to hold.

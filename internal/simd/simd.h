@@ -10,7 +10,7 @@
 #ifndef NARROWMM_INTERNAL_SIMD_SIMD_H_
 #define NARROWMM_INTERNAL_SIMD_SIMD_H_
 
-#include "narrowmm/base/isa.h"
+#include "narrowmm/base/isa_enum.h"
 #include "narrowmm/internal/runtime/kernel_table.h"
 
 #include NARROWMM_SET_HEADER  // IWYU pragma: export

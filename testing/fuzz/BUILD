@@ -8,13 +8,13 @@ narrowmm_library(
     srcs = ["targets.cc"],
     hdrs = ["targets.h"],
     deps = [
+        "//base:status",
         "//formats:dense_weights",
         "//formats:gguf",
         "//formats:npy",
         "//formats:safetensors",
         "//formats:safetensors_index",
         "//formats:sparse",
-        "//internal/runtime:status",
         "//testing:data",
     ],
 )

@@ -6,13 +6,13 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
+#include "narrowmm/base/status.h"
 #include "narrowmm/formats/dense_weights.h"
 #include "narrowmm/formats/gguf.h"
 #include "narrowmm/formats/npy.h"
 #include "narrowmm/formats/safetensors.h"
 #include "narrowmm/formats/safetensors_index.h"
 #include "narrowmm/formats/sparse.h"
-#include "narrowmm/internal/runtime/status.h"
 #include "narrowmm/testing/guarded.h"
 
 namespace narrowmm::test {

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <cstdint>
 
+#include "narrowmm/base/status.h"
+#include "narrowmm/internal/blockwise/fit/importance.h"
 #include "narrowmm/internal/runtime/owned_matrix.h"
-#include "narrowmm/internal/runtime/status.h"
-#include "narrowmm/internal/runtime/validate.h"
 
 namespace narrowmm::internal {
 namespace {
@@ -37,32 +37,6 @@ class Widths {
   bool all_;
   float faint_;
 };
-
-absl::Status CheckImportance(absl::Span<const float> importance, int64_t cols) {
-  NARROWMM_RETURN_IF_ERROR(
-      CheckOptional({"importance", importance}, cols, "input columns"));
-  for (size_t k = 0; k < importance.size(); ++k) {
-    if (!std::isfinite(importance[k]) || importance[k] < 0) {
-      return Invalid("the importance of column ", k, " is ", importance[k],
-                     ", but must be finite and not negative");
-    }
-  }
-  return absl::OkStatus();
-}
-
-// Blocks are fitted apart, so each has its own unit. The floor keeps some care
-// for a column that the sample happened not to use.
-void ScaleWithinBlocks(absl::Span<const float> importance, int64_t block,
-                       float* scaled) {
-  constexpr float kFloor = 0x1p-16f;
-  for (size_t k = 0; k < importance.size(); k += block) {
-    const absl::Span<const float> values = importance.subspan(k, block);
-    const float most = *std::max_element(values.begin(), values.end());
-    for (const float value : values) {
-      *scaled++ = most == 0 ? 1 : std::max(value / most, kFloor);
-    }
-  }
-}
 
 }  // namespace
 

@@ -3,7 +3,7 @@
 #ifndef NARROWMM_INTERNAL_SIMD_SETS_AMX_H_
 #define NARROWMM_INTERNAL_SIMD_SETS_AMX_H_
 
-#include "narrowmm/base/isa.h"
+#include "narrowmm/base/isa_enum.h"
 
 #include "narrowmm/internal/simd/avx512-inl.h"
 

@@ -3,7 +3,7 @@
 #ifndef NARROWMM_INTERNAL_SIMD_SETS_AVX512_VNNI_H_
 #define NARROWMM_INTERNAL_SIMD_SETS_AVX512_VNNI_H_
 
-#include "narrowmm/base/isa.h"
+#include "narrowmm/base/isa_enum.h"
 
 #define NARROWMM_MORE_FEATURES ",avx512vnni"
 #include "narrowmm/internal/simd/avx512-inl.h"

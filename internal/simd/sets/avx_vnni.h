@@ -3,7 +3,7 @@
 #ifndef NARROWMM_INTERNAL_SIMD_SETS_AVX_VNNI_H_
 #define NARROWMM_INTERNAL_SIMD_SETS_AVX_VNNI_H_
 
-#include "narrowmm/base/isa.h"
+#include "narrowmm/base/isa_enum.h"
 
 #define NARROWMM_HIGHWAY_TARGET HWY_AVX2
 #include "narrowmm/internal/simd/highway-inl.h"

@@ -3,7 +3,7 @@
 #ifndef NARROWMM_INTERNAL_SIMD_SETS_BASELINE_H_
 #define NARROWMM_INTERNAL_SIMD_SETS_BASELINE_H_
 
-#include "narrowmm/base/isa.h"
+#include "narrowmm/base/isa_enum.h"
 
 #if defined(__x86_64__)
 #define NARROWMM_HIGHWAY_TARGET HWY_SSE2

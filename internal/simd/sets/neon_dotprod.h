@@ -3,7 +3,7 @@
 #ifndef NARROWMM_INTERNAL_SIMD_SETS_NEON_DOTPROD_H_
 #define NARROWMM_INTERNAL_SIMD_SETS_NEON_DOTPROD_H_
 
-#include "narrowmm/base/isa.h"
+#include "narrowmm/base/isa_enum.h"
 
 #define NARROWMM_HIGHWAY_TARGET HWY_NEON_WITHOUT_AES
 // This adds to the consumer's -mcpu. The intrinsic would need an "arch=", which

@@ -1,0 +1,68 @@
+#include "narrowmm/internal/os/mapped_pages.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <fstream>
+#include <string>
+
+#include "gtest/gtest.h"
+
+namespace narrowmm::internal {
+namespace {
+
+class MappedPagesTest : public ::testing::Test {
+ protected:
+  void SetUp() override {
+    const std::string path = ::testing::TempDir() + "/pages";
+    std::ofstream(path) << std::string(size_, 'f');
+    file_ = open(path.c_str(), O_RDONLY);
+  }
+  void TearDown() override { close(file_); }
+
+  // Whether this process has the page, which is the top bit of its entry.
+  bool IsPresent(const char* address) const {
+    const int entries = open("/proc/self/pagemap", O_RDONLY);
+    uint64_t entry = 0;
+    EXPECT_EQ(
+        pread(entries, &entry, sizeof(entry),
+              reinterpret_cast<uintptr_t>(address) / page_ * sizeof(entry)),
+        8);
+    close(entries);
+    return entry >> 63 != 0;
+  }
+
+  const size_t page_ = sysconf(_SC_PAGESIZE);
+  const size_t size_ = 4 * page_;
+  int file_ = -1;
+};
+
+TEST_F(MappedPagesTest, ReleasesTheWholePagesOfASharedFile) {
+  const auto* const data = static_cast<const char*>(
+      mmap(nullptr, size_, PROT_READ, MAP_SHARED | MAP_POPULATE, file_, 0));
+  const absl::string_view bytes(data, size_);
+  MappedPages(bytes).Release(bytes.substr(1, 2 * page_));
+  EXPECT_TRUE(IsPresent(data));
+  EXPECT_FALSE(IsPresent(data + page_));
+  EXPECT_TRUE(IsPresent(data + 2 * page_));
+  EXPECT_EQ(bytes, std::string(size_, 'f'));
+}
+
+TEST_F(MappedPagesTest, LeavesPagesThatWouldLoseTheirContents) {
+  for (const int flags : {MAP_PRIVATE, MAP_PRIVATE | MAP_ANONYMOUS}) {
+    auto* const data = static_cast<char*>(
+        mmap(nullptr, size_, PROT_READ | PROT_WRITE, flags, file_, 0));
+    std::memset(data, 'c', size_);
+    mprotect(data, size_, PROT_READ);
+    const absl::string_view bytes(data, size_);
+    MappedPages(bytes).Release(bytes);
+    EXPECT_EQ(bytes, std::string(size_, 'c'));
+  }
+}
+
+}  // namespace
+}  // namespace narrowmm::internal

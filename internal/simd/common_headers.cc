@@ -1,0 +1,3 @@
+// What every source of kernels includes. See bazel/precompiled.bzl.
+
+#include "narrowmm/internal/simd/loops-inl.h"
