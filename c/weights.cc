@@ -111,12 +111,7 @@ narrowmm_status narrowmm_weights_pack_as(const char* format,
 }
 
 const char* narrowmm_format_name(size_t index) {
-  for (const internal::FormatRow& row : internal::FormatTable()) {
-    if (!row.Has(internal::FormatRow::kWholeRows) && index-- == 0) {
-      return row.name;
-    }
-  }
-  return nullptr;
+  return internal::FormatNameAt(index);
 }
 
 narrowmm_status narrowmm_weights_from_codes(
@@ -139,9 +134,6 @@ narrowmm_status narrowmm_weights_from_codes(
         return FromBlockCodes<Int4Weights, uint8_t>(
             codes, Int4Format{block, format.form}, scales, shifts);
       case NARROWMM_KIND_BLOCK_INT8:
-        if (format.form == Int4Form::kZeroPoint) {
-          return Invalid("int8 in blocks has no form with a zero point");
-        }
         return FromBlockCodes<BlockInt8Weights, int8_t>(
             codes, BlockInt8Format{block, format.form == Int4Form::kOffset},
             scales, shifts);

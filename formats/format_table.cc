@@ -32,9 +32,6 @@ Held PackInt4(const PackJob& job) {
 }
 
 Held PackBlockInt8(const PackJob& job) {
-  if (job.format.form == Int4Form::kZeroPoint) {
-    return Invalid("int8 in blocks has no form with a zero point");
-  }
   return Quantize<BlockInt8Weights>(
       job, BlockInt8Packing{
                {BlockOf(job.format), job.format.form == Int4Form::kOffset},
@@ -118,7 +115,8 @@ constexpr FormatRow Blocks(const char* type, int bits) {
 }
 
 constexpr FormatRow kTable[] = {
-    {"int4", 4, FormatRow::kBlockChoice | FormatRow::kImportance,
+    {"int4", 4,
+     FormatRow::kBlockChoice | FormatRow::kZeroPoint | FormatRow::kImportance,
      kBlockClass<Int4Weights>, PackInt4},
     Integers<Int8Weights>("int8", 8, PackedType::kInt8, FormatRow::kWholeRows),
     {"int8", 8, FormatRow::kBlockChoice, kBlockClass<BlockInt8Weights>,
@@ -145,7 +143,12 @@ constexpr FormatRow kTable[] = {
 
 }  // namespace
 
-absl::Span<const FormatRow> FormatTable() { return kTable; }
+const char* FormatNameAt(size_t index) {
+  for (const FormatRow& row : kTable) {
+    if (!row.Has(FormatRow::kWholeRows) && index-- == 0) return row.name;
+  }
+  return nullptr;
+}
 
 absl::StatusOr<const FormatRow*> FindFormat(const WeightFormat& format) {
   for (const FormatRow& row : kTable) {
@@ -157,7 +160,11 @@ absl::StatusOr<const FormatRow*> FindFormat(const WeightFormat& format) {
     if (format.form < Int4Form::kSymmetric || format.form > Int4Form::kOffset) {
       return Invalid("there is no form ", static_cast<int>(format.form));
     }
-    if (row.Has(FormatRow::kBlockChoice)) return &row;
+    if (row.Has(FormatRow::kBlockChoice)) {
+      if (format.form != Int4Form::kZeroPoint || row.Has(FormatRow::kZeroPoint))
+        return &row;
+      return Invalid(row.name, " in blocks has no form with a zero point");
+    }
     if (format.block != 0 && !whole_rows) {
       return Invalid(row.name, " has no choice of block");
     }

@@ -4,13 +4,13 @@
 #ifndef NARROWMM_FORMATS_FORMAT_TABLE_H_
 #define NARROWMM_FORMATS_FORMAT_TABLE_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <variant>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
-#include "absl/types/span.h"
 #include "narrowmm/base/packed.h"
 #include "narrowmm/formats/dense_weights.h"
 #include "narrowmm/formats/weight_class.h"
@@ -50,6 +50,7 @@ struct FormatRow {
     kWholeRows = 2,    // This row, by its name with kWholeRow for a block.
     kScaling = 4,
     kImportance = 8,
+    kZeroPoint = 16,  // That form too.
   };
 
   constexpr bool Has(Choice choice) const { return (choices & choice) != 0; }
@@ -65,7 +66,8 @@ struct FormatRow {
   CodecFinder codec = nullptr;  // For a GGUF block type.
 };
 
-absl::Span<const FormatRow> FormatTable();
+// Lists each name once, and gives null past the last.
+const char* FormatNameAt(size_t index);
 
 // Fails as TraitsOf does.
 absl::StatusOr<const FormatRow*> FindFormat(const WeightFormat& format);

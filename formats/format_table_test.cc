@@ -240,6 +240,8 @@ TEST(FormatTableTest, WhatAFormatLacksIsRefused) {
               FailsWith("no choice of block"));
   EXPECT_THAT(DenseWeights::Pack(w, {"fp16", 0, Int4Form::kOffset}),
               FailsWith("no choice of form"));
+  EXPECT_THAT(TraitsOf({"int8", 32, Int4Form::kZeroPoint}),
+              FailsWith("no form with a zero point"));
   EXPECT_THAT(DenseWeights::Pack(w, {"int4"},
                                  {WeightOrder::kNByK, Scaling::kPerTensor}),
               FailsWith("no scale for the whole tensor"));

@@ -13,8 +13,8 @@ using internal::FormatRow;
 
 std::vector<absl::string_view> WeightFormatNames() {
   std::vector<absl::string_view> names;
-  for (const FormatRow& row : internal::FormatTable()) {
-    if (!row.Has(FormatRow::kWholeRows)) names.emplace_back(row.name);
+  while (const char* const name = internal::FormatNameAt(names.size())) {
+    names.emplace_back(name);
   }
   return names;
 }

@@ -83,7 +83,7 @@ NARROWMM_INLINE Fit Search(Attempt attempt) {
   // The plain grid wins unless another beats it by more than rounding noise, so
   // weights that already lie on one keep it.
   Fit best = attempt(0);
-  best.cost = best.cost - FromBits(MagnitudeBits(best.cost)) * Splat(0x1p-18f);
+  best.cost = best.cost - Magnitude(best.cost) * Splat(0x1p-18f);
   if constexpr (kWeighted) {
     // Where a few columns count for most, the best grid is one that hits them.
     for (int sixths = -12; sixths <= 18; ++sixths) {

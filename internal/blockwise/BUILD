@@ -38,7 +38,7 @@ narrowmm_library(
     name = "quantize",
     srcs = ["fit/quantize.cc"],
     hdrs = ["fit/quantize.h"],
-    implementation_deps = [":importance"],
+    implementation_deps = [":fit_driver"],
     deps = [
         ":blockwise",
         ":fit_block",
@@ -52,16 +52,22 @@ narrowmm_library(
     hdrs = ["fit/gguf.h"],
     implementation_deps = [
         ":fit/gguf_kernels",
+        ":fit_driver",
         ":fit_gguf_kernel",
-        ":importance",
     ],
     deps = [":blockwise"],
 )
 
 narrowmm_library(
-    name = "importance",
-    hdrs = ["fit/importance.h"],
-    deps = ["//internal/runtime"],
+    name = "fit_driver",
+    hdrs = [
+        "fit/importance.h",
+        "fit/staging.h",
+    ],
+    deps = [
+        ":blockwise",
+        "//internal/runtime",
+    ],
 )
 
 narrowmm_library(

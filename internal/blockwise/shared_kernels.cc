@@ -19,9 +19,11 @@ constexpr CodeKernels kMacroKernel = kKernelsOn<
 // The smaller the codes, the more of their products fit an int16 sum.
 template <int kSegment>
 const CodeKernels& ForSegment(int largest_code) {
-  if (largest_code <= 16) return kMacroKernel<16, kSegment>;
+  if constexpr (kSegment == kLongRun) {
+    if (largest_code <= 16) return kMacroKernel<16, kSegment>;
+  }
   if (largest_code <= 32) return kMacroKernel<32, kSegment>;
-  // Only Q6_K lies between these two, and its blocks are short.
+  // Q6_K has short blocks. Other codes of this size take the general kernel.
   if constexpr (kSegment == kShortRun) {
     if (largest_code <= 64) return kMacroKernel<64, kSegment>;
   }

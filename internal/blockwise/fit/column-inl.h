@@ -14,6 +14,14 @@
 
 NARROWMM_BEGIN_KERNELS
 
+NARROWMM_INLINE F32 Magnitude(F32 v) { return FromBits(MagnitudeBits(v)); }
+
+NARROWMM_INLINE F32 RoundedToHalf(F32 v) {
+  Float16 halves[kLanes];
+  Store(halves, v);
+  return Load(halves);
+}
+
 struct Bounds {
   F32 min;
   F32 max;
@@ -38,9 +46,8 @@ struct Column {
   // A parameter as the channels will keep it. `nudge` is added to those that
   // round.
   NARROWMM_INLINE F32 AsStored(F32 v, float nudge = -0.0f) const {
-    Float16 halves[kLanes];
-    Store(halves, v + Splat(nudge));
-    return IfLess(Splat(0.0f), Load(block.is_wide + lane), v, Load(halves));
+    return IfLess(Splat(0.0f), Load(block.is_wide + lane), v,
+                  RoundedToHalf(v + Splat(nudge)));
   }
 
   NARROWMM_INLINE void WriteHeader(F32 scale, F32 shift, std::byte* to) const {
@@ -64,8 +71,7 @@ struct Column {
 
 // 1 / x, or 0 where that would overflow.
 NARROWMM_INLINE F32 ReciprocalOrZero(F32 x) {
-  return IfLess(FromBits(MagnitudeBits(x)), Splat(0x1p-126f), Splat(0.0f),
-                Splat(1.0f) / x);
+  return IfLess(Magnitude(x), Splat(0x1p-126f), Splat(0.0f), Splat(1.0f) / x);
 }
 
 NARROWMM_END_KERNELS

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstddef>
 #include <cstdint>
 #include <numeric>
 
 #include "narrowmm/base/status.h"
 #include "narrowmm/internal/blockwise/fit/gguf_kernel.h"
 #include "narrowmm/internal/blockwise/fit/importance.h"
+#include "narrowmm/internal/blockwise/fit/staging.h"
 #include "narrowmm/internal/runtime/call.h"
 #include "narrowmm/internal/runtime/owned_matrix.h"
 
@@ -76,24 +78,13 @@ absl::StatusOr<BlockWeights> QuantizeToCodec(CodecFinder codec, PackedType type,
   ScaleWithinBlocks(importance, found.layout.block, scaled.view().data());
 
   const Levels levels = LevelsOf(found);
-  const int workers =
-      call.Workers(static_cast<double>(rows * cols) * kCyclesPerWeight);
-  const int64_t staged = superblock * kPanelCols;
-  NARROWMM_ASSIGN_OR_RETURN(auto staging,
-                            OwnedMatrix<float>::Allocate(workers, staged));
-  call.Run(workers, packed.panels.count(), [&](int worker, int64_t panel) {
-    const Range channels = {panel * kPanelCols,
-                            Least((panel + 1) * kPanelCols, rows)};
-    float* const values = staging.view().row(worker);
-    std::fill_n(values, staged, 0);
-    for (int64_t k = 0; k < cols; k += superblock) {
-      weights.Read(channels, {k, k + superblock}, values, 1, kPanelCols);
-      for (int64_t i = 0; i < staged; ++i) values[i] /= scale;
-      kernels->fit(found, levels, values, scaled.view().data() + k,
-                   packed.panels.MutablePanelOf(channels.begin) +
-                       PanelBytes(packed.layout, k));
-    }
-  });
+  const auto fit = [&](Range run, float* values, std::byte* to) {
+    for (int64_t i = 0; i < Size(run) * kPanelCols; ++i) values[i] /= scale;
+    kernels->fit(found, levels, values, scaled.view().data() + run.begin, to);
+  };
+  NARROWMM_RETURN_IF_ERROR(
+      FitEachPanel(call, weights, superblock, kCyclesPerWeight, packed,
+                   [&](Range /*channels*/) { return fit; }));
   return packed;
 }
 

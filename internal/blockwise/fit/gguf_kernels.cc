@@ -29,8 +29,6 @@ NARROWMM_INLINE Fit Better(const Fit& held, const Fit& other) {
           MinOf(other.error, held.error)};
 }
 
-NARROWMM_INLINE F32 Magnitude(F32 v) { return FromBits(MagnitudeBits(v)); }
-
 NARROWMM_INLINE F32 Larger(F32 a, F32 b) {
   return IfLess(Magnitude(a), Magnitude(b), b, a);
 }
@@ -40,9 +38,7 @@ NARROWMM_INLINE F32 Nearest(F32 v, float least, float most) {
 }
 
 NARROWMM_INLINE F32 AsHalf(F32 v) {
-  Float16 halves[kLanes];
-  Store(halves, Clamped(v, Splat(-65504.0f), Splat(65504.0f)));
-  return Load(halves);
+  return RoundedToHalf(Clamped(v, Splat(-65504.0f), Splat(65504.0f)));
 }
 
 // One block, in kLanes channels.

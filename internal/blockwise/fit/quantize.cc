@@ -1,11 +1,13 @@
 #include "narrowmm/internal/blockwise/fit/quantize.h"
 
-#include <algorithm>
+#include <array>
 #include <cmath>
+#include <cstddef>
 #include <cstdint>
 
 #include "narrowmm/base/status.h"
 #include "narrowmm/internal/blockwise/fit/importance.h"
+#include "narrowmm/internal/blockwise/fit/staging.h"
 #include "narrowmm/internal/runtime/owned_matrix.h"
 
 namespace narrowmm::internal {
@@ -60,30 +62,19 @@ absl::StatusOr<BlockWeights> QuantizeWeights(
                                              1, importance.empty() ? 0 : cols));
   ScaleWithinBlocks(importance, format.block, scaled.view().data());
 
-  const int workers =
-      call.Workers(static_cast<double>(rows * cols) * kCyclesPerWeight);
-  const int64_t staged = Least(format.block, cols) * kPanelCols;
-  NARROWMM_ASSIGN_OR_RETURN(auto staging,
-                            OwnedMatrix<float>::Allocate(workers, staged));
-  call.Run(workers, packed.panels.count(), [&](int worker, int64_t panel) {
-    const Range channels = {panel * kPanelCols,
-                            Least((panel + 1) * kPanelCols, rows)};
-    float is_wide[kPanelCols] = {};
+  const auto fitter_for = [&](Range channels) {
+    std::array<float, kPanelCols> is_wide = {};
     for (int64_t n = 0; n < Size(channels); ++n) {
       is_wide[n] = widths.IsWide(channels.begin + n) ? 1 : 0;
     }
-    float* const block = staging.view().row(worker);
-    if (Size(channels) < kPanelCols) std::fill_n(block, staged, 0);
-    for (int64_t k = 0; k < cols; k += format.block) {
-      const int64_t size = Least(format.block, cols - k);
-      weights.Read(channels, {k, k + size}, block, 1, kPanelCols);
-      fit({block, size, is_wide,
-           importance.empty() ? nullptr : scaled.view().data() + k},
-          packed.layout,
-          packed.panels.MutablePanelOf(channels.begin) +
-              PanelBytes(packed.layout, k));
-    }
-  });
+    return [&, is_wide](Range run, const float* values, std::byte* to) {
+      fit({values, Size(run), is_wide.data(),
+           importance.empty() ? nullptr : scaled.view().data() + run.begin},
+          packed.layout, to);
+    };
+  };
+  NARROWMM_RETURN_IF_ERROR(FitEachPanel(call, weights, format.block,
+                                        kCyclesPerWeight, packed, fitter_for));
   return packed;
 }
 
