@@ -1,8 +1,8 @@
 """GCC's precompiled headers, which the checkout's own .bazelrc turns on.
 
 Parsing Abseil, GoogleTest and the intrinsics again for each source would take a
-third of the build. A consumer's build never uses them, so its checks also show
-that each source includes what it needs.
+third of the build. They are off in a consumer's build, so testing/consumer also
+shows that each source includes what it needs.
 """
 
 load("@rules_cc//cc:cc_library.bzl", "cc_library")
@@ -71,7 +71,7 @@ def with_precompiled(header):
       A struct of `copts` and `deps`.
     """
     label = Label(header)
-    path = "$(BINDIR)/%s/%s.h" % (label.package, label.name)
+    path = "/".join([p for p in ["$(BINDIR)", label.workspace_root, label.package, label.name + ".h"] if p])
 
     def if_on(values):
         return select({Label("//bazel:precompile"): values, "//conditions:default": []})
