@@ -65,6 +65,29 @@ TEST_P(F32Test, AnOutputIsOneChainOfFusedMultiplyAddsOfTheExactWeights) {
   }
 }
 
+// Among these are sums that a double would round to a tie between two floats,
+// both normal and subnormal, and sums that overflow or cancel.
+TEST_P(F32Test, AMultiplyAddRoundsOnce) {
+  std::vector<float> values;
+  for (const float value : {0x1.001p0f, 0x1.003p0f, 0x1.8p0f, 0x1.000002p0f,
+                            0x1p-80f, 0x1.000002p-75f, 0x1.FFFFFCp-76f,
+                            0x1.000004p-127f, 0x1p-149f, 0x1.FFFFFEp127f}) {
+    values.insert(values.end(), {value, -value});
+  }
+  const int64_t count = values.size();
+  const Floats x = Floats::Of(count * count, 2, [&](int64_t m, int64_t k) {
+    return values[k == 0 ? m / count : m % count];
+  });
+  const Floats w = Floats::Of(
+      count, 2, [&](int64_t n, int64_t k) { return k == 0 ? 1 : values[n]; });
+  Floats y(x.rows(), count);
+  ASSERT_OK(MatMul(x, Must(F32Weights::Pack(w)), y, {}, &context_));
+  EXPECT_TRUE(
+      SameBits(y, Floats::Of(x.rows(), count, [&](int64_t m, int64_t n) {
+                 return std::fma(x(m, 1), w(n, 1), x(m, 0)) + 0.0f;
+               })));
+}
+
 NARROWMM_ISA_SUITE(Bf16Test);
 
 TEST_P(Bf16Test, EveryFiniteValueIsKeptInEitherOrder) {

@@ -183,16 +183,33 @@ NARROWMM_INLINE bool HoldsLowest(I32 v) {
 #if HWY_NATIVE_FMA
 NARROWMM_INLINE F32 Fma(F32 a, F32 b, F32 c) { return hn::MulAdd(a, b, c); }
 #else
-// Highway's fallback rounds twice.
+// a * b + c for floats that are held as doubles, where the product is exact. An
+// inexact sum goes to its odd neighbour, so that it rounds to f32 as the exact
+// sum would (Boldo and Melquiond, 2008).
+NARROWMM_INLINE __m128d MulAddRoundedToOdd(__m128d a, __m128d b, __m128d c) {
+  const __m128d product = a * b;
+  const __m128d sum = product + c;
+  const __m128d taken_of_c = sum - product;
+  const __m128d error = (product - (sum - taken_of_c)) + (c - taken_of_c);
+  // Negative if the sum was rounded away from zero, and NaN if it is not
+  // finite.
+  const __m128d side = error * sum;
+  const auto too_large = side < 0;
+  const auto bits = reinterpret_cast<decltype(side < 0)>(sum);
+  return reinterpret_cast<__m128d>((bits + too_large) |
+                                   ((too_large | (side > 0)) & 1));
+}
+
+// For SSE2, where Highway's MulAdd rounds twice.
 [[maybe_unused, gnu::noinline]] inline F32 Fma(F32 a, F32 b, F32 c) {
-  float lanes[3][kLanes];
-  Store(lanes[0], a);
-  Store(lanes[1], b);
-  Store(lanes[2], c);
-  for (int i = 0; i < kLanes; ++i) {
-    lanes[0][i] = std::fma(lanes[0][i], lanes[1][i], lanes[2][i]);
-  }
-  return Load(lanes[0]);
+  const auto of_lower = [&](__m128 x, __m128 y, __m128 z) NARROWMM_LAMBDA {
+    return _mm_cvtpd_ps(
+        MulAddRoundedToOdd(_mm_cvtps_pd(x), _mm_cvtps_pd(y), _mm_cvtps_pd(z)));
+  };
+  return F32{_mm_movelh_ps(
+      of_lower(a.raw, b.raw, c.raw),
+      of_lower(_mm_movehl_ps(a.raw, a.raw), _mm_movehl_ps(b.raw, b.raw),
+               _mm_movehl_ps(c.raw, c.raw)))};
 }
 #endif
 
