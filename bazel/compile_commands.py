@@ -46,6 +46,8 @@ def precompile(
     command = next(c for c in commands if Path(after("-o", c)).parent == objects)
     output = str(objects / "clang.pch")
     flags = ["-fpch-instantiate-templates", "-MF", "/dev/null", "-o", output]
+    # Clang's tools take the system's headers from beside the compiler in the command.
+    flags += ["--no-default-config", "-ccc-install-dir", str(Path(command[0]).parent)]
     subprocess.run([clang, *command[1:], *flags], cwd=directory, check=True)
     return output
 

@@ -161,8 +161,10 @@ absl::StatusOr<const FormatRow*> FindFormat(const WeightFormat& format) {
       return Invalid("there is no form ", static_cast<int>(format.form));
     }
     if (row.Has(FormatRow::kBlockChoice)) {
-      if (format.form != Int4Form::kZeroPoint || row.Has(FormatRow::kZeroPoint))
+      if (format.form != Int4Form::kZeroPoint ||
+          row.Has(FormatRow::kZeroPoint)) {
         return &row;
+      }
       return Invalid(row.name, " in blocks has no form with a zero point");
     }
     if (format.block != 0 && !whole_rows) {
