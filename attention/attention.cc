@@ -206,7 +206,7 @@ class Attention {
                 const HeadRow* queries, HeadTotal* totals,
                 HeadRow* partials) const {
     const Range rows = {0, rows_};
-    const auto parts_of = [&](int64_t head, int64_t index) {
+    const auto partials_of = [&](int64_t head, int64_t index) {
       return partials + (head * Size(splits) + index) * rows_;
     };
     // A task has a run of splits, so that each can prefetch the next.
@@ -223,7 +223,7 @@ class Attention {
                  ForEachTile(rows, [&](int64_t offset, Range tile) {
                    AttendTile(head, split, offset == 0 ? next : nullptr, tile,
                               queries + head * rows_ + offset,
-                              parts_of(head, i) + offset);
+                              partials_of(head, i) + offset);
                  });
                }
              });
@@ -235,7 +235,8 @@ class Attention {
                const int64_t row = task % rows_;
                HeadTotal* const total = totals + task;
                for (int64_t i = 0; i < Size(splits); ++i) {
-                 kernels_.join(parts_of(head, i) + row, 1, layout_.size, total);
+                 kernels_.join(partials_of(head, i) + row, 1, layout_.size,
+                               total);
                }
                if (is_last) Finish(head, {row, row + 1}, total);
              });

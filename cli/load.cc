@@ -37,14 +37,20 @@ std::optional<MatrixView<const T>> ViewAs(const char* type,
                              tensor.rows(), tensor.cols());
 }
 
+// An error names the tensor, unless it has no name, as in an npy file.
+absl::StatusOr<DenseWeights> Naming(const Tensor& tensor,
+                                    absl::StatusOr<DenseWeights> weights) {
+  if (tensor.name.empty()) return weights;
+  return internal::InTensor(tensor.name, std::move(weights));
+}
+
 absl::StatusOr<DenseWeights> PackTensor(const Tensor& tensor,
                                         const WeightFormat& format,
                                         const PackOptions& options,
                                         Context& context) {
   const auto pack = [&](auto values) {
-    auto packed = DenseWeights::Pack(values, format, options, &context);
-    return tensor.name.empty() ? packed
-                               : internal::InTensor(tensor.name, packed);
+    return Naming(tensor,
+                  DenseWeights::Pack(values, format, options, &context));
   };
   if (const auto values = ViewAs<float>("F32", tensor)) return pack(*values);
   if (const auto values = ViewAs<Float16>("F16", tensor)) return pack(*values);
@@ -126,9 +132,8 @@ absl::StatusOr<DenseWeights> Layer::As(const WeightFormat& format,
       return StoredWeights(tensor, options, context);
     }
     if (!IsQuantized(tensor)) {
-      auto weights = internal::ImportTransposed(tensor, options, &context);
-      return tensor.name.empty() ? weights
-                                 : internal::InTensor(tensor.name, weights);
+      return Naming(tensor,
+                    internal::ImportTransposed(tensor, options, &context));
     }
     return Invalid("tensor ", Quoted(tensor.name),
                    " is quantized along its rows, so --transposed must "

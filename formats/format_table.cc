@@ -141,6 +141,27 @@ constexpr FormatRow kTable[] = {
     Blocks<Nvfp4Codec>("NVFP4", 4),
 };
 
+absl::Status CheckBlockAndForm(const FormatRow& row,
+                               const WeightFormat& format) {
+  if (format.form < Int4Form::kSymmetric || format.form > Int4Form::kOffset) {
+    return Invalid("there is no form ", static_cast<int>(format.form));
+  }
+  if (row.Has(FormatRow::kBlockChoice)) {
+    if (format.form == Int4Form::kZeroPoint &&
+        !row.Has(FormatRow::kZeroPoint)) {
+      return Invalid(row.name, " in blocks has no form with a zero point");
+    }
+    return absl::OkStatus();
+  }
+  const bool whole_rows = row.Has(FormatRow::kWholeRows);
+  if (format.block != 0 && !whole_rows) {
+    return Invalid(row.name, " has no choice of block");
+  }
+  if (format.form == Int4Form::kSymmetric) return absl::OkStatus();
+  return Invalid(row.name, whole_rows ? " with whole rows" : "",
+                 " has no choice of form");
+}
+
 }  // namespace
 
 const char* FormatNameAt(size_t index) {
@@ -152,27 +173,11 @@ const char* FormatNameAt(size_t index) {
 
 absl::StatusOr<const FormatRow*> FindFormat(const WeightFormat& format) {
   for (const FormatRow& row : kTable) {
-    const bool whole_rows = row.Has(FormatRow::kWholeRows);
-    if (!absl::EqualsIgnoreCase(format.name, row.name) ||
-        (whole_rows && format.block != kWholeRow)) {
-      continue;
+    if (absl::EqualsIgnoreCase(format.name, row.name) &&
+        (!row.Has(FormatRow::kWholeRows) || format.block == kWholeRow)) {
+      NARROWMM_RETURN_IF_ERROR(CheckBlockAndForm(row, format));
+      return &row;
     }
-    if (format.form < Int4Form::kSymmetric || format.form > Int4Form::kOffset) {
-      return Invalid("there is no form ", static_cast<int>(format.form));
-    }
-    if (row.Has(FormatRow::kBlockChoice)) {
-      if (format.form != Int4Form::kZeroPoint ||
-          row.Has(FormatRow::kZeroPoint)) {
-        return &row;
-      }
-      return Invalid(row.name, " in blocks has no form with a zero point");
-    }
-    if (format.block != 0 && !whole_rows) {
-      return Invalid(row.name, " has no choice of block");
-    }
-    if (format.form == Int4Form::kSymmetric) return &row;
-    return Invalid(row.name, whole_rows ? " with whole rows" : "",
-                   " has no choice of form");
   }
   return Invalid("there is no format ", Quoted(format.name),
                  "; the formats are ",
