@@ -1,59 +1,90 @@
 load("//bazel:defs.bzl", "narrowmm_benchmark", "narrowmm_kernels", "narrowmm_library", "narrowmm_test")
 
+package(default_visibility = [":__subpackages__"])
+
+# The public label lists them too, for consumers that check their includes.
+_TYPES = [
+    "host_cache.h",
+    "kv_cache.h",
+    "kv_type.h",
+    "options.h",
+]
+
 narrowmm_library(
     name = "attention",
     srcs = [
         "attention.cc",
         "kv_cache.cc",
     ],
-    hdrs = [
-        "attention.h",
-        "kv_cache.h",
-    ],
+    hdrs = _TYPES + ["attention.h"],
     implementation_deps = [
-        ":kernel",
-        ":kernels",
-        ":plan",
+        ":arguments",
+        ":kv_layout",
+        ":store_kernel",
+        ":store_kernels",
+        "//attention/buckets",
+        "//attention/splits",
         "//internal/runtime",
-        "//internal/runtime:in_place",
     ],
     visibility = ["//visibility:public"],
     deps = ["//base"],
 )
 
 narrowmm_library(
-    name = "plan",
-    srcs = ["plan.cc"],
-    hdrs = ["plan.h"],
+    name = "arguments",
+    srcs = [
+        "arguments.cc",
+        "cache_checks.cc",
+    ],
+    hdrs = _TYPES + [
+        "arguments.h",
+        "cache_checks.h",
+        "visibility.h",
+    ],
     deps = [
-        ":kernel",
+        ":formats",
+        "//base",
         "//internal/runtime",
+        "//internal/runtime:in_place",
     ],
 )
 
 narrowmm_library(
-    name = "kernel",
-    hdrs = ["kernel.h"],
-    deps = ["//base"],
-)
-
-narrowmm_library(
-    name = "tile",
-    hdrs = ["tile-inl.h"],
+    name = "kv_layout",
+    hdrs = ["kv_layout.h"],
     deps = [
-        ":kernel",
-        "//internal/simd",
+        ":arguments",
+        "//attention/splits:kernel",
     ],
+)
+
+narrowmm_library(
+    name = "formats",
+    hdrs = [
+        "formats.h",
+        "kv_type.h",
+    ],
+)
+
+narrowmm_library(
+    name = "scores",
+    hdrs = ["scores-inl.h"],
+    deps = [
+        ":formats",
+        "//internal/math",
+    ],
+)
+
+narrowmm_library(
+    name = "store_kernel",
+    hdrs = ["store_kernel.h"],
+    deps = [":formats"],
 )
 
 narrowmm_kernels(
-    name = "kernels",
-    table = "AttentionKernels",
-    deps = [
-        ":kernel",
-        ":tile",
-        "//internal/math",
-    ],
+    name = "store_kernels",
+    table = "KvStoreKernels",
+    deps = [":store_kernel"],
 )
 
 narrowmm_test(
@@ -71,6 +102,11 @@ narrowmm_test(
         ":attention",
         "//testing",
     ],
+)
+
+narrowmm_test(
+    name = "host_cache_test",
+    deps = ["//testing:host_problem"],
 )
 
 narrowmm_benchmark(

@@ -11,6 +11,7 @@
 
 #include "narrowmm/testing/allocations.h"
 #include "narrowmm/testing/executors.h"
+#include "narrowmm/testing/host_threads.h"
 #include "narrowmm/testing/isa_test.h"
 #include "narrowmm/testing/matchers.h"
 #include "narrowmm/testing/oracle.h"
@@ -82,6 +83,15 @@ struct Problem {
             key < options.lengths[token % options.lengths.size()]);
   }
 
+  double Bias(int64_t token, int64_t head, int64_t key) const {
+    if (!options.mask) return 0;
+    const double bias = std::get<0>(options.mask->biases)(
+        head % options.mask->heads * queries.rows() + token, key);
+    return bias == -INFINITY || options.slopes.empty()
+               ? bias
+               : bias * options.slopes[head];
+  }
+
   std::vector<double> Exact(int64_t token, int64_t head) const {
     const int64_t size = shape.head_size;
     const int64_t first = head / (query_heads() / shape.heads) * size;
@@ -97,7 +107,7 @@ struct Problem {
       if (options.soft_cap) {
         score = *options.soft_cap * std::tanh(score / *options.soft_cap);
       }
-      const double weight = std::exp(score);
+      const double weight = std::exp(score + Bias(token, head, key));
       total += weight;
       for (int64_t i = 0; i < size; ++i) {
         sums[i] += weight * values(key, first + i);
@@ -154,6 +164,17 @@ TEST_P(AttentionTest, RandomProblemsMatchTheOracleAndTheBaseline) {
     const Floats sinks =
         random.Gaussians(1, sometimes() ? problem.query_heads() : 0);
     options.sinks = sinks.span();
+    const int64_t mask_heads = random.OneOf<int64_t>({1, problem.query_heads()});
+    const int64_t step = random.Int(2, 300);
+    const Floats mask = Floats::Of(
+        mask_heads * tokens, shape.capacity, [&](int64_t r, int64_t key) {
+          return (r + key) / step % 2 == 0 ? -INFINITY : random.Gaussian();
+        });
+    const Floats slopes = random.Gaussians(1, problem.query_heads());
+    if (sometimes()) {
+      options.mask = {MatrixView<const float>(mask).Rows(0, tokens), mask_heads};
+      if (sometimes()) options.slopes = slopes.span();
+    }
 
     const Floats out = problem.Solve(&context_);
     problem.ExpectRight(out, 2e-6);
@@ -162,7 +183,7 @@ TEST_P(AttentionTest, RandomProblemsMatchTheOracleAndTheBaseline) {
 }
 
 TEST_P(AttentionTest, EachHeadSizeWorks) {
-  for (int64_t size = 1; size <= kMaxHeadSize; ++size) {
+  for (int64_t size = 1; size <= kMaxHeadSize; size += size < 258 ? 1 : 53) {
     SCOPED_TRACE(size);
     Random random(size);
     const Problem problem(random, 1 + size % 13, 1, {1, size, 35});
@@ -265,6 +286,43 @@ TEST_P(AttentionTest, ANanReachesOnlyTheQueriesThatSeeIt) {
       }
     }
     EXPECT_TRUE(SameBits(problem.Solve(&context_), expected));
+  }
+}
+
+TEST_P(AttentionTest, ANanInAHoleOfTheMaskReachesNoQuery) {
+  Random random(1);
+  Problem problem(random, 14, 1, {1, 20, 300});
+  const Floats mask = Floats::Of(14, 300, [](int64_t, int64_t key) {
+    return key % 100 == 20 ? -INFINITY : 0;
+  });
+  problem.options.mask = {MatrixView<const float>(mask)};
+  const Floats expected = problem.Solve(&context_);
+  for (const int64_t key : {20, 120, 220}) {
+    std::fill_n(problem.keys.view().row(key), 20, NAN);
+    std::fill_n(problem.values.view().row(key), 20, NAN);
+  }
+  EXPECT_TRUE(SameBits(problem.Solve(&context_), expected));
+}
+
+TEST_P(AttentionTest, RunsOnAHostsThreads) {
+  for (const auto& [tokens, type] : {std::pair(1, KvType::kF16),
+                                     {9, KvType::kF16},
+                                     {2, KvType::kQ8}}) {
+    Random random(1);
+    const Problem problem(random, tokens, 3, {1, 32, 20000, type});
+    const Floats expected = problem.Solve(&context_);
+    KvCache cache = Must(KvCache::Allocate(problem.shape));
+    ASSERT_OK(cache.Append(problem.keys, problem.values));
+    for (const int threads : {2, 5}) {
+      Floats out = Floats::Copy(problem.queries);
+      test::RunAsHost(
+          GetParam(), threads, FakeExecutor::Order::kThreads,
+          [&](const Context* context) {
+            return AttentionScratchBytes(30, 3, problem.shape, context);
+          },
+          [&](Context* context) { return Attend(out, cache, out, {}, context); });
+      EXPECT_TRUE(SameBits(out, expected)) << threads;
+    }
   }
 }
 
@@ -407,13 +465,18 @@ TEST(AttentionArgumentsTest, BadOnesAreNamedAndLeaveTheOutput) {
   EXPECT_THAT(with(&AttentionOptions::soft_cap, 0.0f), FailsWith("soft cap"));
   EXPECT_THAT(with(&AttentionOptions::sinks, x.span()),
               FailsWith("8 values for 2 heads"));
+  EXPECT_THAT(with(&AttentionOptions::order, KeyOrder::kByContent),
+              FailsWith("cannot be ordered by content"));
   EXPECT_THAT(out.values(), Each(7));
 
   EXPECT_THAT(cache.Append(x, x.view().Rows(0, 1)), FailsWith("values is 1x8"));
   EXPECT_THAT(cache.Truncate(4), FailsWith("from 0 to 3"));
   EXPECT_THAT(cache.Reserve(INT64_MAX), FailsWith("capacity"));
   EXPECT_EQ(cache.length(), 3);
-  EXPECT_THAT(KvCache::Allocate({1, 257, 1}), FailsWith("head size"));
+  EXPECT_THAT(KvCache::Allocate({1, 577, 1}), FailsWith("head size"));
+  EXPECT_THAT(KvCache::Allocate({1, 64, 1, KvType::kQ8, 40}),
+              FailsWith("value size of 40 is no whole number of blocks"));
+  EXPECT_THAT(KvCache::Allocate({1, 64, 1, KvType::kQ4}), FailsWith("Q4_0"));
   const auto memory = test::MapGuarded(1 << 16, test::Edge::kEnd);
   EXPECT_THAT(KvCache::View({1, 4, 9}, {memory.get(), 100}),
               FailsWith("needs 32768"));

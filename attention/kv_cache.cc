@@ -6,7 +6,10 @@
 #include <cstring>
 #include <utility>
 
-#include "narrowmm/attention/kernel.h"
+#include "narrowmm/attention/cache_checks.h"
+#include "narrowmm/attention/kv_layout.h"
+#include "narrowmm/attention/splits/kernel.h"
+#include "narrowmm/attention/store_kernel.h"
 #include "narrowmm/base/status.h"
 #include "narrowmm/internal/runtime/call.h"
 #include "narrowmm/internal/runtime/validate.h"
@@ -17,36 +20,50 @@ namespace {
 using internal::AttentionKernels;
 using internal::CacheLayout;
 using internal::CeilDiv;
+using internal::CheckCacheRange;
 using internal::Intersection;
+using internal::IsInSplits;
 using internal::kLineHalves;
 using internal::kSplitKeys;
+using internal::KvStoreKernels;
 using internal::Range;
 
-static_assert(kMaxHeadSize <= kSplitKeys, "a HeadRow holds either");
-
 size_t BytesOf(const KvShape& shape, int64_t tokens) {
+  if (!IsInSplits(shape)) {
+    return tokens * internal::RowsOf(shape, nullptr, 0).keys.row_stride;
+  }
   return CeilDiv(tokens, kSplitKeys) *
          CacheLayout(shape.heads, shape.head_size).split_stride *
          sizeof(Float16);
 }
 
-absl::Status CheckRange(const char* name, int64_t value, int64_t min,
-                        int64_t max) {
-  if (value >= min && value <= max) return absl::OkStatus();
-  return Invalid("the cache's ", name, " cannot be ", value, ": it is from ",
-                 min, " to ", max);
-}
-
-absl::Status CheckFits(const char* name, MatrixView<const float> values,
-                       const AttentionKernels& kernels) {
+absl::Status CheckFits(const char* name, KvType type,
+                       MatrixView<const float> values,
+                       const KvStoreKernels& kernels) {
   for (int64_t r = 0; r < values.rows(); ++r) {
-    if (!kernels.overflows(values.row(r), values.cols())) continue;
+    if (!kernels.overflows(type, values.row(r), values.cols())) continue;
     int64_t c = 0;
-    while (!kernels.overflows(&values(r, c), 1)) ++c;
+    while (!kernels.overflows(type, &values(r, c), 1)) ++c;
     return Invalid("the ", name, " at row ", r, ", column ", c, " is ",
-                   values(r, c), ", too large for the cache's fp16");
+                   values(r, c), ", too large for the cache's ",
+                   type == KvType::kF16    ? "fp16"
+                   : type == KvType::kBf16 ? "bf16"
+                                           : "Q8_0");
   }
   return absl::OkStatus();
+}
+
+void StoreRows(internal::Call& call, const KvStoreKernels& kernels, KvType type,
+               MatrixView<const float> keys, MatrixView<const float> values,
+               std::byte* to) {
+  const int64_t key_bytes = internal::HeadBytes(type, keys.cols());
+  const int64_t stride = key_bytes + internal::HeadBytes(type, values.cols());
+  call.Run(call.Workers(static_cast<double>(keys.rows() * stride)), keys.rows(),
+           [&](int /*worker*/, int64_t r) {
+             std::byte* const row = to + r * stride;
+             kernels.store(type, keys.row(r), keys.cols(), row);
+             kernels.store(type, values.row(r), values.cols(), row + key_bytes);
+           });
 }
 
 Float16* SplitAt(std::byte* cache, const CacheLayout& layout, int64_t split,
@@ -93,12 +110,18 @@ void Erase(std::byte* cache, const CacheLayout& layout, int64_t split,
 }  // namespace
 
 absl::StatusOr<size_t> KvCache::BytesFor(const KvShape& shape) {
-  NARROWMM_RETURN_IF_ERROR(CheckRange("head count", shape.heads, 1, 1 << 16));
   NARROWMM_RETURN_IF_ERROR(
-      CheckRange("head size", shape.head_size, 1, kMaxHeadSize));
+      CheckCacheRange("head count", shape.heads, 1, internal::kMostCacheHeads));
   NARROWMM_RETURN_IF_ERROR(
-      CheckRange("capacity", shape.capacity, 0, int64_t{1} << 31));
-  return BytesOf(shape, shape.capacity);
+      internal::CheckHead("head size", shape.type, shape.head_size));
+  NARROWMM_RETURN_IF_ERROR(internal::CheckHead("value size", shape.type,
+                                               internal::ValueSize(shape)));
+  NARROWMM_RETURN_IF_ERROR(
+      CheckCacheRange("capacity", shape.capacity, 0, internal::kMostCacheRows));
+  if (shape.type == KvType::kQ4) return Invalid("a KvCache cannot store Q4_0");
+  // So that one cache may follow another in the caller's memory.
+  return internal::RoundUp(static_cast<int64_t>(BytesOf(shape, shape.capacity)),
+                           internal::kCacheLine);
 }
 
 absl::StatusOr<KvCache> KvCache::Allocate(const KvShape& shape) {
@@ -114,7 +137,7 @@ absl::StatusOr<KvCache> KvCache::View(const KvShape& shape,
                                       absl::Span<std::byte> memory,
                                       int64_t length) {
   NARROWMM_ASSIGN_OR_RETURN(const size_t bytes, BytesFor(shape));
-  NARROWMM_RETURN_IF_ERROR(CheckRange("length", length, 0, shape.capacity));
+  NARROWMM_RETURN_IF_ERROR(CheckCacheRange("length", length, 0, shape.capacity));
   NARROWMM_RETURN_IF_ERROR(internal::CheckMatrix({"the memory", memory}));
   if (memory.size() < bytes) {
     return Invalid("the memory has ", memory.size(),
@@ -127,6 +150,7 @@ absl::StatusOr<KvCache> KvCache::View(const KvShape& shape,
   cache.shape_ = shape;
   cache.length_ = length;
   cache.data_ = memory.data();
+  if (!IsInSplits(shape)) return cache;
   // The bytes that 0.2.0 gave have anything in their gaps.
   const CacheLayout layout(shape.heads, shape.head_size);
   const Range padding = {layout.size, layout.padded_size};
@@ -154,12 +178,10 @@ absl::Status KvCache::Append(MatrixView<const float> keys,
                              MatrixView<const float> values, Context* context) {
   internal::Call call(context);
   NARROWMM_RETURN_IF_ERROR(BytesFor(shape_).status());
-  const int64_t size = shape_.head_size;
-  const int64_t cols = shape_.heads * size;
   NARROWMM_RETURN_IF_ERROR(
-      internal::CheckShape({"keys", keys}, keys.rows(), cols));
+      internal::CheckShape({"keys", keys}, keys.rows(), shape_.heads * shape_.head_size));
   NARROWMM_RETURN_IF_ERROR(
-      internal::CheckShape({"values", values}, keys.rows(), cols));
+      internal::CheckShape({"values", values}, keys.rows(), shape_.heads * internal::ValueSize(shape_)));
   const Range tokens = {length_, length_ + keys.rows()};
   if (tokens.end > shape_.capacity) {
     return Invalid("the cache has ", length_, " tokens of ", shape_.capacity,
@@ -168,16 +190,32 @@ absl::Status KvCache::Append(MatrixView<const float> keys,
   NARROWMM_RETURN_IF_ERROR(internal::CheckDisjoint(
       {"the cache", absl::MakeSpan(data_, BytesOf(shape_, tokens.end))},
       {{"keys", keys}, {"values", values}}));
+  NARROWMM_ASSIGN_OR_RETURN(const KvStoreKernels* kernels,
+                            call.Choose<KvStoreKernels>());
+  if (keys.empty()) return absl::OkStatus();
+  NARROWMM_RETURN_IF_ERROR(CheckFits("key", shape_.type, keys, *kernels));
+  NARROWMM_RETURN_IF_ERROR(CheckFits("value", shape_.type, values, *kernels));
+  if (IsInSplits(shape_)) {
+    NARROWMM_RETURN_IF_ERROR(AppendToSplits(call, keys, values));
+  } else {
+    StoreRows(call, *kernels, shape_.type, keys, values,
+              data_ + BytesOf(shape_, length_));
+  }
+  length_ = tokens.end;
+  return absl::OkStatus();
+}
+
+absl::Status KvCache::AppendToSplits(internal::Call& call,
+                                     MatrixView<const float> keys,
+                                     MatrixView<const float> values) {
   NARROWMM_ASSIGN_OR_RETURN(const AttentionKernels* kernels,
                             call.Choose<AttentionKernels>());
-  if (keys.empty()) return absl::OkStatus();
-  NARROWMM_RETURN_IF_ERROR(CheckFits("key", keys, *kernels));
-  NARROWMM_RETURN_IF_ERROR(CheckFits("value", values, *kernels));
-
+  const Range tokens = {length_, length_ + keys.rows()};
+  const int64_t size = shape_.head_size;
   const CacheLayout layout(shape_.heads, size);
   const int64_t first_split = tokens.begin / kSplitKeys;
   const int64_t splits = CeilDiv(tokens.end, kSplitKeys) - first_split;
-  call.Run(call.Workers(static_cast<double>(keys.rows() * cols)),
+  call.Run(call.Workers(static_cast<double>(keys.rows() * keys.cols())),
            splits * layout.heads, [&](int /*worker*/, int64_t task) {
              const int64_t split = first_split + task / layout.heads;
              const int64_t head = task % layout.heads;
@@ -194,32 +232,32 @@ absl::Status KvCache::Append(MatrixView<const float> keys,
                              &values(row, head * size), values.stride(),
                              Size(own), own.begin % kSplitKeys, to);
            });
-  length_ = tokens.end;
   clean_splits_ = std::max(clean_splits_, first_split + splits);
   return absl::OkStatus();
 }
 
 absl::Status KvCache::Truncate(int64_t length) {
   NARROWMM_RETURN_IF_ERROR(BytesFor(shape_).status());
-  NARROWMM_RETURN_IF_ERROR(CheckRange("new length", length, 0, length_));
-  if (length == length_) return absl::OkStatus();
+  NARROWMM_RETURN_IF_ERROR(CheckCacheRange("new length", length, 0, length_));
+  const int64_t held = std::exchange(length_, length);
+  if (length == held || !IsInSplits(shape_)) return absl::OkStatus();
   // Later splits are erased when a token enters them again.
   const int64_t split = length / kSplitKeys;
   const CacheLayout layout(shape_.heads, shape_.head_size);
   // Whole lines take less time, and past the tokens they are zeros already.
   const int64_t end =
-      internal::RoundUp(length_, kLineHalves) - split * kSplitKeys;
+      internal::RoundUp(held, kLineHalves) - split * kSplitKeys;
   Erase(data_, layout, split, {length % kSplitKeys, std::min(end, kSplitKeys)},
         {0, layout.padded_size});
   clean_splits_ = split + 1;
-  length_ = length;
   return absl::OkStatus();
 }
 
 absl::Status KvCache::Reserve(int64_t capacity) {
   if (capacity <= shape_.capacity) return BytesFor(shape_).status();
-  NARROWMM_ASSIGN_OR_RETURN(
-      KvCache larger, Allocate({shape_.heads, shape_.head_size, capacity}));
+  KvShape shape = shape_;
+  shape.capacity = capacity;
+  NARROWMM_ASSIGN_OR_RETURN(KvCache larger, Allocate(shape));
   std::copy_n(data_, bytes().size(), larger.data_);
   larger.length_ = length_;
   larger.clean_splits_ = CeilDiv(length_, kSplitKeys);

@@ -5,7 +5,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <fstream>
+#include <limits>
 #include <memory>
+#include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -122,6 +125,104 @@ TEST_P(KvCacheTest, AValueThatFp16CannotHoldIsNamedAndChangesNothing) {
   }
   EXPECT_EQ(cache.length(), 3);
   EXPECT_TRUE(HalvesOf(cache) == before);
+}
+
+// A token's row of a cache that is not in splits, as docs/formats.md has it.
+void Document(KvType type, absl::Span<const float> values, std::string& row) {
+  const auto add = [&](auto value) {
+    row.append(reinterpret_cast<const char*>(&value), sizeof(value));
+  };
+  double scale = 0;
+  for (size_t i = 0; i < values.size(); ++i) {
+    const float x = values[i];
+    if (type == KvType::kF32) add(x);
+    if (type == KvType::kF16) add(test::NearestFloat16(x));
+    if (type == KvType::kBf16) {
+      const int exponent = std::ilogb(x) - 7;
+      add(std::ldexp(std::nearbyint(std::ldexp(x, -exponent)), exponent));
+      row.erase(row.size() - 4, 2);
+    }
+    if (type != KvType::kQ8) continue;
+    if (i % 32 == 0) {
+      float largest = 0;
+      for (const float v : values.subspan(i, 32)) {
+        largest = std::max(largest, std::fabs(v));
+      }
+      add(test::NearestFloat16(largest / 127));
+      scale = test::ValueOf(test::NearestFloat16(largest / 127));
+    }
+    add(static_cast<int8_t>(std::nearbyint(x / static_cast<float>(scale))));
+  }
+}
+
+TEST_P(KvCacheTest, OtherTypesAndSizesHaveARowForEachToken) {
+  for (const KvShape& shape : {KvShape{2, 576, 30, KvType::kF16, 512},
+                               {2, 40, 30, KvType::kF16, 7},
+                               {3, 21, 30, KvType::kBf16, 21},
+                               {1, 5, 30, KvType::kF32, 3},
+                               {2, 64, 30, KvType::kQ8, 32}}) {
+    SCOPED_TRACE(shape.head_size);
+    test::Random random(1);
+    const Floats keys = random.Gaussians(50, shape.heads * shape.head_size);
+    const Floats values = random.Gaussians(50, shape.heads * shape.value_size);
+    // Halfway between two of bf16.
+    keys(0, 0) = 0x1.01p0f;
+    keys(0, 1) = 0x1.03p0f;
+    const size_t bytes = Must(KvCache::BytesFor(shape));
+    const auto memory = UsedMemory(bytes);
+    KvCache cache = Must(KvCache::View(shape, {memory.get(), bytes}));
+    const auto append = [&](int64_t first, int64_t count) {
+      return cache.Append(keys.view().Rows(first, count),
+                          values.view().Rows(first, count), &context_);
+    };
+    ASSERT_OK(append(0, 20));
+    ASSERT_OK(append(0, 10));
+    ASSERT_OK(cache.Truncate(20));
+    ASSERT_OK(cache.Reserve(60));
+    ASSERT_OK(append(20, 30));
+    std::string rows;
+    for (int64_t token = 0; token < 50; ++token) {
+      Document(shape.type, keys.span(token), rows);
+      Document(shape.type, values.span(token), rows);
+    }
+    ASSERT_TRUE(std::string(reinterpret_cast<const char*>(cache.bytes().data()),
+                            cache.bytes().size()) == rows);
+
+    // It attends as a host's cache of those rows does.
+    std::string of_keys;
+    Document(shape.type, keys.span(), of_keys);
+    const auto stride = static_cast<int64_t>(rows.size() / 50);
+    const HostCache host = {
+        {rows.data(), shape.type, shape.head_size, stride},
+        {&rows[of_keys.size()], shape.type, shape.value_size, stride},
+        shape.heads,
+        50};
+    Floats out(4, values.cols());
+    Floats expected(4, values.cols());
+    const MatrixView<const float> queries = keys.view().Rows(0, 4);
+    ASSERT_OK(Attend(queries, cache, out, {}, &context_));
+    ASSERT_OK(Attend(queries, host, {{4, 50}}, expected));
+    EXPECT_TRUE(test::SameBits(out, expected));
+  }
+}
+
+TEST_P(KvCacheTest, OtherTypesRefuseWhatTheyCannotHoldAndKeepANan) {
+  for (const auto& [type, least] :
+       {std::pair(KvType::kBf16, 0x1.ffp127f), {KvType::kQ8, 127 * 65520.0f}}) {
+    KvCache cache = Must(KvCache::Allocate({1, 64, 9, type}));
+    const Floats zeros = Floats::Filled(1, 64, 0);
+    const Floats token = Floats::Copy(zeros);
+    token(0, 3) = least;
+    EXPECT_THAT(cache.Append(zeros, token, &context_),
+                FailsWith("the value at row 0, column 3"));
+    token(0, 3) = std::nextafter(least, 0.0f);
+    token(0, 40) = std::numeric_limits<float>::signaling_NaN();
+    ASSERT_OK(cache.Append(zeros, token, &context_));
+    Floats out(1, 64);
+    ASSERT_OK(Attend(zeros, cache, out, {}, &context_));
+    EXPECT_NEAR(out(0, 3) / least, 1, 0.01);
+    EXPECT_TRUE(std::isnan(out(0, 40)));
+  }
 }
 
 }  // namespace

@@ -33,7 +33,7 @@ class InUse {
 
 }  // namespace internal
 
-// One thread's part in a product, for hosts that call a kernel from each of
+// One thread's part in a call, for hosts that call a kernel from each of
 // their own threads.
 //
 // Every thread makes the same call, with a context of its own, once for each
@@ -43,7 +43,8 @@ class InUse {
 // fault, it fails on all of them.
 //
 // The contexts must be lent one and the same scratch. ScratchBytes gives its
-// size when it is asked with any of them. Their executors are not used.
+// size when it is asked with any of them, as does AttentionScratchBytes.
+// Rowwise functions need none. The contexts' executors are not used.
 struct ThreadShare {
   static constexpr int kPhases = 2;
 
@@ -80,8 +81,8 @@ class Context {
     lent_scratch_ = scratch;
   }
 
-  // Makes each MatMul and MatMulExperts do only that share of its work. Other
-  // functions refuse such a context. std::nullopt ends that.
+  // Makes each MatMul, MatMulExperts, Attend and rowwise function do only that
+  // share of its work. Others refuse such a context. std::nullopt ends that.
   void set_share(std::optional<ThreadShare> share) { share_ = share; }
   const std::optional<ThreadShare>& share() const { return share_; }
 

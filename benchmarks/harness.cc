@@ -53,9 +53,13 @@ void Measure(benchmark::State& state, const Job& job) {
   std::vector<double> shares;
   std::vector<double> speedups;
   while (state.KeepRunning()) {
-    const double limit = meter.Measure();
+    double least_seconds = work / meter.Measure();
+    if (job.also_limit.has_value()) {
+      const double rate = LimitMeter(*job.also_limit, 0, ChosenIsa()).Measure();
+      least_seconds = std::max(least_seconds, job.operations / rate);
+    }
     double seconds = TimeRound(job, context);
-    shares.push_back(work / seconds / limit);
+    shares.push_back(least_seconds / seconds);
     if (threads > 1) {
       ThreadPool pool(threads, ThreadPool::Idle::kSpin);
       context.set_executor(&pool);

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -27,6 +28,8 @@ struct Job {
   Limit limit;
   int64_t bytes = 0;      // Moved by one run, where the limit is a bandwidth.
   int64_t footprint = 0;  // Of all runs, if that is more than `bytes`.
+  // One on `operations`, beside a bandwidth. `share` is of the one that binds.
+  std::optional<Limit> also_limit = std::nullopt;
 };
 
 // Each benchmark defines this, and calls AddJob from it.

@@ -213,7 +213,7 @@ class MixtureProduct {
 absl::Status MultiplyMixture(const InputRows& x, const Mixture& mixture,
                              MatrixView<const int32_t> chosen,
                              MatrixView<float> y, Context* context) {
-  Call call(context, Call::kProduct);
+  Call call(context, Call::kShareable);
   NARROWMM_ASSIGN_OR_RETURN(const Isa isa, call.CheckedIsa());
   const MixtureProduct product(x, mixture, chosen, y);
   NARROWMM_RETURN_IF_ERROR(product.CheckOperands(call));

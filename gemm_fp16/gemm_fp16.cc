@@ -47,7 +47,7 @@ internal::FloatArgs WithNextRows(internal::FloatArgs args,
 absl::Status Multiply(Kind kind, MatrixView<const float> x,
                       const PackedPanels& panels, MatrixView<float> y,
                       const DenseOptions& options, Context* context) {
-  internal::Call call(context, internal::Call::kProduct);
+  internal::Call call(context, internal::Call::kShareable);
   NARROWMM_ASSIGN_OR_RETURN(const FloatKernels* kernels,
                             call.Choose<FloatKernels>());
   NARROWMM_ASSIGN_OR_RETURN(

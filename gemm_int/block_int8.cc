@@ -31,7 +31,7 @@ template <typename X>
 absl::Status Multiply(const X& x, const BlockInt8Weights& weights,
                       MatrixView<float> y, const BlockOptions& options,
                       Context* context) {
-  internal::Call call(context, internal::Call::kProduct);
+  internal::Call call(context, internal::Call::kShareable);
   return MultiplyBlockwise(call, kUnits, x, Access::Packed(weights), y,
                            options);
 }

@@ -180,7 +180,7 @@ template <typename Int>
 absl::Status MultiplyValues(MatrixView<const float> x,
                             const IntWeights<Int>& weights, MatrixView<float> y,
                             const IntOptions& options, Context* context) {
-  Call call(context, Call::kProduct);
+  Call call(context, Call::kShareable);
   Rule rule = {};
   if (options.activations.has_value()) {
     NARROWMM_ASSIGN_OR_RETURN(rule,
@@ -195,7 +195,7 @@ template <typename X, typename Int>
 absl::Status MultiplyCodes(MatrixView<const X> x,
                            const IntWeights<Int>& weights, MatrixView<float> y,
                            const IntOptions& options, Context* context) {
-  Call call(context, Call::kProduct);
+  Call call(context, Call::kShareable);
   NARROWMM_ASSIGN_OR_RETURN(
       const Rule rule, internal::CheckedRule<X>(options.activations.value_or(
                            Quantization::FromScale(1))));
@@ -244,7 +244,7 @@ template <typename X, typename Int, typename Sum>
 absl::Status SumCodes(MatrixView<const X> x, const IntWeights<Int>& weights,
                       MatrixView<Sum> y, const RawSumOptions& options,
                       Context* context) {
-  Call call(context, Call::kProduct);
+  Call call(context, Call::kShareable);
   NARROWMM_ASSIGN_OR_RETURN(
       const Range cols,
       internal::CheckProduct(call, {"x", x}, Access::Packed(weights), {"y", y},
@@ -312,7 +312,7 @@ absl::Status MatMul(const QuantizedActivations& x, const Int8Weights& weights,
     return Invalid("x has ", x.format().has_offsets ? "offsets" : "blocks",
                    ", but these weights need one scale for each row");
   }
-  Call call(context, Call::kProduct);
+  Call call(context, Call::kShareable);
   const internal::Operand scales("x's scales", x.scales());
   NARROWMM_RETURN_IF_ERROR(internal::CheckOperands({"y", y}, {scales}));
   NARROWMM_RETURN_IF_ERROR(call.CheckScratch({scales}));

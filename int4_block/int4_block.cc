@@ -32,7 +32,7 @@ template <typename X>
 absl::Status Multiply(const X& x, const Int4Weights& weights,
                       MatrixView<float> y, const BlockOptions& options,
                       Context* context) {
-  internal::Call call(context, internal::Call::kProduct);
+  internal::Call call(context, internal::Call::kShareable);
   NARROWMM_ASSIGN_OR_RETURN(const auto* amx, call.Choose<AmxInt4Kernels>());
   return MultiplyBlockwise(call, UnitsOf(amx), x, Access::Packed(weights), y,
                            options);

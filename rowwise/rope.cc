@@ -84,7 +84,7 @@ struct Steps {
 absl::Status Rope(MatrixView<const float> x,
                   absl::Span<const int32_t> positions, MatrixView<float> y,
                   const RopeOptions& options, Context* context) {
-  internal::Call call(context);
+  internal::Call call(context, internal::Call::kShareable);
   NARROWMM_RETURN_IF_ERROR(internal::CheckInPlace({"y", y}, {"x", x}));
   NARROWMM_RETURN_IF_ERROR(internal::CheckOperands(
       {"y", y}, {{"positions", positions},

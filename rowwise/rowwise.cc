@@ -57,7 +57,7 @@ const float* DataOrNull(absl::Span<const float> values) {
 absl::Status Normalize(RowwiseKernels::Norm RowwiseKernels::* norm,
                        MatrixView<const float> x, MatrixView<float> y,
                        const NormOptions& options, Context* context) {
-  Call call(context);
+  Call call(context, Call::kShareable);
   NARROWMM_RETURN_IF_ERROR(CheckNorm({"x", x}, {"y", y}, options));
   NARROWMM_ASSIGN_OR_RETURN(const RowwiseKernels* kernels,
                             call.Choose<RowwiseKernels>());
@@ -78,7 +78,7 @@ absl::Status Normalize(RowwiseKernels::Norm RowwiseKernels::* norm,
 absl::Status RunSoftmax(RowwiseKernels::Softmax RowwiseKernels::* softmax,
                         MatrixView<const float> x, MatrixView<float> y,
                         Context* context) {
-  Call call(context);
+  Call call(context, Call::kShareable);
   NARROWMM_RETURN_IF_ERROR(CheckInPlace({"y", y}, {"x", x}));
   NARROWMM_ASSIGN_OR_RETURN(const RowwiseKernels* kernels,
                             call.Choose<RowwiseKernels>());
@@ -135,7 +135,7 @@ absl::Status LogSoftmax(MatrixView<const float> x, MatrixView<float> y,
 
 absl::Status Activate(Activation activation, MatrixView<const float> x,
                       MatrixView<float> y, Context* context) {
-  Call call(context);
+  Call call(context, Call::kShareable);
   NARROWMM_RETURN_IF_ERROR(CheckInPlace({"y", y}, {"x", x}));
   return RunActivation(call, activation, x, {}, y);
 }
@@ -143,7 +143,7 @@ absl::Status Activate(Activation activation, MatrixView<const float> x,
 absl::Status ActivateGated(Activation activation, MatrixView<const float> gate,
                            MatrixView<const float> up, MatrixView<float> y,
                            Context* context) {
-  Call call(context);
+  Call call(context, Call::kShareable);
   NARROWMM_RETURN_IF_ERROR(CheckInPlace({"y", y}, {"gate", gate}));
   NARROWMM_RETURN_IF_ERROR(
       internal::CheckShape({"up", up}, gate.rows(), gate.cols()));

@@ -4,7 +4,8 @@
 // y has the shape of x. It may be the very same matrix as x or as another input
 // of that shape, and otherwise shares no element with any input. An error
 // leaves it untouched. A row's bits depend on that row alone: not on the
-// others, the CPU or the executor. No call allocates, or needs scratch.
+// others, the CPU, the executor or a ThreadShare. No call allocates, or needs
+// scratch.
 
 #ifndef NARROWMM_ROWWISE_ROWWISE_H_
 #define NARROWMM_ROWWISE_ROWWISE_H_

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "narrowmm/testing/allocations.h"
+#include "narrowmm/testing/host_threads.h"
 #include "narrowmm/testing/isa_test.h"
 #include "narrowmm/testing/matchers.h"
 #include "narrowmm/testing/random.h"
@@ -362,6 +363,23 @@ TEST_P(RowwiseTest, NoCallAllocates) {
         Turning({3, 4}, {})}) {
     EXPECT_EQ(test::CountAllocations([&] { EXPECT_OK(call(x, x, nullptr)); }),
               0);
+  }
+}
+
+TEST_P(RowwiseTest, RunsInPlaceOnAHostsThreads) {
+  const Floats x = Random(1).Gaussians(300, 512);
+  for (const Call& call :
+       {Norm(false), Norm(true), Call(Softmax), Activating(Activation::kGelu),
+        Turning(std::vector<int32_t>(300, 5), {})}) {
+    const Floats expected = Result(call, x, &context_);
+    for (const int threads : {1, 3, 50}) {
+      Floats y = Floats::Copy(x);
+      test::RunAsHost(
+          GetParam(), threads, test::FakeExecutor::Order::kThreads,
+          [](const Context*) { return absl::StatusOr<size_t>(0); },
+          [&](Context* context) { return call(y, y, context); });
+      EXPECT_TRUE(SameBits(y, expected)) << threads;
+    }
   }
 }
 

@@ -43,7 +43,7 @@ absl::Status MultiplyCsr(const CsrView<Index>& a,
                          Kernel SparseKernels::* kernel,
                          MatrixView<const float> b, MatrixView<float> c,
                          const SparseOptions& options, Context* context) {
-  Call call(context, Call::kProduct);
+  Call call(context, Call::kShareable);
   NARROWMM_RETURN_IF_ERROR(internal::CheckCsr(a));
   NARROWMM_ASSIGN_OR_RETURN(const Strips strips,
                             Strips::Check(a.rows, a.cols, b, c, options, call));

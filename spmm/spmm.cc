@@ -208,7 +208,7 @@ absl::StatusOr<size_t> SparseScratchBytes(int64_t cols, const SparseWeights& a,
 absl::Status MatMul(const SparseWeights& a, MatrixView<const float> b,
                     MatrixView<float> c, const SparseOptions& options,
                     Context* context) {
-  internal::Call call(context, internal::Call::kProduct);
+  internal::Call call(context, internal::Call::kShareable);
   const internal::SparseArrays arrays = internal::Access::Packed(a).arrays();
   NARROWMM_ASSIGN_OR_RETURN(
       const auto strips,

@@ -300,3 +300,13 @@ narrowmm_test(
         ":testing",
     ],
 )
+
+narrowmm_test_library(
+    name = "host_problem",
+    srcs = ["host_problem.cc"],
+    hdrs = ["host_problem.h"],
+    deps = [
+        ":testing",
+        "//attention",
+    ],
+)

@@ -99,7 +99,7 @@ Job RowwiseJob(const JobSpec& spec, Context* /*context*/) {
 Job AttentionJob(const JobSpec& spec, Context* context) {
   Draw draw(spec);
   const int64_t tokens = draw.Int(0, 2) == 0 ? 1 : draw.Extent(14, 20);
-  const KvShape shape = {draw.Int(1, 2), 1 + draw.Extent(70, kMaxHeadSize - 1),
+  const KvShape shape = {draw.Int(1, 2), 1 + draw.Extent(70, 255),
                          tokens + draw.Extent(330, tokens == 1 ? 3000 : 600)};
   const int64_t heads = shape.heads * (1 + draw.Extent(2, 2));
   const Floats queries = draw.Input<float>(tokens, heads * shape.head_size);

@@ -14,10 +14,9 @@ from pathlib import Path
 
 import cases
 import families
-import llama_bench
 import model_cases
-import models
 import output
+import whole_models
 from cases import Case, Data
 from outcome import Outcome, print_table
 from workers import OURS, PEERS, ROOT, Setting, Unavailable, Worker
@@ -118,7 +117,7 @@ def parse_flags() -> argparse.Namespace:
     add(
         "--family",
         action="append",
-        choices=(*families.ALL, llama_bench.FAMILY),
+        choices=(*families.ALL, whole_models.FAMILY),
         help=f"repeatable; by default {', '.join(families.DEFAULT)}",
     )
     add(
@@ -148,7 +147,7 @@ def parse_flags() -> argparse.Namespace:
     add(
         "--rounds",
         type=positive,
-        help=f"{ROUNDS} by default, and {llama_bench.ROUNDS} for {llama_bench.FAMILY}",
+        help=f"{ROUNDS} by default, and {whole_models.ROUNDS} for {whole_models.FAMILY}",
     )
     add("--json", type=Path, metavar="FILE", help="also write the medians there")
     flags = parser.parse_args()
@@ -161,21 +160,21 @@ def parse_flags() -> argparse.Namespace:
         )
     if flags.rounds == 1:
         parser.error("a spread takes at least two rounds")
-    if llama_bench.FAMILY in (flags.family or ()) and (
+    if whole_models.FAMILY in (flags.family or ()) and (
         flags.isa or flags.shape or flags.matrix
     ):
-        parser.error(f"{llama_bench.FAMILY} takes no --isa, --shape or --matrix")
+        parser.error(f"{whole_models.FAMILY} takes no --isa, --shape or --matrix")
     return flags
 
 
-def usual_cases(family: str) -> Sequence[Case | models.Model]:
+def usual_cases(family: str) -> Sequence[Case | whole_models.Run]:
     if family in families.MODEL:
         return model_cases.standard_cases(family)
-    return models.ALL if family == llama_bench.FAMILY else cases.standard_cases(family)
+    return whole_models.ALL if family == whole_models.FAMILY else cases.standard_cases(family)
 
 
-def choose_cases(flags: argparse.Namespace) -> dict[str, Sequence[Case | models.Model]]:
-    chosen: dict[str, Sequence[Case | models.Model]]
+def choose_cases(flags: argparse.Namespace) -> dict[str, Sequence[Case | whole_models.Run]]:
+    chosen: dict[str, Sequence[Case | whole_models.Run]]
     if flags.shape or flags.matrix:
         # Unless they are asked for, these would refuse most shapes or ignore a size.
         special = (*families.GGUF, "experts", "reduce", "quantize")
@@ -231,8 +230,8 @@ def main() -> None:
             if isinstance(case, Case):
                 outcomes.append(measure(case, setting, flags.rounds or ROUNDS))
             else:
-                outcomes += llama_bench.measure(
-                    case, setting.threads, flags.rounds or llama_bench.ROUNDS
+                outcomes += whole_models.measure(
+                    case, setting.threads, flags.rounds or whole_models.ROUNDS
                 )
         print_table(family, outcomes)
         records += [outcome.record(family, setting.threads) for outcome in outcomes]

@@ -1,4 +1,4 @@
-"""The language models that llama-bench runs, made as GGUF files on first use."""
+"""The language models that llama.cpp runs, made as GGUF files on first use."""
 
 import json
 import subprocess
@@ -6,6 +6,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import gguf
@@ -16,37 +17,42 @@ from huggingface_hub import hf_hub_download
 
 @dataclass(frozen=True)
 class Sizes:
-    """Of a Llama whose output layer is its embeddings, and whose heads have 64 values."""
-
     layers: int
     width: int
     hidden: int
+    heads: int
     kv_heads: int
     vocabulary: int
+    head_size: int = 64
     experts: int = 0
     experts_used: int = 0
-    rope_base: float = 1e5
 
 
-HEAD = 64
-SMOLLM2 = Sizes(layers=30, width=576, hidden=1536, kv_heads=3, vocabulary=49152)
+SMOLLM2 = Sizes(30, width=576, hidden=1536, heads=9, kv_heads=3, vocabulary=49152)
 # Those of Llama 3.2 1B.
-DENSE = Sizes(layers=16, width=2048, hidden=8192, kv_heads=8, vocabulary=128256)
+DENSE = Sizes(16, width=2048, hidden=8192, heads=32, kv_heads=8, vocabulary=128256)
 # Those of Granite 3 1B-A400M.
-MIXTURE = Sizes(24, 1024, 512, 8, 49152, experts=32, experts_used=8)
+MIXTURE = Sizes(24, 1024, 512, 16, 8, 49152, experts=32, experts_used=8)
+# Six of the 36 and the 48 layers of these two, with that share of the vocabulary,
+# so that the output layer takes its real share of the time.
+QWEN3_8B = Sizes(6, 4096, 12288, 32, 8, 25344, head_size=128)
+QWEN3_30B = Sizes(6, 2048, 768, 32, 4, 18944, 128, experts=128, experts_used=8)
 
 
 def describe(writer: gguf.GGUFWriter, sizes: Sizes) -> None:
-    writer.add_context_length(8192)
+    writer.add_context_length(32768)
     writer.add_block_count(sizes.layers)
     writer.add_embedding_length(sizes.width)
     writer.add_feed_forward_length(sizes.hidden)
-    writer.add_head_count(sizes.width // HEAD)
+    writer.add_head_count(sizes.heads)
+    writer.add_key_length(sizes.head_size)
+    writer.add_value_length(sizes.head_size)
     writer.add_head_count_kv(sizes.kv_heads)
     writer.add_vocab_size(sizes.vocabulary)
     writer.add_layer_norm_rms_eps(1e-5)
-    writer.add_rope_freq_base(sizes.rope_base)
+    writer.add_rope_freq_base(1e5)
     if sizes.experts:
+        writer.add_expert_feed_forward_length(sizes.hidden)
         writer.add_expert_count(sizes.experts)
         writer.add_expert_used_count(sizes.experts_used)
 
@@ -69,7 +75,8 @@ def add_smollm2(writer: gguf.GGUFWriter) -> None:
         values = gguf.dequantize(raw, gguf.GGMLQuantizationType.BF16)
         if name.endswith(("q_proj.weight", "k_proj.weight")):
             # llama.cpp rotates neighbours, where the original pairs a head's halves.
-            values = values.reshape(-1, 2, HEAD // 2, SMOLLM2.width).swapaxes(1, 2)
+            halves = values.reshape(-1, 2, SMOLLM2.head_size // 2, SMOLLM2.width)
+            values = halves.swapaxes(1, 2)
         values = values.reshape(tensor["shape"])
         writer.add_tensor(
             f"{names.get_name(name.removesuffix('.weight'))}.weight",
@@ -78,11 +85,13 @@ def add_smollm2(writer: gguf.GGUFWriter) -> None:
 
 
 def add_random(writer: gguf.GGUFWriter, sizes: Sizes) -> None:
+    """The output layer is the embeddings."""
     describe(writer, sizes)
     writer.add_tokenizer_model("none")
-    width, hidden = sizes.width, sizes.hidden
+    width, hidden, head_size = sizes.width, sizes.hidden, sizes.head_size
     random = np.random.default_rng(0)
-    pool = random.standard_normal(sizes.vocabulary * width, np.float32)
+    most_rows = max(sizes.vocabulary, 2 * hidden * max(sizes.experts, 1))
+    pool = random.standard_normal(most_rows * width, np.float32)
     pool = (pool * 0.02).astype(np.float16)
 
     def add(name: str, *shape: int, dtype: type = np.float16) -> None:
@@ -92,8 +101,8 @@ def add_random(writer: gguf.GGUFWriter, sizes: Sizes) -> None:
             f"{name}.weight", values.reshape(shape).astype(dtype, copy=False)
         )
 
-    def add_norm(name: str) -> None:
-        writer.add_tensor(f"{name}.weight", np.ones(width, np.float32))
+    def add_norm(name: str, size: int = width) -> None:
+        writer.add_tensor(f"{name}.weight", np.ones(size, np.float32))
 
     add("token_embd", sizes.vocabulary, width)
     add_norm("output_norm")
@@ -101,10 +110,13 @@ def add_random(writer: gguf.GGUFWriter, sizes: Sizes) -> None:
     for block in (f"blk.{layer}" for layer in range(sizes.layers)):
         add_norm(f"{block}.attn_norm")
         add_norm(f"{block}.ffn_norm")
-        add(f"{block}.attn_q", width, width)
-        add(f"{block}.attn_k", sizes.kv_heads * HEAD, width)
-        add(f"{block}.attn_v", sizes.kv_heads * HEAD, width)
-        add(f"{block}.attn_output", width, width)
+        if writer.arch.startswith("qwen3"):
+            add_norm(f"{block}.attn_q_norm", head_size)
+            add_norm(f"{block}.attn_k_norm", head_size)
+        add(f"{block}.attn_q", sizes.heads * head_size, width)
+        add(f"{block}.attn_k", sizes.kv_heads * head_size, width)
+        add(f"{block}.attn_v", sizes.kv_heads * head_size, width)
+        add(f"{block}.attn_output", width, sizes.heads * head_size)
         add(f"{block}.ffn_gate{suffix}", *experts, hidden, width)
         add(f"{block}.ffn_up{suffix}", *experts, hidden, width)
         add(f"{block}.ffn_down{suffix}", *experts, width, hidden)
@@ -118,6 +130,7 @@ class Model:
     # As llama-quantize names it.
     quantization: str
     fill: Callable[[gguf.GGUFWriter], None]
+    architecture: str = "llama"
 
     @property
     def name(self) -> str:
@@ -131,7 +144,7 @@ class Model:
         folder.mkdir(exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder) as drafts:
             halves, quantized = Path(drafts, "f16"), Path(drafts, "quantized")
-            writer = gguf.GGUFWriter(halves, "llama")
+            writer = gguf.GGUFWriter(halves, self.architecture)
             self.fill(writer)
             writer.write_header_to_file()
             writer.write_kv_data_to_file()
@@ -146,9 +159,13 @@ class Model:
         return path
 
 
-ALL = (
+SMALL = (
     Model("SmolLM2-135M", "Q4_K_M", add_smollm2),
-    Model("dense-1B", "Q4_0", lambda writer: add_random(writer, DENSE)),
-    Model("dense-1B", "Q4_K_M", lambda writer: add_random(writer, DENSE)),
-    Model("experts-1B", "Q4_K_M", lambda writer: add_random(writer, MIXTURE)),
+    Model("dense-1B", "Q4_0", partial(add_random, sizes=DENSE)),
+    Model("dense-1B", "Q4_K_M", partial(add_random, sizes=DENSE)),
+    Model("experts-1B", "Q4_K_M", partial(add_random, sizes=MIXTURE)),
+)
+QWEN3_DENSE = Model("Qwen3-8B", "Q4_K_M", partial(add_random, sizes=QWEN3_8B), "qwen3")
+QWEN3_EXPERTS = Model(
+    "Qwen3-30B-A3B", "Q4_K_M", partial(add_random, sizes=QWEN3_30B), "qwen3moe"
 )

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import sysconfig
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -98,14 +99,17 @@ PEERS = (
 STOCK_LLAMA_CPP = (
     Peer("llama.cpp", "", ()),
     Peer("llama.cpp", "", (), variant="repacked"),
+    Peer("llama.cpp", "", (), variant="unfused"),
+    Peer("llama.cpp", "", (), variant="unfused repacked"),
 )
 
 # For each source: where its headers are, where its libraries are, and their names.
-# ggml's libraries are wherever ggml_build.py puts them.
+# ggml's and llama.cpp's libraries are wherever they are built.
 LINKS = {
     "onednn": (PREFIX / "include", PREFIX / "lib", ["dnnl"]),
     "torch": (PREFIX / "include", PREFIX / "lib", ["torch_cpu", "c10"]),
     "ggml": (ggml_build.source() / "include", None, ["ggml-cpu", "ggml-base"]),
+    "llama_cpp": (ggml_build.source() / "../include", None, ["llama", "ggml"]),
     "onnxruntime": (
         PREFIX / "include/onnxruntime/core/session",
         PREFIX / "lib",
@@ -138,23 +142,28 @@ class Unavailable(Exception):
 
 
 def compile_flags(source: str) -> list[str]:
-    headers = LINKS[source][0]
+    headers = [LINKS[source][0], *([LINKS["ggml"][0]] if source == "llama_cpp" else [])]
     BUILD.mkdir(exist_ok=True)
     link = BUILD / "include/narrowmm"
     link.parent.mkdir(exist_ok=True)
     link.unlink(missing_ok=True)
     link.symlink_to(ROOT)
     # libtorch's headers need C++20.
-    return ["-std=c++20", "-O2", f"-I{link.parent}", f"-isystem{headers}"]
+    return ["-std=c++20", "-O2", f"-I{link.parent}", *(f"-isystem{h}" for h in headers)]
 
 
 @cache
 def build(source: str, cap: str | None) -> Path:
     if source == OURS.source:
         return ROOT / "bazel-bin/benchmarks/peers/narrowmm"
-    _, folder, libraries = LINKS[source]
-    folder = folder or ggml_build.libraries(cap)
-    sources = [HERE / f"{source}.cc", HERE / "worker.cc"]
+    folder = LINKS[source][1] or ggml_build.libraries(cap)
+    return compile_program(source, folder, with_harness=True)
+
+
+def compile_program(source: str, folder: Path, *, with_harness: bool) -> Path:
+    """`folder` has its libraries."""
+    libraries = LINKS[source][2]
+    sources = [HERE / f"{source}.cc", *([HERE / "worker.cc"] if with_harness else [])]
     flags = [
         *compile_flags(source),
         "-fopenmp",
@@ -190,9 +199,40 @@ class Setting:
     capped: bool
 
 
-class Worker:
-    """A process that has given the right result. It is stopped between its turns,
-    so that no spinning thread of its can slow another."""
+class Process:
+    """Answers each line with one. It is stopped between its turns, so that no
+    spinning thread of its can slow another."""
+
+    def __init__(self, command: Sequence[object], environment: dict[str, str]) -> None:
+        self._process = subprocess.Popen(
+            list(map(str, command)),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=environment,
+            text=True,
+        )
+
+    def answer(self) -> str:
+        assert self._process.stdout
+        line = self._process.stdout.readline()
+        if not line:
+            raise Unavailable(f"it ended with status {self._process.wait()}")
+        self._process.send_signal(signal.SIGSTOP)
+        return str(line.strip())
+
+    def ask(self, question: object) -> str:
+        self._process.send_signal(signal.SIGCONT)
+        print(question, file=self._process.stdin, flush=True)
+        return self.answer()
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.communicate()
+
+
+class Worker(Process):
+    """A process that has given the right result."""
 
     def __init__(
         self, peer: Peer, family: str, data: Data, folder: Path, setting: Setting
@@ -208,14 +248,7 @@ class Worker:
         tolerance = max(data.tolerance, 0 if peer is OURS else data.peers_tolerance)
         if family == "bf16" and peer.rounds_to_bf16:
             tolerance = max(tolerance, BF16_TOLERANCE)
-        self._process = subprocess.Popen(
-            [program, *map(str, job + sizes)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            env=environment,
-            text=True,
-        )
+        super().__init__([program, *job, *sizes], environment)
         try:
             self._check(data, folder, tolerance)
         except BaseException:
@@ -223,7 +256,7 @@ class Worker:
             raise
 
     def _check(self, data: Data, folder: Path, tolerance: float) -> None:
-        if (answer := self._answer()) != "ready":
+        if (answer := self.answer()) != "ready":
             raise Unavailable(answer)
         result = np.fromfile(folder / "result", dtype=np.float32).reshape(
             data.expected.shape
@@ -233,19 +266,9 @@ class Worker:
         if not error <= tolerance * np.linalg.norm(data.expected[finite]):
             raise Unavailable("its result is wrong")
 
-    def _answer(self) -> str:
-        assert self._process.stdout
-        line = self._process.stdout.readline()
-        if not line:
-            raise Unavailable(f"it ended with status {self._process.wait()}")
-        self._process.send_signal(signal.SIGSTOP)
-        return str(line.strip())
-
     def seconds(self, budget: float) -> float:
         """The time of one call; with a budget of 0, that at the CPU's limit."""
-        self._process.send_signal(signal.SIGCONT)
-        print(budget, file=self._process.stdin, flush=True)
-        return float(self._answer())
+        return float(self.ask(budget))
 
     def huge_share(self) -> float:
         """The part of its anonymous memory that is in huge pages."""
@@ -253,10 +276,6 @@ class Worker:
         rows = map(str.split, rollup.splitlines()[1:])
         sizes = {name: int(size) for name, size, _ in rows}
         return sizes["AnonHugePages:"] / sizes["Anonymous:"]
-
-    def close(self) -> None:
-        self._process.kill()
-        self._process.communicate()
 
 
 if __name__ == "__main__":

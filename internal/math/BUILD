@@ -1,7 +1,7 @@
 load("//bazel:defs.bzl", "narrowmm_kernels", "narrowmm_library", "narrowmm_test")
 
 package(default_visibility = [
-    "//attention:__pkg__",
+    "//attention:__subpackages__",
     "//internal/dense:__pkg__",
     "//rowwise:__pkg__",
 ])

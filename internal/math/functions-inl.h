@@ -53,9 +53,14 @@ NARROWMM_INLINE F32 Exp2InRange(F32 x) {
          TwoToThe(rounded);
 }
 
+// For x up to 127, or NaN. It is 0 below -126.5.
+NARROWMM_INLINE F32 Exp2(F32 x) {
+  return Exp2InRange(MaxOf(Splat(-127.0f), x));
+}
+
 NARROWMM_INLINE F32 Tanh(F32 x) {
   const F32 one = Splat(1.0f);
-  const F32 size = MinOf(Splat(10.0f), FromBits(MagnitudeBits(x)));
+  const F32 size = MinOf(Splat(10.0f), Magnitude(x));
   const F32 square = size * size;
   // Up to 0.625, below which the other form cancels.
   const F32 near_zero =

@@ -38,8 +38,9 @@ int CountWorkers(int concurrency, double cycles) {
 }
 
 absl::Status Call::CheckShare() const {
-  if (kind_ != kProduct) {
-    return Invalid("the context has a share, which only a product can take");
+  if (kind_ != kShareable) {
+    return Invalid("the context has a share, which only products, attention and rowwise "
+        "functions can take");
   }
   const auto [thread, threads, phase] = *share_;
   if (thread < 0 || thread >= threads) {

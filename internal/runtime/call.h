@@ -44,8 +44,9 @@ inline size_t LentBytes(size_t bytes) {
 // in the default floating-point mode.
 class Call {
  public:
-  // Only a product takes a ThreadShare. It writes nothing outside its tasks.
-  enum Kind { kOther, kProduct };
+  // Only a kShareable call takes a ThreadShare. It writes nothing outside its
+  // tasks.
+  enum Kind { kOther, kShareable };
 
   // `context` may be null.
   explicit Call(Context* context, Kind kind = kOther)
@@ -113,7 +114,7 @@ class Call {
     for (int64_t i = 0; i < tasks; ++i) task(0, i);
   }
 
-  // Run, for what a product must have ready before its one Run. Of a share,
+  // Run, for what a call must have ready before its one Run. Of a share,
   // this is the first phase.
   template <typename Task>
   void RunFirst(int workers, int64_t tasks, Task task) {

@@ -69,7 +69,7 @@ TEST(ShareTest, AThreadThatIsFreeTakesOverFromTheOthers) {
       Context context;
       context.set_scratch(absl::MakeSpan(scratch));
       context.set_share(ThreadShare{thread, 3, phase});
-      Call call(&context, Call::kProduct);
+      Call call(&context, Call::kShareable);
       ASSERT_OK(call.Scratch(kCacheLine).status());
       call.RunFirst(3, 4,
                     [&](int worker, int64_t i) { prepared_by[i] = worker; });
@@ -85,7 +85,7 @@ TEST(ShareTest, AThreadThatIsFreeTakesOverFromTheOthers) {
 
 TEST(ShareTest, MistakesAreNamed) {
   Context context;
-  const auto check = [&](ThreadShare share, Call::Kind kind = Call::kProduct) {
+  const auto check = [&](ThreadShare share, Call::Kind kind = Call::kShareable) {
     context.set_share(share);
     return Call(&context, kind).CheckedIsa();
   };
@@ -93,8 +93,8 @@ TEST(ShareTest, MistakesAreNamed) {
   EXPECT_THAT(check({-1, 2, 0}), test::FailsWith("thread -1 of 2"));
   EXPECT_THAT(check({0, 2, 2}), test::FailsWith("phases go from 0 to 1"));
   EXPECT_THAT(check({0, 2, 0}, Call::kOther),
-              test::FailsWith("only a product"));
-  EXPECT_THAT(Call(&context, Call::kProduct).Scratch(64),
+              test::FailsWith("only products"));
+  EXPECT_THAT(Call(&context, Call::kShareable).Scratch(64),
               test::FailsWith("must be lent"));
 }
 

@@ -90,6 +90,11 @@ NARROWMM_INLINE I32 Load(const uint8_t* from, int64_t count = kLanes) {
       _mm512_cvtepu8_epi32(_mm_maskz_loadu_epi8(FirstLanes(count), from)));
 }
 
+// Two signed bytes for each lane, as its two int16.
+NARROWMM_INLINE I32 LoadPairs(const int8_t* from) {
+  return Ints(_mm512_cvtepi8_epi16(LoadShorts(from, kLanes)));
+}
+
 // Packed data as 32-bit words: one for each lane, or the first in all lanes.
 NARROWMM_INLINE I32 LoadWords(const std::byte* from) {
   return Ints(_mm512_loadu_si512(from));

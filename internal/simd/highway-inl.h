@@ -113,6 +113,11 @@ NARROWMM_INLINE I32 Load(const Int* from, int64_t count = kLanes) {
   }
 }
 
+NARROWMM_INLINE I32 LoadPairs(const int8_t* from) {
+  const hn::FixedTag<int8_t, 2 * kLanes> bytes;
+  return As<int32_t>(hn::PromoteTo(Full<int16_t>(), hn::LoadU(bytes, from)));
+}
+
 NARROWMM_INLINE I32 LoadWords(const std::byte* from) {
   return As<int32_t>(
       hn::LoadU(Full<uint8_t>(), reinterpret_cast<const uint8_t*>(from)));

@@ -66,6 +66,8 @@ NARROWMM_INLINE I32 MagnitudeBits(F32 v) {
   return BitsOf(v) & Splat(0x7FFFFFFF);
 }
 
+NARROWMM_INLINE F32 Magnitude(F32 v) { return FromBits(MagnitudeBits(v)); }
+
 NARROWMM_INLINE F32 Negated(F32 v) {
   return FromBits(BitsOf(v) ^ Splat(INT32_MIN));
 }

@@ -14,8 +14,6 @@
 
 NARROWMM_BEGIN_KERNELS
 
-NARROWMM_INLINE F32 Magnitude(F32 v) { return FromBits(MagnitudeBits(v)); }
-
 NARROWMM_INLINE F32 RoundedToHalf(F32 v) {
   Float16 halves[kLanes];
   Store(halves, v);

@@ -1,4 +1,4 @@
-#include "narrowmm/attention/plan.h"
+#include "narrowmm/attention/splits/plan.h"
 
 #include <algorithm>
 #include <cstddef>
@@ -16,30 +16,32 @@ constexpr int64_t kMostBlockRows = 8 * kMostTileRows;
 constexpr int64_t kTasksPerWorker = 4;
 
 // Going by split keeps a partial for each row and split, so its rows are
-// bounded. These are enough to check a few drafted tokens.
-int64_t MostTokensBySplit(const AttentionSize& size) {
+// bounded. These are enough to check a few drafted tokens. A host's threads
+// must keep all the splits at once, and so take a single token.
+int64_t MostTokensBySplit(const AttentionSize& size, Threads threads) {
   constexpr int64_t kMostRows = 32;
-  return Most(1, kMostRows / size.group);
+  return threads.are_the_hosts ? 1 : Most(1, kMostRows / size.group);
 }
 
 // Each worker then reads megabytes between two barriers.
-int64_t KeptSplits(const AttentionSize& size, int workers) {
+int64_t KeptSplits(const AttentionSize& size, int workers, Threads threads) {
   constexpr int64_t kSplitsPerWorker = 32;
+  if (threads.are_the_hosts) return size.splits;
   return Least(size.splits, CeilDiv(kSplitsPerWorker * workers, size.heads));
 }
 
 }  // namespace
 
-AttentionPlan PlanAttention(const AttentionSize& size, int concurrency) {
+AttentionPlan PlanAttention(const AttentionSize& size, Threads threads) {
   constexpr double kCyclesPerPair = 1.0 / 8;  // Of a key's value and a value's.
   const int64_t rows = size.tokens * size.group;
   const int workers = CountWorkers(
-      concurrency, kCyclesPerPair * static_cast<double>(size.heads * rows) *
+      threads.concurrency, kCyclesPerPair * static_cast<double>(size.heads * rows) *
                        static_cast<double>(size.keys * size.head_size));
   if (workers == 1) return {1, Least(rows, kMostBlockRows)};
   const int64_t blocks = CeilDiv(kTasksPerWorker * workers, size.heads);
-  if (blocks > 1 && size.splits > 1 && size.tokens <= MostTokensBySplit(size)) {
-    return {workers, rows, KeptSplits(size, workers)};
+  if (blocks > 1 && size.splits > 1 && size.tokens <= MostTokensBySplit(size, threads)) {
+    return {workers, rows, KeptSplits(size, workers, threads)};
   }
   const int64_t even = RoundUp(CeilDiv(rows, blocks), kMostTileRows);
   return {workers, std::min({even, rows, kMostBlockRows})};
@@ -51,19 +53,19 @@ int64_t RowsInScratch(const AttentionPlan& plan, const AttentionSize& size) {
 
 size_t ScratchOf(const AttentionPlan& plan, const AttentionSize& size) {
   return RowsInScratch(plan, size) *
-         (sizeof(HeadTotal) + (1 + plan.kept_splits) * sizeof(HeadRow));
+         (sizeof(HeadTotal) + Most(1, plan.kept_splits) * sizeof(HeadRow));
 }
 
-size_t MostScratch(const AttentionSize& size, int concurrency) {
-  const int workers = std::max(concurrency, 1);
+size_t MostScratch(const AttentionSize& size, Threads threads) {
+  const int workers = std::max(threads.concurrency, 1);
   const int64_t block_rows = Least(size.tokens * size.group, kMostBlockRows);
   const int64_t split_rows =
       workers > 1 && size.heads < kTasksPerWorker * workers
-          ? Least(size.tokens, MostTokensBySplit(size)) * size.group
+          ? Least(size.tokens, MostTokensBySplit(size, threads)) * size.group
           : 0;
   return std::max(
       ScratchOf({workers, block_rows}, size),
-      ScratchOf({workers, split_rows, KeptSplits(size, workers)}, size));
+      ScratchOf({workers, split_rows, KeptSplits(size, workers, threads)}, size));
 }
 
 }  // namespace narrowmm::internal

@@ -1,11 +1,11 @@
 // The one product that makes both the scores and the sums of values.
 
-#ifndef NARROWMM_ATTENTION_TILE_INL_H_
-#define NARROWMM_ATTENTION_TILE_INL_H_
+#ifndef NARROWMM_ATTENTION_SPLITS_TILE_INL_H_
+#define NARROWMM_ATTENTION_SPLITS_TILE_INL_H_
 
 #include <cstdint>
 
-#include "narrowmm/attention/kernel.h"
+#include "narrowmm/attention/splits/kernel.h"
 #include "narrowmm/internal/simd/loops-inl.h"
 
 NARROWMM_BEGIN_KERNELS
@@ -115,4 +115,4 @@ NARROWMM_INLINE void Multiply(const PanelProduct& product, int rows,
 
 NARROWMM_END_KERNELS
 
-#endif  // NARROWMM_ATTENTION_TILE_INL_H_
+#endif  // NARROWMM_ATTENTION_SPLITS_TILE_INL_H_

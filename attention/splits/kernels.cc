@@ -1,26 +1,17 @@
-// The attention kernels, compiled once for each instruction set.
+// The kernels of kernel.h, compiled once for each instruction set.
 
 #include <cfloat>
+#include <cstddef>
 #include <cstdint>
 
-#include "narrowmm/attention/kernel.h"
-#include "narrowmm/attention/tile-inl.h"
+#include "narrowmm/attention/scores-inl.h"
+#include "narrowmm/attention/splits/kernel.h"
+#include "narrowmm/attention/splits/tile-inl.h"
 #include "narrowmm/internal/math/functions-inl.h"
 #include "narrowmm/internal/math/shuffles-inl.h"
 #include "narrowmm/internal/math/softmax-inl.h"
 
 NARROWMM_BEGIN_KERNELS
-
-inline bool Overflows(const float* values, int64_t size) {
-  if (LargestMagnitude(values, size) < kLeastOverflow) return false;
-  F32 largest = Splat(0.0f);
-  ForEachVector(size, [&](int64_t i, int64_t count) NARROWMM_LAMBDA {
-    const F32 magnitude = FromBits(MagnitudeBits(Load(values + i, count)));
-    largest = MaxOf(largest, IfLess(magnitude, Splat(__builtin_inff()),
-                                    magnitude, Splat(0.0f)));
-  });
-  return MaxLane(largest) >= kLeastOverflow;
-}
 
 // Transposes up to a vector's worth of keys into the lanes at `to`.
 NARROWMM_INLINE void AppendKeys(const float* keys, int64_t stride, int64_t rows,
@@ -64,16 +55,42 @@ inline void Append(const CacheLayout& layout, const float* keys,
   }
 }
 
-inline void Start(const float* query, int64_t size, float scale, float sink,
-                  HeadRow* scaled, HeadTotal* total) {
+inline void Scale(const float* query, int64_t size, float scale,
+                  HeadRow* scaled) {
   ForEachVector(size, [&](int64_t i, int64_t count) NARROWMM_LAMBDA {
     Store(scaled->values + i, Load(query + i, count) * Splat(scale));
   });
+}
+
+inline void Start(int64_t size, float sink, HeadTotal* total) {
   total->weight = 0;
   if (sink < -FLT_MAX) return;
   __builtin_memset(total->values, 0, size * sizeof(double));
   total->weight = 1;
   total->level = sink;
+}
+
+inline Range ReadBiases(KvType type, const std::byte* from, Range keys,
+                        float slope, HeadRow* biases) {
+  float* const own = biases->values;
+  const auto read = [&]() NARROWMM_LAMBDA {
+    WithElements(type, from, [&](const auto* row) NARROWMM_LAMBDA {
+      ScaleBiases(row + keys.begin, Size(keys), slope, own);
+    });
+  };
+  read();
+  I32 shown = Splat(0);
+  ForEachVector(Size(keys), [&](int64_t i, int64_t count) NARROWMM_LAMBDA {
+    const F32 is_shown = IfHidden(Load(own + i), Splat(0.0f), Splat(1.0f));
+    shown = shown | BitsOf(KeepFirst(is_shown, count, Splat(0.0f)));
+  });
+  if (MaxLane(shown) == 0) return {0, 0};
+  while (own[Size(keys) - 1] < -FLT_MAX) --keys.end;
+  int64_t hidden = 0;
+  while (own[hidden] < -FLT_MAX) ++hidden;
+  keys.begin += hidden;
+  if (hidden > 0) read();
+  return keys;
 }
 
 // Turns each row's scores into the terms of its softmax.
@@ -86,13 +103,12 @@ NARROWMM_INLINE void Weigh(const SplitTile& tile, HeadRow* scores) {
     }
   };
   if (tile.soft_cap != 0) {
-    const F32 cap = Splat(tile.soft_cap);
-    const F32 inverse = Splat(1 / tile.soft_cap);
-    for_each_row([&](float* row, int64_t size, HeadRow&) NARROWMM_LAMBDA {
-      ForEachVector(size, [&](int64_t i, int64_t count) NARROWMM_LAMBDA {
-        Store(row + i, cap * Tanh(Load(row + i, count) * inverse), count);
-      });
-    });
+    for_each_row([&](float* row, int64_t size, HeadRow&)
+                     NARROWMM_LAMBDA { CapScores(tile.soft_cap, size, row); });
+  }
+  for (int r = 0; r < tile.rows && tile.biases != nullptr; ++r) {
+    AddBiases(tile.biases[r].values, 1, Size(tile.keys[r]),
+              scores[r].values + tile.keys[r].begin);
   }
   for_each_row([](float* row, int64_t size, HeadRow& partial)
                    NARROWMM_LAMBDA { partial.largest = Largest(row, size); });
@@ -141,12 +157,37 @@ inline void SumHalf(const CacheLayout& layout, const SplitTile& tile,
   }
 }
 
+// A mask may hide keys between those that a row sees. If one of their values
+// has spoilt the row's sums, this makes them again from the others alone.
+inline void SumAroundHoles(const CacheLayout& layout, const SplitTile& tile,
+                           Range half, const HeadRow* terms, HeadRow* sums) {
+  for (int r = 0; r < tile.rows; ++r) {
+    const Range keys = Intersection(tile.keys[r], half);
+    if (Size(keys) <= 0 || AllFinite(sums[r].values, layout.size)) continue;
+    __builtin_memset(sums[r].values, 0, sizeof(sums[r].values));
+    for (int64_t key = keys.begin; key < keys.end; ++key) {
+      if (tile.biases[r].values[key - tile.keys[r].begin] < -FLT_MAX) continue;
+      Multiply({tile.split + layout.values_at,
+                kSplitKeys * kLineHalves,
+                {key, key + 1},
+                {0, layout.size},
+                /*accumulates=*/true,
+                /*lead=*/0},
+               1, terms + r, sums + r);
+    }
+  }
+}
+
 NARROWMM_INLINE void SumValues(const CacheLayout& layout, const SplitTile& tile,
                                int64_t lead, const HeadRow* terms) {
   constexpr int64_t kMiddle = kSplitKeys / 2;
   HeadRow later[kTileRows];
   SumHalf(layout, tile, {0, kMiddle}, lead, terms, tile.partials);
   SumHalf(layout, tile, {kMiddle, kSplitKeys}, lead, terms, later);
+  if (tile.biases != nullptr) {
+    SumAroundHoles(layout, tile, {0, kMiddle}, terms, tile.partials);
+    SumAroundHoles(layout, tile, {kMiddle, kSplitKeys}, terms, later);
+  }
   for (int r = 0; r < tile.rows; ++r) {
     if (tile.keys[r].end <= kMiddle) continue;
     const bool has_both = tile.keys[r].begin < kMiddle;
@@ -223,8 +264,7 @@ inline void Finish(const HeadTotal& total, int64_t size, float* out) {
   }
 }
 
-constexpr AttentionKernels kKernels = {kTileRows, Overflows, Append, Start,
-                                       Attend,    Join,      Finish};
+constexpr AttentionKernels kKernels = {kTileRows, Append, Scale, Start, ReadBiases, Attend,    Join,      Finish};
 
 NARROWMM_END_KERNELS
 

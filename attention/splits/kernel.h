@@ -1,9 +1,10 @@
-// The attention kernels, and the layout of a cache.
+// The kernels for an fp16 KvCache, and its layout.
 //
 // Keys are cut into splits at fixed positions. For each split in which a query
 // sees keys, it gets a partial, from those keys alone:
 //
-//   score    = one chain of FMAs over (scale * query) and the key, ascending
+//   score    = one chain of FMAs over (scale * query) and the key, ascending;
+//              then the soft cap, and then the bias
 //   largest  = the largest score
 //   weight   = the sum of exp(score - largest), in SumInFixedOrder's order
 //   values   = for each half of the split, one chain of FMAs over those terms
@@ -21,19 +22,21 @@
 // that below 1e-5 within a split, and f64 across splits. A level that followed
 // every rise would pile up the errors of exp.
 
-#ifndef NARROWMM_ATTENTION_KERNEL_H_
-#define NARROWMM_ATTENTION_KERNEL_H_
+#ifndef NARROWMM_ATTENTION_SPLITS_KERNEL_H_
+#define NARROWMM_ATTENTION_SPLITS_KERNEL_H_
 
+#include <cstddef>
 #include <cstdint>
 
+#include "narrowmm/attention/formats.h"
 #include "narrowmm/base/float16.h"
 #include "narrowmm/internal/runtime/sizes.h"
 
 namespace narrowmm::internal {
 
 constexpr int64_t kSplitKeys = 256;
+constexpr int64_t kMostSplitHeadSize = kSplitKeys;  // A HeadRow holds either.
 constexpr float kMostRise = 4;
-constexpr float kLeastOverflow = 65520;  // Of fp16.
 constexpr int64_t kLineHalves = kCacheLine / sizeof(Float16);
 
 // A cache is split after split, and each is head after head. One head's split
@@ -87,20 +90,23 @@ struct SplitTile {
   const HeadRow* queries;
   const Range* keys;  // For each row, within the split. Some may be empty.
   float soft_cap;     // 0 for none.
+  const HeadRow* biases;  // Null for none. Each starts with its row's first key.
   HeadRow* partials;
 };
 
 struct AttentionKernels {
   int tile_rows;
-  // Whether one of the values is finite, and rounds to an infinity in fp16.
-  bool (*overflows)(const float* values, int64_t size);
   // Writes `rows` keys and values from index `first` of one head's split on.
   void (*append)(const CacheLayout& layout, const float* keys,
                  int64_t key_stride, const float* values, int64_t value_stride,
                  int64_t rows, int64_t first, Float16* split);
-  // Scales a query, and starts its total from a sink, which may be -Inf.
-  void (*start)(const float* query, int64_t size, float scale, float sink,
-                HeadRow* scaled, HeadTotal* total);
+  void (*scale)(const float* query, int64_t size, float scale, HeadRow* scaled);
+  // Starts a total from a sink, which may be -Inf.
+  void (*start)(int64_t size, float sink, HeadTotal* total);
+  // `from` is a mask's row, at the start of the split. Returns `keys` without
+  // the hidden ones at either end.
+  Range (*read_biases)(KvType type, const std::byte* from, Range keys,
+                       float slope, HeadRow* biases);
   void (*attend)(const CacheLayout& layout, const SplitTile& tile);
   void (*join)(const HeadRow* partials, int rows, int64_t size,
                HeadTotal* totals);
@@ -109,4 +115,4 @@ struct AttentionKernels {
 
 }  // namespace narrowmm::internal
 
-#endif  // NARROWMM_ATTENTION_KERNEL_H_
+#endif  // NARROWMM_ATTENTION_SPLITS_KERNEL_H_

@@ -4,13 +4,13 @@
 // counted token after token, so that those which see the same keys are
 // together.
 
-#ifndef NARROWMM_ATTENTION_PLAN_H_
-#define NARROWMM_ATTENTION_PLAN_H_
+#ifndef NARROWMM_ATTENTION_SPLITS_PLAN_H_
+#define NARROWMM_ATTENTION_SPLITS_PLAN_H_
 
 #include <cstddef>
 #include <cstdint>
 
-#include "narrowmm/attention/kernel.h"
+#include "narrowmm/attention/splits/kernel.h"
 
 namespace narrowmm::internal {
 
@@ -23,6 +23,11 @@ struct AttentionSize {
   int64_t splits;  // Those that these touch.
 };
 
+struct Threads {
+  int concurrency;
+  bool are_the_hosts;  // A ThreadShare, which allows two loops and no more.
+};
+
 struct AttentionPlan {
   int workers;
   // A task takes a block of one head's rows through all the splits.
@@ -32,17 +37,17 @@ struct AttentionPlan {
   int64_t kept_splits = 0;
 };
 
-AttentionPlan PlanAttention(const AttentionSize& size, int concurrency);
+AttentionPlan PlanAttention(const AttentionSize& size, Threads threads);
 
-// The rows that have a total and a query in scratch at once.
+// The rows that have a total in scratch at once.
 int64_t RowsInScratch(const AttentionPlan& plan, const AttentionSize& size);
 
-// Those totals, those queries, and then any partials that are kept.
+// Those totals, and then their queries or the partials that are kept.
 size_t ScratchOf(const AttentionPlan& plan, const AttentionSize& size);
 
 // Enough for any size with no more tokens or splits.
-size_t MostScratch(const AttentionSize& size, int concurrency);
+size_t MostScratch(const AttentionSize& size, Threads threads);
 
 }  // namespace narrowmm::internal
 
-#endif  // NARROWMM_ATTENTION_PLAN_H_
+#endif  // NARROWMM_ATTENTION_SPLITS_PLAN_H_

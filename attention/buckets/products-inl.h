@@ -1,0 +1,76 @@
+// The product in f32 that makes both scores and sums of values.
+
+#ifndef NARROWMM_ATTENTION_BUCKETS_PRODUCTS_INL_H_
+#define NARROWMM_ATTENTION_BUCKETS_PRODUCTS_INL_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "narrowmm/attention/buckets/kernel.h"
+#include "narrowmm/attention/buckets/tile-inl.h"
+
+NARROWMM_BEGIN_KERNELS
+
+// The most rows of a tile that converts its lines as it reads them.
+constexpr int kDirectRows = kRegisters / 4;
+
+// Values in fp16 where the host has them: each key's are a line.
+struct ListedLines {
+  NARROWMM_INLINE const Float16* At(int64_t line, int64_t col,
+                                    int vector) const {
+    return reinterpret_cast<const Float16*>(rows[line] + offset) + col +
+           vector * kLanes;
+  }
+
+  const std::byte* const* rows;
+  int64_t offset;
+};
+
+template <int kRows, int kVectors, typename Lines>
+[[gnu::noinline]] void MultiplyTile(const Lines lines,
+                                    const TileProduct& product, int64_t col) {
+  const float* const from = product.from;
+  float* const to = product.to + col;
+  const int64_t steps = product.steps;
+  Lookahead& ahead = *product.lookahead;
+  // Enough steps to pay for a row or two, so that few are fetched at once.
+  const int64_t stint =
+      ahead.price > kFewRows * kRows * kVectors * 4 ? steps : 16;
+  F32 sums[kRows][kVectors];
+  ForEachInTile<kRows, kVectors>([&](int r, int v) NARROWMM_LAMBDA {
+    sums[r][v] = product.accumulates ? Load(to + r * kRowStride + v * kLanes)
+                                     : Splat(0.0f);
+  });
+  for (int64_t i = 0; i < steps;) {
+    const int64_t end = Least(i + stint, steps);
+    Spend(ahead, kRows * kVectors * (end - i));
+#pragma GCC unroll 2
+    for (; i < end; ++i) {
+      F32 line[kVectors];
+      Unrolled<kVectors>([&](int v)
+                             NARROWMM_LAMBDA { line[v] = Load(lines.At(i, col, v)); });
+      Unrolled<kRows>([&](int r) NARROWMM_LAMBDA {
+        const F32 factor = Splat(from[r * kRowStride + i]);
+        Unrolled<kVectors>([&](int v) NARROWMM_LAMBDA {
+          sums[r][v] = AddProduct(sums[r][v], factor, line[v]);
+        });
+      });
+    }
+  }
+  ForEachInTile<kRows, kVectors>([&](int r, int v) NARROWMM_LAMBDA {
+    Store(to + r * kRowStride + v * kLanes, sums[r][v]);
+  });
+}
+
+template <int kMostRows, typename Lines>
+[[gnu::noinline]] void Multiply(const Lines lines, const TileProduct& product) {
+  ForEachTile<kMostRows>(
+      product, [&](auto rows, auto vectors, int64_t col) NARROWMM_LAMBDA {
+        MultiplyTile<decltype(rows)::value, decltype(vectors)::value>(
+            lines, product, col);
+      });
+}
+
+NARROWMM_END_KERNELS
+
+#endif  // NARROWMM_ATTENTION_BUCKETS_PRODUCTS_INL_H_

@@ -1,0 +1,85 @@
+// The kernels of store_kernel.h, compiled once for each instruction set.
+
+#include <cfloat>
+#include <cstddef>
+#include <cstdint>
+
+#include "narrowmm/attention/store_kernel.h"
+#include "narrowmm/internal/simd/loops-inl.h"
+
+NARROWMM_BEGIN_KERNELS
+
+constexpr float kMostCode = 127;
+
+NARROWMM_INLINE F32 IfFinite(F32 v, F32 yes, F32 no) {
+  return IfLess(Magnitude(v), Splat(__builtin_inff()), yes, no);
+}
+
+inline bool Overflows(KvType type, const float* values, int64_t size) {
+  constexpr float kOfFp16 = 65520;
+  if (type == KvType::kF32) return false;
+  const float least = type == KvType::kBf16 ? 0x1.ffp127f
+                      : type == KvType::kQ8 ? kMostCode * kOfFp16
+                                            : kOfFp16;
+  if (LargestMagnitude(values, size) < least) return false;
+  F32 largest = Splat(0.0f);
+  ForEachVector(size, [&](int64_t i, int64_t count) NARROWMM_LAMBDA {
+    const F32 v = Load(values + i, count);
+    largest = MaxOf(largest, IfFinite(v, Magnitude(v), Splat(0.0f)));
+  });
+  return MaxLane(largest) >= least;
+}
+
+// Its bits, as an int16.
+NARROWMM_INLINE I32 NearestBFloat16(F32 v) {
+  const I32 odd = ShiftedRight(BitsOf(v), 16) & Splat(1);
+  // Doubling makes a NaN quiet, so that its upper half is one too.
+  const F32 rounded =
+      IfFinite(v, FromBits(BitsOf(v) + Splat(0x7FFF) + odd), v + v);
+  return (ShiftedRight(BitsOf(rounded), 16) ^ Splat(0x8000)) - Splat(0x8000);
+}
+
+NARROWMM_INLINE void StoreBlock(const float* values, std::byte* to) {
+  auto* const scale = reinterpret_cast<Float16*>(to);
+  auto* const codes = reinterpret_cast<int8_t*>(scale + 1);
+  const float largest = LargestMagnitude(values, kKvBlock);
+  if (!(largest <= FLT_MAX)) {
+    scale->bits = 0x7E00;
+    __builtin_memset(codes, 0, kKvBlock);
+    return;
+  }
+  Float16 halves[kLanes];
+  Store(halves, Splat(largest / kMostCode));
+  *scale = halves[0];
+  const F32 step = scale->bits == 0 ? Splat(1.0f) : Load(halves);
+  for (int i = 0; i < kKvBlock; i += kLanes) {
+    Store(codes + i, RoundToInt(Clamped(Load(values + i) / step,
+                                        Splat(-kMostCode), Splat(kMostCode))));
+  }
+}
+
+inline void StoreAs(KvType type, const float* values, int64_t size,
+                    std::byte* to) {
+  if (type == KvType::kQ8) {
+    for (int64_t i = 0; i < size; i += kKvBlock, to += kQ8BlockBytes) {
+      StoreBlock(values + i, to);
+    }
+    return;
+  }
+  ForEachVector(size, [&](int64_t i, int64_t count) NARROWMM_LAMBDA {
+    const F32 v = Load(values + i, count);
+    if (type == KvType::kF16) {
+      Store(reinterpret_cast<Float16*>(to) + i, v, count);
+    } else if (type == KvType::kBf16) {
+      Store(reinterpret_cast<int16_t*>(to) + i, NearestBFloat16(v), count);
+    } else {
+      Store(reinterpret_cast<float*>(to) + i, v, count);
+    }
+  });
+}
+
+constexpr KvStoreKernels kKernels = {Overflows, StoreAs};
+
+NARROWMM_END_KERNELS
+
+NARROWMM_EXPORT_KERNELS(KvStoreKernels);
