@@ -153,7 +153,7 @@ TEST_P(HostCacheTest, LongContextsAndHardSumsStayAccurate) {
     };
     // Each other term is just under half an ulp of the first, or a quarter.
     for (const float lead : {16.64f, 17.34f}) {
-      for (const int64_t keys : {int64_t{144}, kLong}) {
+      for (const int64_t keys : {int64_t{160}, kLong}) {
         const auto scores = [&](int64_t i) { return i == 0 ? lead : -1e-9f * i; };
         EXPECT_LE(error(WithScores(order, keys, scores, ones)), 1e-5);
       }

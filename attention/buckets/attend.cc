@@ -29,9 +29,7 @@ struct SequenceScratch {
                   const KvSequence& sequence, int workers)
       : index(scratch, sequence.queries, sequence.keys,
               ChunksOf(sequence.keys, workers)) {
-    const int64_t spans =
-        Most(Size(KeyCut::AsListed().SpansOf({0, sequence.keys})),
-             Size(KeyCut::ByContent(sequence.keys).SpansOf(kAllHashes)));
+    const int64_t spans = MostSpans(sequence.keys);
     const int64_t heads = workers > 1 && spans > 1 ? group * cache.heads : 0;
     parts_left = scratch.Take<std::atomic<int32_t>>(heads);
     kept_partials = scratch.Take(

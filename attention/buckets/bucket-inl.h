@@ -3,27 +3,23 @@
 #ifndef NARROWMM_ATTENTION_BUCKETS_BUCKET_INL_H_
 #define NARROWMM_ATTENTION_BUCKETS_BUCKET_INL_H_
 
+#include <cfloat>
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #include "narrowmm/attention/buckets/kernel.h"
 #include "narrowmm/attention/buckets/panels-inl.h"
 #include "narrowmm/attention/buckets/products-inl.h"
 #include "narrowmm/attention/scores-inl.h"
 #include "narrowmm/internal/math/functions-inl.h"
-#include "narrowmm/internal/math/softmax-inl.h"
 
 NARROWMM_BEGIN_KERNELS
-
-template <typename T, typename Header>
-NARROWMM_INLINE T* ValuesAfter(Header* header) {
-  return reinterpret_cast<T*>(header + 1);
-}
 
 // Few rows take so many keys at a time, while they fetch the next.
 constexpr int64_t kKeyGroup = 2 * kStrip;
 constexpr int64_t kValueGroup = 32;
-constexpr int64_t kLead = Most(kKeyGroup, kValueGroup) + 8;
+constexpr int64_t kLead = Most(kKeyGroup, kValueGroup) + 16;
 
 // Up to kFewRows rows of a job, whose numbers are in the workspace.
 struct RowGroup {
@@ -109,66 +105,97 @@ NARROWMM_INLINE void CompleteScores(const BucketJob& job,
   }
 }
 
-// Turns `size` scores into terms, and returns their sum. The largest is `drop`
-// below `level`.
-NARROWMM_INLINE double MakeTerms(float level, float drop, int64_t size,
-                                 float* scores) {
-  // Each lane adds at most 64 terms of 2^25 units, which 32 bits hold.
-  const int32_t shift = 25 + (drop < 100 ? static_cast<int32_t>(drop) : 100);
-  I32 units = Splat(0);
-#pragma GCC unroll 2
-  for (int64_t i = 0; i < size; i += kLanes) {
-    const F32 term = Exp2(Load(scores + i) - Splat(level));
-    Store(scores + i, term);
-    units = units + RoundToInt(FromBits(BitsOf(term) + Splat(shift << 23)));
+// Calls body(first, count) for bundles of the rows, with a constant count. The
+// CPU overlaps the rows of a bundle, where it would not overlap whole loops.
+template <typename Body>
+NARROWMM_INLINE void ForEachBundle(int rows, Body body) {
+  int r = 0;
+  for (; rows - r >= 3 && rows - r != 4; r += 3) {
+    body(r, std::integral_constant<int, 3>());
   }
+  for (; rows - r >= 2; r += 2) body(r, std::integral_constant<int, 2>());
+  if (r < rows) body(r, std::integral_constant<int, 1>());
+}
+
+// For each lane. It skips NaN, and is at least -FLT_MAX.
+template <int kRows>
+NARROWMM_INLINE void FindLargest(const TileRow* scores, int64_t size,
+                                 F32* largest) {
+  F32 own[kRows];
+  Unrolled<kRows>([&](int r) NARROWMM_LAMBDA { own[r] = Splat(-FLT_MAX); });
+  for (int64_t i = 0; i < size; i += kLanes) {
+    Unrolled<kRows>([&](int r) NARROWMM_LAMBDA {
+      own[r] = MaxOf(Load(scores[r].values + i), own[r]);
+    });
+  }
+  Unrolled<kRows>([&](int r) NARROWMM_LAMBDA { largest[r] = own[r]; });
+}
+
+// Turns scores into terms, and sums those in each lane. `exponents` are what
+// to add to a term's bits to count it in units.
+template <int kRows>
+NARROWMM_INLINE void MakeTerms(const float* levels, const int32_t* exponents,
+                               int64_t size, TileRow* scores, I32* units) {
+  I32 own[kRows];
+  Unrolled<kRows>([&](int r) NARROWMM_LAMBDA { own[r] = Splat(0); });
+  for (int64_t i = 0; i < size; i += kLanes) {
+    F32 terms[kRows];
+    Unrolled<kRows>([&](int r) NARROWMM_LAMBDA {
+      terms[r] = MaxOf(Splat(kLeastExponent),
+                       Load(scores[r].values + i) - Splat(levels[r]));
+    });
+    Exp2InRange(terms);
+    Unrolled<kRows>([&](int r) NARROWMM_LAMBDA {
+      Store(scores[r].values + i, terms[r]);
+      own[r] =
+          own[r] + RoundToInt(FromBits(BitsOf(terms[r]) + Splat(exponents[r])));
+    });
+  }
+  Unrolled<kRows>([&](int r) NARROWMM_LAMBDA { units[r] = own[r]; });
+}
+
+NARROWMM_INLINE int64_t SumOfUnsigned(I32 v) {
   uint32_t lanes[kLanes];
-  StoreWords(lanes, units);
+  StoreWords(lanes, v);
   int64_t sum = 0;
   for (const uint32_t lane : lanes) sum += lane;
-  return static_cast<double>(sum) *
-         __builtin_bit_cast(double, int64_t{1023 - shift} << 52);
+  return sum;
 }
 
 // Updates all of the partials but their values.
 inline void Weigh(const BucketJob& job, RowGroup& group) {
   CompleteScores(job, group);
   const int64_t padded = RoundUp(group.keys, kLanes);
-  float drops[kFewRows];
+  TileRow* const scores = Scores(job);
+  F32 largest[kFewRows];
+  ForEachBundle(group.rows, [&](int r, auto count) NARROWMM_LAMBDA {
+    FindLargest<decltype(count)::value>(scores + r, padded, largest + r);
+  });
+  float levels[kFewRows];
+  int32_t exponents[kFewRows];
   for (float& kept : group.kept) kept = 0;
-  // A loop for each step lets the CPU overlap one row's end with the next.
   for (int r = 0; r < group.rows; ++r) {
-    float& level = group.partials[r]->level;
-    const float largest = Largest(Scores(job)[r].values, padded);
-    const float before = level;
-    level = largest > before ? largest : before;
-    group.kept[r] = before - level;
-    drops[r] = level - largest;
+    const float own = MaxLane(largest[r]);
+    const float before = group.partials[r]->level;
+    group.partials[r]->level = levels[r] = own > before ? own : before;
+    group.kept[r] = before - levels[r];
+    // A lane then sums at most 64 terms of 2^25 units, which 32 bits hold.
+    const float drop = levels[r] - own;
+    exponents[r] = (25 + static_cast<int32_t>(drop < 100 ? drop : 100)) << 23;
   }
-  double weights[kFewRows];
-  for (int r = 0; r < group.rows; ++r) {
-    weights[r] = MakeTerms(group.partials[r]->level, drops[r], padded,
-                           Scores(job)[r].values);
-  }
+  I32 units[kFewRows];
+  ForEachBundle(group.rows, [&](int r, auto count) NARROWMM_LAMBDA {
+    MakeTerms<decltype(count)::value>(levels + r, exponents + r, padded,
+                                      scores + r, units + r);
+  });
   for (int r = 0; r < group.rows; r += kLanes) {
     Store(group.kept + r, Exp2(Load(group.kept + r)));
   }
   for (int r = 0; r < group.rows; ++r) {
+    const double unit = __builtin_bit_cast(float, (127 << 23) - exponents[r]);
     double& weight = group.partials[r]->weight;
-    weight = weight * group.kept[r] + weights[r];
-  }
-}
-
-inline void AddSums(const BucketJob& job, const RowGroup& group) {
-  for (int r = 0; r < group.rows; ++r) {
-    float* const values = ValuesAfter<float>(group.partials[r]);
-    const float* const sums = Sums(job)[r].values;
-    const F32 kept = Splat(group.kept[r]);
-    const int64_t size = job.value_format.size;
-#pragma GCC unroll 4
-    for (int64_t i = 0; i < size; i += kLanes) {
-      Store(values + i, Fma(Load(values + i), kept, Load(sums + i)));
-    }
+    weight = weight * group.kept[r] +
+             static_cast<double>(SumOfUnsigned(units[r])) * unit;
   }
 }
 
@@ -182,13 +209,17 @@ NARROWMM_INLINE void InTiles(TileProduct product, Body multiply) {
     product.from += product.rows * kRowStride;
     product.to += product.rows * kRowStride;
     left -= product.rows;
+    if (product.partials == nullptr) continue;
+    product.partials += product.rows;
+    product.kept += product.rows;
   }
 }
 
+// kMostRows only says which instance of Multiply to take.
 template <int kMostRows, typename Lines>
-NARROWMM_INLINE void MultiplyAll(const Lines& lines,
+NARROWMM_INLINE void MultiplyFew(const Lines& lines,
                                  const TileProduct& product) {
-  InTiles<kMostRows>(product, [&](const TileProduct& tile) NARROWMM_LAMBDA {
+  InTiles<kFetchingRows>(product, [&](const TileProduct& tile) NARROWMM_LAMBDA {
     Multiply<kMostRows>(lines, tile);
   });
 }
@@ -199,19 +230,31 @@ NARROWMM_INLINE TileProduct ScoreProduct(const BucketJob& job, int rows,
           job.key_format.size,  Size(keys), /*accumulates=*/false, &ahead};
 }
 
-NARROWMM_INLINE TileProduct ValueProduct(const BucketJob& job, int rows,
-                                         Range keys, Lookahead& ahead) {
-  return {Scores(job)->values + keys.begin, Sums(job)->values, rows, Size(keys),
-          job.value_format.size, /*accumulates=*/keys.begin > 0, &ahead};
+// That of the last keys completes the partials.
+NARROWMM_INLINE TileProduct ValueProduct(const BucketJob& job,
+                                         const RowGroup& group, Range keys,
+                                         Lookahead& ahead) {
+  return {Scores(job)->values + keys.begin,
+          Sums(job)->values,
+          group.rows,
+          Size(keys),
+          job.value_format.size,
+          /*accumulates=*/keys.begin > 0,
+          &ahead,
+          keys.end == group.keys ? group.partials : nullptr,
+          group.kept};
 }
 
-inline void Score(const BucketJob& job, Panel<float> keys,
+template <int kMostRows>
+void Score(const BucketJob& job, Panel<float> keys,
                   TileProduct product) {
   if (!IsQuantized(job.key_format.type)) {
-    return MultiplyAll<kTileRows>(keys, product);
+    return InTiles<kMostRows>(product, [&](const TileProduct& tile) NARROWMM_LAMBDA {
+      Multiply<kTileRows>(keys, tile);
+    });
   }
   product.steps /= kKvBlock;
-  InTiles<kTileRows>(product, [&](const TileProduct& tile) NARROWMM_LAMBDA {
+  InTiles<kMostRows>(product, [&](const TileProduct& tile) NARROWMM_LAMBDA {
     job.integers->multiply(keys.first, tile);
   });
 }
@@ -219,20 +262,35 @@ inline void Score(const BucketJob& job, Panel<float> keys,
 NARROWMM_INLINE uintptr_t* List(ListedRows listed, int64_t count,
                                 uintptr_t* to) {
   for (int64_t i = 0; i < count; ++i) {
-    to[i] = reinterpret_cast<uintptr_t>(listed.rows[i]) + listed.offset;
+    to[i] = (reinterpret_cast<uintptr_t>(listed.rows[i]) + listed.offset) &
+            ~uintptr_t{kCacheLine - 1};
   }
   return to + count;
 }
 
-// Each row that is read pays for one to be fetched.
-NARROWMM_INLINE Lookahead LookAt(const BucketJob& job, const uintptr_t* begin,
-                                 const uintptr_t* end, int64_t rows) {
+// From the start of a row's first cache line, to the end of its last.
+NARROWMM_INLINE int64_t BytesToFetch(HeadFormat format, ListedRows listed) {
+  const int64_t bytes = HeadBytes(format.type, format.size);
+  const uintptr_t start =
+      reinterpret_cast<uintptr_t>(listed.rows[0]) + listed.offset;
+  return RoundUp(bytes + start % kCacheLine, kCacheLine);
+}
+
+NARROWMM_INLINE int64_t BytesToFetch(const BucketJob& job) {
+  return Most(BytesToFetch(job.key_format, job.own.keys),
+              BytesToFetch(job.value_format, job.own.values));
+}
+
+// The turns that AttendWithFewRows takes.
+NARROWMM_INLINE int64_t CountTurns(const BucketJob& job, int rows) {
   const HeadFormat keys = job.key_format;
-  const HeadFormat values = job.value_format;
-  return {begin, end,
-          Most(HeadBytes(keys.type, keys.size),
-               HeadBytes(values.type, values.size)),
-          rows * CeilDiv(keys.size + values.size, 2 * kLanes), 0};
+  const int64_t count = job.own.count;
+  const int64_t vectors =
+      count / kStrip * 2 * (IsQuantized(keys.type) ? keys.size / 2 : keys.size) +
+      count * (job.value_format.size / kLanes);
+  return CeilDiv(rows, kFetchingRows) * vectors / kVectorsOfTurn +
+         CeilDiv(count, kStrip) * TurnsOfStrip(HeadBytes(keys.type, keys.size),
+                                               AlignmentOf(keys.type));
 }
 
 // Goes through the keys and then the values in small groups, which stay in L1.
@@ -244,7 +302,8 @@ inline void AttendWithFewRows(const BucketJob& job, int rows) {
   // The job before has fetched as many of these.
   const uintptr_t* const begin = upcoming + Least(kLead, own.count);
   end = List(job.next.keys, Least(kLead, job.next.count), end);
-  Lookahead ahead = LookAt(job, begin, end, rows);
+  Lookahead ahead =
+      Paced(begin, end - begin, BytesToFetch(job), CountTurns(job, rows));
 
   RowGroup group;
   Gather(job, {0, rows}, group);
@@ -252,57 +311,72 @@ inline void AttendWithFewRows(const BucketJob& job, int rows) {
   for (int64_t first = 0; first < own.count; first += kKeyGroup) {
     const Range some = {first, Least(first + kKeyGroup, own.count)};
     const TileProduct product = ScoreProduct(job, rows, some, ahead);
+    const ListedRows listed = From(own.keys, first);
     if (keys.type != KvType::kF16) {
-      Score(job,
-            PackKeys(keys, From(own.keys, first), Size(some), job.workspace),
-            product);
+      Score<kFetchingRows>(
+          job, PackKeys(keys, listed, Size(some), job.workspace, ahead), product);
       continue;
     }
     auto* const halves = static_cast<Float16*>(job.workspace.halves);
     for (int64_t i = 0; i < Size(some); i += kStrip) {
-      TransposeHalves(keys, From(own.keys, first + i), halves + i * keys.size);
+      TransposeHalves(keys, From(listed, i), halves + i * keys.size, ahead);
     }
-    MultiplyAll<kDirectRows>(Panel<Float16>{halves, keys.size * kStrip},
-                             product);
+    MultiplyFew<kFetchingRows>(Panel<Float16>{halves, keys.size * kStrip},
+                               product);
   }
   Weigh(job, group);
   const HeadFormat values = job.value_format;
   for (int64_t first = 0; first < own.count; first += kValueGroup) {
     const Range some = {first, Least(first + kValueGroup, own.count)};
-    const TileProduct product = ValueProduct(job, rows, some, ahead);
+    const TileProduct product = ValueProduct(job, group, some, ahead);
     const ListedRows listed = From(own.values, first);
     if (values.type == KvType::kF16 && values.size % kLanes == 0) {
-      MultiplyAll<kDirectRows>(ListedLines{listed.rows, listed.offset}, product);
+      MultiplyFew<kFetchingRows>(ListedLines{listed.rows, listed.offset},
+                                 product);
     } else {
-      MultiplyAll<kTileRows>(
+      MultiplyFew<kTileRows>(
           PackValues(values, listed, Size(some), job.workspace), product);
     }
   }
-  AddSums(job, group);
 }
 
 // Widens the bucket once. Its panels then stream from L2 past each tile.
 inline void AttendWithManyRows(const BucketJob& job, int64_t rows) {
-  uintptr_t upcoming[2 * kMostBucketKeys];
-  uintptr_t* end = List(job.next.keys, job.next.count, upcoming);
-  end = List(job.next.values, job.next.count, end);
-  Lookahead ahead = LookAt(job, upcoming, end, rows);
-
   const BucketHead& own = job.own;
+  // The last bucket has no next, and fetches itself in vain.
+  const BucketHead& next = job.next.count > 0 ? job.next : own;
+  uintptr_t upcoming[2 * kMostBucketKeys];
+  List(next.values, next.count, List(next.keys, next.count, upcoming));
+  const EvenSplit tiles(rows, CeilDiv(rows, kTileRows));
+  const int64_t bytes = BytesToFetch(job);
+  // What came early would leave L2 again, so it comes with the last tiles.
+  const int64_t turns_of_tile =
+      kTurnsOfLargeTile * CeilDiv(own.count + job.value_format.size, kStrip);
+  const int64_t fetching = Least(
+      tiles.count(), CeilDiv(2 * next.count * bytes, turns_of_tile * kCacheLine) + 1);
+  Lookahead ahead =
+      Paced(upcoming, 2 * next.count, bytes, fetching * turns_of_tile);
+  const uint32_t step = ahead.step;
+  ahead.step = 0;
+
   const Panel<float> keys =
-      PackKeys(job.key_format, own.keys, own.count, job.workspace);
+      PackKeys(job.key_format, own.keys, own.count, job.workspace, ahead);
   const Panel<float> values =
       PackValues(job.value_format, own.values, own.count, job.workspace);
-  const EvenSplit tiles(rows, CeilDiv(rows, kTileRows));
   for (int64_t t = 0; t < tiles.count(); ++t) {
+    if (t + fetching == tiles.count()) ahead.step = step;
     RowGroup group;
     Gather(job, tiles[t], group);
     if (group.keys == 0) continue;
-    Score(job, keys, ScoreProduct(job, group.rows, {0, group.keys}, ahead));
+    // The rows of a block do not all fit in L2, so each product fetches what
+    // the next needs of them.
+    ahead.stream = reinterpret_cast<uintptr_t>(group.partials[0]);
+    Score<kTileRows>(job, keys,
+                     ScoreProduct(job, group.rows, {0, group.keys}, ahead));
     Weigh(job, group);
-    Multiply<kTileRows>(values,
-                        ValueProduct(job, group.rows, {0, group.keys}, ahead));
-    AddSums(job, group);
+    ahead.stream = reinterpret_cast<uintptr_t>(group.queries[group.rows - 1]) +
+                   job.queries.member_stride;
+    Multiply<kTileRows>(values, ValueProduct(job, group, {0, group.keys}, ahead));
   }
 }
 

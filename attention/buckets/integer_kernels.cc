@@ -15,6 +15,7 @@ template <int kRows, int kVectors>
   const int64_t blocks = product.steps;
   Panel<float> lines = {panel, blocks * kBlockLines * kStrip};
   lines.first = lines.At(0, col, 0);
+  Lookahead ahead = *product.lookahead;
   const float* from = product.from;
   float* const to = product.to + col;
   ForEachInTile<kRows, kVectors>([&](int r, int v) NARROWMM_LAMBDA {
@@ -24,8 +25,7 @@ template <int kRows, int kVectors>
     I32 sums[kRows][kVectors];
     ForEachInTile<kRows, kVectors>(
         [&](int r, int v) NARROWMM_LAMBDA { sums[r][v] = Splat(0); });
-#pragma GCC unroll 2
-    for (int pair = 0; pair < kPairs; ++pair) {
+    ForEachStep<kRows, kVectors>(kPairs, ahead, [&](int64_t pair) NARROWMM_LAMBDA {
       I32 codes[kVectors];
       Unrolled<kVectors>([&](int v) NARROWMM_LAMBDA {
         codes[v] = LoadWords(
@@ -39,16 +39,16 @@ template <int kRows, int kVectors>
           KeepInRegister(sums[r][v]);
         });
       });
-    }
+    });
     ForEachInTile<kRows, kVectors>([&](int r, int v) NARROWMM_LAMBDA {
       float* const score = to + r * kRowStride + v * kLanes;
       Store(score,
             Fma(IntToFloat(sums[r][v]), Load(lines.At(0, 0, v)), Load(score)));
     });
-    Spend(*product.lookahead, kRows * kVectors * kKvBlock);
     lines.first += kBlockLines * kStrip;
     from += kPairs;
   }
+  Advance(*product.lookahead, ahead);
 }
 
 inline void Multiply(const float* panel, const TileProduct& product) {

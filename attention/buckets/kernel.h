@@ -107,13 +107,21 @@ struct alignas(kCacheLine) TileRow {
 constexpr int kFewRows = 16;
 
 // Rows that will be read soon. They lie anywhere, so no CPU would fetch them by
-// itself, and fetching many at once would stall the arithmetic.
+// itself, and fetching several lines at once would stall the arithmetic. So
+// each loop takes a turn at it about every eight cycles.
 struct Lookahead {
-  const uintptr_t* next;
-  const uintptr_t* end;
-  int64_t bytes;   // Of each.
-  int64_t price;   // One is fetched for so many vector multiplications.
-  int64_t credit;  // Those that have been done since the last.
+  static constexpr int kFractionBits = 16;
+
+  const uintptr_t* rows;
+  uint32_t bytes;  // Of each, from the start of its first cache line.
+  // These count rows, and fractions of one.
+  uint32_t place;
+  uint32_t step;  // For each turn.
+  uint32_t last;
+
+  // Tiles of many rows have time to spare, take few turns, and fetch
+  // onward from here meanwhile.
+  uintptr_t stream;
 };
 
 // to[r][c] = the sum over i below `steps` of from[r][i] * (lane c of line i).
@@ -125,6 +133,9 @@ struct TileProduct {
   int64_t cols;  // It writes whole vectors.
   bool accumulates;
   Lookahead* lookahead;
+  // If these are set, the sums go there instead: values * kept + sum.
+  PartialHeader* const* partials = nullptr;
+  const float* kept = nullptr;
 };
 
 // A worker's memory for the kernels.
@@ -195,7 +206,6 @@ struct BucketKernels {
   void (*start)(const float* query, HeadFormat keys, float scale,
                 QueryHeader* started);
   void (*attend)(const BucketJob& job);
-  bool (*is_finite)(const PartialHeader& partial, int64_t size);
   void (*join)(const PartialHeader& partial, int64_t size, TotalHeader* total);
   void (*finish)(const TotalHeader& total, int64_t size, float* out);
 };

@@ -92,10 +92,6 @@ inline void Start(const float* query, HeadFormat keys, float scale,
   }
 }
 
-inline bool IsFinite(const PartialHeader& partial, int64_t size) {
-  return AllFinite(ValuesAfter<const float>(&partial), size);
-}
-
 // The compiler vectorizes the loops in f64, here and in Finish.
 inline void Join(const PartialHeader& partial, int64_t size,
                  TotalHeader* total) {
@@ -124,7 +120,7 @@ inline void Finish(const TotalHeader& total, int64_t size, float* out) {
 }
 
 constexpr BucketKernels kKernels = {Summarize, ReadBiases,   TransposeValues,
-                                    Start,     AttendBucket, IsFinite,
+                                    Start,     AttendBucket,
                                     Join,      Finish};
 
 NARROWMM_END_KERNELS

@@ -46,35 +46,34 @@ class KeyCut {
  public:
   static constexpr int kListedBucketBits = 7;
 
-  // Buckets have 128 positions, and spans 512. After the first 32 spans, each
-  // 16 are twice as long as those before, which keeps their number small.
-  static KeyCut AsListed() { return {kListedBucketBits, 9, /*widens=*/true}; }
+  // A bucket has 128 positions, and a span four buckets. After the first 32
+  // spans, each 16 are twice as long as those before, which keeps them few.
+  static KeyCut AsListed() { return {0, 2}; }
 
-  // For a query that sees so many keys. A bucket has 72 to 144 on average, and a
-  // span has four buckets, or as many as make 64 spans.
+  // For a query that sees so many keys. There are 1 to 8 buckets, or 5 to 8
+  // times a power of two: the fewest that have at most 160 keys on average. A
+  // span has four, or twice as many until there are at most 64 spans.
   static KeyCut ByContent(int64_t keys) {
-    int depth = 0;
-    while (keys > int64_t{144} << depth) ++depth;
-    const auto span_depth = static_cast<int>(Least(Most(depth - 2, 0), 6));
-    return {kHashBits - depth, kHashBits - span_depth, /*widens=*/false};
+    const int64_t least = Most(1, CeilDiv(keys, 160));
+    int64_t step = 1;
+    while (least > 8 * step) step *= 2;
+    const int64_t buckets = RoundUp(least, step);
+    int span_bits = 2;
+    while (buckets > int64_t{64} << span_bits) ++span_bits;
+    return {buckets, span_bits};
   }
 
-  bool operator==(const KeyCut& other) const {
-    return bucket_bits_ == other.bucket_bits_ && widens_ == other.widens_;
-  }
-
-  // How many buckets there are by content.
-  int64_t buckets() const { return int64_t{1} << (kHashBits - bucket_bits_); }
+  // By content; otherwise it is 0.
+  int64_t buckets() const { return buckets_; }
 
   // The first rank past its bucket.
-  int64_t BucketEnd(int64_t rank) const {
-    return ((rank >> bucket_bits_) + 1) << bucket_bits_;
-  }
+  int64_t BucketEnd(int64_t rank) const { return StartOf(BucketOf(rank) + 1); }
 
   int64_t SpanOf(int64_t rank) const {
+    const int64_t even = BucketOf(rank) >> span_bits_;
     int octave = 0;
-    while (widens_ && rank >> (span_bits_ + octave) >= 32) ++octave;
-    return 16 * octave + (rank >> (span_bits_ + octave));
+    while (buckets_ == 0 && even >> octave >= 32) ++octave;
+    return 16 * octave + (even >> octave);
   }
 
   Range SpansOf(Range ranks) const {
@@ -83,22 +82,37 @@ class KeyCut {
   }
 
   Range RanksOf(Range spans) const {
-    return {StartOf(spans.begin), StartOf(spans.end)};
+    return {StartOfSpan(spans.begin), StartOfSpan(spans.end)};
   }
 
  private:
-  KeyCut(int bucket_bits, int span_bits, bool widens)
-      : bucket_bits_(bucket_bits), span_bits_(span_bits), widens_(widens) {}
+  KeyCut(int64_t buckets, int span_bits)
+      : buckets_(buckets), span_bits_(span_bits) {}
 
-  int64_t StartOf(int64_t span) const {
-    const int64_t octave = widens_ ? Most(span / 16 - 1, 0) : 0;
-    return (span - 16 * octave) << (span_bits_ + octave);
+  int64_t BucketOf(int64_t rank) const {
+    return buckets_ == 0 ? rank >> kListedBucketBits
+                         : rank * buckets_ >> kHashBits;
   }
 
-  int bucket_bits_;
+  int64_t StartOf(int64_t bucket) const {
+    return buckets_ == 0 ? bucket << kListedBucketBits
+                         : CeilDiv(bucket << kHashBits, buckets_);
+  }
+
+  int64_t StartOfSpan(int64_t span) const {
+    const int64_t octave = buckets_ == 0 ? Most(span / 16 - 1, 0) : 0;
+    return StartOf((span - 16 * octave) << (span_bits_ + octave));
+  }
+
+  int64_t buckets_;
   int span_bits_;
-  bool widens_;
 };
+
+// The most spans that so many keys or fewer make, in either order.
+inline int64_t MostSpans(int64_t keys) {
+  return Most(Size(KeyCut::AsListed().SpansOf({0, keys})),
+              Least(CeilDiv(KeyCut::ByContent(keys).buckets(), 4), 64));
+}
 
 constexpr Range kAllHashes = {0, int64_t{1} << kHashBits};
 

@@ -21,9 +21,9 @@ NARROWMM_INLINE ListedRows From(ListedRows listed, int64_t first) {
 // Every type but f32 is a row of 16-bit units, of which a block's scale is one.
 // So the same transposition serves them all.
 NARROWMM_INLINE void TransposeHalves(HeadFormat format, ListedRows keys,
-                                     void* to) {
+                                     void* to, Lookahead& ahead) {
   TransposeStrip<2>(keys, HeadBytes(format.type, format.size) / 2, to,
-                    kStrip * sizeof(uint16_t));
+                    kStrip * sizeof(uint16_t), ahead);
 }
 
 template <typename T>
@@ -65,17 +65,17 @@ NARROWMM_INLINE int64_t KeyLines(HeadFormat format) {
 
 // A lane for each key. Quantized ones become IntegerScoreKernels' panel.
 inline Panel<float> PackKeys(HeadFormat format, ListedRows keys, int64_t count,
-                             const Workspace& workspace) {
+                             const Workspace& workspace, Lookahead& ahead) {
   const int64_t stride = KeyLines(format) * kStrip;
   const auto* const halves = static_cast<const Float16*>(workspace.halves);
   float* to = workspace.keys;
   for (int64_t first = 0; first < count; first += kStrip, to += stride) {
     if (format.type == KvType::kF32) {
       TransposeStrip<4>(From(keys, first), format.size, to,
-                        kStrip * sizeof(float));
+                        kStrip * sizeof(float), ahead);
       continue;
     }
-    TransposeHalves(format, From(keys, first), workspace.halves);
+    TransposeHalves(format, From(keys, first), workspace.halves, ahead);
     if (format.type == KvType::kQ8) {
       WidenBlocks<KvType::kQ8>(halves, format.size / kKvBlock, to);
     } else if (format.type == KvType::kQ4) {
@@ -180,18 +180,20 @@ inline void TransposeValues(HeadFormat format, const std::byte* from,
   };
   for (int64_t first = 0; first < format.size; first += kStrip) {
     const std::byte* rows[kStrip];
+    uintptr_t next[kStrip];
     for (int r = 0; r < kStrip; ++r) {
       rows[r] = row(first + r);
-      // The next bucket's columns follow these.
-      const auto next = reinterpret_cast<uintptr_t>(rows[r] + count * unit);
-      for (int64_t i = 0; i < count * unit; i += kCacheLine) {
-        PrefetchToL2(next + i);
-      }
+      // After the last strip comes the next bucket's first.
+      next[r] = first + kStrip < format.size
+                    ? reinterpret_cast<uintptr_t>(row(first + kStrip + r))
+                    : reinterpret_cast<uintptr_t>(row(r)) + count * unit;
     }
+    Lookahead ahead = Paced(next, kStrip, count * unit,
+                            TurnsOfStrip(count * unit));
     if (unit == 2) {
-      TransposeStrip<2>({rows, 0}, count, to + first * unit, pitch);
+      TransposeStrip<2>({rows, 0}, count, to + first * unit, pitch, ahead);
     } else {
-      TransposeStrip<4>({rows, 0}, count, to + first * unit, pitch);
+      TransposeStrip<4>({rows, 0}, count, to + first * unit, pitch, ahead);
     }
   }
 }

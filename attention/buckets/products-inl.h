@@ -11,9 +11,6 @@
 
 NARROWMM_BEGIN_KERNELS
 
-// The most rows of a tile that converts its lines as it reads them.
-constexpr int kDirectRows = kRegisters / 4;
-
 // Values in fp16 where the host has them: each key's are a line.
 struct ListedLines {
   NARROWMM_INLINE const Float16* At(int64_t line, int64_t col,
@@ -31,21 +28,13 @@ template <int kRows, int kVectors, typename Lines>
                                     const TileProduct& product, int64_t col) {
   const float* const from = product.from;
   float* const to = product.to + col;
-  const int64_t steps = product.steps;
-  Lookahead& ahead = *product.lookahead;
-  // Enough steps to pay for a row or two, so that few are fetched at once.
-  const int64_t stint =
-      ahead.price > kFewRows * kRows * kVectors * 4 ? steps : 16;
+  Lookahead ahead = *product.lookahead;
   F32 sums[kRows][kVectors];
   ForEachInTile<kRows, kVectors>([&](int r, int v) NARROWMM_LAMBDA {
     sums[r][v] = product.accumulates ? Load(to + r * kRowStride + v * kLanes)
                                      : Splat(0.0f);
   });
-  for (int64_t i = 0; i < steps;) {
-    const int64_t end = Least(i + stint, steps);
-    Spend(ahead, kRows * kVectors * (end - i));
-#pragma GCC unroll 2
-    for (; i < end; ++i) {
+  ForEachStep<kRows, kVectors>(product.steps, ahead, [&](int64_t i) NARROWMM_LAMBDA {
       F32 line[kVectors];
       Unrolled<kVectors>([&](int v)
                              NARROWMM_LAMBDA { line[v] = Load(lines.At(i, col, v)); });
@@ -55,7 +44,19 @@ template <int kRows, int kVectors, typename Lines>
           sums[r][v] = AddProduct(sums[r][v], factor, line[v]);
         });
       });
-    }
+  });
+  Advance(*product.lookahead, ahead);
+  if (product.partials != nullptr) {
+    PartialHeader* const* const partials = product.partials;
+    const float* const kept = product.kept;
+    return Unrolled<kRows>([&](int r) NARROWMM_LAMBDA {
+      float* const values = ValuesAfter<float>(partials[r]) + col;
+      const F32 factor = Splat(kept[r]);
+      Unrolled<kVectors>([&](int v) NARROWMM_LAMBDA {
+        Store(values + v * kLanes,
+              AddProduct(sums[r][v], Load(values + v * kLanes), factor));
+      });
+    });
   }
   ForEachInTile<kRows, kVectors>([&](int r, int v) NARROWMM_LAMBDA {
     Store(to + r * kRowStride + v * kLanes, sums[r][v]);

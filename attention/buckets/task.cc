@@ -41,9 +41,9 @@ class Pass {
     for (; bucket->count > 0; std::swap(bucket, next)) {
       if (!next->Fill(sequence_, block_, cut_, ranks.end, merged)) return false;
       AttendBucket(*bucket, *next);
-      if (next->count > 0 && next->span == bucket->span) continue;
-      if (!EndSpan(bucket->span)) return false;
+      if (!keeps && (next->count == 0 || next->span != bucket->span)) JoinSpan();
     }
+    if (MayBeSpoilt(spans)) return false;
     if (!keeps) Finish();
     return true;
   }
@@ -191,18 +191,39 @@ class Pass {
     }
   }
 
-  // A value that is not finite spoils even the rows that give it a weight of 0.
-  bool EndSpan(int64_t span) const {
-    const bool may_be_spoilt = !SeesAlike(sequence_, block_);
-    bool is_sound = true;
+  void JoinSpan() const {
     ForEachRow([&](int64_t token, int64_t head, int64_t member) {
-      PartialHeader* const partial = At(Partials(span, head), token, member);
-      if (may_be_spoilt) is_sound &= kernels_.is_finite(*partial, values_.size);
-      if (task_.parts > 1) return;
+      PartialHeader* const partial = At(Partials(0, head), token, member);
       kernels_.join(*partial, values_.size, At(Totals(head), token, member));
       Clear(partial);
     });
-    return is_sound;
+  }
+
+  // A value that is not finite spoils even the rows that give it a weight of 0.
+  bool MayBeSpoilt(Range spans) const {
+    if (SeesAlike(sequence_, block_)) return false;
+    bool are_finite = true;
+    ForEachRow([&](int64_t token, int64_t head, int64_t member) {
+      if (task_.parts == 1) {
+        are_finite &= IsFinite<double>(At(Totals(head), token, member));
+        return;
+      }
+      for (int64_t span = spans.begin; span < spans.end; ++span) {
+        are_finite &= IsFinite<float>(At(Partials(span, head), token, member));
+      }
+    });
+    return !are_finite;
+  }
+
+  template <typename T, typename Header>
+  bool IsFinite(const Header* row) const {
+    const auto* const values = reinterpret_cast<const T*>(row + 1);
+    // Unlike a search, this loop vectorizes.
+    T found = 0;
+    for (int64_t i = 0; i < values_.size; ++i) {
+      found = std::isfinite(values[i]) ? found : 1;
+    }
+    return found == 0;
   }
 
   void Finish() const {
@@ -241,7 +262,7 @@ void ForEachRun(const Task& task, const Body& body) {
     while (++token < task.block.tokens.end) {
       const TokenCounts counts = task.index.CountsOf(token);
       keys += counts.arrivals;
-      if (counts.arrivals > counts.keys / 2 || !(cut_for(counts) == cut) ||
+      if (counts.arrivals > counts.keys / 2 || cut_for(counts).buckets() != cut.buckets() ||
           (by_content && keys > kFullBucket * cut.buckets())) {
         break;
       }

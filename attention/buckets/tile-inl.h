@@ -13,6 +13,11 @@
 NARROWMM_BEGIN_KERNELS
 
 [[maybe_unused]] constexpr int kTileRows = kRegisters == 32 ? 12 : 6;
+// A tile of up to so many rows is waiting for memory, and takes a turn at the
+// Lookahead for each kVectorsOfTurn that it reads.
+constexpr int kFetchingRows = kRegisters / 4;
+constexpr int kVectorsOfTurn = 4 * 8 / Most(kLanes, 8);
+constexpr int kTurnsOfLargeTile = 3;
 constexpr int64_t kRowStride = sizeof(TileRow) / sizeof(float);
 
 // A panel is strips of this many lanes, and a strip is line after line.
@@ -30,14 +35,54 @@ struct Panel {
   int64_t strip_stride;
 };
 
-NARROWMM_INLINE void Spend(Lookahead& ahead, int64_t multiplications) {
-  for (ahead.credit += multiplications;
-       ahead.credit >= ahead.price && ahead.next < ahead.end;
-       ahead.credit -= ahead.price) {
-    const uintptr_t row = *ahead.next++;
-    for (int64_t i = 0; i < ahead.bytes; i += kCacheLine) PrefetchToL2(row + i);
-    PrefetchToL2(row + ahead.bytes - 1);
+template <typename T, typename Header>
+NARROWMM_INLINE T* ValuesAfter(Header* header) {
+  return reinterpret_cast<T*>(header + 1);
+}
+
+// Fetches `count` rows, at least one, in so many turns.
+NARROWMM_INLINE Lookahead Paced(const uintptr_t* rows, int64_t count,
+                                int64_t bytes, int64_t turns) {
+  const int64_t all = count << Lookahead::kFractionBits;
+  return {rows, static_cast<uint32_t>(bytes), /*place=*/0,
+          static_cast<uint32_t>(Least(all / Most(turns, 1) + 1, all)),
+          static_cast<uint32_t>(all - 1), /*stream=*/0};
+}
+
+NARROWMM_INLINE void Turn(Lookahead& ahead) {
+  constexpr int kBits = Lookahead::kFractionBits;
+  const uint32_t place = ahead.place < ahead.last ? ahead.place : ahead.last;
+  PrefetchToL2(ahead.rows[place >> kBits] +
+               (place % (1 << kBits) * ahead.bytes >> kBits));
+  ahead.place += ahead.step;
+}
+
+// Hands back how far a copy has come. The loops keep theirs in registers.
+NARROWMM_INLINE void Advance(Lookahead& shared, const Lookahead& copy) {
+  shared.place = copy.place;
+  shared.stream = copy.stream;
+}
+
+// Calls step(i) for each i below `steps`, in a tile of that shape.
+template <int kRows, int kVectors, typename Step>
+NARROWMM_INLINE void ForEachStep(int64_t steps, Lookahead& ahead, Step step) {
+  if constexpr (kRows > kFetchingRows) {
+    Unrolled<kTurnsOfLargeTile>([&](int) NARROWMM_LAMBDA { Turn(ahead); });
   }
+  int64_t i = 0;
+  for (; i + 2 <= steps; i += 2) {
+    step(i);
+    if constexpr (kRows <= kFetchingRows) {
+      Unrolled<2 * kVectors / kVectorsOfTurn>(
+          [&](int) NARROWMM_LAMBDA { Turn(ahead); });
+    } else {
+      // At this pace, a full bucket's product fetches a head for each row.
+      Prefetch(ahead.stream);
+      ahead.stream += kLanes * kLanes / 8;
+    }
+    step(i + 1);
+  }
+  if (i < steps) step(i);
 }
 
 // Calls tile(rows, vectors, col) with two constants, to cover the product. Few

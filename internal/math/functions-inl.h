@@ -43,19 +43,37 @@ NARROWMM_INLINE F32 ExpInRange(F32 x) {
 // For x up to 89, or NaN.
 NARROWMM_INLINE F32 Exp(F32 x) { return ExpInRange(MaxOf(Splat(-88.0f), x)); }
 
-// 2^x, for x from -126 to 127.
+// Replaces each x, from -126 to 127, by 2^x. Their steps take turns, since a
+// CPU does not look far enough ahead to overlap many whole chains.
+template <int kCount>
+NARROWMM_INLINE void Exp2InRange(F32 (&x)[kCount]) {
+  F32 power[kCount];
+  F32 sum[kCount];
+  Unrolled<kCount>([&](int i) NARROWMM_LAMBDA {
+    const F32 rounded = x[i] + Splat(kRounder);
+    power[i] = TwoToThe(rounded);
+    // From -1/2 to 1/2.
+    x[i] = x[i] - (rounded - Splat(kRounder));
+    sum[i] = Splat(0.0013264739f);
+  });
+  constexpr float kLower[] = {0.00967151672f, 0.0555073358f, 0.240222424f,
+                              0.693147004f, 1.0f};
+  ForEachInTile<5, kCount>([&](int step, int i) NARROWMM_LAMBDA {
+    sum[i] = Fma(sum[i], x[i], Splat(kLower[step]));
+  });
+  Unrolled<kCount>([&](int i) NARROWMM_LAMBDA { x[i] = sum[i] * power[i]; });
+}
+
 NARROWMM_INLINE F32 Exp2InRange(F32 x) {
-  const F32 rounded = x + Splat(kRounder);
-  // From -1/2 to 1/2.
-  return Polynomial(x - (rounded - Splat(kRounder)), 0.0013264739f,
-                    0.00967151672f, 0.0555073358f, 0.240222424f, 0.693147004f,
-                    1.0f) *
-         TwoToThe(rounded);
+  F32 one[] = {x};
+  Exp2InRange(one);
+  return one[0];
 }
 
 // For x up to 127, or NaN. It is 0 below -126.5.
+constexpr float kLeastExponent = -127;
 NARROWMM_INLINE F32 Exp2(F32 x) {
-  return Exp2InRange(MaxOf(Splat(-127.0f), x));
+  return Exp2InRange(MaxOf(Splat(kLeastExponent), x));
 }
 
 NARROWMM_INLINE F32 Tanh(F32 x) {

@@ -103,6 +103,34 @@ NARROWMM_INLINE I32 SplatWord(const std::byte* from) {
   return BitsOf(Splat(LoadUnaligned<float>(from)));
 }
 
+// A piece is 16 bytes of a vector. This loads piece i from address(i).
+template <typename Address>
+NARROWMM_INLINE I32 LoadPieces(Address address) {
+  const auto piece = [&](int i) NARROWMM_LAMBDA {
+    return _mm_loadu_si128(reinterpret_cast<const __m128i*>(address(i)));
+  };
+  __m512i v = _mm512_castsi128_si512(piece(0));
+  v = _mm512_inserti32x4(v, piece(1), 1);
+  v = _mm512_inserti32x4(v, piece(2), 2);
+  return Ints(_mm512_inserti32x4(v, piece(3), 3));
+}
+
+// Within each piece, the lower or the upper halves of a and b, a T of each in
+// turn. T has 2, 4 or 8 bytes.
+template <typename T, bool kUpper>
+NARROWMM_INLINE I32 Interleaved(I32 a, I32 b) {
+  if constexpr (sizeof(T) == 2) {
+    return Ints(kUpper ? _mm512_unpackhi_epi16(Raw(a), Raw(b))
+                       : _mm512_unpacklo_epi16(Raw(a), Raw(b)));
+  } else if constexpr (sizeof(T) == 4) {
+    return Ints(kUpper ? _mm512_unpackhi_epi32(Raw(a), Raw(b))
+                       : _mm512_unpacklo_epi32(Raw(a), Raw(b)));
+  } else {
+    return Ints(kUpper ? _mm512_unpackhi_epi64(Raw(a), Raw(b))
+                       : _mm512_unpacklo_epi64(Raw(a), Raw(b)));
+  }
+}
+
 // Stores narrow each lane to an element. Integers must fit.
 NARROWMM_INLINE void Store(float* to, F32 v) { _mm512_storeu_ps(to, v); }
 NARROWMM_INLINE void Store(float* to, F32 v, int64_t count) {

@@ -127,6 +127,26 @@ NARROWMM_INLINE I32 SplatWord(const std::byte* from) {
   return BitsOf(Splat(LoadUnaligned<float>(from)));
 }
 
+template <typename Address>
+NARROWMM_INLINE I32 LoadPieces(Address address) {
+  const auto piece = [&](int i) NARROWMM_LAMBDA {
+    return hn::LoadU(hn::FixedTag<uint8_t, 16>(),
+                     reinterpret_cast<const uint8_t*>(address(i)));
+  };
+#if HWY_MAX_BYTES == 16
+  return As<int32_t>(piece(0));
+#else
+  return As<int32_t>(hn::Combine(Full<uint8_t>(), piece(1), piece(0)));
+#endif
+}
+
+template <typename T, bool kUpper>
+NARROWMM_INLINE I32 Interleaved(I32 a, I32 b) {
+  return As<int32_t>(kUpper
+                         ? hn::InterleaveUpper(Full<T>(), As<T>(a), As<T>(b))
+                         : hn::InterleaveLower(Full<T>(), As<T>(a), As<T>(b)));
+}
+
 NARROWMM_INLINE void Store(float* to, F32 v, int64_t count = kLanes) {
   StoreLanes(to, v, count);
 }
