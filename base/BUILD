@@ -62,6 +62,14 @@ narrowmm_library(
     deps = [":base"],
 )
 
+narrowmm_library(
+    name = "memory",
+    srcs = ["memory.cc"],
+    hdrs = ["memory.h"],
+    implementation_deps = ["//internal/os:budget"],
+    visibility = ["//visibility:public"],
+)
+
 # The bottom layer. //internal/runtime implements it.
 narrowmm_library(
     name = "headers",

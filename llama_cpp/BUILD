@@ -1,5 +1,5 @@
 load("@rules_cc//cc:cc_binary.bzl", "cc_binary")
-load("//bazel:defs.bzl", "narrowmm_library", "narrowmm_test")
+load("//bazel:defs.bzl", "narrowmm_library", "narrowmm_test", "narrowmm_test_library")
 load("//bazel:standalone.bzl", "standalone_binary")
 
 # What needs ggml is manual, so that //... never fetches it.
@@ -18,7 +18,9 @@ narrowmm_library(
     name = "plugin",
     srcs = [
         "activations.cc",
+        "attention.cc",
         "buffer_type.cc",
+        "graph.cc",
         "host.cc",
         "packed_tensor.cc",
         "plugin.cc",
@@ -26,26 +28,45 @@ narrowmm_library(
     ],
     hdrs = [
         "activations.h",
+        "attention.h",
         "buffer_type.h",
+        "graph.h",
         "host.h",
         "packed_tensor.h",
         "products.h",
+        "sizes.h",
+        "tensors.h",
+        "threads.h",
     ],
     tags = ["manual"],
     deps = [
+        ":pages",
+        "//attention",
+        "//base:memory",
+        "//base:status",
         "//experts",
         "//formats:dense_weights",
-        "//internal/os:budget",
-        "//internal/os:mapped_pages",
-        "//internal/runtime",
         "@abseil-cpp//absl/strings",
         "@ggml//:headers",
     ],
     alwayslink = True,
 )
 
+narrowmm_library(
+    name = "pages",
+    srcs = ["pages.cc"],
+    hdrs = ["pages.h"],
+    deps = ["@abseil-cpp//absl/strings"],
+)
+
+narrowmm_test(
+    name = "pages_test",
+    deps = [":pages"],
+)
+
 narrowmm_test(
     name = "plugin_test",
+    srcs = ["attention_test.cc"],
     data = [
         ":libggml-narrowmm.so",
         "@ggml_libraries//:bin/libggml-cpu.so",
@@ -58,7 +79,16 @@ narrowmm_test(
     linkopts = ["-Wl,--allow-shlib-undefined"],
     tags = ["manual"],
     deps = [
-        "//internal/os:budget",
+        ":test_graph",
+        "//base:memory",
+    ],
+)
+
+narrowmm_test_library(
+    name = "test_graph",
+    hdrs = ["test_graph.h"],
+    tags = ["manual"],
+    deps = [
         "//testing:data",
         "@ggml//:headers",
         "@ggml_libraries//:ggml",

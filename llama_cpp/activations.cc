@@ -2,11 +2,11 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <vector>
 
-#include "narrowmm/base/buffer.h"
 #include "narrowmm/base/status.h"
-#include "narrowmm/internal/runtime/sizes.h"
-#include "narrowmm/llama_cpp/host.h"
+#include "narrowmm/llama_cpp/sizes.h"
+#include "narrowmm/llama_cpp/threads.h"
 
 namespace narrowmm::llama_cpp {
 namespace {
@@ -17,11 +17,11 @@ constexpr int64_t kBlock = 32;
 // time than a barrier takes.
 constexpr int64_t kLeastSharedRows = 4;
 
-int64_t Blocks(int64_t cols) { return internal::CeilDiv(cols, kBlock); }
+int64_t Blocks(int64_t cols) { return CeilDiv(cols, kBlock); }
 
 size_t ScaleBytes(int64_t rows, int64_t cols) {
-  return internal::RoundUp(rows * Blocks(cols) * int64_t{sizeof(float)},
-                           internal::kCacheLine);
+  return RoundUp(rows * Blocks(cols) * int64_t{sizeof(float)},
+                           kCacheLine);
 }
 
 // The codes and scales of `x`, in memory of CodesBytes.
@@ -57,7 +57,7 @@ class Codes {
 
 size_t CodesBytes(int64_t rows, int64_t cols) {
   return ScaleBytes(rows, cols) +
-         internal::RoundUp(rows * cols, internal::kCacheLine);
+         RoundUp(rows * cols, kCacheLine);
 }
 
 absl::StatusOr<QuantizedActivations> QuantizeTogether(
@@ -65,14 +65,18 @@ absl::StatusOr<QuantizedActivations> QuantizeTogether(
   if (params.nth > 1 && x.rows() < kLeastSharedRows) return QuantizeAlone(x);
   const Codes codes(x, static_cast<std::byte*>(params.wdata));
   NARROWMM_RETURN_IF_ERROR(codes.Fill(params.ith, params.nth));
-  GetHost().barrier(params.threadpool);
+  Barrier(params);
   return codes.View();
 }
 
 absl::StatusOr<QuantizedActivations> QuantizeAlone(MatrixView<const float> x) {
-  thread_local internal::Buffer memory;
-  NARROWMM_RETURN_IF_ERROR(memory.Reserve(CodesBytes(x.rows(), x.cols())));
-  const Codes codes(x, memory.data());
+  struct alignas(kCacheLine) Line {
+    std::byte bytes[kCacheLine];
+  };
+  thread_local std::vector<Line> memory;
+  const size_t lines = CodesBytes(x.rows(), x.cols()) / kCacheLine;
+  if (memory.size() < lines) memory.resize(lines);
+  const Codes codes(x, reinterpret_cast<std::byte*>(memory.data()));
   NARROWMM_RETURN_IF_ERROR(codes.Fill(0, 1));
   return codes.View();
 }

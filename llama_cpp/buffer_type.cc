@@ -10,9 +10,9 @@
 #include <utility>
 
 #include "absl/strings/match.h"
-#include "narrowmm/internal/os/budget.h"
-#include "narrowmm/internal/os/mapped_pages.h"
-#include "narrowmm/internal/runtime/sizes.h"
+#include "narrowmm/base/memory.h"
+#include "narrowmm/llama_cpp/pages.h"
+#include "narrowmm/llama_cpp/sizes.h"
 #include "narrowmm/llama_cpp/host.h"
 
 namespace narrowmm::llama_cpp {
@@ -28,12 +28,12 @@ struct Slot {
   void* place;  // In the buffer. The tensor's data is there, or in `file`.
   bool has_views = false;
   PackedTensor packed = {};
-  internal::Mapping file = {};
+  Pages file = {};
 };
 
 // A buffer's context.
 struct Contents {
-  internal::Mapping memory;
+  Pages memory;
   bool fits_in_memory;
   bool is_loading = false;
   bool is_locked = false;
@@ -52,9 +52,9 @@ Slot* SlotOf(const ggml_tensor& tensor) {
 
 // Brings a tensor that was left in the file into the buffer, to be written.
 void LeaveFile(Slot& slot) {
-  if (slot.file.data() == nullptr) return;
+  if (slot.file == nullptr) return;
   if (slot.has_views) Abort(*slot.tensor, "it is used in the model's file");
-  std::memcpy(slot.place, slot.file.data(), GetHost().nbytes(slot.tensor));
+  std::memcpy(slot.place, slot.file.get(), GetHost().nbytes(slot.tensor));
   slot.tensor->data = slot.place;
   slot.file = {};
 }
@@ -65,7 +65,7 @@ void Free(ggml_backend_buffer_t buffer) {
 }
 
 void* Base(ggml_backend_buffer_t buffer) {
-  return ContentsOf(buffer).memory.data();
+  return ContentsOf(buffer).memory.get();
 }
 
 ggml_status InitTensor(ggml_backend_buffer_t buffer, ggml_tensor* tensor) {
@@ -88,8 +88,8 @@ void StartLoading(ggml_backend_buffer_t buffer) {
                  "narrowmm: %zu MiB of packed weights would not fit in memory, "
                  "so those that are mapped from a file stay with ggml.\n",
                  buffer->size >> 20);
-  } else if (internal::LockedMemory() > 0) {
-    contents.is_locked = internal::LockPages(Base(buffer), buffer->size);
+  } else if (LockedMemory() > 0) {
+    contents.is_locked = LockPages(Base(buffer), buffer->size);
     if (contents.is_locked) return;
     std::fprintf(stderr, "narrowmm: cannot lock %zu MiB of weights: %s.\n",
                  buffer->size >> 20, std::strerror(errno));
@@ -99,12 +99,12 @@ void StartLoading(ggml_backend_buffer_t buffer) {
 // Returns whether it has dealt with `source`, all of the tensor.
 bool Load(const Contents& contents, Slot& slot, absl::string_view source) {
   ggml_tensor& tensor = *slot.tensor;
-  const internal::MappedPages pages(source);
+  const MappedPages pages(source);
   slot.packed = {};
   if (!contents.fits_in_memory && !slot.has_views) {
     slot.file = pages.MapAgain();
-    if (slot.file.data() != nullptr) {
-      tensor.data = slot.file.data();
+    if (slot.file != nullptr) {
+      tensor.data = slot.file.get();
       return true;
     }
   }
@@ -149,10 +149,10 @@ void Clear(ggml_backend_buffer_t buffer, uint8_t value) {
 }
 
 ggml_backend_buffer_t Allocate(ggml_backend_buffer_type_t type, size_t size) {
-  internal::Mapping memory = internal::Mapping::Anonymous(size);
-  if (memory.data() == nullptr) return nullptr;
+  Pages memory = AllocatePages(size);
+  if (memory == nullptr) return nullptr;
   const bool fits =
-      static_cast<double>(size) <= kMostOfMemory * internal::AvailableMemory();
+      static_cast<double>(size) <= kMostOfMemory * AvailableMemory();
   ++live_buffers;
   ggml_backend_buffer_i functions = {};
   functions.free_buffer = Free;
@@ -172,7 +172,7 @@ constexpr ggml_backend_buffer_type MakeBufferType() {
   };
   type.iface.alloc_buffer = Allocate;
   type.iface.get_alignment = [](ggml_backend_buffer_type_t) -> size_t {
-    return internal::kCacheLine;
+    return kCacheLine;
   };
   type.iface.get_alloc_size = [](ggml_backend_buffer_type_t,
                                  const ggml_tensor* tensor) {
@@ -191,6 +191,8 @@ ggml_backend_buffer_type buffer_type = MakeBufferType();
 }  // namespace
 
 ggml_backend_buffer_type& BufferType() { return buffer_type; }
+
+bool HasBuffers() { return live_buffers > 0; }
 
 bool IsInOurBuffer(const ggml_tensor* tensor) {
   if (tensor == nullptr) return false;

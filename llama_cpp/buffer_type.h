@@ -11,6 +11,9 @@ namespace narrowmm::llama_cpp {
 // Its device and context are for the caller to set.
 ggml_backend_buffer_type& BufferType();
 
+// Whether any buffer of that type exists.
+bool HasBuffers();
+
 // Whether `tensor`, which may be null, is in a buffer of that type.
 bool IsInOurBuffer(const ggml_tensor* tensor);
 

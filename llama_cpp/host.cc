@@ -4,12 +4,12 @@
 
 #include <cstdlib>
 #include <string>
+#include <utility>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "ggml-cpu.h"
 #include "narrowmm/base/status.h"
-#include "narrowmm/internal/os/cpu.h"
 
 namespace narrowmm::llama_cpp {
 namespace {
@@ -65,9 +65,13 @@ absl::Status CheckEnumerations(const Library& ggml) {
   if (ggml_tensor_overhead() != kObjectHeaderBytes + sizeof(ggml_tensor)) {
     return Mismatch("this one's tensors have other fields");
   }
-  if (absl::string_view(ggml_op_name(GGML_OP_MUL_MAT)) != "MUL_MAT" ||
-      absl::string_view(ggml_op_name(GGML_OP_MUL_MAT_ID)) != "MUL_MAT_ID" ||
-      absl::string_view(ggml_op_name(GGML_OP_GET_ROWS)) != "GET_ROWS") {
+  constexpr std::pair<ggml_op, absl::string_view> kTaken[] = {
+      {GGML_OP_MUL_MAT, "MUL_MAT"},   {GGML_OP_MUL_MAT_ID, "MUL_MAT_ID"},
+      {GGML_OP_GET_ROWS, "GET_ROWS"}, {GGML_OP_SCALE, "SCALE"},
+      {GGML_OP_SOFT_MAX, "SOFT_MAX"}, {GGML_OP_FLASH_ATTN_EXT, "FLASH_ATTN_EXT"},
+      {GGML_OP_UNARY, "UNARY"}};
+  for (const auto& [op, name] : kTaken) {
+    if (ggml_op_name(op) == name) continue;
     return Mismatch("this one numbers its operations otherwise");
   }
   return absl::OkStatus();
@@ -89,13 +93,20 @@ absl::Status CheckBufferLayouts(const Library& ggml, ggml_backend_dev_t cpu) {
   return Mismatch("this one's buffers have other fields");
 }
 
+bool IsAmd() {
+#if defined(__x86_64__)
+  return __builtin_cpu_is("amd") != 0;
+#else
+  return false;
+#endif
+}
+
 absl::Status FindCpuFunctions(const Library& cpu) {
   NARROWMM_LOOK_UP(cpu, ggml_cpu_has_avx512_bf16);
   NARROWMM_LOOK_UP(cpu, ggml_cpu_has_fp16_va);
   NARROWMM_LOOK_UP(cpu, ggml_barrier);
   // Intel's bf16 dot product is no faster than two FMAs.
-  host.has_bf16_products = ggml_cpu_has_avx512_bf16() != 0 &&
-                           internal::CpuVendor() == internal::Vendor::kAmd;
+  host.has_bf16_products = ggml_cpu_has_avx512_bf16() != 0 && IsAmd();
   host.has_f16_products = ggml_cpu_has_fp16_va() != 0;
   host.barrier = ggml_barrier;
   NARROWMM_ASSIGN_OR_RETURN(
@@ -110,6 +121,8 @@ absl::Status FindBaseFunctions(const Library& ggml) {
   NARROWMM_LOOK_UP(ggml, ggml_backend_buffer_init);
   NARROWMM_LOOK_UP(ggml, ggml_nbytes);
   NARROWMM_LOOK_UP(ggml, ggml_type_name);
+  NARROWMM_LOOK_UP(ggml, ggml_type_size);
+  host.type_size = ggml_type_size;
   host.abort = ggml_abort;
   host.buffer_init = ggml_backend_buffer_init;
   host.nbytes = ggml_nbytes;
@@ -146,9 +159,9 @@ absl::Status ConnectToHost(const void* caller) {
 
 const Host& GetHost() { return host; }
 
-void Abort(const ggml_tensor& weights, absl::string_view reason) {
+void Abort(const ggml_tensor& tensor, absl::string_view reason) {
   const std::string message =
-      absl::StrCat("narrowmm: tensor ", Quoted(weights.name), ": ", reason,
+      absl::StrCat("narrowmm: tensor ", Quoted(tensor.name), ": ", reason,
                    ". Run this model without GGML_BACKEND_PATH.");
   host.abort(__FILE__, __LINE__, "%s", message.c_str());
   std::abort();

@@ -24,6 +24,7 @@ struct Host {
   decltype(&ggml_barrier) barrier;
   decltype(&ggml_nbytes) nbytes;
   decltype(&ggml_type_name) type_name;
+  decltype(&ggml_type_size) type_size;
   // The list that products go by, and the copy that llama.cpp is given. That is
   // made when it is first asked for.
   decltype(&ggml_backend_cpu_get_extra_buffer_types) extra_buffer_types;
@@ -43,7 +44,7 @@ inline const ggml_tensor& RootOf(const ggml_tensor& tensor) {
 }
 
 // ggml's interfaces have no way to return an error.
-[[noreturn]] void Abort(const ggml_tensor& weights, absl::string_view reason);
+[[noreturn]] void Abort(const ggml_tensor& tensor, absl::string_view reason);
 
 }  // namespace narrowmm::llama_cpp
 

@@ -9,7 +9,7 @@
 #include "absl/strings/match.h"
 #include "narrowmm/base/status.h"
 #include "narrowmm/formats/importer.h"
-#include "narrowmm/internal/runtime/sizes.h"
+#include "narrowmm/llama_cpp/sizes.h"
 #include "narrowmm/llama_cpp/host.h"
 
 namespace narrowmm::llama_cpp {
@@ -32,11 +32,11 @@ absl::StatusOr<Importer> ImporterFor(const ggml_tensor& tensor) {
 
 absl::StatusOr<DenseWeights> PackMatrix(const Importer& importer,
                                         absl::string_view source,
-                                        const internal::MappedPages& pages,
+                                        const MappedPages& pages,
                                         char* to) {
   const int64_t row_bytes = static_cast<int64_t>(importer.source_row_bytes());
-  const int64_t step = internal::RoundUp(
-      internal::CeilDiv(kPieceBytes, row_bytes), Importer::kChannelStep);
+  const int64_t step = RoundUp(
+      CeilDiv(kPieceBytes, row_bytes), Importer::kChannelStep);
   for (int64_t first = 0; first < importer.rows(); first += step) {
     const int64_t count = std::min(step, importer.rows() - first);
     const absl::string_view piece =
@@ -76,7 +76,7 @@ size_t BytesToHold(const ggml_tensor& tensor) {
 
 PackedTensor PackedTensor::Pack(const ggml_tensor& tensor,
                                 absl::string_view source,
-                                const internal::MappedPages& pages) {
+                                const MappedPages& pages) {
   if (!IsWorthPacking(tensor)) return {};
   const Importer importer = *ImporterFor(tensor);
   PackedTensor packed;

@@ -11,7 +11,7 @@
 #include "absl/types/span.h"
 #include "ggml.h"
 #include "narrowmm/formats/dense_weights.h"
-#include "narrowmm/internal/os/mapped_pages.h"
+#include "narrowmm/llama_cpp/pages.h"
 
 namespace narrowmm::llama_cpp {
 
@@ -34,7 +34,7 @@ class PackedTensor {
   // narrowmm refuses it, for a scale that is not finite say, the result is
   // empty, and tensor.data is left for the caller to fill.
   static PackedTensor Pack(const ggml_tensor& tensor, absl::string_view source,
-                           const internal::MappedPages& pages);
+                           const MappedPages& pages);
 
   bool empty() const { return matrices_.empty(); }
   // Whether its products quantize their activations.

@@ -11,7 +11,9 @@
 #include "narrowmm/base/isa.h"
 #include "narrowmm/base/status.h"
 #include "narrowmm/llama_cpp/buffer_type.h"
+#include "narrowmm/llama_cpp/graph.h"
 #include "narrowmm/llama_cpp/host.h"
+#include "narrowmm/llama_cpp/tensors.h"
 #include "narrowmm/llama_cpp/products.h"
 
 // ggml's are in a library that the plug-in does not link.
@@ -20,11 +22,6 @@ ggml::cpu::extra_buffer_type::~extra_buffer_type() = default;
 
 namespace narrowmm::llama_cpp {
 namespace {
-
-bool OnlyViews(const ggml_tensor& node) {
-  return node.op == GGML_OP_VIEW || node.op == GGML_OP_RESHAPE ||
-         node.op == GGML_OP_PERMUTE || node.op == GGML_OP_TRANSPOSE;
-}
 
 // The first packed operand that ggml would take for one in its own layout.
 const ggml_tensor* Misread(const ggml_tensor& node) {
@@ -69,6 +66,12 @@ class Backend final : public ggml::cpu::extra_buffer_type,
       Abort(*weights,
             "the model uses it otherwise than it said, and it is packed");
     }
+    if (const AttentionNode* const attention = AttentionAt(*node)) {
+      const absl::StatusOr<size_t> needed = WorkBytes(*attention, threads);
+      if (!needed.ok()) Abort(*node, needed.status().message());
+      bytes = *needed;
+      return true;
+    }
     const PackedTensor* const weights = PackedOf(node->src[0]);
     if (weights == nullptr || OnlyViews(*node)) return false;
     const absl::StatusOr<size_t> needed = WorkBytes(*node, *weights, threads);
@@ -79,6 +82,11 @@ class Backend final : public ggml::cpu::extra_buffer_type,
 
   bool compute_forward(ggml_compute_params* params,
                        ggml_tensor* node) override {
+    if (const AttentionNode* const attention = AttentionAt(*node)) {
+      const absl::Status status = Compute(*params, *attention);
+      if (!status.ok()) Abort(*node, status.message());
+      return true;
+    }
     const PackedTensor* const weights = PackedOf(node->src[0]);
     if (weights == nullptr) return false;
     const absl::Status status = Compute(*params, *node, *weights);
@@ -99,7 +107,10 @@ absl::Status Install(const void* caller) {
   type.context = static_cast<ggml::cpu::extra_buffer_type*>(new Backend);
   auto& types = host.extra_buffer_types();
   types.insert(types.begin(), &type);
-  if (*host.offered_buffer_types(host.cpu) == &type) return absl::OkStatus();
+  if (*host.offered_buffer_types(host.cpu) == &type) {
+    WatchGraphs(host.cpu);
+    return absl::OkStatus();
+  }
   types.erase(types.begin());
   return absl::FailedPreconditionError(
       "it must be loaded before the first model");

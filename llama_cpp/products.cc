@@ -9,20 +9,13 @@
 
 #include "narrowmm/base/status.h"
 #include "narrowmm/experts/experts.h"
-#include "narrowmm/internal/runtime/sizes.h"
 #include "narrowmm/llama_cpp/activations.h"
 #include "narrowmm/llama_cpp/host.h"
+#include "narrowmm/llama_cpp/tensors.h"
+#include "narrowmm/llama_cpp/threads.h"
 
 namespace narrowmm::llama_cpp {
 namespace {
-
-template <typename T>
-T* At(const ggml_tensor& tensor, int64_t i0, int64_t i1, int64_t i2 = 0,
-      int64_t i3 = 0) {
-  return reinterpret_cast<T*>(static_cast<char*>(tensor.data) +
-                              i0 * tensor.nb[0] + i1 * tensor.nb[1] +
-                              i2 * tensor.nb[2] + i3 * tensor.nb[3]);
-}
 
 // The matrix (i2, i3) of a tensor whose rows are contiguous.
 template <typename T>
@@ -66,10 +59,7 @@ class Worker {
  public:
   Worker(const ggml_compute_params& params, const ggml_tensor& node,
          const PackedTensor& weights)
-      : params_(params), node_(node), weights_(weights) {
-    const size_t offset = ScratchOffset(node, weights);
-    context_.set_scratch(absl::MakeSpan(
-        static_cast<std::byte*>(params.wdata) + offset, params.wsize - offset));
+      : params_(params), node_(node), weights_(weights), context_(ContextOf(params, ScratchOffset(node, weights))) {
     context_.set_cold_weights(true);
   }
 
@@ -92,7 +82,7 @@ class Worker {
             Run(MatrixOf<const float>(x, i2, i3), /*is_whole=*/false,
                 multiply(i2 / (x.ne[2] / w.ne[2]), i3 / (x.ne[3] / w.ne[3]),
                          MatrixOf<float>(node_, i2, i3))));
-        Barrier();
+        Barrier(params_);
       }
     }
     return absl::OkStatus();
@@ -122,7 +112,7 @@ class Worker {
         NARROWMM_RETURN_IF_ERROR(Run(
             MatrixOf<const float>(x, token, 0), /*is_whole=*/false,
             multiply(chosen.Rows(token, 1), MatrixOf<float>(node_, token, 0))));
-        Barrier();
+        Barrier(params_);
       }
     }
     if (has_gaps) ZeroEmptySlots();
@@ -130,35 +120,23 @@ class Worker {
   }
 
  private:
-  void Barrier() const { GetHost().barrier(params_.threadpool); }
-
   template <typename Rows>
   absl::Status MultiplyPart(const Rows& x, const PackedTensor::Part& part,
                             MatrixView<float> y) {
     return MatMul(x, part.matrices[0], y, {{}, part.channels}, &context_);
   }
 
-  // multiply(x), in each phase.
-  template <typename Rows, typename Multiply>
-  absl::Status RunPhases(const Rows& x, const Multiply& multiply) {
-    if (params_.nth == 1) return multiply(x);
-    for (int phase = 0; phase < ThreadShare::kPhases; ++phase) {
-      if (phase > 0) Barrier();
-      context_.set_share(ThreadShare{params_.ith, params_.nth, phase});
-      NARROWMM_RETURN_IF_ERROR(multiply(x));
-    }
-    return absl::OkStatus();
-  }
-
-  // The same with x as the weights take it. `is_whole` if it is all of src[1].
+  // multiply(x), in each phase, with x as the weights take it. `is_whole` if it is all of src[1].
   template <typename Multiply>
   absl::Status Run(MatrixView<const float> x, bool is_whole,
                    const Multiply& multiply) {
-    if (!weights_.is_blockwise()) return RunPhases(x, multiply);
+    if (!weights_.is_blockwise()) {
+      return RunPhases(params_, context_, [&] { return multiply(x); });
+    }
     NARROWMM_ASSIGN_OR_RETURN(
         const QuantizedActivations quantized,
         is_whole ? QuantizeTogether(params_, x) : QuantizeAlone(x));
-    return RunPhases(quantized, multiply);
+    return RunPhases(params_, context_, [&] { return multiply(quantized); });
   }
 
   // ggml gives zeros for the expert -1.
@@ -189,12 +167,12 @@ class Worker {
         chosen(token, slot) = last;
       }
     }
-    Barrier();
+    Barrier(params_);
     return chosen;
   }
 
   void ZeroEmptySlots() const {
-    Barrier();
+    Barrier(params_);
     for (int64_t token = params_.ith; token < node_.ne[2];
          token += params_.nth) {
       for (int64_t slot = 0; slot < node_.ne[1]; ++slot) {
@@ -252,8 +230,7 @@ absl::StatusOr<size_t> WorkBytes(const ggml_tensor& node,
   if (node.op == GGML_OP_GET_ROWS) return 0;
   const int64_t rows = node.ne[1] * node.ne[2] * node.ne[3];
   const auto matrices = weights.PartOf(*node.src[0], 0, 0).matrices;
-  Context context;
-  context.set_share(ThreadShare{0, threads});
+  const Context context = ContextForSizing(threads);
   NARROWMM_ASSIGN_OR_RETURN(
       const size_t bytes,
       node.op == GGML_OP_MUL_MAT

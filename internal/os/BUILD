@@ -37,16 +37,6 @@ narrowmm_library(
 )
 
 narrowmm_library(
-    name = "mapped_pages",
-    srcs = ["mapped_pages.cc"],
-    hdrs = ["mapped_pages.h"],
-    deps = [
-        ":pages",
-        "@abseil-cpp//absl/strings",
-    ],
-)
-
-narrowmm_library(
     name = "files",
     srcs = [
         "draft.cc",
@@ -69,12 +59,4 @@ narrowmm_library(
 narrowmm_test(
     name = "budget_test",
     deps = [":budget"],
-)
-
-narrowmm_test(
-    name = "mapped_pages_test",
-    deps = [
-        ":mapped_pages",
-        "@abseil-cpp//absl/strings",
-    ],
 )

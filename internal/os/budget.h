@@ -14,13 +14,9 @@ double UsableCpus();
 // infinity. /proc and /sys are looked for under `root`.
 double QuotaCpus(const std::string& root = "");
 
-// How many more bytes the process can fill without swapping, on this machine
-// and within its control groups; or infinity if that is not known. Cached files
-// count as free.
-double AvailableMemory(const std::string& root = "");
-
-// How many bytes the process has locked in memory.
-double LockedMemory(const std::string& root = "");
+// As in base/memory.h.
+double AvailableMemory(const std::string& root);
+double LockedMemory(const std::string& root);
 
 }  // namespace narrowmm::internal
 

@@ -25,40 +25,23 @@ void DropFilePages(const void* start, size_t bytes) {
           MADV_DONTNEED);
 }
 
-bool LockPages(const void* start, size_t bytes) {
-  return mlock(start, bytes) == 0;
-}
-
-Mapping Mapping::Anonymous(size_t bytes) {
-  void* const start = mmap(nullptr, bytes + kHugePage, PROT_READ | PROT_WRITE,
-                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  Mapping mapping(start, bytes + kHugePage,
-                  -reinterpret_cast<uintptr_t>(start) % kHugePage);
-  if (mapping.data() != nullptr) PreferHugePages(mapping.data(), bytes);
+Mapping Mapping::Reserved(size_t bytes) {
+  void* const start =
+      mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  Mapping mapping;
+  if (start != MAP_FAILED) mapping.data_ = static_cast<char*>(start);
+  mapping.bytes_ = bytes;
   return mapping;
 }
 
-Mapping Mapping::Reserved(size_t bytes) {
-  return {mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
-          bytes, 0};
-}
-
-Mapping::Mapping(void* start, size_t bytes, size_t offset) {
-  if (start == MAP_FAILED) return;
-  start_ = start;
-  bytes_ = bytes;
-  data_ = static_cast<char*>(start) + offset;
-}
-
 Mapping& Mapping::operator=(Mapping&& other) noexcept {
-  std::swap(start_, other.start_);
   std::swap(bytes_, other.bytes_);
   std::swap(data_, other.data_);
   return *this;
 }
 
 Mapping::~Mapping() {
-  if (start_ != nullptr) munmap(start_, bytes_);
+  if (data_ != nullptr) munmap(data_, bytes_);
 }
 
 }  // namespace narrowmm::internal

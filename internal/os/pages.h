@@ -20,20 +20,13 @@ void PreferHugePages(void* start, size_t bytes);
 // be mapped read-only from a file, and then read the same afterwards.
 void DropFilePages(const void* start, size_t bytes);
 
-// Keeps them in memory. On failure, errno says why.
-bool LockPages(const void* start, size_t bytes);
-
 // Address space that it unmaps in the end. It is empty if mapping failed.
 class Mapping {
  public:
-  // Zeros, in huge pages. They may be more than the machine has.
-  static Mapping Anonymous(size_t bytes);
   // With no memory behind it, only so that nothing else can take it.
   static Mapping Reserved(size_t bytes);
 
   Mapping() = default;
-  // Takes over what mmap or mremap returned. data() is `offset` past that.
-  Mapping(void* start, size_t bytes, size_t offset);
   Mapping(Mapping&& other) noexcept { *this = std::move(other); }
   Mapping& operator=(Mapping&& other) noexcept;
   ~Mapping();
@@ -41,7 +34,6 @@ class Mapping {
   char* data() const { return data_; }
 
  private:
-  void* start_ = nullptr;
   size_t bytes_ = 0;
   char* data_ = nullptr;
 };

@@ -1,4 +1,4 @@
-#include "narrowmm/internal/os/mapped_pages.h"
+#include "narrowmm/llama_cpp/pages.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -12,7 +12,7 @@
 
 #include "gtest/gtest.h"
 
-namespace narrowmm::internal {
+namespace narrowmm::llama_cpp {
 namespace {
 
 class MappedPagesTest : public ::testing::Test {
@@ -65,4 +65,4 @@ TEST_F(MappedPagesTest, LeavesPagesThatWouldLoseTheirContents) {
 }
 
 }  // namespace
-}  // namespace narrowmm::internal
+}  // namespace narrowmm::llama_cpp

@@ -1,15 +1,25 @@
-#include "narrowmm/internal/os/mapped_pages.h"
+#include "narrowmm/llama_cpp/pages.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
+#include <cstddef>
 #include <cstdint>
 #include <fstream>
 #include <limits>
 #include <string>
 
-namespace narrowmm::internal {
-
+namespace narrowmm::llama_cpp {
 namespace {
+
+size_t PageBytes() { return sysconf(_SC_PAGESIZE); }
+
+// Takes over what mmap or mremap returned, and points `offset` past that.
+Pages Adopt(void* start, size_t bytes, size_t offset) {
+  if (start == MAP_FAILED) return nullptr;
+  return {static_cast<char*>(start) + offset,
+          [=](char* /*data*/) { munmap(start, bytes); }};
+}
 
 absl::string_view WholePagesOf(absl::string_view bytes) {
   const size_t page = PageBytes();
@@ -19,6 +29,20 @@ absl::string_view WholePagesOf(absl::string_view bytes) {
 }
 
 }  // namespace
+
+Pages AllocatePages(size_t bytes) {
+  constexpr size_t kHugePage = size_t{2} << 20;
+  void* const start = mmap(nullptr, bytes + kHugePage, PROT_READ | PROT_WRITE,
+                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  Pages pages = Adopt(start, bytes + kHugePage,
+                      -reinterpret_cast<uintptr_t>(start) % kHugePage);
+  if (pages != nullptr) madvise(pages.get(), bytes, MADV_HUGEPAGE);
+  return pages;
+}
+
+bool LockPages(const void* start, size_t bytes) {
+  return mlock(start, bytes) == 0;
+}
 
 MappedPages::MappedPages(absl::string_view bytes) : bytes_(bytes) {
   const auto address = reinterpret_cast<uintptr_t>(bytes.data());
@@ -37,7 +61,8 @@ MappedPages::MappedPages(absl::string_view bytes) : bytes_(bytes) {
 
 void MappedPages::Release(absl::string_view part) const {
   const absl::string_view pages = WholePagesOf(part);
-  if (from_file_) DropFilePages(pages.data(), pages.size());
+  if (!from_file_ || pages.empty()) return;
+  madvise(const_cast<char*>(pages.data()), pages.size(), MADV_DONTNEED);
 }
 
 void MappedPages::Unlock() const {
@@ -45,13 +70,13 @@ void MappedPages::Unlock() const {
   if (from_file_ && !pages.empty()) munlock(pages.data(), pages.size());
 }
 
-Mapping MappedPages::MapAgain() const {
+Pages MappedPages::MapAgain() const {
   if (!from_file_) return {};
   const size_t lead = reinterpret_cast<uintptr_t>(bytes_.data()) % PageBytes();
   // With an old size of 0, mremap makes a second mapping of shared pages.
   void* const start = mremap(const_cast<char*>(bytes_.data()) - lead, 0,
                              lead + bytes_.size(), MREMAP_MAYMOVE);
-  return {start, lead + bytes_.size(), lead};
+  return Adopt(start, lead + bytes_.size(), lead);
 }
 
-}  // namespace narrowmm::internal
+}  // namespace narrowmm::llama_cpp
