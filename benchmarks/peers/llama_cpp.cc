@@ -14,7 +14,6 @@
 #include <iostream>
 #include <random>
 #include <string>
-#include <vector>
 
 #include "llama-cpp.h"
 
@@ -38,10 +37,16 @@ void Run(llama_context* context, int batches, int size) {
   const int vocabulary =
       llama_vocab_n_tokens(llama_model_get_vocab(llama_get_model(context)));
   std::mt19937 random(batches);
-  std::vector<llama_token> tokens(size);
+  llama_pos position = llama_memory_seq_pos_max(llama_get_memory(context), 0);
+  const llama_batch_ext_ptr batch(llama_batch_ext_init(context));
   for (int i = 0; i < batches; ++i) {
-    for (llama_token& token : tokens) token = random() % vocabulary;
-    Check(llama_decode(context, llama_batch_get_one(tokens.data(), size)) == 0,
+    llama_batch_ext_clear(batch.get());
+    for (int t = 0; t < size; ++t) {
+      llama_batch_ext_add_token(batch.get(), 0, random() % vocabulary);
+      llama_batch_ext_set_pos(batch.get(), t, &++position);
+    }
+    llama_batch_ext_set_output_logits(batch.get(), size - 1, true);
+    Check(llama_process(context, LLAMA_PROCESS_TYPE_DECODE, batch.get()) == 0,
           "it could not decode");
     llama_synchronize(context);
   }
