@@ -22,12 +22,15 @@ struct Case {
   int64_t query_heads;
   KvShape cache;
   bool causal = true;
+  // A mask makes texts of so many tokens, which see only themselves.
+  int64_t text = 0;
 };
 
 std::string NameOf(const Case& c) {
-  return absl::StrCat(c.queries, "x", c.cache.capacity, "/heads:", c.query_heads,
-                      ":", c.cache.heads, "/size:", c.cache.head_size,
-                      c.cache.type == KvType::kQ8 ? "/Q8_0" : "");
+  return absl::StrCat(
+      c.queries, "x", c.cache.capacity, "/heads:", c.query_heads, ":",
+      c.cache.heads, "/size:", c.cache.head_size,
+      c.cache.type == KvType::kQ8 ? "/Q8_0" : "", c.text > 0 ? "/texts" : "");
 }
 
 int64_t BytesOfToken(const KvShape& shape) {
@@ -47,15 +50,17 @@ Job JobOf(const Case& c, int64_t bytes, int64_t value_size, Attend attend) {
       SharedGaussians(c.queries, c.query_heads * c.cache.head_size);
   const auto out = SharedMatrix<float>(c.queries, c.query_heads * value_size);
   const int64_t hidden = c.causal ? c.queries * (c.queries - 1) / 2 : 0;
-  const int64_t pairs = c.query_heads * (c.queries * c.cache.capacity - hidden);
+  const int64_t pairs =
+      c.query_heads *
+      (c.queries * (c.text > 0 ? c.text : c.cache.capacity) - hidden);
   const int64_t copies = CopiesOf(c, bytes);
   const auto turn = std::make_shared<int64_t>(0);
-  Job job = {[=](Context* context) {
-               return attend(queries->view(), ++*turn % copies, out->view(),
-                             context);
-             },
-             2.0 * static_cast<double>(pairs * (c.cache.head_size + value_size)),
-             Limit::kFma};
+  Job job = {
+      [=](Context* context) {
+        return attend(queries->view(), ++*turn % copies, out->view(), context);
+      },
+      2.0 * static_cast<double>(pairs * (c.cache.head_size + value_size)),
+      Limit::kFma};
   if (c.queries == 1) {
     job.limit = Limit::kRead;
     job.bytes = bytes;
@@ -90,8 +95,9 @@ std::vector<std::byte> RandomRows(const KvShape& shape) {
   for (size_t i = 0; i < rows.size(); i += 2) {
     const bool is_code = shape.type == KvType::kQ8 && i % 34 != 0;
     const Float16 unit =
-        is_code ? Float16{static_cast<uint16_t>(random.Int(0, 65535))}
-                : ToFloat16(shape.type == KvType::kQ8 ? 0.015f : random.Gaussian());
+        is_code
+            ? Float16{static_cast<uint16_t>(random.Int(0, 65535))}
+            : ToFloat16(shape.type == KvType::kQ8 ? 0.015f : random.Gaussian());
     std::memcpy(&rows[i], &unit, sizeof(unit));
   }
   return rows;
@@ -114,7 +120,9 @@ Job HostCacheJob(const Case& c, KeyOrder order) {
   const auto mask = SharedMatrix<Float16>(c.queries, shape.capacity);
   for (int64_t token = 0; token < c.queries; ++token) {
     for (int64_t key = 0; key < shape.capacity; ++key) {
-      const bool hides = c.causal && key > shape.capacity - c.queries + token;
+      const bool hides =
+          c.text > 0 ? key / c.text != token / c.text
+                     : c.causal && key > shape.capacity - c.queries + token;
       mask->view()(token, key) = ToFloat16(hides ? -INFINITY : 0);
     }
   }
@@ -127,12 +135,11 @@ Job HostCacheJob(const Case& c, KeyOrder order) {
                  AttentionOptions options = {/*causal=*/false};
                  options.mask = {MatrixView<const Float16>(mask->view())};
                  options.order = order;
-                 return Attend(queries,
-                               {array(0, shape.head_size),
-                                array(arrays - 1, value_size), shape.heads,
-                                shape.capacity},
-                               {{c.queries, shape.capacity}}, out, options,
-                               context);
+                 return Attend(
+                     queries,
+                     {array(0, shape.head_size), array(arrays - 1, value_size),
+                      shape.heads, shape.capacity},
+                     {{c.queries, shape.capacity}}, out, options, context);
                });
 }
 
@@ -140,30 +147,30 @@ Job HostCacheJob(const Case& c, KeyOrder order) {
 
 void AddJobs() {
   constexpr Case kKvCacheCases[] = {
-      {512, 32, {8, 128, 512}},        {2048, 8, {2, 64, 2048}},
-      {1, 32, {8, 128, 32768}},        {1, 8, {1, 256, 32768}},
-      {1, 12, {12, 64, 1024}},         {128, 12, {12, 32, 128}, false},
+      {512, 32, {8, 128, 512}},     {2048, 8, {2, 64, 2048}},
+      {1, 32, {8, 128, 32768}},     {1, 8, {1, 256, 32768}},
+      {1, 12, {12, 64, 1024}},      {128, 12, {12, 32, 128}, false},
       {16, 12, {12, 32, 16}, false}};
   for (const Case& c : kKvCacheCases) {
     AddJob("KvCache/" + NameOf(c), [=] { return KvCacheJob(c); });
   }
   // The heads of Qwen3-8B, of Qwen3-30B-A3B and of DeepSeek-V2-Lite. A prompt
   // has only some of them, since each takes as long as the next.
-  constexpr Case kHostCases[] = {
-      {512, 32, {8, 128, 512}},
-      {512, 8, {2, 128, 4096}},
-      {512, 8, {2, 128, 8704}},
-      {512, 8, {2, 128, 40960}},
-      {512, 8, {1, 128, 4608, KvType::kQ8}},
-      {512, 8, {2, 64, 4096}},
-      {128, 16, {1, 576, 4096, KvType::kF16, 512}},
-      {1, 32, {8, 128, 256}},
-      {1, 32, {8, 128, 4096}},
-      {1, 32, {8, 128, 32768}},
-      {1, 32, {8, 128, 40960}},
-      {1, 32, {4, 128, 32768}},
-      {1, 32, {4, 128, 32768, KvType::kQ8}},
-      {1, 16, {1, 576, 32768, KvType::kF16, 512}}};
+  constexpr Case kHostCases[] = {{512, 32, {8, 128, 512}},
+                                 {512, 8, {2, 128, 4096}},
+                                 {512, 8, {2, 128, 8704}},
+                                 {512, 8, {2, 128, 40960}},
+                                 {512, 8, {1, 128, 4608, KvType::kQ8}},
+                                 {512, 8, {2, 64, 4096}},
+                                 {128, 16, {1, 576, 4096, KvType::kF16, 512}},
+                                 {2048, 12, {12, 64, 2048}, false, 32},
+                                 {1, 32, {8, 128, 256}},
+                                 {1, 32, {8, 128, 4096}},
+                                 {1, 32, {8, 128, 32768}},
+                                 {1, 32, {8, 128, 40960}},
+                                 {1, 32, {4, 128, 32768}},
+                                 {1, 32, {4, 128, 32768, KvType::kQ8}},
+                                 {1, 16, {1, 576, 32768, KvType::kF16, 512}}};
   for (const Case& c : kHostCases) {
     AddJob("by_content/" + NameOf(c),
            [=] { return HostCacheJob(c, KeyOrder::kByContent); });

@@ -164,7 +164,8 @@ TEST_P(AttentionTest, RandomProblemsMatchTheOracleAndTheBaseline) {
     const Floats sinks =
         random.Gaussians(1, sometimes() ? problem.query_heads() : 0);
     options.sinks = sinks.span();
-    const int64_t mask_heads = random.OneOf<int64_t>({1, problem.query_heads()});
+    const int64_t mask_heads =
+        random.OneOf<int64_t>({1, problem.query_heads()});
     const int64_t step = random.Int(2, 300);
     const Floats mask = Floats::Of(
         mask_heads * tokens, shape.capacity, [&](int64_t r, int64_t key) {
@@ -172,7 +173,8 @@ TEST_P(AttentionTest, RandomProblemsMatchTheOracleAndTheBaseline) {
         });
     const Floats slopes = random.Gaussians(1, problem.query_heads());
     if (sometimes()) {
-      options.mask = {MatrixView<const float>(mask).Rows(0, tokens), mask_heads};
+      options.mask = {MatrixView<const float>(mask).Rows(0, tokens),
+                      mask_heads};
       if (sometimes()) options.slopes = slopes.span();
     }
 
@@ -305,9 +307,8 @@ TEST_P(AttentionTest, ANanInAHoleOfTheMaskReachesNoQuery) {
 }
 
 TEST_P(AttentionTest, RunsOnAHostsThreads) {
-  for (const auto& [tokens, type] : {std::pair(1, KvType::kF16),
-                                     {9, KvType::kF16},
-                                     {2, KvType::kQ8}}) {
+  for (const auto& [tokens, type] :
+       {std::pair(1, KvType::kF16), {9, KvType::kF16}, {2, KvType::kQ8}}) {
     Random random(1);
     const Problem problem(random, tokens, 3, {1, 32, 20000, type});
     const Floats expected = problem.Solve(&context_);
@@ -320,7 +321,9 @@ TEST_P(AttentionTest, RunsOnAHostsThreads) {
           [&](const Context* context) {
             return AttentionScratchBytes(30, 3, problem.shape, context);
           },
-          [&](Context* context) { return Attend(out, cache, out, {}, context); });
+          [&](Context* context) {
+            return Attend(out, cache, out, {}, context);
+          });
       EXPECT_TRUE(SameBits(out, expected)) << threads;
     }
   }

@@ -51,7 +51,8 @@ absl::StatusOr<KvRows> WithStrides(const char* name, KvRows rows,
     if (stride == 0) stride = least;
     if (count > 1 && stride > 0 && stride < head.row_bytes) {
       return Invalid(name, " have a ", which, " stride of ", stride,
-                     " bytes, less than the ", head.row_bytes, " of a head's row");
+                     " bytes, less than the ", head.row_bytes,
+                     " of a head's row");
     }
     return CheckStride(name, which, stride, count, alignment);
   };
@@ -66,8 +67,8 @@ absl::StatusOr<KvRows> WithStrides(const char* name, KvRows rows,
     NARROWMM_RETURN_IF_ERROR(settle("row", rows.row_stride, head.rows,
                                     cache.heads * rows.head_stride));
   }
-  NARROWMM_RETURN_IF_ERROR(
-      settle("page", rows.page_stride, CeilDiv(cache.rows, cache.page_size), 0));
+  NARROWMM_RETURN_IF_ERROR(settle("page", rows.page_stride,
+                                  CeilDiv(cache.rows, cache.page_size), 0));
   return rows;
 }
 
@@ -194,7 +195,8 @@ Operand MemoryOf(const char* name, const KvRows& rows, const HostCache& cache) {
                              data, cache.rows == 0 ? 0 : count, bytes, stride));
   };
   const HeadShape head(rows, cache);
-  const int64_t of_heads = (cache.heads - 1) * rows.head_stride + head.row_bytes;
+  const int64_t of_heads =
+      (cache.heads - 1) * rows.head_stride + head.row_bytes;
   // Other things may lie between such rows, as in a fused projection's output.
   if (rows.page_stride == 0 && of_heads <= rows.row_stride) {
     return memory(head.rows, of_heads, rows.row_stride);

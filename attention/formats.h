@@ -41,7 +41,8 @@ struct MaskRows {
 // `head` is one of the queries'.
 constexpr const std::byte* BiasAt(const MaskRows& mask, int64_t token,
                                   int64_t head, int64_t key) {
-  return mask.data + (mask.heads == 1 ? 0 : head % mask.heads) * mask.head_stride +
+  return mask.data +
+         (mask.heads == 1 ? 0 : head % mask.heads) * mask.head_stride +
          token * mask.stride + key * AlignmentOf(mask.type);
 }
 

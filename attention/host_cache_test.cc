@@ -10,9 +10,9 @@
 #include <vector>
 
 #include "narrowmm/attention/attention.h"
-#include "narrowmm/testing/host_problem.h"
 #include "narrowmm/testing/allocations.h"
 #include "narrowmm/testing/executors.h"
+#include "narrowmm/testing/host_problem.h"
 #include "narrowmm/testing/host_threads.h"
 #include "narrowmm/testing/isa_test.h"
 #include "narrowmm/testing/matchers.h"
@@ -42,7 +42,8 @@ double ToleranceOf(const HostProblem& problem) {
 Head AnyHead(Random& random) {
   const KvType type = random.OneOf({KvType::kF16, KvType::kF16, KvType::kBf16,
                                     KvType::kF32, KvType::kQ8, KvType::kQ4});
-  return {type, IsQuantized(type) ? 32 * random.Int(1, 2) : 1 + random.Size(40)};
+  return {type,
+          IsQuantized(type) ? 32 * random.Int(1, 2) : 1 + random.Size(40)};
 }
 
 void SetAnyMask(Random& random, HostProblem& problem) {
@@ -91,7 +92,8 @@ TEST_P(HostCacheTest, RandomProblemsMatchTheOracleAndTheBaseline) {
     if (!sometimes()) SetAnyMask(random, problem);
     std::vector<int64_t> lengths;
     for (const auto& [queries, keys] : sequences) {
-      for (int64_t i = 0; i < queries; ++i) lengths.push_back(random.Int(0, keys));
+      for (int64_t i = 0; i < queries; ++i)
+        lengths.push_back(random.Int(0, keys));
     }
     if (lengths.size() > 1 && sometimes()) options.lengths = lengths;
     const Floats numbers = random.Gaussians(2, problem.query_heads());
@@ -154,7 +156,9 @@ TEST_P(HostCacheTest, LongContextsAndHardSumsStayAccurate) {
     // Each other term is just under half an ulp of the first, or a quarter.
     for (const float lead : {16.64f, 17.34f}) {
       for (const int64_t keys : {int64_t{160}, kLong}) {
-        const auto scores = [&](int64_t i) { return i == 0 ? lead : -1e-9f * i; };
+        const auto scores = [&](int64_t i) {
+          return i == 0 ? lead : -1e-9f * i;
+        };
         EXPECT_LE(error(WithScores(order, keys, scores, ones)), 1e-5);
       }
     }
@@ -164,14 +168,16 @@ TEST_P(HostCacheTest, LongContextsAndHardSumsStayAccurate) {
               2e-6);
     // Equal keys, with equal values and with others.
     const auto zero = [](int64_t) { return 0; };
-    EXPECT_LE(error(WithScores(order, kLong, zero, [](int64_t) { return 0.1f; })),
-              2e-6);
+    EXPECT_LE(
+        error(WithScores(order, kLong, zero, [](int64_t) { return 0.1f; })),
+        2e-6);
     EXPECT_LE(error(WithScores(order, kLong, zero,
                                [](int64_t i) { return 1 + 1e-6f * i; })),
               1e-5);
     // exp(200) is past the range of f32.
     const HostProblem leap = WithScores(
-        order, 3000, [](int64_t i) { return i == 700 ? 100 : -100 - 1e-3f * i; },
+        order, 3000,
+        [](int64_t i) { return i == 700 ? 100 : -100 - 1e-3f * i; },
         [](int64_t i) { return i; });
     EXPECT_EQ(leap.Solve(&context_)(0, 0), 700);
 
@@ -186,8 +192,9 @@ TEST_P(HostCacheTest, LongContextsAndHardSumsStayAccurate) {
 TEST_P(HostCacheTest, ATokenHasTheSameBitsInAnyChunk) {
   constexpr int64_t kTokens = 620;  // By content, they have four cuts.
   for (const KeyOrder order : kOrders) {
-    for (const auto& [head, window] : {std::pair(Head{KvType::kF16, 8}, kTokens),
-                                       {{KvType::kQ8, 32}, 150}}) {
+    for (const auto& [head, window] :
+         {std::pair(Head{KvType::kF16, 8}, kTokens),
+          {{KvType::kQ8, 32}, 150}}) {
       Random random(1);
       HostProblem problem(random, {{kTokens, kTokens}}, 1, 2, head, head);
       problem.options.order = order;
@@ -222,7 +229,8 @@ HostProblem AmongStrangers(const HostProblem& alone, int64_t every) {
   HostProblem mixed = alone;
   mixed.sequences = {{tokens + tokens / every, keys + keys / 2}};
   mixed.queries = Floats::Of(
-      mixed.sequences[0].queries, alone.queries.cols(), [&](int64_t r, int64_t c) {
+      mixed.sequences[0].queries, alone.queries.cols(),
+      [&](int64_t r, int64_t c) {
         return alone.queries(std::min(r - r / (every + 1), tokens - 1), c);
       });
   for (StoredRows HostProblem::* const field :
@@ -274,13 +282,15 @@ TEST_P(HostCacheTest, ByContentTheBitsDoNotDependOnRowsOrNeighbours) {
       const Floats expected = alone.Solve(&context_);
       EXPECT_LE(alone.ErrorOf(expected), 2e-6);
       for (const int64_t every : {1, 9}) {
-        FakeExecutor executor(static_cast<int>(every), FakeExecutor::Order::kSerial);
+        FakeExecutor executor(static_cast<int>(every),
+                              FakeExecutor::Order::kSerial);
         Context context = ContextFor(GetParam(), &executor);
         const Floats all = AmongStrangers(alone, every).Solve(&context);
-        EXPECT_TRUE(SameBits(
-            Floats::Of(kTokens, all.cols(),
-                       [&](int64_t r, int64_t c) { return all(r + r / every, c); }),
-            expected));
+        EXPECT_TRUE(SameBits(Floats::Of(kTokens, all.cols(),
+                                        [&](int64_t r, int64_t c) {
+                                          return all(r + r / every, c);
+                                        }),
+                             expected));
       }
     }
   }
@@ -317,7 +327,8 @@ TEST_P(HostCacheTest, ANanReachesOnlyTheQueriesThatSeeIt) {
 
 TEST_P(HostCacheTest, AQueryThatIsNotFiniteGivesNanWithQuantizedKeys) {
   Random random(1);
-  HostProblem problem(random, {{3, 9}}, 1, 1, {KvType::kQ8, 32}, {KvType::kF16, 1});
+  HostProblem problem(random, {{3, 9}}, 1, 1, {KvType::kQ8, 32},
+                      {KvType::kF16, 1});
   problem.queries(0, 5) = NAN;
   problem.queries(1, 5) = -INFINITY;
   std::fill_n(problem.queries.view().row(2), 32, 0);
@@ -426,15 +437,16 @@ TEST(HostCacheScratchTest, IsLentOnceAndNothingIsAllocated) {
 }
 
 TEST(HostCacheScratchTest, EachFurtherKeyTakesOnlyItsPlaceInTheIndex) {
-  const HostCache cache = {{nullptr, KvType::kF16, 128},
-                           {nullptr, KvType::kF16, 128}, 8};
+  const HostCache cache = {
+      {nullptr, KvType::kF16, 128}, {nullptr, KvType::kF16, 128}, 8};
   constexpr int64_t kKeys = 1 << 20;
   for (const int threads : {1, 64}) {
     FakeExecutor executor(threads, FakeExecutor::Order::kSerial);
     const Context context(&executor);
     for (const int64_t queries : {1, 8, 4096}) {
       const auto bytes = [&](int64_t keys) {
-        return Must(AttentionScratchBytes(32, cache, {{queries, keys}}, &context));
+        return Must(
+            AttentionScratchBytes(32, cache, {{queries, keys}}, &context));
       };
       EXPECT_LE(bytes(2 * kKeys) - bytes(kKeys), 52 * kKeys);
     }
@@ -463,18 +475,21 @@ TEST(HostCacheArgumentsTest, BadOnesAreNamedAndLeaveTheOutput) {
          [&](Arguments& a) { a.sequence.pages = pages; });
   expect("lists row -2 at index 0",
          [&](Arguments& a) { a.sequence.pages = pages.subspan(4); });
-  expect("lists page 9 at index 1, but the cache has 3 pages", [&](Arguments& a) {
-    a.cache.page_size = 3;
-    a.sequence.pages = pages;
-  });
+  expect("lists page 9 at index 1, but the cache has 3 pages",
+         [&](Arguments& a) {
+           a.cache.page_size = 3;
+           a.sequence.pages = pages;
+         });
   expect("lists 2 pages of 1 rows for 4 keys",
          [&](Arguments& a) { a.sequence.pages = pages.first(2); });
   expect("both pages and a first row",
          [&](Arguments& a) { a.sequence = {3, 4, pages, 1}; });
-  expect("4 keys from row 7 on", [](Arguments& a) { a.sequence.first_row = 7; });
+  expect("4 keys from row 7 on",
+         [](Arguments& a) { a.sequence.first_row = 7; });
   expect("cannot have 3 queries and -1 keys",
          [](Arguments& a) { a.sequence.keys = -1; });
-  expect("sequences have 2 queries", [](Arguments& a) { a.sequence.queries = 2; });
+  expect("sequences have 2 queries",
+         [](Arguments& a) { a.sequence.queries = 2; });
   expect("append theirs first", [](Arguments& a) { a.sequence.keys = 2; });
   expect("key size of 48 is no whole number of blocks of 32",
          [](Arguments& a) { a.cache.keys = {nullptr, KvType::kQ8, 48}; });
@@ -483,10 +498,12 @@ TEST(HostCacheArgumentsTest, BadOnesAreNamedAndLeaveTheOutput) {
   expect("must be 3x64", [](Arguments& a) { a.cache.values.head_size = 16; });
   expect("no type 9", [](Arguments& a) { a.cache.keys.type = KvType{9}; });
   expect("page size cannot be 0", [](Arguments& a) { a.cache.page_size = 0; });
-  expect("the keys have null data", [](Arguments& a) { a.cache.keys.data = nullptr; });
+  expect("the keys have null data",
+         [](Arguments& a) { a.cache.keys.data = nullptr; });
   expect("row stride of 64 bytes, less than the 128",
          [](Arguments& a) { a.cache.keys.row_stride = 64; });
-  expect("no multiple of 4", [](Arguments& a) { a.cache.values.head_stride = 130; });
+  expect("no multiple of 4",
+         [](Arguments& a) { a.cache.values.head_stride = 130; });
   expect("cannot have a row stride",
          [](Arguments& a) { a.cache.keys.row_stride = int64_t{1} << 62; });
   expect("out shares memory with the values",

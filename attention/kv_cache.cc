@@ -137,7 +137,8 @@ absl::StatusOr<KvCache> KvCache::View(const KvShape& shape,
                                       absl::Span<std::byte> memory,
                                       int64_t length) {
   NARROWMM_ASSIGN_OR_RETURN(const size_t bytes, BytesFor(shape));
-  NARROWMM_RETURN_IF_ERROR(CheckCacheRange("length", length, 0, shape.capacity));
+  NARROWMM_RETURN_IF_ERROR(
+      CheckCacheRange("length", length, 0, shape.capacity));
   NARROWMM_RETURN_IF_ERROR(internal::CheckMatrix({"the memory", memory}));
   if (memory.size() < bytes) {
     return Invalid("the memory has ", memory.size(),
@@ -178,10 +179,11 @@ absl::Status KvCache::Append(MatrixView<const float> keys,
                              MatrixView<const float> values, Context* context) {
   internal::Call call(context);
   NARROWMM_RETURN_IF_ERROR(BytesFor(shape_).status());
+  NARROWMM_RETURN_IF_ERROR(internal::CheckShape(
+      {"keys", keys}, keys.rows(), shape_.heads * shape_.head_size));
   NARROWMM_RETURN_IF_ERROR(
-      internal::CheckShape({"keys", keys}, keys.rows(), shape_.heads * shape_.head_size));
-  NARROWMM_RETURN_IF_ERROR(
-      internal::CheckShape({"values", values}, keys.rows(), shape_.heads * internal::ValueSize(shape_)));
+      internal::CheckShape({"values", values}, keys.rows(),
+                           shape_.heads * internal::ValueSize(shape_)));
   const Range tokens = {length_, length_ + keys.rows()};
   if (tokens.end > shape_.capacity) {
     return Invalid("the cache has ", length_, " tokens of ", shape_.capacity,
@@ -245,8 +247,7 @@ absl::Status KvCache::Truncate(int64_t length) {
   const int64_t split = length / kSplitKeys;
   const CacheLayout layout(shape_.heads, shape_.head_size);
   // Whole lines take less time, and past the tokens they are zeros already.
-  const int64_t end =
-      internal::RoundUp(held, kLineHalves) - split * kSplitKeys;
+  const int64_t end = internal::RoundUp(held, kLineHalves) - split * kSplitKeys;
   Erase(data_, layout, split, {length % kSplitKeys, std::min(end, kSplitKeys)},
         {0, layout.padded_size});
   clean_splits_ = split + 1;

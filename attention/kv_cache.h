@@ -76,7 +76,8 @@ class KvCache {
 
  private:
   // Append, for the layout in splits, once the arguments have passed.
-  absl::Status AppendToSplits(internal::Call& call, MatrixView<const float> keys,
+  absl::Status AppendToSplits(internal::Call& call,
+                              MatrixView<const float> keys,
                               MatrixView<const float> values);
 
   KvShape shape_;

@@ -53,7 +53,10 @@ TEST(NullTest, IsRefusedWhereAValueIsNeeded) {
       narrowmm_kv_cache_create, narrowmm_kv_cache_bytes_for,
       narrowmm_kv_cache_view, narrowmm_kv_cache_append,
       narrowmm_kv_cache_truncate, narrowmm_kv_cache_reserve, narrowmm_attend,
-      narrowmm_attend_scratch_bytes);
+      narrowmm_attend_scratch_bytes, narrowmm_kv_cache_create_as,
+      narrowmm_kv_cache_bytes_for_as, narrowmm_kv_cache_view_as,
+      narrowmm_attend_scratch_bytes_as, narrowmm_attend_host,
+      narrowmm_attend_host_scratch_bytes);
 }
 
 TEST(NullTest, HasNoProperties) {
@@ -70,6 +73,7 @@ TEST(NullTest, HasNoProperties) {
   EXPECT_EQ(narrowmm_sparse_cols(nullptr), 0);
   EXPECT_EQ(narrowmm_sparse_entries(nullptr), 0);
   EXPECT_EQ(narrowmm_kv_cache_shape(nullptr).heads, 0);
+  EXPECT_EQ(narrowmm_kv_cache_format(nullptr).type, 0);
   EXPECT_EQ(narrowmm_kv_cache_length(nullptr), 0);
   EXPECT_EQ(narrowmm_kv_cache_bytes(nullptr).size, 0u);
 }

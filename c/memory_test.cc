@@ -292,6 +292,13 @@ class MemoryTest : public FolderTest {
     SWEEP(kv_cache_reserve, cache, 512);
     SWEEP(attend, x_, cache, out_, nullptr, nullptr);
     SWEEP(attend_scratch_bytes, 2, 1, shape, nullptr, &bytes_);
+    const narrowmm_kv_rows rows = {memory.get(), NARROWMM_F16, 32, 0, 0, 0, 0};
+    const narrowmm_host_cache host = {rows, rows, 1, 4, 0};
+    std::vector<narrowmm_kv_sequence> sequences(70);
+    sequences[0] = {2, 4, nullptr, 0, 0};
+    SWEEP(attend_host, x_, &host, sequences.data(), 70, out_, nullptr, nullptr);
+    SWEEP(attend_host_scratch_bytes, 1, &host, sequences.data(), 70, nullptr,
+          &bytes_);
   }
 
   static constexpr narrowmm_kind kKinds[] = {

@@ -59,7 +59,10 @@ enum {
   NARROWMM_U8 = 5,
   NARROWMM_I16 = 6,
   NARROWMM_I32 = 7,
-  NARROWMM_I64 = 8
+  NARROWMM_I64 = 8,
+  // GGUF's blocks, for keys and values alone.
+  NARROWMM_Q8_0 = 9,
+  NARROWMM_Q4_0 = 10
 };
 
 // A row-major matrix in the caller's memory, aligned as its elements are. An
@@ -120,7 +123,8 @@ narrowmm_status narrowmm_context_set_scratch(narrowmm_context* context,
 narrowmm_status narrowmm_context_set_isa(narrowmm_context* context,
                                          const char* isa);
 
-// For hosts that call a product from each of their own threads. Each thread has
+// For hosts that call a product, attention or a rowwise function from each of
+// their own threads. Each thread has
 // a context, all are lent the same scratch, and each makes the same call once
 // for each phase, with the host's barrier after it.
 #define NARROWMM_PHASES 2
@@ -633,30 +637,48 @@ narrowmm_status narrowmm_rope(narrowmm_matrix x, const int32_t* positions,
 
 typedef struct narrowmm_kv_shape {
   int64_t heads;      // Of keys and values.
-  int64_t head_size;  // Up to 256.
+  int64_t head_size;  // Up to 576.
   int64_t capacity;   // In tokens.
 } narrowmm_kv_shape;
 
-// The keys and values of one sequence in one layer, as fp16. Many threads may
+// The keys and values of one sequence in one layer. Many threads may
 // attend to it at once, while none changes it.
 typedef struct narrowmm_kv_cache narrowmm_kv_cache;
 
+// Each function that takes a shape is for fp16 and heads of one size. Its
+// namesake with `_as` takes this too.
+typedef struct narrowmm_kv_format {
+  narrowmm_type type;  // F16, BF16, F32 or Q8_0; 0 stands for F16.
+  int64_t value_size;  // Of a head; 0 stands for `head_size`.
+} narrowmm_kv_format;
+
 narrowmm_status narrowmm_kv_cache_create(narrowmm_kv_shape shape,
                                          narrowmm_kv_cache** cache);
+narrowmm_status narrowmm_kv_cache_create_as(narrowmm_kv_shape shape,
+                                            narrowmm_kv_format format,
+                                            narrowmm_kv_cache** cache);
 
 // A cache in the host's memory, which starts at a multiple of 64, has the bytes
 // that the first function tells, and outlives it. For a `length` above 0, it
 // must begin with narrowmm_kv_cache_bytes of a cache that held so many tokens,
-// with the same heads and head size, from this release or an earlier one. What
-// lies between the tokens is set to zero.
+// with the same heads, head size and format, from this release or an earlier
+// one. What lies between the tokens is set to zero.
 narrowmm_status narrowmm_kv_cache_bytes_for(narrowmm_kv_shape shape,
                                             size_t* bytes);
 narrowmm_status narrowmm_kv_cache_view(narrowmm_kv_shape shape, void* memory,
                                        size_t bytes, int64_t length,
                                        narrowmm_kv_cache** cache);
+narrowmm_status narrowmm_kv_cache_bytes_for_as(narrowmm_kv_shape shape,
+                                               narrowmm_kv_format format,
+                                               size_t* bytes);
+narrowmm_status narrowmm_kv_cache_view_as(narrowmm_kv_shape shape,
+                                          narrowmm_kv_format format,
+                                          void* memory, size_t bytes,
+                                          int64_t length,
+                                          narrowmm_kv_cache** cache);
 
 // Adds a token for each row. Both are F32, head after head. A finite value that
-// fp16 cannot hold is an error.
+// the cache's type cannot hold is an error.
 narrowmm_status narrowmm_kv_cache_append(narrowmm_kv_cache* cache,
                                          narrowmm_matrix keys,
                                          narrowmm_matrix values,
@@ -668,12 +690,13 @@ narrowmm_status narrowmm_kv_cache_reserve(narrowmm_kv_cache* cache,
                                           int64_t capacity);
 
 narrowmm_kv_shape narrowmm_kv_cache_shape(const narrowmm_kv_cache* cache);
+narrowmm_kv_format narrowmm_kv_cache_format(const narrowmm_kv_cache* cache);
 int64_t narrowmm_kv_cache_length(const narrowmm_kv_cache* cache);
 // Its memory, as far as the tokens reach. It holds only the tokens and zeros.
 narrowmm_bytes narrowmm_kv_cache_bytes(const narrowmm_kv_cache* cache);
 void narrowmm_kv_cache_destroy(narrowmm_kv_cache* cache);
 
-// A key's position is its index in the cache.
+// A key's position is its index in its sequence.
 typedef struct narrowmm_attention_options {
   size_t size;
   int64_t not_causal;  // A query sees the keys past its position too.
@@ -681,17 +704,31 @@ typedef struct narrowmm_attention_options {
   // It sees only that many keys from the start. One for all, or one for each.
   const int64_t* lengths;
   size_t lengths_count;
-  // Of the first query. By default they are the cache's last tokens'.
+  // Of each sequence's first query. By default they are its last tokens'.
   const int64_t* first_position;
   const float* scale;     // By default 1 / sqrt(head size).
   const float* soft_cap;  // Makes a score soft_cap * tanh(score / soft_cap).
   const float* sinks;  // For each head of the queries, a score with no value.
   size_t sinks_count;
+  // F32, F16 or BF16, with a row for each query and a column for each key of
+  // the longest sequence. It is added to the scores, and -Inf hides a key.
+  const narrowmm_matrix* mask;
+  // Head h of the queries takes matrix h % mask_heads. They are so many
+  // elements apart, and by default follow each other.
+  int64_t mask_heads;
+  int64_t mask_head_stride;
+  const float* slopes;  // For each head of the queries, a factor for the mask.
+  size_t slopes_count;
+  // Sums the keys in an order that follows from their bytes, so that the bits
+  // do not depend on which rows hold them. An fp16 narrowmm_kv_cache refuses
+  // it.
+  int64_t by_content;
 } narrowmm_attention_options;
 
 // out = softmax(scale * queries * keys^T) * values. `queries` is F32 with a row
-// for each token, and has a multiple of the cache's heads. `out` has its shape,
-// and may be the same matrix.
+// for each token, and has a multiple of the cache's heads. `out` has as many
+// rows and heads, of the values' size. If that is the keys', it may be the same
+// matrix.
 narrowmm_status narrowmm_attend(narrowmm_matrix queries,
                                 const narrowmm_kv_cache* cache,
                                 narrowmm_matrix out,
@@ -702,6 +739,57 @@ narrowmm_status narrowmm_attend_scratch_bytes(int64_t rows, int64_t query_heads,
                                               narrowmm_kv_shape shape,
                                               const narrowmm_context* context,
                                               size_t* bytes);
+narrowmm_status narrowmm_attend_scratch_bytes_as(
+    int64_t rows, int64_t query_heads, narrowmm_kv_shape shape,
+    narrowmm_kv_format format, const narrowmm_context* context, size_t* bytes);
+
+// Keys or values in the host's own memory. Head h of row r starts at
+// data + r * row_stride + h * head_stride. Strides count bytes, and 0 leaves no
+// gap.
+typedef struct narrowmm_kv_rows {
+  const void* data;
+  narrowmm_type type;  // F32, F16, BF16, Q8_0 or Q4_0.
+  int64_t head_size;   // Up to 576, and a multiple of 32 if it is quantized.
+  int64_t row_stride;
+  int64_t head_stride;
+  int64_t page_stride;  // From one page's first row to the next's.
+  // A head has a row for each element, and a column for each token. This is
+  // only for unquantized values, without pages and not by content.
+  int64_t transposed;
+} narrowmm_kv_rows;
+
+// The values may share memory with the keys.
+typedef struct narrowmm_host_cache {
+  narrowmm_kv_rows keys;
+  narrowmm_kv_rows values;
+  int64_t heads;
+  int64_t rows;       // Of all sequences together.
+  int64_t page_size;  // In rows; 0 stands for 1, where a page is a row.
+} narrowmm_host_cache;
+
+// Some queries, and the rows that they attend to.
+typedef struct narrowmm_kv_sequence {
+  int64_t queries;
+  int64_t keys;
+  const int32_t* pages;  // Those of its keys, in order. -1 hides a page.
+  size_t pages_count;
+  int64_t first_row;  // Without pages, its keys are the rows from here on.
+} narrowmm_kv_sequence;
+
+// narrowmm_attend for sequences whose queries follow each other. A call with
+// more than 64 of them allocates a copy of their list.
+narrowmm_status narrowmm_attend_host(narrowmm_matrix queries,
+                                     const narrowmm_host_cache* cache,
+                                     const narrowmm_kv_sequence* sequences,
+                                     size_t sequences_count,
+                                     narrowmm_matrix out,
+                                     const narrowmm_attention_options* options,
+                                     narrowmm_context* context);
+// How much scratch to lend for a call with these sizes, and any options.
+narrowmm_status narrowmm_attend_host_scratch_bytes(
+    int64_t query_heads, const narrowmm_host_cache* cache,
+    const narrowmm_kv_sequence* sequences, size_t sequences_count,
+    const narrowmm_context* context, size_t* bytes);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -402,6 +402,36 @@ TEST(KvCacheTest, MovesBetweenTheHostsMemoryAndItsOwn) {
   EXPECT_THAT(query.values(), ElementsAre(2, 5));
 }
 
+TEST(KvCacheTest, TakesAFormatInTheHostsMemory) {
+  const narrowmm_kv_shape shape = {1, 3, 2};
+  const narrowmm_kv_format format = {NARROWMM_BF16, 1};
+  size_t bytes = 0;
+  ASSERT_C_OK(narrowmm_kv_cache_bytes_for_as(shape, format, &bytes));
+  const auto memory = MapGuarded(bytes, Edge::kEnd);
+  Owned<narrowmm_kv_cache> cache;
+  ASSERT_C_OK(narrowmm_kv_cache_view_as(shape, format, memory.get(), bytes, 0,
+                                        cache.out()));
+  EXPECT_EQ(narrowmm_kv_cache_format(cache).type, NARROWMM_BF16);
+  EXPECT_EQ(narrowmm_kv_cache_format(cache).value_size, 1);
+  // fp16 could not hold them.
+  const float values[] = {0x1p20f, 0x3p20f};
+  const Floats zeros = Floats::Filled(2, 3, 0);
+  ASSERT_C_OK(narrowmm_kv_cache_append(
+      cache, MatrixOf(zeros), {values, NARROWMM_F32, 2, 1, 0}, nullptr));
+  Owned<narrowmm_context> context;
+  ASSERT_C_OK(narrowmm_context_create(context.out()));
+  ASSERT_C_OK(
+      narrowmm_attend_scratch_bytes_as(2, 1, shape, format, context, &bytes));
+  std::vector<char> scratch(bytes);
+  ASSERT_C_OK(narrowmm_context_set_scratch(context, scratch.data(), bytes));
+  const Floats out(2, 1);
+  ASSERT_C_OK(
+      narrowmm_attend(MatrixOf(zeros), cache, MatrixOf(out), nullptr, context));
+  EXPECT_THAT(out.values(), ElementsAre(0x1p20f, 0x2p20f));
+  EXPECT_EQ(narrowmm_kv_cache_bytes_for_as(shape, {NARROWMM_I8, 0}, &bytes),
+            NARROWMM_INVALID_ARGUMENT);
+}
+
 TEST(IsaTest, ListsThoseThatAContextTakes) {
   Owned<narrowmm_context> context;
   ASSERT_C_OK(narrowmm_context_create(context.out()));

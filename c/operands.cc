@@ -13,8 +13,8 @@ namespace narrowmm::c {
 namespace {
 
 std::string TypeName(narrowmm_type type) {
-  constexpr const char* kNames[] = {"F32", "F16", "BF16", "I8",
-                                    "U8",  "I16", "I32",  "I64"};
+  constexpr const char* kNames[] = {"F32", "F16", "BF16", "I8",   "U8",
+                                    "I16", "I32", "I64",  "Q8_0", "Q4_0"};
   return type >= 1 && type <= static_cast<int>(std::size(kNames))
              ? kNames[type - 1]
              : absl::StrCat(type);

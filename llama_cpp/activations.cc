@@ -20,8 +20,7 @@ constexpr int64_t kLeastSharedRows = 4;
 int64_t Blocks(int64_t cols) { return CeilDiv(cols, kBlock); }
 
 size_t ScaleBytes(int64_t rows, int64_t cols) {
-  return RoundUp(rows * Blocks(cols) * int64_t{sizeof(float)},
-                           kCacheLine);
+  return RoundUp(rows * Blocks(cols) * int64_t{sizeof(float)}, kCacheLine);
 }
 
 // The codes and scales of `x`, in memory of CodesBytes.
@@ -56,8 +55,7 @@ class Codes {
 }  // namespace
 
 size_t CodesBytes(int64_t rows, int64_t cols) {
-  return ScaleBytes(rows, cols) +
-         RoundUp(rows * cols, kCacheLine);
+  return ScaleBytes(rows, cols) + RoundUp(rows * cols, kCacheLine);
 }
 
 absl::StatusOr<QuantizedActivations> QuantizeTogether(

@@ -47,8 +47,9 @@ std::vector<float> Slopes(float max_bias, int64_t heads) {
   while (2 * coarse <= heads) coarse *= 2;
   for (int64_t h = 0; h < static_cast<int64_t>(slopes.size()); ++h) {
     const int64_t halves = h < coarse ? 2 * (h + 1) : 2 * (h - coarse) + 1;
-    slopes[h] = static_cast<float>(std::exp2(
-        -max_bias * static_cast<double>(halves) / static_cast<double>(2 * coarse)));
+    slopes[h] =
+        static_cast<float>(std::exp2(-max_bias * static_cast<double>(halves) /
+                                     static_cast<double>(2 * coarse)));
   }
   return slopes;
 }
@@ -75,7 +76,8 @@ class Calls {
     const Context context = ContextForSizing(threads);
     NARROWMM_ASSIGN_OR_RETURN(
         const size_t scratch,
-        AttentionScratchBytes(heads_, CacheFrom(0), SequencesFrom(0), &context));
+        AttentionScratchBytes(heads_, CacheFrom(0), SequencesFrom(0),
+                              &context));
     return QueryBytes() + OutBytes() + scratch;
   }
 
@@ -117,8 +119,8 @@ class Calls {
   bool GoTogether() const {
     const ggml_tensor* const mask = node_.mask;
     return node_.is_flash() &&
-           (mask == nullptr ||
-            (mask->ne[3] == sequences_ && mask->nb[3] == tokens_ * mask->nb[1]));
+           (mask == nullptr || (mask->ne[3] == sequences_ &&
+                                mask->nb[3] == tokens_ * mask->nb[1]));
   }
 
   // As a row for each token, if they lie that way.
@@ -130,8 +132,9 @@ class Calls {
         stride < query_cols_ * sizeof(float)) {
       return std::nullopt;
     }
-    return MatrixView<const float>(At<const float>(q, 0, 0), sequences_ * tokens_,
-                                   query_cols_, stride / sizeof(float));
+    return MatrixView<const float>(At<const float>(q, 0, 0),
+                                   sequences_ * tokens_, query_cols_,
+                                   stride / sizeof(float));
   }
 
   size_t BytesOfRows(int64_t cols) const {
@@ -147,7 +150,8 @@ class Calls {
 
   // Calls body(row, token, head, sequence) for this thread's part of the heads.
   template <typename Body>
-  void ForEachOwnHead(const ggml_compute_params& params, const Body& body) const {
+  void ForEachOwnHead(const ggml_compute_params& params,
+                      const Body& body) const {
     const int64_t all = sequences_ * tokens_ * heads_;
     for (int64_t i = all * params.ith / params.nth;
          i < all * (params.ith + 1) / params.nth; ++i) {
@@ -163,8 +167,8 @@ class Calls {
     const int64_t size = node_.queries->ne[0];
     ForEachOwnHead(params, [&](int64_t row, int64_t token, int64_t head,
                                int64_t sequence) {
-      std::copy_n(At<const float>(*node_.queries, 0, token, head, sequence), size,
-                  &copy(row, head * size));
+      std::copy_n(At<const float>(*node_.queries, 0, token, head, sequence),
+                  size, &copy(row, head * size));
     });
     Barrier(params);
     return copy;
@@ -237,7 +241,8 @@ class Calls {
     options.scale = node_.scale;
     if (node_.soft_cap != 0) options.soft_cap = node_.soft_cap;
     if (node_.sinks != nullptr) {
-      options.sinks = absl::MakeSpan(At<const float>(*node_.sinks, 0, 0), heads_);
+      options.sinks =
+          absl::MakeSpan(At<const float>(*node_.sinks, 0, 0), heads_);
     }
     // llama.cpp puts a token in whichever cell is free.
     if (node_.is_flash()) options.order = KeyOrder::kByContent;

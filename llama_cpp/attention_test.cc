@@ -39,10 +39,10 @@ void ExpectLeft(const Build& build) {
 // Operands as llama.cpp lays them out.
 struct Layer {
   // A row for each token, viewed head by head.
-  static ggml_tensor* Rows(Graph& g, ggml_type type, int64_t size, int64_t heads,
-                           int64_t rows, int64_t streams) {
-    return ggml_permute(g, g.Filled(type, {size, heads, rows, streams}), 0, 2, 1,
-                        3);
+  static ggml_tensor* Rows(Graph& g, ggml_type type, int64_t size,
+                           int64_t heads, int64_t rows, int64_t streams) {
+    return ggml_permute(g, g.Filled(type, {size, heads, rows, streams}), 0, 2,
+                        1, 3);
   }
 
   ggml_tensor* Queries(Graph& g) const {
@@ -58,18 +58,21 @@ struct Layer {
   // Causal, with unused cells at the end, and with a bias that differs by head
   // and by sequence.
   ggml_tensor* Mask(Graph& g, ggml_type type) const {
-    return g.Filled(type, {cells, tokens, mask_heads, sequences}, [&](int64_t i) {
-      const int64_t row = i / cells;
-      const int64_t distance = cells - 9 - tokens + row % tokens - i % cells;
-      return distance < 0 ? -INFINITY
-                          : -static_cast<float>(distance % (3 + row / tokens));
-    });
+    return g.Filled(
+        type, {cells, tokens, mask_heads, sequences}, [&](int64_t i) {
+          const int64_t row = i / cells;
+          const int64_t distance =
+              cells - 9 - tokens + row % tokens - i % cells;
+          return distance < 0
+                     ? -INFINITY
+                     : -static_cast<float>(distance % (3 + row / tokens));
+        });
   }
 
   ggml_tensor* Sinks(Graph& g) const {
-    return has_sinks ? g.Filled(GGML_TYPE_F32, {6, 1, 1, 1}, [](int64_t h) {
-      return static_cast<float>(h);
-    }) : nullptr;
+    return has_sinks ? g.Filled(GGML_TYPE_F32, {6, 1, 1, 1},
+                                [](int64_t h) { return static_cast<float>(h); })
+                     : nullptr;
   }
 
   ggml_tensor* Flash(Graph& g) const {
@@ -89,7 +92,8 @@ struct Layer {
       scores = ggml_scale(g, ggml_tanh(g, ggml_scale(g, scores, 1 / soft_cap)),
                           soft_cap);
     }
-    scores = ggml_soft_max_ext(g, scores, Mask(g, GGML_TYPE_F32), 0.1f, max_bias);
+    scores =
+        ggml_soft_max_ext(g, scores, Mask(g, GGML_TYPE_F32), 0.1f, max_bias);
     ggml_soft_max_add_sinks(scores, Sinks(g));
     return scores;
   }

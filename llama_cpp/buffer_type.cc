@@ -11,9 +11,9 @@
 
 #include "absl/strings/match.h"
 #include "narrowmm/base/memory.h"
+#include "narrowmm/llama_cpp/host.h"
 #include "narrowmm/llama_cpp/pages.h"
 #include "narrowmm/llama_cpp/sizes.h"
-#include "narrowmm/llama_cpp/host.h"
 
 namespace narrowmm::llama_cpp {
 namespace {

@@ -25,15 +25,22 @@ float Parameter(const ggml_tensor& node, int index) {
 
 // Whether it has no more than so many.
 bool HasSources(const ggml_tensor& node, int count) {
-  return std::all_of(node.src + count, node.src + GGML_MAX_SRC,
-                     [](const ggml_tensor* source) { return source == nullptr; });
+  return std::all_of(
+      node.src + count, node.src + GGML_MAX_SRC,
+      [](const ggml_tensor* source) { return source == nullptr; });
 }
 
 std::optional<AttentionNode> ReadFlash(const ggml_tensor& node) {
   if (!HasSources(node, 6)) return std::nullopt;
-  return AttentionNode{&node,       node.src[0],        node.src[1],
-                       node.src[2], node.src[3],        node.src[4],
-                       node.src[5], Parameter(node, 0), Parameter(node, 1),
+  return AttentionNode{&node,
+                       node.src[0],
+                       node.src[1],
+                       node.src[2],
+                       node.src[3],
+                       node.src[4],
+                       node.src[5],
+                       Parameter(node, 0),
+                       Parameter(node, 1),
                        Parameter(node, 2)};
 }
 
@@ -95,9 +102,9 @@ std::optional<AttentionNode> ReadChain(const ggml_tensor& last, Chain& chain) {
       scores->op_params[1] != 0 || last.op_params[1] != 0) {
     return std::nullopt;
   }
-  return AttentionNode{&last,           scores->src[1],  scores->src[0],
-                       last.src[0],     softmax->src[1], softmax->src[2],
-                       nullptr,         scale,           Parameter(*softmax, 1),
+  return AttentionNode{&last,       scores->src[1],  scores->src[0],
+                       last.src[0], softmax->src[1], softmax->src[2],
+                       nullptr,     scale,           Parameter(*softmax, 1),
                        soft_cap};
 }
 
@@ -155,7 +162,8 @@ decltype(ggml_backend_device_i::init_backend) init_backend;
 std::atomic<decltype(ggml_backend_i::graph_compute)> graph_compute;
 
 ggml_status ComputeGraph(ggml_backend_t backend, ggml_cgraph* graph) {
-  // Without repacking there is no such buffer, which turns all of the plug-in off.
+  // Without repacking there is no such buffer, which turns all of the plug-in
+  // off.
   if (!HasBuffers()) return graph_compute.load()(backend, graph);
   const Marks marks(*graph);
   return graph_compute.load()(backend, graph);

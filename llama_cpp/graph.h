@@ -12,7 +12,8 @@ namespace narrowmm::llama_cpp {
 // From now on, the back ends that `cpu` makes show their graphs to the plug-in.
 void WatchGraphs(ggml_backend_dev_t cpu);
 
-// While such a graph runs: the attention that has `node` as its result, or null.
+// While such a graph runs: the attention that has `node` as its result, or
+// null.
 const AttentionNode* AttentionAt(const ggml_tensor& node);
 
 }  // namespace narrowmm::llama_cpp

@@ -66,9 +66,12 @@ absl::Status CheckEnumerations(const Library& ggml) {
     return Mismatch("this one's tensors have other fields");
   }
   constexpr std::pair<ggml_op, absl::string_view> kTaken[] = {
-      {GGML_OP_MUL_MAT, "MUL_MAT"},   {GGML_OP_MUL_MAT_ID, "MUL_MAT_ID"},
-      {GGML_OP_GET_ROWS, "GET_ROWS"}, {GGML_OP_SCALE, "SCALE"},
-      {GGML_OP_SOFT_MAX, "SOFT_MAX"}, {GGML_OP_FLASH_ATTN_EXT, "FLASH_ATTN_EXT"},
+      {GGML_OP_MUL_MAT, "MUL_MAT"},
+      {GGML_OP_MUL_MAT_ID, "MUL_MAT_ID"},
+      {GGML_OP_GET_ROWS, "GET_ROWS"},
+      {GGML_OP_SCALE, "SCALE"},
+      {GGML_OP_SOFT_MAX, "SOFT_MAX"},
+      {GGML_OP_FLASH_ATTN_EXT, "FLASH_ATTN_EXT"},
       {GGML_OP_UNARY, "UNARY"}};
   for (const auto& [op, name] : kTaken) {
     if (ggml_op_name(op) == name) continue;

@@ -9,8 +9,8 @@
 #include "absl/strings/match.h"
 #include "narrowmm/base/status.h"
 #include "narrowmm/formats/importer.h"
-#include "narrowmm/llama_cpp/sizes.h"
 #include "narrowmm/llama_cpp/host.h"
+#include "narrowmm/llama_cpp/sizes.h"
 
 namespace narrowmm::llama_cpp {
 namespace {
@@ -32,11 +32,10 @@ absl::StatusOr<Importer> ImporterFor(const ggml_tensor& tensor) {
 
 absl::StatusOr<DenseWeights> PackMatrix(const Importer& importer,
                                         absl::string_view source,
-                                        const MappedPages& pages,
-                                        char* to) {
+                                        const MappedPages& pages, char* to) {
   const int64_t row_bytes = static_cast<int64_t>(importer.source_row_bytes());
-  const int64_t step = RoundUp(
-      CeilDiv(kPieceBytes, row_bytes), Importer::kChannelStep);
+  const int64_t step =
+      RoundUp(CeilDiv(kPieceBytes, row_bytes), Importer::kChannelStep);
   for (int64_t first = 0; first < importer.rows(); first += step) {
     const int64_t count = std::min(step, importer.rows() - first);
     const absl::string_view piece =

@@ -13,8 +13,8 @@
 #include "narrowmm/llama_cpp/buffer_type.h"
 #include "narrowmm/llama_cpp/graph.h"
 #include "narrowmm/llama_cpp/host.h"
-#include "narrowmm/llama_cpp/tensors.h"
 #include "narrowmm/llama_cpp/products.h"
+#include "narrowmm/llama_cpp/tensors.h"
 
 // ggml's are in a library that the plug-in does not link.
 ggml::cpu::tensor_traits::~tensor_traits() = default;

@@ -59,7 +59,10 @@ class Worker {
  public:
   Worker(const ggml_compute_params& params, const ggml_tensor& node,
          const PackedTensor& weights)
-      : params_(params), node_(node), weights_(weights), context_(ContextOf(params, ScratchOffset(node, weights))) {
+      : params_(params),
+        node_(node),
+        weights_(weights),
+        context_(ContextOf(params, ScratchOffset(node, weights))) {
     context_.set_cold_weights(true);
   }
 
@@ -126,7 +129,8 @@ class Worker {
     return MatMul(x, part.matrices[0], y, {{}, part.channels}, &context_);
   }
 
-  // multiply(x), in each phase, with x as the weights take it. `is_whole` if it is all of src[1].
+  // multiply(x), in each phase, with x as the weights take it. `is_whole` if it
+  // is all of src[1].
   template <typename Multiply>
   absl::Status Run(MatrixView<const float> x, bool is_whole,
                    const Multiply& multiply) {

@@ -89,8 +89,8 @@ class Graph {
     Place(x, ggml_backend_cpu_buffer_type());
     std::vector<float> values = Gaussians(ggml_nelements(x));
     for (size_t i = 0; value && i < values.size(); ++i) values[i] = value(i);
-    ggml_quantize_chunk(type, values.data(), x->data, 0, ggml_nrows(x), shape[0],
-                        nullptr);
+    ggml_quantize_chunk(type, values.data(), x->data, 0, ggml_nrows(x),
+                        shape[0], nullptr);
     return x;
   }
 
@@ -169,7 +169,7 @@ class Graph {
 };
 
 inline double RelativeError(const std::vector<float>& got,
-                     const std::vector<float>& wanted) {
+                            const std::vector<float>& wanted) {
   double error = 0;
   double size = 0;
   for (size_t i = 0; i < wanted.size(); ++i) {

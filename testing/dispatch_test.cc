@@ -52,8 +52,10 @@ TEST_P(DispatchTest, EachFamilyTakesTheKernelsOfTheForcedSet) {
       ASSERT_OK(job(&context).status());
       const Isa own = integers ? expected.integers : expected.others;
       EXPECT_THAT(probe.isas(), ::testing::Contains(own));
-      EXPECT_THAT(probe.isas(),
-                  ::testing::Each(AnyOf(own, expected.others, GetParam())));
+      // Quantized keys have integer products.
+      const Isa also = name == "host_attention" ? expected.integers : own;
+      EXPECT_THAT(probe.isas(), ::testing::Each(AnyOf(
+                                    own, also, expected.others, GetParam())));
       if (name == "int4_block") {
         EXPECT_THAT(
             probe.isas(),

@@ -57,7 +57,8 @@ std::byte* Allocate(int64_t bytes, HostProblem::Placed& placed) {
 
 // Puts token t in row rows[t] of the cache.
 KvRows PlaceRows(const StoredRows& stored, CacheLayout layout,
-                 const std::vector<int64_t>& rows, HostProblem::Placed& placed) {
+                 const std::vector<int64_t>& rows,
+                 HostProblem::Placed& placed) {
   const HostCache& cache = placed.cache;
   const int64_t bytes = stored.head_bytes();
   const int64_t unit = ElementBytes(stored.type);
@@ -95,7 +96,8 @@ KvRows PlaceRows(const StoredRows& stored, CacheLayout layout,
 }
 
 template <typename T>
-AttentionMask PlaceMask(const HostProblem& problem, HostProblem::Placed& placed) {
+AttentionMask PlaceMask(const HostProblem& problem,
+                        HostProblem::Placed& placed) {
   const Matrix<float>& mask = problem.mask.value();
   auto* const data = reinterpret_cast<T*>(
       Allocate(mask.rows() * mask.cols() * sizeof(T), placed));
@@ -185,7 +187,8 @@ double StoredRows::Value(int64_t token, int64_t head, int64_t i) const {
   const int code =
       type == KvType::kQ8
           ? Read<int8_t>(block + 2 + i % 32)
-          : (Read<uint8_t>(block + 2 + i % 16) >> (i % 32 < 16 ? 0 : 4)) % 16 - 8;
+          : (Read<uint8_t>(block + 2 + i % 16) >> (i % 32 < 16 ? 0 : 4)) % 16 -
+                8;
   return ValueOf(Read<Float16>(block)) * code;
 }
 
@@ -199,7 +202,8 @@ HostProblem::HostProblem(Random& random, const std::vector<Sizes>& of_sequences,
     : sequences(of_sequences),
       heads(cache_heads),
       queries(random.Gaussians(Total(sequences, &Sizes::queries),
-                               heads * group * key.size, random.AnyPlacement())),
+                               heads * group * key.size,
+                               random.AnyPlacement())),
       keys(random, key.type, Total(sequences, &Sizes::keys), heads, key.size),
       values(random, value.type, Total(sequences, &Sizes::keys), heads,
              value.size, 1) {}
@@ -244,15 +248,15 @@ HostProblem::Placed HostProblem::Place() const {
     }
     cache.rows += pages_of(sequence) * cache.page_size;
   }
-  cache.keys = PlaceRows(
-      keys,
-      layout == CacheLayout::kTransposedValues ? CacheLayout::kTokenByToken
-                                               : layout,
-      rows, placed);
-  cache.values =
-      layout == CacheLayout::kValuesInKeys
-          ? KvRows{cache.keys.data, keys.type, values.size, 0, keys.head_bytes()}
-          : PlaceRows(values, layout, rows, placed);
+  cache.keys = PlaceRows(keys,
+                         layout == CacheLayout::kTransposedValues
+                             ? CacheLayout::kTokenByToken
+                             : layout,
+                         rows, placed);
+  cache.values = layout == CacheLayout::kValuesInKeys
+                     ? KvRows{cache.keys.data, keys.type, values.size, 0,
+                              keys.head_bytes()}
+                     : PlaceRows(values, layout, rows, placed);
   placed.options = options;
   if (mask.has_value()) {
     placed.options.mask =
@@ -292,7 +296,8 @@ double HostProblem::ErrorOf(const Matrix<float>& out) const {
             Exact(*this, query, head, first + t, first_key, length);
         for (int64_t i = 0; i < values.size; ++i) {
           const double error = out(query, head * values.size + i) - exact[i];
-          worst = std::isnan(error) ? INFINITY : std::max(worst, std::fabs(error));
+          worst =
+              std::isnan(error) ? INFINITY : std::max(worst, std::fabs(error));
         }
       }
     }

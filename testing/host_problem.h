@@ -63,10 +63,10 @@ struct HostProblem {
   template <typename Bias>
   void SetMask(int64_t of_heads, const Bias& bias) {
     mask_heads = of_heads;
-    mask = Matrix<float>::Of(of_heads * queries.rows(), longest(),
-                             [&](int64_t r, int64_t c) {
-                               return bias(r / queries.rows(), r % queries.rows(), c);
-                             });
+    mask = Matrix<float>::Of(
+        of_heads * queries.rows(), longest(), [&](int64_t r, int64_t c) {
+          return bias(r / queries.rows(), r % queries.rows(), c);
+        });
   }
 
   // The arguments, in guarded memory whose gaps are NaN.

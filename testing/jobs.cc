@@ -377,6 +377,7 @@ absl::Span<const Family> AllFamilies() {
       {"zero_points", ZeroPointsJob},
       {"onnx_rule", OnnxRuleJob},
       {"f32", FloatJob<api::F32Weights>},
+      {"host_attention", HostAttentionJob},
   };
   return kFamilies;
 }

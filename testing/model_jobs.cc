@@ -1,8 +1,10 @@
 #include "narrowmm/testing/model_jobs.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <memory>
+#include <tuple>
 
 #include "narrowmm/narrowmm.h"
 #include "narrowmm/testing/draw.h"
@@ -67,6 +69,79 @@ Job RopeJob(Draw& draw, int64_t rows) {
   return draw.Into<float>(
       rows, x.cols(), [=, keep = factors](const Floats& y, Context* context) {
         return api::Rope(x, positions.span(), y.view(), options, context);
+      });
+}
+
+// Options for attention, and what they point to.
+struct Masking {
+  Masking(Draw& draw, int64_t tokens, int64_t heads, int64_t keys)
+      : mask_heads(draw.OneOf<int64_t>({1, 1, heads})),
+        mask(draw.Input<Float16>(mask_heads * tokens, keys)),
+        numbers(draw.Finite(2, heads)) {
+    const int64_t run = draw.Int(1, 300);
+    const bool has_biases = draw.Flag();
+    for (int64_t r = 0; r < mask.rows(); ++r) {
+      for (int64_t key = 0; key < keys; ++key) {
+        if (!has_biases) mask(r, key) = {0};
+        if ((key + r) / run % 3 == 2) mask(r, key) = ToFloat16(-INFINITY);
+      }
+    }
+    options.causal = draw.Flag();
+    if (draw.Int(0, 3) == 0) options.soft_cap = draw.OneOf({0.7f, 50.0f});
+    if (draw.Int(0, 3) == 0) options.sinks = numbers.span(0);
+    if (draw.Flag()) return;
+    options.mask = {MatrixView<const Float16>(mask).Rows(0, tokens),
+                    mask_heads};
+    if (draw.Flag()) options.slopes = numbers.span(1);
+  }
+
+  int64_t mask_heads;
+  Matrix<Float16> mask;
+  Floats numbers;
+  AttentionOptions options;
+};
+
+bool IsQuantized(KvType type) {
+  return type == KvType::kQ8 || type == KvType::kQ4;
+}
+
+int64_t AnyHeadSize(Draw& draw, KvType type) {
+  return IsQuantized(type) ? 32 * draw.Int(1, 2) : 1 + draw.Extent(40, 70);
+}
+
+// Any 16 bits will do as a code or a scale, or as half of an f32. Some tokens
+// come twice.
+Matrix<Float16> AnyRows(Draw& draw, KvType type, int64_t rows, int64_t values) {
+  const int64_t units = type == KvType::kQ8    ? values / 32 * 17
+                        : type == KvType::kQ4  ? values / 32 * 9
+                        : type == KvType::kF32 ? 2 * values
+                                               : values;
+  const Matrix<Float16> drawn = draw.Input<Float16>(rows, units);
+  return Matrix<Float16>::Of(
+      rows, units,
+      [&](int64_t r, int64_t c) { return drawn(r % 7 == 6 ? r % 3 : r, c); },
+      {0, Edge::kStart});
+}
+
+// A KvCache of a type other than fp16, or with a mask.
+Job MaskedCacheJob(Draw& draw, Context* context) {
+  const KvType type =
+      draw.OneOf({KvType::kF16, KvType::kBf16, KvType::kF32, KvType::kQ8});
+  const int64_t tokens = draw.Extent(9, 20);
+  const KvShape shape = {1, AnyHeadSize(draw, type),
+                         tokens + draw.Extent(300, 600), type};
+  const auto cache =
+      std::make_shared<api::KvCache>(api::KvCache::Allocate(shape).value());
+  const Floats keys = draw.Finite(shape.capacity, shape.head_size);
+  const Floats values = draw.Finite(shape.capacity, shape.head_size);
+  const absl::Status appended = cache->Append(keys, values, context);
+  const Floats queries = draw.Input<float>(tokens, 2 * shape.head_size);
+  const Masking masking(draw, tokens, 2, shape.capacity);
+  return draw.Into<float>(
+      tokens, queries.cols(), [=](const Floats& out, Context* in) {
+        return appended.ok() ? api::Attend(queries, *cache, out.view(),
+                                           masking.options, in)
+                             : appended;
       });
 }
 
@@ -137,6 +212,41 @@ Job AttentionJob(const JobSpec& spec, Context* context) {
                    ? api::Attend(queries, *cache, out.view(), options, in)
                    : appended;
       });
+}
+
+Job HostAttentionJob(const JobSpec& spec, Context* context) {
+  Draw draw(spec);
+  if (spec.seed % 4 == 3) return MaskedCacheJob(draw, context);
+  const auto key_type = static_cast<KvType>(draw.Int(0, 4));
+  const auto value_type = static_cast<KvType>(draw.Int(0, 4));
+  const int64_t tokens = draw.Int(0, 2) == 0 ? 1 : draw.Extent(12, 20);
+  const int64_t length = tokens + draw.Extent(250, tokens == 1 ? 3000 : 600);
+  HostCache cache = {{nullptr, key_type, AnyHeadSize(draw, key_type)},
+                     {nullptr, value_type, AnyHeadSize(draw, value_type)},
+                     draw.Int(1, 2),
+                     length};
+  const Matrix<Float16> keys =
+      AnyRows(draw, key_type, length, cache.heads * cache.keys.head_size);
+  const Matrix<Float16> values =
+      AnyRows(draw, value_type, length, cache.heads * cache.values.head_size);
+  cache.keys.data = keys.view().data();
+  cache.values.data = values.view().data();
+  const int64_t heads = cache.heads * draw.Int(1, 2);
+  const Floats queries =
+      draw.Input<float>(2 * tokens, heads * cache.keys.head_size);
+  Masking masking(draw, 2 * tokens, heads, length);
+  if (draw.Flag()) masking.options.order = KeyOrder::kByContent;
+  const auto listed =
+      draw.Integers<int32_t>(1, tokens + length / 4, {}, kNoPage, length - 1);
+  const KvSequence second = {tokens, std::min(length, listed.cols()),
+                             listed.span()};
+  return draw.Into<float>(2 * tokens, heads * cache.values.head_size,
+                          [=, keep = std::tuple(keys, values, listed)](
+                              const Floats& out, Context* in) {
+                            return api::Attend(queries, cache,
+                                               {{tokens, length}, second},
+                                               out.view(), masking.options, in);
+                          });
 }
 
 Job EpilogueJob(const JobSpec& spec, Context* context) {

@@ -10,6 +10,7 @@ namespace narrowmm::test {
 
 Job RowwiseJob(const JobSpec& spec, Context* context);
 Job AttentionJob(const JobSpec& spec, Context* context);
+Job HostAttentionJob(const JobSpec& spec, Context* context);
 // A product that ends in an activation.
 Job EpilogueJob(const JobSpec& spec, Context* context);
 

@@ -6,6 +6,8 @@
 
 #include <cstdint>
 #include <optional>
+#include <variant>
+#include <vector>
 
 #include "narrowmm/testing/through_c.h"
 
@@ -89,12 +91,19 @@ inline absl::Status Rope(In x, absl::Span<const int32_t> positions, Out y,
                  positions.size(), MatrixOf(y), &own);
 }
 
+inline narrowmm_type ToC(KvType type) {
+  constexpr narrowmm_type kTypes[] = {NARROWMM_F16, NARROWMM_BF16, NARROWMM_F32,
+                                      NARROWMM_Q8_0, NARROWMM_Q4_0};
+  return kTypes[static_cast<int>(type)];
+}
+
 struct KvCache {
   static absl::StatusOr<KvCache> Allocate(const KvShape& shape) {
     KvCache cache;
     absl::Status status = Run(nullptr, [&](narrowmm_context*) {
-      return narrowmm_kv_cache_create(
-          {shape.heads, shape.head_size, shape.capacity}, cache.handle.out());
+      return narrowmm_kv_cache_create_as(
+          {shape.heads, shape.head_size, shape.capacity},
+          {ToC(shape.type), shape.value_size}, cache.handle.out());
     });
     if (!status.ok()) return status;
     return cache;
@@ -108,20 +117,58 @@ struct KvCache {
   Owned<narrowmm_kv_cache> handle;
 };
 
+// It points into `options` and `mask`.
+inline narrowmm_attention_options ToC(const AttentionOptions& options,
+                                      narrowmm_matrix& mask) {
+  narrowmm_attention_options own = {sizeof(own),
+                                    !options.causal,
+                                    options.window.value_or(0),
+                                    DataOrNull(options.lengths),
+                                    options.lengths.size(),
+                                    AddressOrNull(options.first_position),
+                                    AddressOrNull(options.scale),
+                                    AddressOrNull(options.soft_cap),
+                                    DataOrNull(options.sinks),
+                                    options.sinks.size()};
+  own.by_content = options.order == KeyOrder::kByContent;
+  if (!options.mask.has_value()) return own;
+  mask = std::visit([](auto view) { return MatrixOf(view); },
+                    options.mask->biases);
+  own.mask = &mask;
+  own.mask_heads = options.mask->heads;
+  own.mask_head_stride = options.mask->head_stride;
+  own.slopes = DataOrNull(options.slopes);
+  own.slopes_count = options.slopes.size();
+  return own;
+}
+
 inline absl::Status Attend(In queries, const KvCache& cache, Out out,
                            const AttentionOptions& options, Context* context) {
-  const narrowmm_attention_options own = {sizeof(own),
-                                          !options.causal,
-                                          options.window.value_or(0),
-                                          DataOrNull(options.lengths),
-                                          options.lengths.size(),
-                                          AddressOrNull(options.first_position),
-                                          AddressOrNull(options.scale),
-                                          AddressOrNull(options.soft_cap),
-                                          DataOrNull(options.sinks),
-                                          options.sinks.size()};
+  narrowmm_matrix mask;
+  const narrowmm_attention_options own = ToC(options, mask);
   return RunWith(context, narrowmm_attend, MatrixOf(queries), cache.handle,
                  MatrixOf(out), &own);
+}
+
+inline absl::Status Attend(In queries, const HostCache& cache,
+                           absl::Span<const KvSequence> sequences, Out out,
+                           const AttentionOptions& options, Context* context) {
+  const auto rows_of = [](const KvRows& rows) {
+    return narrowmm_kv_rows{rows.data,       ToC(rows.type),   rows.head_size,
+                            rows.row_stride, rows.head_stride, rows.page_stride,
+                            rows.transposed};
+  };
+  const narrowmm_host_cache host = {rows_of(cache.keys), rows_of(cache.values),
+                                    cache.heads, cache.rows, cache.page_size};
+  std::vector<narrowmm_kv_sequence> all;
+  for (const KvSequence& one : sequences) {
+    all.push_back({one.queries, one.keys, DataOrNull(one.pages),
+                   one.pages.size(), one.first_row});
+  }
+  narrowmm_matrix mask;
+  const narrowmm_attention_options own = ToC(options, mask);
+  return RunWith(context, narrowmm_attend_host, MatrixOf(queries), &host,
+                 all.data(), all.size(), MatrixOf(out), &own);
 }
 
 }  // namespace narrowmm::test::through_c

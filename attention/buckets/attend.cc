@@ -32,9 +32,9 @@ struct SequenceScratch {
     const int64_t spans = MostSpans(sequence.keys);
     const int64_t heads = workers > 1 && spans > 1 ? group * cache.heads : 0;
     parts_left = scratch.Take<std::atomic<int32_t>>(heads);
-    kept_partials = scratch.Take(
-        spans * Least(sequence.queries, MostTokensInParts(group)) * heads *
-        RowBytes(cache.values.head_size, sizeof(float)));
+    kept_partials =
+        scratch.Take(spans * Least(sequence.queries, MostTokensInParts(group)) *
+                     heads * RowBytes(cache.values.head_size, sizeof(float)));
   }
 
   KeyIndex index;
@@ -124,7 +124,8 @@ class Attention {
   }
 
   CallScratch LayOut(std::byte* memory) const {
-    return {memory, shared_.arguments.group, shared_.cache, sequences_, workers_};
+    return {memory, shared_.arguments.group, shared_.cache, sequences_,
+            workers_};
   }
 
   SequenceScratch ScratchOf(Carver& scratch, size_t index) const {
@@ -148,8 +149,8 @@ class Attention {
 
   SequencePlan PlanOf(const Sequence& sequence) const {
     const SequenceSize size = SizeOf(sequence);
-    return PlanSequence(size,
-                        workers_ == 1 ? 0 : workers_ * CyclesOf(size) / cycles_);
+    return PlanSequence(
+        size, workers_ == 1 ? 0 : workers_ * CyclesOf(size) / cycles_);
   }
 
   // The indexers take the chunks of all sequences in rotation.
@@ -176,9 +177,11 @@ class Attention {
   }
 
   void Attend(const CallScratch& all, int worker, int64_t number) const {
-    const Record& record = *(std::partition_point(
-        all.records, all.records + sequences_.size(),
-        [&](const Record& other) { return other.first_task <= number; }) - 1);
+    const Record& record =
+        *(std::partition_point(
+              all.records, all.records + sequences_.size(),
+              [&](const Record& other) { return other.first_task <= number; }) -
+          1);
     const size_t index = &record - all.records;
     Carver of_sequence(record.scratch);
     const SequenceScratch own = ScratchOf(of_sequence, index);
@@ -190,8 +193,9 @@ class Attention {
     const int64_t block = (number - record.first_task) / parts;
     // Later spans may be longer, and long tasks should start first.
     const int64_t part = parts - 1 - (number - record.first_task) % parts;
-    const Task task = {sequence, own.index, scratch, record.plan.Block(block),
-                       part, parts, own.kept_partials};
+    const Task task = {
+        sequence, own.index, scratch,          record.plan.Block(block),
+        part,     parts,     own.kept_partials};
     RunTask(task);
     if (parts > 1 &&
         own.parts_left[block].fetch_sub(1, std::memory_order_acq_rel) == 1) {

@@ -19,7 +19,7 @@ NARROWMM_BEGIN_KERNELS
 // Few rows take so many keys at a time, while they fetch the next.
 constexpr int64_t kKeyGroup = 2 * kStrip;
 constexpr int64_t kValueGroup = 32;
-constexpr int64_t kLead = Most(kKeyGroup, kValueGroup) + 16;
+constexpr int64_t kLead = Most(kKeyGroup, kValueGroup) + 40;
 
 // Up to kFewRows rows of a job, whose numbers are in the workspace.
 struct RowGroup {
@@ -95,7 +95,8 @@ NARROWMM_INLINE void CompleteScores(const BucketJob& job,
   for (int64_t i = 0; i < job.partly_seen_count; ++i) {
     const PartlySeen seen = job.partly_seen[i];
     if (seen.key >= group.keys) break;
-    if (seen.first_token <= first_token && seen.end_token > last_token) continue;
+    if (seen.first_token <= first_token && seen.end_token > last_token)
+      continue;
     for (int r = 0; r < group.rows; ++r) {
       if (group.tokens[r] < seen.first_token ||
           group.tokens[r] >= seen.end_token) {
@@ -226,8 +227,13 @@ NARROWMM_INLINE void MultiplyFew(const Lines& lines,
 
 NARROWMM_INLINE TileProduct ScoreProduct(const BucketJob& job, int rows,
                                          Range keys, Lookahead& ahead) {
-  return {Queries(job)->values, Scores(job)->values + keys.begin, rows,
-          job.key_format.size,  Size(keys), /*accumulates=*/false, &ahead};
+  return {Queries(job)->values,
+          Scores(job)->values + keys.begin,
+          rows,
+          job.key_format.size,
+          Size(keys),
+          /*accumulates=*/false,
+          &ahead};
 }
 
 // That of the last keys completes the partials.
@@ -246,12 +252,11 @@ NARROWMM_INLINE TileProduct ValueProduct(const BucketJob& job,
 }
 
 template <int kMostRows>
-void Score(const BucketJob& job, Panel<float> keys,
-                  TileProduct product) {
+void Score(const BucketJob& job, Panel<float> keys, TileProduct product) {
   if (!IsQuantized(job.key_format.type)) {
-    return InTiles<kMostRows>(product, [&](const TileProduct& tile) NARROWMM_LAMBDA {
-      Multiply<kTileRows>(keys, tile);
-    });
+    return InTiles<kMostRows>(
+        product, [&](const TileProduct& tile)
+                     NARROWMM_LAMBDA { Multiply<kTileRows>(keys, tile); });
   }
   product.steps /= kKvBlock;
   InTiles<kMostRows>(product, [&](const TileProduct& tile) NARROWMM_LAMBDA {
@@ -268,17 +273,21 @@ NARROWMM_INLINE uintptr_t* List(ListedRows listed, int64_t count,
   return to + count;
 }
 
-// From the start of a row's first cache line, to the end of its last.
-NARROWMM_INLINE int64_t BytesToFetch(HeadFormat format, ListedRows listed) {
-  const int64_t bytes = HeadBytes(format.type, format.size);
-  const uintptr_t start =
-      reinterpret_cast<uintptr_t>(listed.rows[0]) + listed.offset;
-  return RoundUp(bytes + start % kCacheLine, kCacheLine);
+// From the start of a row's first cache line to the end of its last, for the
+// worst of the first few.
+NARROWMM_INLINE int64_t BytesToFetch(HeadFormat format, ListedRows listed,
+                                     int64_t count) {
+  int64_t lead = 0;
+  for (int64_t i = 0; i < Least(count, 8); ++i) {
+    const auto row = reinterpret_cast<uintptr_t>(listed.rows[i]);
+    lead = Most(lead, (row + listed.offset) % kCacheLine);
+  }
+  return RoundUp(lead + HeadBytes(format.type, format.size), kCacheLine);
 }
 
 NARROWMM_INLINE int64_t BytesToFetch(const BucketJob& job) {
-  return Most(BytesToFetch(job.key_format, job.own.keys),
-              BytesToFetch(job.value_format, job.own.values));
+  return Most(BytesToFetch(job.key_format, job.own.keys, job.own.count),
+              BytesToFetch(job.value_format, job.own.values, job.own.count));
 }
 
 // The turns that AttendWithFewRows takes.
@@ -286,7 +295,8 @@ NARROWMM_INLINE int64_t CountTurns(const BucketJob& job, int rows) {
   const HeadFormat keys = job.key_format;
   const int64_t count = job.own.count;
   const int64_t vectors =
-      count / kStrip * 2 * (IsQuantized(keys.type) ? keys.size / 2 : keys.size) +
+      count / kStrip * 2 *
+          (IsQuantized(keys.type) ? keys.size / 2 : keys.size) +
       count * (job.value_format.size / kLanes);
   return CeilDiv(rows, kFetchingRows) * vectors / kVectorsOfTurn +
          CeilDiv(count, kStrip) * TurnsOfStrip(HeadBytes(keys.type, keys.size),
@@ -314,7 +324,8 @@ inline void AttendWithFewRows(const BucketJob& job, int rows) {
     const ListedRows listed = From(own.keys, first);
     if (keys.type != KvType::kF16) {
       Score<kFetchingRows>(
-          job, PackKeys(keys, listed, Size(some), job.workspace, ahead), product);
+          job, PackKeys(keys, listed, Size(some), job.workspace, ahead),
+          product);
       continue;
     }
     auto* const halves = static_cast<Float16*>(job.workspace.halves);
@@ -352,8 +363,9 @@ inline void AttendWithManyRows(const BucketJob& job, int64_t rows) {
   // What came early would leave L2 again, so it comes with the last tiles.
   const int64_t turns_of_tile =
       kTurnsOfLargeTile * CeilDiv(own.count + job.value_format.size, kStrip);
-  const int64_t fetching = Least(
-      tiles.count(), CeilDiv(2 * next.count * bytes, turns_of_tile * kCacheLine) + 1);
+  const int64_t fetching =
+      Least(tiles.count(),
+            CeilDiv(2 * next.count * bytes, turns_of_tile * kCacheLine) + 1);
   Lookahead ahead =
       Paced(upcoming, 2 * next.count, bytes, fetching * turns_of_tile);
   const uint32_t step = ahead.step;
@@ -376,7 +388,8 @@ inline void AttendWithManyRows(const BucketJob& job, int64_t rows) {
     Weigh(job, group);
     ahead.stream = reinterpret_cast<uintptr_t>(group.queries[group.rows - 1]) +
                    job.queries.member_stride;
-    Multiply<kTileRows>(values, ValueProduct(job, group, {0, group.keys}, ahead));
+    Multiply<kTileRows>(values,
+                        ValueProduct(job, group, {0, group.keys}, ahead));
   }
 }
 

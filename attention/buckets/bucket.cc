@@ -73,16 +73,17 @@ Range ViewersOf(const Sequence& sequence, const RowBlock& block,
 }  // namespace
 
 bool Bucket::Fill(const Sequence& sequence, const RowBlock& block,
-                  const KeyCut& cut, int64_t end_rank, MergedKeys& merged) {
+                  const KeyCut& cut, MergedKeys& merged) {
   const KvRows key_rows = sequence.cache().keys;
   const KvRows value_rows = sequence.cache().values;
   const Range tokens = block.tokens;
   std::fill_n(reach, Size(tokens), 0);
   partly_seen_count = repeated_count = 0;
   needs_biases = false;
+  int64_t end_rank = KeyIndex::kEnd;
   int32_t size = 0;
   int32_t first_run = 0;
-  while (merged.rank() < end_rank && size < kMostBucketKeys) {
+  while (merged.IsBelow(end_rank) && size < kMostBucketKeys) {
     const int run_count = merged.Take(runs + first_run);
     const IndexedKey& key = *runs[first_run];
     Range viewers = tokens;
@@ -92,16 +93,17 @@ bool Bucket::Fill(const Sequence& sequence, const RowBlock& block,
       needs_biases |= !key.is_plain;
     } else {
       bool is_seen = false;
-      ForEachCopy(Runs(runs + first_run, run_count), [&](const IndexedKey& copy) {
-        is_seen = is_seen || Size(ViewersOf(sequence, block, copy)) > 0;
-      });
+      ForEachCopy(
+          Runs(runs + first_run, run_count), [&](const IndexedKey& copy) {
+            is_seen = is_seen || Size(ViewersOf(sequence, block, copy)) > 0;
+          });
       if (!is_seen) continue;
       needs_biases = true;
       repeated[repeated_count++] = {size, first_run, first_run + run_count};
       first_run += run_count;
     }
     if (size == 0) {
-      end_rank = Least(end_rank, cut.BucketEnd(key.rank));
+      end_rank = cut.BucketEnd(key.rank);
       span = cut.SpanOf(key.rank);
     }
     if (Size(viewers) < Size(tokens)) {
@@ -123,7 +125,12 @@ bool Bucket::Fill(const Sequence& sequence, const RowBlock& block,
     keys[i] = keys[0];
     values[i] = values[0];
   }
-  return merged.rank() >= end_rank || SeesAlike(sequence, block);
+  // Each row may be in a page of its own, and here the CPU walks many at once.
+  for (int i = 0; i < size; ++i) {
+    __builtin_prefetch(keys[i], 0, 2);
+    __builtin_prefetch(values[i], 0, 2);
+  }
+  return !merged.IsBelow(end_rank) || SeesAlike(sequence, block);
 }
 
 RowTable<float> Bucket::WriteBiases(const Sequence& sequence,
@@ -134,8 +141,8 @@ RowTable<float> Bucket::WriteBiases(const Sequence& sequence,
   const bool by_head = BiasesDifferByHead(sequence);
   const int64_t members = by_head ? Size(block.members) : 1;
   const int64_t first_head = head * arguments.group + block.members.begin;
-  const bool are_adjacent = !sequence.is_by_content() &&
-                            columns[count - 1] - columns[0] == count - 1;
+  const bool are_adjacent =
+      !sequence.is_by_content() && columns[count - 1] - columns[0] == count - 1;
   constexpr int64_t kRowBytes = kMostBucketKeys * sizeof(float);
   const RowTable<float> table = {reinterpret_cast<std::byte*>(to),
                                  members * kRowBytes, by_head ? kRowBytes : 0};
@@ -145,7 +152,8 @@ RowTable<float> Bucket::WriteBiases(const Sequence& sequence,
          ++own, to += kMostBucketKeys) {
       if (mask.data != nullptr && (own == first_head || mask.heads > 1)) {
         sequence.kernels().read_biases(
-            mask.type, sequence.MaskAt(token, own, are_adjacent ? columns[0] : 0),
+            mask.type,
+            sequence.MaskAt(token, own, are_adjacent ? columns[0] : 0),
             are_adjacent ? nullptr : columns, count, 1, unscaled);
       }
       sequence.kernels().read_biases(

@@ -23,11 +23,11 @@ inline bool SeesAlike(const Sequence& sequence, const RowBlock& block) {
 
 // It lives in scratch, and so has no constructor.
 struct Bucket {
-  // Takes the next bucket below `end_rank` in which the block sees a key, or
+  // Takes the next bucket in which the block sees a key, or
   // ends up empty. Fails if the block's rows must go through it apart, since
   // together they see too many.
   bool Fill(const Sequence& sequence, const RowBlock& block, const KeyCut& cut,
-            int64_t end_rank, MergedKeys& merged);
+            MergedKeys& merged);
 
   // Writes a row of kMostBucketKeys for each token, or for each of its members
   // too if they differ. `head` is the cache's.

@@ -25,21 +25,22 @@ template <int kRows, int kVectors>
     I32 sums[kRows][kVectors];
     ForEachInTile<kRows, kVectors>(
         [&](int r, int v) NARROWMM_LAMBDA { sums[r][v] = Splat(0); });
-    ForEachStep<kRows, kVectors>(kPairs, ahead, [&](int64_t pair) NARROWMM_LAMBDA {
-      I32 codes[kVectors];
-      Unrolled<kVectors>([&](int v) NARROWMM_LAMBDA {
-        codes[v] = LoadWords(
-            reinterpret_cast<const std::byte*>(lines.At(1 + pair, 0, v)));
-      });
-      Unrolled<kRows>([&](int r) NARROWMM_LAMBDA {
-        const I32 query = SplatWord(
-            reinterpret_cast<const std::byte*>(from + r * kRowStride + pair));
-        Unrolled<kVectors>([&](int v) NARROWMM_LAMBDA {
-          sums[r][v] = AddPairProducts(sums[r][v], query, codes[v]);
-          KeepInRegister(sums[r][v]);
+    ForEachStep<kRows, kVectors>(
+        kPairs, ahead, [&](int64_t pair) NARROWMM_LAMBDA {
+          I32 codes[kVectors];
+          Unrolled<kVectors>([&](int v) NARROWMM_LAMBDA {
+            codes[v] = LoadWords(
+                reinterpret_cast<const std::byte*>(lines.At(1 + pair, 0, v)));
+          });
+          Unrolled<kRows>([&](int r) NARROWMM_LAMBDA {
+            const I32 query = SplatWord(reinterpret_cast<const std::byte*>(
+                from + r * kRowStride + pair));
+            Unrolled<kVectors>([&](int v) NARROWMM_LAMBDA {
+              sums[r][v] = AddPairProducts(sums[r][v], query, codes[v]);
+              KeepInRegister(sums[r][v]);
+            });
+          });
         });
-      });
-    });
     ForEachInTile<kRows, kVectors>([&](int r, int v) NARROWMM_LAMBDA {
       float* const score = to + r * kRowStride + v * kLanes;
       Store(score,

@@ -22,8 +22,8 @@
 // the query's scale.
 //
 // The partials join the query's total in ascending order, in f64. A total's
-// level moves only for a rise past kMostLevelRise, since one that followed every
-// rise would pile up the errors of the powers.
+// level moves only for a rise past kMostLevelRise, since one that followed
+// every rise would pile up the errors of the powers.
 
 #ifndef NARROWMM_ATTENTION_BUCKETS_KERNEL_H_
 #define NARROWMM_ATTENTION_BUCKETS_KERNEL_H_
@@ -183,7 +183,8 @@ struct BucketJob {
   const IntegerScoreKernels* integers;
 };
 
-// What a mask says about some keys. A token sees a key if any of its heads does.
+// What a mask says about some keys. A token sees a key if any of its heads
+// does.
 struct MaskSummary {
   static constexpr int kKeys = 256;
 
@@ -200,7 +201,8 @@ struct BucketKernels {
   // Writes whole vectors of slope * row[columns[i]], or of slope * row[i].
   void (*read_biases)(KvType type, const std::byte* row, const int32_t* columns,
                       int64_t count, float slope, float* biases);
-  // Makes `count` rows, `pitch` bytes apart, of the columns of transposed values.
+  // Makes `count` rows, `pitch` bytes apart, of the columns of transposed
+  // values.
   void (*transpose)(HeadFormat format, const std::byte* from, int64_t stride,
                     int64_t count, std::byte* to, int64_t pitch);
   void (*start)(const float* query, HeadFormat keys, float scale,

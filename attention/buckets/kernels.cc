@@ -86,9 +86,9 @@ inline void Start(const float* query, HeadFormat keys, float scale,
   const bool has_codes = multiplier > 0 && multiplier <= FLT_MAX;
   started->scale = largest / INT16_MAX * scale;
   for (int64_t i = 0; i < keys.size; i += kLanes) {
-    Store(ValuesAfter<int16_t>(started) + i,
-          has_codes ? RoundToInt(Load(query + i) * Splat(multiplier))
-                    : Splat(0));
+    Store(
+        ValuesAfter<int16_t>(started) + i,
+        has_codes ? RoundToInt(Load(query + i) * Splat(multiplier)) : Splat(0));
   }
 }
 
@@ -119,9 +119,8 @@ inline void Finish(const TotalHeader& total, int64_t size, float* out) {
   }
 }
 
-constexpr BucketKernels kKernels = {Summarize, ReadBiases,   TransposeValues,
-                                    Start,     AttendBucket,
-                                    Join,      Finish};
+constexpr BucketKernels kKernels = {
+    Summarize, ReadBiases, TransposeValues, Start, AttendBucket, Join, Finish};
 
 NARROWMM_END_KERNELS
 

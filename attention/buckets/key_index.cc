@@ -77,7 +77,8 @@ IndexedKey* ListKeys(const Sequence& sequence, Range columns,
     } else if (tokens.begin == counted.begin && tokens.end == counted.end) {
       ++uncounted;
     } else {
-      Count(std::exchange(counted, tokens), std::exchange(uncounted, 1), counts);
+      Count(std::exchange(counted, tokens), std::exchange(uncounted, 1),
+            counts);
     }
     ++to;
   }
@@ -182,9 +183,12 @@ const IndexedKey* KeyIndex::Find(int chunk, int64_t rank) const {
 }
 
 MergedKeys::MergedKeys(const Sequence& sequence, const KeyIndex& index,
-                       int64_t first_rank)
-    : sequence_(sequence), chunks_(index.chunks()) {
-  for (int c = 0; c < chunks_; ++c) next_[c] = index.Find(c, first_rank);
+                       Range tokens, Range ranks)
+    : sequence_(sequence),
+      chunks_(index.chunks()),
+      tokens_(tokens),
+      end_rank_(ranks.end) {
+  for (int c = 0; c < chunks_; ++c) next_[c] = Skip(index.Find(c, ranks.begin));
   FindRank();
 }
 

@@ -6,6 +6,7 @@
 #ifndef NARROWMM_ATTENTION_BUCKETS_KEY_INDEX_H_
 #define NARROWMM_ATTENTION_BUCKETS_KEY_INDEX_H_
 
+#include <algorithm>
 #include <cstdint>
 
 #include "narrowmm/attention/buckets/carver.h"
@@ -63,14 +64,14 @@ class KeyIndex {
   IndexedKey* spare_;
 };
 
-// Reads the chunks of an index as one list.
+// Reads some ranks of an index's chunks as one list, without most of the keys
+// that none of `tokens` sees.
 class MergedKeys {
  public:
-  MergedKeys(const Sequence& sequence, const KeyIndex& index,
-             int64_t first_rank);
+  MergedKeys(const Sequence& sequence, const KeyIndex& index, Range tokens,
+             Range ranks);
 
-  // Of the next key, or KeyIndex::kEnd.
-  uint32_t rank() const { return rank_; }
+  bool IsBelow(int64_t rank) const { return rank_ < Least(rank, end_rank_); }
 
   // Passes the next key. Returns how many chunks have it, and writes the first
   // of its copies in each.
@@ -84,13 +85,24 @@ class MergedKeys {
     if (count > 1) count = KeepLeast(holders, count);
     for (int i = 0; i < count; ++i) {
       runs[i] = next_[holders[i]];
-      next_[holders[i]] += runs[i]->copies;
+      next_[holders[i]] = Skip(runs[i] + runs[i]->copies);
     }
     FindRank();
     return count;
   }
 
  private:
+  // In a batch of many short texts this passes nearly all keys, and so is kept
+  // to a few cycles for each.
+  const IndexedKey* Skip(const IndexedKey* key) const {
+    while (key->rank < end_rank_ && key->copies == 1 &&
+           std::max<int64_t>(key->first_token, tokens_.begin) >=
+               std::min<int64_t>(key->end_token, tokens_.end)) {
+      ++key;
+    }
+    return key;
+  }
+
   void FindRank() {
     uint32_t least = KeyIndex::kEnd;
     for (int c = 0; c < chunks_; ++c) {
@@ -103,7 +115,9 @@ class MergedKeys {
 
   const Sequence& sequence_;
   int chunks_;
-  uint32_t rank_ = 0;
+  Range tokens_;
+  int64_t end_rank_;
+  uint32_t rank_ = 0;  // Of the next key, or KeyIndex::kEnd.
   const IndexedKey* next_[kMostChunks];
 };
 

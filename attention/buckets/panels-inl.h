@@ -188,8 +188,8 @@ inline void TransposeValues(HeadFormat format, const std::byte* from,
                     ? reinterpret_cast<uintptr_t>(row(first + kStrip + r))
                     : reinterpret_cast<uintptr_t>(row(r)) + count * unit;
     }
-    Lookahead ahead = Paced(next, kStrip, count * unit,
-                            TurnsOfStrip(count * unit));
+    Lookahead ahead =
+        Paced(next, kStrip, count * unit, TurnsOfStrip(count * unit));
     if (unit == 2) {
       TransposeStrip<2>({rows, 0}, count, to + first * unit, pitch, ahead);
     } else {

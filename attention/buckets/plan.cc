@@ -17,9 +17,8 @@ SequencePlan PlanPrompt(const SequenceSize& size, int64_t wanted) {
   const int64_t all_rows = size.tokens * size.group * size.sizes.heads;
   // A block's rows also score the keys that only its last token sees.
   const int64_t little_waste = size.keys / 16 * size.group;
-  const int64_t rows =
-      std::clamp(Least(all_rows / wanted, little_waste), kLeastBlockRows,
-                 MostBlockRows(size.sizes));
+  const int64_t rows = std::clamp(Least(all_rows / wanted, little_waste),
+                                  kLeastBlockRows, MostBlockRows(size.sizes));
   const int64_t member_blocks = CeilDiv(size.group, rows);
   const int64_t tokens = rows / CeilDiv(size.group, member_blocks);
   return {{size.tokens, CeilDiv(size.tokens, tokens)},
@@ -29,22 +28,24 @@ SequencePlan PlanPrompt(const SequenceSize& size, int64_t wanted) {
 }
 
 // Each task has all the tokens. It is best cut by spans, since each task that
-// has a span merges its keys and walks its pages. Cutting by members comes last,
-// since each of those tasks reads the same memory.
+// has a span merges its keys and walks its pages. Cutting by members comes
+// last, since each of those tasks reads the same memory.
 SequencePlan PlanFewTokens(const SequenceSize& size, double workers,
                            int64_t wanted) {
   const int64_t heads = size.sizes.heads;
   const int64_t most_rows = MostBlockRows(size.sizes);
   // One worker joins a block's partials, while others may have nothing to do.
   const int64_t joiners = Least(heads, CeilDiv(wanted, 4 * kTasksPerWorker));
-  const int64_t parts = Most(1, Least(size.spans, wanted / joiners));
-  const int64_t heads_that_fit = Most(1, most_rows / Most(1, size.tokens * size.group));
+  const int64_t parts =
+      Most(1, Least(size.spans, workers == 0 ? 1 : 2 * wanted / joiners));
+  const int64_t heads_that_fit =
+      Most(1, most_rows / Most(1, size.tokens * size.group));
   const int64_t head_blocks = Most(CeilDiv(heads, heads_that_fit),
                                    Least(heads, CeilDiv(wanted, parts)));
-  const int64_t member_blocks = Most(
-      CeilDiv(size.group, most_rows),
-      Least(size.group,
-            CeilDiv(static_cast<int64_t>(workers), head_blocks * parts)));
+  const int64_t member_blocks =
+      Most(CeilDiv(size.group, most_rows),
+           Least(size.group,
+                 CeilDiv(static_cast<int64_t>(workers), head_blocks * parts)));
   return {{size.tokens, 1},
           {heads, head_blocks},
           {size.group, member_blocks},
@@ -57,8 +58,8 @@ RowBlock SequencePlan::Block(int64_t index) const {
   // Later tokens see more keys, and long tasks should start first.
   const int64_t from_last = index % tokens.count();
   index /= tokens.count();
-  return {tokens[tokens.count() - 1 - from_last], heads[index / members.count()],
-          members[index % members.count()]};
+  return {tokens[tokens.count() - 1 - from_last],
+          heads[index / members.count()], members[index % members.count()]};
 }
 
 double CyclesOf(const SequenceSize& size) {

@@ -34,17 +34,19 @@ template <int kRows, int kVectors, typename Lines>
     sums[r][v] = product.accumulates ? Load(to + r * kRowStride + v * kLanes)
                                      : Splat(0.0f);
   });
-  ForEachStep<kRows, kVectors>(product.steps, ahead, [&](int64_t i) NARROWMM_LAMBDA {
-      F32 line[kVectors];
-      Unrolled<kVectors>([&](int v)
-                             NARROWMM_LAMBDA { line[v] = Load(lines.At(i, col, v)); });
-      Unrolled<kRows>([&](int r) NARROWMM_LAMBDA {
-        const F32 factor = Splat(from[r * kRowStride + i]);
+  ForEachStep<kRows, kVectors>(
+      product.steps, ahead, [&](int64_t i) NARROWMM_LAMBDA {
+        F32 line[kVectors];
         Unrolled<kVectors>([&](int v) NARROWMM_LAMBDA {
-          sums[r][v] = AddProduct(sums[r][v], factor, line[v]);
+          line[v] = Load(lines.At(i, col, v));
+        });
+        Unrolled<kRows>([&](int r) NARROWMM_LAMBDA {
+          const F32 factor = Splat(from[r * kRowStride + i]);
+          Unrolled<kVectors>([&](int v) NARROWMM_LAMBDA {
+            sums[r][v] = AddProduct(sums[r][v], factor, line[v]);
+          });
         });
       });
-  });
   Advance(*product.lookahead, ahead);
   if (product.partials != nullptr) {
     PartialHeader* const* const partials = product.partials;

@@ -34,14 +34,15 @@ class Pass {
     if (!sequence_.is_by_content()) {
       ranks = Intersection(ranks, sequence_.visibility().KeysOf(block_.tokens));
     }
-    MergedKeys merged(sequence_, task_.index, ranks.begin);
+    MergedKeys merged(sequence_, task_.index, block_.tokens, ranks);
     Bucket* bucket = task_.scratch.buckets;
     Bucket* next = bucket + 1;
-    if (!bucket->Fill(sequence_, block_, cut_, ranks.end, merged)) return false;
+    if (!bucket->Fill(sequence_, block_, cut_, merged)) return false;
     for (; bucket->count > 0; std::swap(bucket, next)) {
-      if (!next->Fill(sequence_, block_, cut_, ranks.end, merged)) return false;
+      if (!next->Fill(sequence_, block_, cut_, merged)) return false;
       AttendBucket(*bucket, *next);
-      if (!keeps && (next->count == 0 || next->span != bucket->span)) JoinSpan();
+      if (!keeps && (next->count == 0 || next->span != bucket->span))
+        JoinSpan();
     }
     if (MayBeSpoilt(spans)) return false;
     if (!keeps) Finish();
@@ -81,7 +82,8 @@ class Pass {
   template <typename T>
   RowTable<T> OwnRows(std::byte* all, int64_t head, int64_t bytes) const {
     const int64_t token_stride = Size(block_.members) * bytes;
-    return {all + head * Size(block_.tokens) * token_stride, token_stride, bytes};
+    return {all + head * Size(block_.tokens) * token_stride, token_stride,
+            bytes};
   }
 
   RowTable<QueryHeader> Queries(int64_t head) const {
@@ -100,10 +102,11 @@ class Pass {
       return OwnRows<PartialHeader>(task_.scratch.partials, head, bytes);
     }
     const int64_t token_stride = sequence_.arguments().query_heads() * bytes;
-    return {task_.kept_partials +
-                (span * sequence_.tokens() + block_.tokens.begin) * token_stride +
-                QueryHead(head, 0) * bytes,
-            token_stride, bytes};
+    return {
+        task_.kept_partials +
+            (span * sequence_.tokens() + block_.tokens.begin) * token_stride +
+            QueryHead(head, 0) * bytes,
+        token_stride, bytes};
   }
 
   void Clear(PartialHeader* partial) const {
@@ -114,9 +117,11 @@ class Pass {
 
   void StartTotal(int64_t query_head, TotalHeader* total) const {
     const float level = sequence_.arguments().SinkOf(query_head) * kLog2E;
-    *total = level == kHidden ? TotalHeader{0, -FLT_MAX}
-                              : TotalHeader{std::isnan(level) ? level : 1, level};
-    std::memset(static_cast<void*>(total + 1), 0, values_.size * sizeof(double));
+    *total = level == kHidden
+                 ? TotalHeader{0, -FLT_MAX}
+                 : TotalHeader{std::isnan(level) ? level : 1, level};
+    std::memset(static_cast<void*>(total + 1), 0,
+                values_.size * sizeof(double));
   }
 
   void Start(Range spans) const {
@@ -140,18 +145,20 @@ class Pass {
             {bucket.values, head * cache.values.head_stride}};
   }
 
-  // Turns one head's transposed values into rows, and lists those in the bucket.
+  // Turns one head's transposed values into rows, and lists those in the
+  // bucket.
   ListedRows Stage(Bucket& bucket, int64_t head) const {
     const KvRows& rows = sequence_.cache().values;
     const int64_t unit = AlignmentOf(rows.type);
     const int64_t pitch = RowBytes(values_.size, unit);
     const int64_t first = bucket.columns[0];
     std::byte* const staged = task_.scratch.staged_values;
-    kernels_.transpose(values_,
-                       static_cast<const std::byte*>(rows.data) +
-                           head * rows.head_stride + sequence_.RowOf(first) * unit,
-                       rows.row_stride,
-                       bucket.columns[bucket.count - 1] + 1 - first, staged, pitch);
+    kernels_.transpose(
+        values_,
+        static_cast<const std::byte*>(rows.data) + head * rows.head_stride +
+            sequence_.RowOf(first) * unit,
+        rows.row_stride, bucket.columns[bucket.count - 1] + 1 - first, staged,
+        pitch);
     for (int i = 0; i < bucket.count; ++i) {
       bucket.values[i] = staged + (bucket.columns[i] - first) * pitch;
     }
@@ -262,15 +269,17 @@ void ForEachRun(const Task& task, const Body& body) {
     while (++token < task.block.tokens.end) {
       const TokenCounts counts = task.index.CountsOf(token);
       keys += counts.arrivals;
-      if (counts.arrivals > counts.keys / 2 || cut_for(counts).buckets() != cut.buckets() ||
+      if (counts.arrivals > counts.keys / 2 ||
+          cut_for(counts).buckets() != cut.buckets() ||
           (by_content && keys > kFullBucket * cut.buckets())) {
         break;
       }
     }
     run.tokens.end = token;
     body(run, cut,
-         cut.SpansOf(by_content ? kAllHashes
-                                : task.sequence.visibility().KeysOf(run.tokens)));
+         cut.SpansOf(by_content
+                         ? kAllHashes
+                         : task.sequence.visibility().KeysOf(run.tokens)));
   }
 }
 
@@ -307,10 +316,9 @@ WorkerScratch::WorkerScratch(Carver& scratch, const HostCache& cache,
   totals = scratch.Take(rows * RowBytes(value_size, sizeof(double)));
   biases = scratch.Take<float>(rows * kMostBucketKeys);
   staged_values =
-      scratch.Take(cache.values.transposed
-                       ? RowBytes(value_size, sizeof(float))
-                             << KeyCut::kListedBucketBits
-                       : 0);
+      scratch.Take(cache.values.transposed ? RowBytes(value_size, sizeof(float))
+                                                 << KeyCut::kListedBucketBits
+                                           : 0);
 }
 
 void RunTask(const Task& task) {

@@ -44,9 +44,12 @@ NARROWMM_INLINE T* ValuesAfter(Header* header) {
 NARROWMM_INLINE Lookahead Paced(const uintptr_t* rows, int64_t count,
                                 int64_t bytes, int64_t turns) {
   const int64_t all = count << Lookahead::kFractionBits;
-  return {rows, static_cast<uint32_t>(bytes), /*place=*/0,
+  return {rows,
+          static_cast<uint32_t>(bytes),
+          /*place=*/0,
           static_cast<uint32_t>(Least(all / Most(turns, 1) + 1, all)),
-          static_cast<uint32_t>(all - 1), /*stream=*/0};
+          static_cast<uint32_t>(all - 1),
+          /*stream=*/0};
 }
 
 NARROWMM_INLINE void Turn(Lookahead& ahead) {

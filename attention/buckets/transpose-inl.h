@@ -44,9 +44,8 @@ NARROWMM_INLINE void TransposePieces(const std::byte* const* rows,
   if constexpr (kUnit == 2) Interleave<uint16_t, 1>(square);
   Interleave<uint32_t, 4 / kUnit>(square);
   Interleave<uint64_t, 8 / kUnit>(square);
-  Unrolled<kCount>([&](int c) NARROWMM_LAMBDA {
-    StoreWords(to + c * pitch, square[c]);
-  });
+  Unrolled<kCount>(
+      [&](int c) NARROWMM_LAMBDA { StoreWords(to + c * pitch, square[c]); });
 }
 
 // Those that TransposeStrip takes, for rows of so many bytes.

@@ -36,11 +36,10 @@ class Attention {
 
   absl::Status Run(Call& call) const {
     const Range keys = visibility_.KeysOf(Range{0, tokens_});
-    const AttentionSize size = {layout_.heads,   layout_.size,
-                                tokens_, group_,
-                                Size(keys),      Size(SplitsOf(keys))};
-    const AttentionPlan plan =
-        PlanAttention(size, ThreadsOf(call.context()));
+    const AttentionSize size = {layout_.heads, layout_.size,
+                                tokens_,       group_,
+                                Size(keys),    Size(SplitsOf(keys))};
+    const AttentionPlan plan = PlanAttention(size, ThreadsOf(call.context()));
     NARROWMM_ASSIGN_OR_RETURN(std::byte* const bytes,
                               call.Scratch(ScratchOf(plan, size)));
     const int64_t held = RowsInScratch(plan, size);
@@ -68,8 +67,8 @@ class Attention {
                 HeadTotal* totals) const {
     ScaleQueries(head, rows, queries);
     Start(head, rows, totals);
-    const Range splits = SplitsOf(
-        visibility_.KeysOf(Range{rows.begin / group_, CeilDiv(rows.end, group_)}));
+    const Range splits = SplitsOf(visibility_.KeysOf(
+        Range{rows.begin / group_, CeilDiv(rows.end, group_)}));
     for (int64_t split = splits.begin; split < splits.end; ++split) {
       const Float16* const next = split + 1 < splits.end
                                       ? SplitAt(head, split + 1)
@@ -106,22 +105,22 @@ class Attention {
     const EvenSplit runs(
         Size(splits), Least(Size(splits), CeilDiv(8 * workers, layout_.heads)));
     call.RunFirst(workers, layout_.heads * runs.count(),
-             [&](int /*worker*/, int64_t task) {
-               const int64_t head = task / runs.count();
-               const Range run = runs[task % runs.count()];
-               for (int64_t i = run.begin; i < run.end; ++i) {
-                 const int64_t split = splits.begin + i;
-                 const Float16* const next =
-                     SplitAt(head, i + 1 < run.end ? split + 1 : split);
-                 ForEachTile(rows, [&](int64_t offset, Range tile) {
-                   HeadRow queries[kMostTileRows];
-                   ScaleQueries(head, tile, queries);
-                   AttendTile(head, split, offset == 0 ? next : nullptr, tile,
-                              queries,
-                              partials_of(head, i) + offset);
-                 });
-               }
-             });
+                  [&](int /*worker*/, int64_t task) {
+                    const int64_t head = task / runs.count();
+                    const Range run = runs[task % runs.count()];
+                    for (int64_t i = run.begin; i < run.end; ++i) {
+                      const int64_t split = splits.begin + i;
+                      const Float16* const next =
+                          SplitAt(head, i + 1 < run.end ? split + 1 : split);
+                      ForEachTile(rows, [&](int64_t offset, Range tile) {
+                        HeadRow queries[kMostTileRows];
+                        ScaleQueries(head, tile, queries);
+                        AttendTile(head, split, offset == 0 ? next : nullptr,
+                                   tile, queries,
+                                   partials_of(head, i) + offset);
+                      });
+                    }
+                  });
     const int64_t all_rows = layout_.heads * rows_;
     call.Run(call.Workers(static_cast<double>(all_rows * Size(splits)) *
                           static_cast<double>(layout_.size)),
@@ -129,7 +128,8 @@ class Attention {
                const int64_t head = task / rows_;
                const int64_t row = task % rows_;
                HeadTotal* const total = totals + task;
-               if (splits.begin == all.begin) Start(head, {row, row + 1}, total);
+               if (splits.begin == all.begin)
+                 Start(head, {row, row + 1}, total);
                for (int64_t i = 0; i < Size(splits); ++i) {
                  kernels_.join(partials_of(head, i) + row, 1, layout_.size,
                                total);
@@ -147,8 +147,7 @@ class Attention {
   // Calls body(how far it is from the first row, tile).
   template <typename Body>
   void ForEachTile(Range rows, const Body& body) const {
-    const EvenSplit tiles(Size(rows),
-                                    CeilDiv(Size(rows), kernels_.tile_rows));
+    const EvenSplit tiles(Size(rows), CeilDiv(Size(rows), kernels_.tile_rows));
     for (int64_t t = 0; t < tiles.count(); ++t) {
       const Range tile = tiles[t];
       body(tile.begin, Range{rows.begin + tile.begin, rows.begin + tile.end});
@@ -194,9 +193,9 @@ class Attention {
                                : Range{0, 0};
       if (mask.data == nullptr || Size(seen) <= 0) return;
       const int64_t own = head * group_ + member;
-      keys[r] = kernels_.read_biases(mask.type, BiasAt(mask, token, own, first),
-                                     keys[r], arguments_.SlopeOf(own),
-                                     biases + r);
+      keys[r] =
+          kernels_.read_biases(mask.type, BiasAt(mask, token, own, first),
+                               keys[r], arguments_.SlopeOf(own), biases + r);
     });
     kernels_.attend(layout_,
                     {SplitAt(head, split), next, static_cast<int>(Size(rows)),

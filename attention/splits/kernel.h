@@ -90,7 +90,8 @@ struct SplitTile {
   const HeadRow* queries;
   const Range* keys;  // For each row, within the split. Some may be empty.
   float soft_cap;     // 0 for none.
-  const HeadRow* biases;  // Null for none. Each starts with its row's first key.
+  const HeadRow*
+      biases;  // Null for none. Each starts with its row's first key.
   HeadRow* partials;
 };
 

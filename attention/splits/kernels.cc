@@ -264,7 +264,8 @@ inline void Finish(const HeadTotal& total, int64_t size, float* out) {
   }
 }
 
-constexpr AttentionKernels kKernels = {kTileRows, Append, Scale, Start, ReadBiases, Attend,    Join,      Finish};
+constexpr AttentionKernels kKernels = {kTileRows,  Append, Scale, Start,
+                                       ReadBiases, Attend, Join,  Finish};
 
 NARROWMM_END_KERNELS
 

@@ -35,12 +35,14 @@ int64_t KeptSplits(const AttentionSize& size, int workers, Threads threads) {
 AttentionPlan PlanAttention(const AttentionSize& size, Threads threads) {
   constexpr double kCyclesPerPair = 1.0 / 8;  // Of a key's value and a value's.
   const int64_t rows = size.tokens * size.group;
-  const int workers = CountWorkers(
-      threads.concurrency, kCyclesPerPair * static_cast<double>(size.heads * rows) *
+  const int workers =
+      CountWorkers(threads.concurrency,
+                   kCyclesPerPair * static_cast<double>(size.heads * rows) *
                        static_cast<double>(size.keys * size.head_size));
   if (workers == 1) return {1, Least(rows, kMostBlockRows)};
   const int64_t blocks = CeilDiv(kTasksPerWorker * workers, size.heads);
-  if (blocks > 1 && size.splits > 1 && size.tokens <= MostTokensBySplit(size, threads)) {
+  if (blocks > 1 && size.splits > 1 &&
+      size.tokens <= MostTokensBySplit(size, threads)) {
     return {workers, rows, KeptSplits(size, workers, threads)};
   }
   const int64_t even = RoundUp(CeilDiv(rows, blocks), kMostTileRows);
@@ -65,7 +67,8 @@ size_t MostScratch(const AttentionSize& size, Threads threads) {
           : 0;
   return std::max(
       ScratchOf({workers, block_rows}, size),
-      ScratchOf({workers, split_rows, KeptSplits(size, workers, threads)}, size));
+      ScratchOf({workers, split_rows, KeptSplits(size, workers, threads)},
+                size));
 }
 
 }  // namespace narrowmm::internal

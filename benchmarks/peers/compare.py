@@ -170,10 +170,16 @@ def parse_flags() -> argparse.Namespace:
 def usual_cases(family: str) -> Sequence[Case | whole_models.Run]:
     if family in families.MODEL:
         return model_cases.standard_cases(family)
-    return whole_models.ALL if family == whole_models.FAMILY else cases.standard_cases(family)
+    return (
+        whole_models.ALL
+        if family == whole_models.FAMILY
+        else cases.standard_cases(family)
+    )
 
 
-def choose_cases(flags: argparse.Namespace) -> dict[str, Sequence[Case | whole_models.Run]]:
+def choose_cases(
+    flags: argparse.Namespace,
+) -> dict[str, Sequence[Case | whole_models.Run]]:
     chosen: dict[str, Sequence[Case | whole_models.Run]]
     if flags.shape or flags.matrix:
         # Unless they are asked for, these would refuse most shapes or ignore a size.

@@ -39,7 +39,8 @@ int CountWorkers(int concurrency, double cycles) {
 
 absl::Status Call::CheckShare() const {
   if (kind_ != kShareable) {
-    return Invalid("the context has a share, which only products, attention and rowwise "
+    return Invalid(
+        "the context has a share, which only products, attention and rowwise "
         "functions can take");
   }
   const auto [thread, threads, phase] = *share_;

@@ -85,15 +85,15 @@ TEST(ShareTest, AThreadThatIsFreeTakesOverFromTheOthers) {
 
 TEST(ShareTest, MistakesAreNamed) {
   Context context;
-  const auto check = [&](ThreadShare share, Call::Kind kind = Call::kShareable) {
+  const auto check = [&](ThreadShare share,
+                         Call::Kind kind = Call::kShareable) {
     context.set_share(share);
     return Call(&context, kind).CheckedIsa();
   };
   EXPECT_THAT(check({2, 2, 0}), test::FailsWith("thread 2 of 2"));
   EXPECT_THAT(check({-1, 2, 0}), test::FailsWith("thread -1 of 2"));
   EXPECT_THAT(check({0, 2, 2}), test::FailsWith("phases go from 0 to 1"));
-  EXPECT_THAT(check({0, 2, 0}, Call::kOther),
-              test::FailsWith("only products"));
+  EXPECT_THAT(check({0, 2, 0}, Call::kOther), test::FailsWith("only products"));
   EXPECT_THAT(Call(&context, Call::kShareable).Scratch(64),
               test::FailsWith("must be lent"));
 }
