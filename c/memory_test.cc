@@ -292,6 +292,12 @@ class MemoryTest : public FolderTest {
     SWEEP(kv_cache_reserve, cache, 512);
     SWEEP(attend, x_, cache, out_, nullptr, nullptr);
     SWEEP(attend_scratch_bytes, 2, 1, shape, nullptr, &bytes_);
+    const narrowmm_kv_format format = {NARROWMM_Q8_0, 0};
+    SWEEP(kv_cache_create_as, shape, format, New<narrowmm_kv_cache>());
+    SWEEP(kv_cache_bytes_for_as, shape, format, &bytes_);
+    SWEEP(kv_cache_view_as, shape, format, memory.get(), bytes, 0,
+          New<narrowmm_kv_cache>());
+    SWEEP(attend_scratch_bytes_as, 2, 1, shape, format, nullptr, &bytes_);
     const narrowmm_kv_rows rows = {memory.get(), NARROWMM_F16, 32, 0, 0, 0, 0};
     const narrowmm_host_cache host = {rows, rows, 1, 4, 0};
     std::vector<narrowmm_kv_sequence> sequences(70);
