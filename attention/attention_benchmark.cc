@@ -45,7 +45,8 @@ int64_t CopiesOf(const Case& c, int64_t bytes) {
 // attend(queries, copy, out, context), on `bytes` of cache. Its limit is the
 // bandwidth or the FMAs, whichever takes longer.
 template <typename Attend>
-Job JobOf(const Case& c, int64_t bytes, int64_t value_size, Attend attend) {
+Job JobOf(const Case& c, int64_t bytes, int64_t value_size,
+          const Attend& attend) {
   const auto queries =
       SharedGaussians(c.queries, c.query_heads * c.cache.head_size);
   const auto out = SharedMatrix<float>(c.queries, c.query_heads * value_size);

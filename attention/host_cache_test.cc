@@ -92,8 +92,9 @@ TEST_P(HostCacheTest, RandomProblemsMatchTheOracleAndTheBaseline) {
     if (!sometimes()) SetAnyMask(random, problem);
     std::vector<int64_t> lengths;
     for (const auto& [queries, keys] : sequences) {
-      for (int64_t i = 0; i < queries; ++i)
+      for (int64_t i = 0; i < queries; ++i) {
         lengths.push_back(random.Int(0, keys));
+      }
     }
     if (lengths.size() > 1 && sometimes()) options.lengths = lengths;
     const Floats numbers = random.Gaussians(2, problem.query_heads());

@@ -85,8 +85,9 @@ class Calls {
   // then the scratch.
   absl::Status Compute(const ggml_compute_params& params) const {
     auto* const work = static_cast<char*>(params.wdata);
+    const std::optional<MatrixView<const float>> in_place = AllQueries();
     const MatrixView<const float> queries =
-        QueryBytes() == 0 ? *AllQueries() : CopyQueries(params, work);
+        in_place.has_value() ? *in_place : CopyQueries(params, work);
     const MatrixView<float> out(
         static_cast<float*>(node_.is_flash() ? node_.result->data
                                              : work + QueryBytes()),

@@ -96,9 +96,8 @@ KvRows PlaceRows(const StoredRows& stored, CacheLayout layout,
 }
 
 template <typename T>
-AttentionMask PlaceMask(const HostProblem& problem,
+AttentionMask PlaceMask(const HostProblem& problem, const Matrix<float>& mask,
                         HostProblem::Placed& placed) {
-  const Matrix<float>& mask = problem.mask.value();
   auto* const data = reinterpret_cast<T*>(
       Allocate(mask.rows() * mask.cols() * sizeof(T), placed));
   T* to = data;
@@ -260,9 +259,9 @@ HostProblem::Placed HostProblem::Place() const {
   placed.options = options;
   if (mask.has_value()) {
     placed.options.mask =
-        mask_type == KvType::kF32   ? PlaceMask<float>(*this, placed)
-        : mask_type == KvType::kF16 ? PlaceMask<Float16>(*this, placed)
-                                    : PlaceMask<BFloat16>(*this, placed);
+        mask_type == KvType::kF32   ? PlaceMask<float>(*this, *mask, placed)
+        : mask_type == KvType::kF16 ? PlaceMask<Float16>(*this, *mask, placed)
+                                    : PlaceMask<BFloat16>(*this, *mask, placed);
   }
   return placed;
 }

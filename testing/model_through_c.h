@@ -129,8 +129,13 @@ inline narrowmm_attention_options ToC(const AttentionOptions& options,
                                     AddressOrNull(options.scale),
                                     AddressOrNull(options.soft_cap),
                                     DataOrNull(options.sinks),
-                                    options.sinks.size()};
-  own.by_content = options.order == KeyOrder::kByContent;
+                                    options.sinks.size(),
+                                    /*mask=*/nullptr,
+                                    /*mask_heads=*/0,
+                                    /*mask_head_stride=*/0,
+                                    /*slopes=*/nullptr,
+                                    /*slopes_count=*/0,
+                                    options.order == KeyOrder::kByContent};
   if (!options.mask.has_value()) return own;
   mask = std::visit([](auto view) { return MatrixOf(view); },
                     options.mask->biases);

@@ -95,8 +95,9 @@ NARROWMM_INLINE void CompleteScores(const BucketJob& job,
   for (int64_t i = 0; i < job.partly_seen_count; ++i) {
     const PartlySeen seen = job.partly_seen[i];
     if (seen.key >= group.keys) break;
-    if (seen.first_token <= first_token && seen.end_token > last_token)
+    if (seen.first_token <= first_token && seen.end_token > last_token) {
       continue;
+    }
     for (int r = 0; r < group.rows; ++r) {
       if (group.tokens[r] < seen.first_token ||
           group.tokens[r] >= seen.end_token) {

@@ -41,8 +41,9 @@ class Pass {
     for (; bucket->count > 0; std::swap(bucket, next)) {
       if (!next->Fill(sequence_, block_, cut_, merged)) return false;
       AttendBucket(*bucket, *next);
-      if (!keeps && (next->count == 0 || next->span != bucket->span))
+      if (!keeps && (next->count == 0 || next->span != bucket->span)) {
         JoinSpan();
+      }
     }
     if (MayBeSpoilt(spans)) return false;
     if (!keeps) Finish();

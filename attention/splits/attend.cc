@@ -128,8 +128,9 @@ class Attention {
                const int64_t head = task / rows_;
                const int64_t row = task % rows_;
                HeadTotal* const total = totals + task;
-               if (splits.begin == all.begin)
+               if (splits.begin == all.begin) {
                  Start(head, {row, row + 1}, total);
+               }
                for (int64_t i = 0; i < Size(splits); ++i) {
                  kernels_.join(partials_of(head, i) + row, 1, layout_.size,
                                total);
