@@ -37,9 +37,9 @@ absl::Status Attend(MatrixView<const float> queries, const KvCache& cache,
                     MatrixView<float> out, const AttentionOptions& options = {},
                     Context* context = nullptr);
 
-// The same for any number of sequences, whose queries follow each other. No row
-// of the cache is read unless some query of its sequence sees it, or the values
-// are transposed.
+// The same for any number of sequences, whose queries follow each other. A row
+// that the mask hides from all of its sequence's queries is never read, unless
+// the values are transposed.
 absl::Status Attend(MatrixView<const float> queries, const HostCache& cache,
                     absl::Span<const KvSequence> sequences,
                     MatrixView<float> out, const AttentionOptions& options = {},

@@ -102,7 +102,7 @@ class Attention {
     int64_t tasks = 0;
     ForEachSequence([&](size_t index, const Sequence& sequence) {
       chunks += ChunksOf(sequences_[index].keys, workers_);
-      tasks += sequence.tokens() == 0 ? 0 : PlanOf(sequence).tasks();
+      tasks += PlanOf(sequence).tasks();
     });
     const int64_t indexers = Least(chunks, workers_);
     call.RunFirst(workers_, indexers, [&](int /*worker*/, int64_t indexer) {
@@ -169,7 +169,7 @@ class Attention {
       const SequencePlan plan = PlanOf(sequence);
       new (all.records + index)
           Record{sequence.first_query(), tasks, start, plan};
-      tasks += sequence.tokens() == 0 ? 0 : plan.tasks();
+      tasks += plan.tasks();
       for (int64_t i = 0; plan.parts > 1 && i < plan.blocks(); ++i) {
         new (own.parts_left + i) std::atomic<int32_t>(plan.parts);
       }

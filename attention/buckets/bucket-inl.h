@@ -217,13 +217,11 @@ NARROWMM_INLINE void InTiles(TileProduct product, Body multiply) {
   }
 }
 
-// kMostRows only says which instance of Multiply to take.
 template <int kMostRows, typename Lines>
-NARROWMM_INLINE void MultiplyFew(const Lines& lines,
-                                 const TileProduct& product) {
-  InTiles<kFetchingRows>(product, [&](const TileProduct& tile) NARROWMM_LAMBDA {
-    Multiply<kMostRows>(lines, tile);
-  });
+NARROWMM_INLINE void MultiplyInTiles(const Lines& lines,
+                                     const TileProduct& product) {
+  InTiles<kMostRows>(product, [&](const TileProduct& tile)
+                                  NARROWMM_LAMBDA { Multiply(lines, tile); });
 }
 
 NARROWMM_INLINE TileProduct ScoreProduct(const BucketJob& job, int rows,
@@ -255,9 +253,7 @@ NARROWMM_INLINE TileProduct ValueProduct(const BucketJob& job,
 template <int kMostRows>
 void Score(const BucketJob& job, Panel<float> keys, TileProduct product) {
   if (!IsQuantized(job.key_format.type)) {
-    return InTiles<kMostRows>(
-        product, [&](const TileProduct& tile)
-                     NARROWMM_LAMBDA { Multiply<kTileRows>(keys, tile); });
+    return MultiplyInTiles<kMostRows>(keys, product);
   }
   product.steps /= kKvBlock;
   InTiles<kMostRows>(product, [&](const TileProduct& tile) NARROWMM_LAMBDA {
@@ -333,8 +329,8 @@ inline void AttendWithFewRows(const BucketJob& job, int rows) {
     for (int64_t i = 0; i < Size(some); i += kStrip) {
       TransposeHalves(keys, From(listed, i), halves + i * keys.size, ahead);
     }
-    MultiplyFew<kFetchingRows>(Panel<Float16>{halves, keys.size * kStrip},
-                               product);
+    MultiplyInTiles<kFetchingRows>(Panel<Float16>{halves, keys.size * kStrip},
+                                   product);
   }
   Weigh(job, group);
   const HeadFormat values = job.value_format;
@@ -343,10 +339,10 @@ inline void AttendWithFewRows(const BucketJob& job, int rows) {
     const TileProduct product = ValueProduct(job, group, some, ahead);
     const ListedRows listed = From(own.values, first);
     if (values.type == KvType::kF16 && values.size % kLanes == 0) {
-      MultiplyFew<kFetchingRows>(ListedLines{listed.rows, listed.offset},
-                                 product);
+      MultiplyInTiles<kFetchingRows>(ListedLines{listed.rows, listed.offset},
+                                     product);
     } else {
-      MultiplyFew<kTileRows>(
+      MultiplyInTiles<kFetchingRows>(
           PackValues(values, listed, Size(some), job.workspace), product);
     }
   }
@@ -389,8 +385,7 @@ inline void AttendWithManyRows(const BucketJob& job, int64_t rows) {
     Weigh(job, group);
     ahead.stream = reinterpret_cast<uintptr_t>(group.queries[group.rows - 1]) +
                    job.queries.member_stride;
-    Multiply<kTileRows>(values,
-                        ValueProduct(job, group, {0, group.keys}, ahead));
+    Multiply(values, ValueProduct(job, group, {0, group.keys}, ahead));
   }
 }
 

@@ -23,9 +23,9 @@ inline bool SeesAlike(const Sequence& sequence, const RowBlock& block) {
 
 // It lives in scratch, and so has no constructor.
 struct Bucket {
-  // Takes the next bucket in which the block sees a key, or
-  // ends up empty. Fails if the block's rows must go through it apart, since
-  // together they see too many.
+  // Takes the next bucket in which the block sees a key, or ends up empty.
+  // Fails if the block's rows must go through it apart, since together they see
+  // too many.
   bool Fill(const Sequence& sequence, const RowBlock& block, const KeyCut& cut,
             MergedKeys& merged);
 

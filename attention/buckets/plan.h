@@ -31,6 +31,7 @@ struct SequenceSize {
 // A task takes a block of rows through one part of the spans.
 struct SequencePlan {
   int64_t blocks() const {
+    if (Size(tokens[0]) == 0) return 0;
     return tokens.count() * heads.count() * members.count();
   }
   int64_t tasks() const { return blocks() * parts; }

@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #include "narrowmm/attention/buckets/kernel.h"
 #include "narrowmm/attention/buckets/tile-inl.h"
@@ -65,8 +66,11 @@ template <int kRows, int kVectors, typename Lines>
   });
 }
 
-template <int kMostRows, typename Lines>
+// Only f32 panels serve many rows, so no other lines need the large tiles.
+template <typename Lines>
 [[gnu::noinline]] void Multiply(const Lines lines, const TileProduct& product) {
+  constexpr int kMostRows =
+      std::is_same_v<Lines, Panel<float>> ? kTileRows : kFetchingRows;
   ForEachTile<kMostRows>(
       product, [&](auto rows, auto vectors, int64_t col) NARROWMM_LAMBDA {
         MultiplyTile<decltype(rows)::value, decltype(vectors)::value>(
