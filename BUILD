@@ -11,6 +11,7 @@ narrowmm_library(
         "//gemm_int",
         "//int4_block",
         "//quantize",
+        "//recurrent",
         "//reduce",
         "//rowwise",
         "//spmm",

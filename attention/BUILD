@@ -14,6 +14,7 @@ narrowmm_library(
     name = "attention",
     srcs = [
         "attention.cc",
+        "encode.cc",
         "kv_cache.cc",
     ],
     hdrs = _TYPES + ["attention.h"],
@@ -106,6 +107,7 @@ narrowmm_test(
 
 narrowmm_test(
     name = "host_cache_test",
+    srcs = ["encode_test.cc"],
     deps = ["//testing:host_problem"],
 )
 

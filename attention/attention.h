@@ -45,6 +45,12 @@ absl::Status Attend(MatrixView<const float> queries, const HostCache& cache,
                     MatrixView<float> out, const AttentionOptions& options = {},
                     Context* context = nullptr);
 
+// Rounds each row of x to `type`, for a HostCache. A row of `rows` has just the
+// bytes that this takes, and is aligned as KvRows says. A value that is too
+// large for the type becomes infinite, or makes its whole block NaN.
+absl::Status EncodeKv(MatrixView<const float> x, KvType type,
+                      MatrixView<uint8_t> rows, Context* context = nullptr);
+
 // How much memory to lend `context` for any call of up to `rows` queries, with
 // that many heads, on a cache of this shape.
 absl::StatusOr<size_t> AttentionScratchBytes(int64_t rows, int64_t query_heads,

@@ -144,6 +144,15 @@ Job HostCacheJob(const Case& c, KeyOrder order) {
                });
 }
 
+Job EncodeJob(KvType type, int64_t block_bytes) {
+  const auto x = SharedGaussians(512, 1024);
+  const auto rows = SharedMatrix<uint8_t>(512, 1024 / 32 * block_bytes);
+  return {[=](Context* context) {
+            return EncodeKv(x->view(), type, rows->view(), context);
+          },
+          0, Limit::kRead, int64_t{512} * 1024 * int64_t{sizeof(float)}};
+}
+
 }  // namespace
 
 void AddJobs() {
@@ -178,6 +187,8 @@ void AddJobs() {
     AddJob("as_listed/" + NameOf(c),
            [=] { return HostCacheJob(c, KeyOrder::kAsListed); });
   }
+  AddJob("encode/Q8_0", [] { return EncodeJob(KvType::kQ8, 34); });
+  AddJob("encode/Q4_0", [] { return EncodeJob(KvType::kQ4, 18); });
 }
 
 }  // namespace narrowmm::bench

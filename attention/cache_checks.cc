@@ -139,14 +139,18 @@ absl::Status CheckCacheRange(const char* name, int64_t value, int64_t min,
                  min, " to ", max);
 }
 
-absl::Status CheckHead(const char* name, KvType type, int64_t size) {
+absl::Status CheckBlocks(const char* name, KvType type, int64_t size) {
   if (type < KvType::kF16 || type > KvType::kQ4) {
     return Invalid("a cache has no type ", static_cast<int>(type));
   }
-  NARROWMM_RETURN_IF_ERROR(CheckCacheRange(name, size, 1, kMaxHeadSize));
   if (!IsQuantized(type) || size % kKvBlock == 0) return absl::OkStatus();
   return Invalid("the cache's ", name, " of ", size,
                  " is no whole number of blocks of ", kKvBlock);
+}
+
+absl::Status CheckHead(const char* name, KvType type, int64_t size) {
+  NARROWMM_RETURN_IF_ERROR(CheckCacheRange(name, size, 1, kMaxHeadSize));
+  return CheckBlocks(name, type, size);
 }
 
 absl::Status CheckCacheSizes(const HostCache& cache,

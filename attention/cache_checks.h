@@ -21,7 +21,10 @@ constexpr int64_t kMostCacheRows = int64_t{1} << 31;
 absl::Status CheckCacheRange(const char* name, int64_t value, int64_t min,
                              int64_t max);
 
-// `name` is that of the size.
+// Checks the type, and that `size` is whole blocks of it. `name` is the size's.
+absl::Status CheckBlocks(const char* name, KvType type, int64_t size);
+
+// The same, and that a head may have that size.
 absl::Status CheckHead(const char* name, KvType type, int64_t size);
 
 // All that the size of the scratch depends on.

@@ -39,33 +39,63 @@ NARROWMM_INLINE I32 NearestBFloat16(F32 v) {
   return (ShiftedRight(BitsOf(rounded), 16) ^ Splat(0x8000)) - Splat(0x8000);
 }
 
+// Writes the scale and the codes of a block whose values are finite.
+NARROWMM_INLINE void RoundBlock(const float* values, float step, float min,
+                                float max, Float16& scale, int8_t* codes) {
+  Float16 halves[kLanes];
+  Store(halves, Splat(step));
+  scale = halves[0];
+  const F32 stored = (scale.bits & 0x7FFF) == 0 ? Splat(1.0f) : Load(halves);
+  for (int i = 0; i < kKvBlock; i += kLanes) {
+    Store(codes + i, RoundToInt(Clamped(Load(values + i) / stored, Splat(min),
+                                        Splat(max))));
+  }
+}
+
+NARROWMM_INLINE float Highest(const float* values) {
+  F32 highest = Load(values);
+  for (int i = kLanes; i < kKvBlock; i += kLanes) {
+    highest = MaxOf(highest, Load(values + i));
+  }
+  return MaxLane(highest);
+}
+
+template <KvType kType>
 NARROWMM_INLINE void StoreBlock(const float* values, std::byte* to) {
-  auto* const scale = reinterpret_cast<Float16*>(to);
-  auto* const codes = reinterpret_cast<int8_t*>(scale + 1);
+  Float16& scale = *reinterpret_cast<Float16*>(to);
+  auto* const bytes = reinterpret_cast<int8_t*>(&scale + 1);
+  int8_t wide[kKvBlock];
+  int8_t* const codes = kType == KvType::kQ8 ? bytes : wide;
   const float largest = LargestMagnitude(values, kKvBlock);
   if (!(largest <= FLT_MAX)) {
-    scale->bits = 0x7E00;
+    scale.bits = 0x7E00;
     __builtin_memset(codes, 0, kKvBlock);
-    return;
+  } else if (kType == KvType::kQ8) {
+    RoundBlock(values, largest / kMostCode, -kMostCode, kMostCode, scale,
+               codes);
+  } else {
+    const float extreme = Highest(values) == largest ? largest : -largest;
+    RoundBlock(values, extreme / -8, -8, 7, scale, codes);
   }
-  Float16 halves[kLanes];
-  Store(halves, Splat(largest / kMostCode));
-  *scale = halves[0];
-  const F32 step = scale->bits == 0 ? Splat(1.0f) : Load(halves);
-  for (int i = 0; i < kKvBlock; i += kLanes) {
-    Store(codes + i, RoundToInt(Clamped(Load(values + i) / step,
-                                        Splat(-kMostCode), Splat(kMostCode))));
+  if (kType == KvType::kQ8) return;
+  for (int i = 0; i < kKvBlock / 2; ++i) {
+    bytes[i] =
+        static_cast<int8_t>((wide[i] + 8) | (wide[i + kKvBlock / 2] + 8) << 4);
+  }
+}
+
+template <KvType kType>
+NARROWMM_INLINE void StoreBlocks(const float* values, int64_t size,
+                                 std::byte* to) {
+  for (int64_t i = 0; i < size; i += kKvBlock) {
+    StoreBlock<kType>(values + i, to + HeadBytes(kType, i));
   }
 }
 
 inline void StoreAs(KvType type, const float* values, int64_t size,
                     std::byte* to) {
-  if (type == KvType::kQ8) {
-    for (int64_t i = 0; i < size; i += kKvBlock, to += kQ8BlockBytes) {
-      StoreBlock(values + i, to);
-    }
-    return;
-  }
+  if (type == KvType::kQ8) return StoreBlocks<KvType::kQ8>(values, size, to);
+  if (type == KvType::kQ4) return StoreBlocks<KvType::kQ4>(values, size, to);
   ForEachVector(size, [&](int64_t i, int64_t count) NARROWMM_LAMBDA {
     const F32 v = Load(values + i, count);
     if (type == KvType::kF16) {

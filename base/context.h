@@ -40,11 +40,12 @@ class InUse {
 // phase in order. No thread may begin a phase, read the result or use the
 // scratch again until all have ended the phase before: that is the host's
 // barrier. A call never waits for another thread, and if the arguments are at
-// fault, it fails on all of them.
+// fault, it fails on all of them. MatMulExperts, and a MatMul of one row, read no
+// value of x in the first phase. A host may save a barrier by running it early.
 //
 // The contexts must be lent one and the same scratch. ScratchBytes gives its
 // size when it is asked with any of them, as does AttentionScratchBytes.
-// Rowwise functions need none. The contexts' executors are not used.
+// Other functions need none. The contexts' executors are not used.
 struct ThreadShare {
   static constexpr int kPhases = 2;
 
@@ -81,8 +82,9 @@ class Context {
     lent_scratch_ = scratch;
   }
 
-  // Makes each MatMul, MatMulExperts, Attend and rowwise function do only that
-  // share of its work. Others refuse such a context. std::nullopt ends that.
+  // Makes each dense product, Attend, EncodeKv, and each rowwise or recurrent
+  // function do only that share of its work. Others refuse such a context.
+  // std::nullopt ends that.
   void set_share(std::optional<ThreadShare> share) { share_ = share; }
   const std::optional<ThreadShare>& share() const { return share_; }
 

@@ -72,6 +72,7 @@ _MAY_DEPEND_ON = {
     "internal/any_weights": _LAYERS + ["quantize"],
     "internal/blockwise": _LAYERS + ["quantize"],
     "quantize": _LAYERS,
+    "recurrent": _LAYERS,
     "reduce": _LAYERS,
     "rowwise": _LAYERS,
     "spmm": _LAYERS,

@@ -16,6 +16,7 @@ narrowmm_library(
         "open_files.cc",
         "operands.cc",
         "quantize.cc",
+        "recurrent.cc",
         "reduce.cc",
         "rowwise.cc",
         "spmm.cc",

@@ -294,5 +294,16 @@ narrowmm_status narrowmm_attend_host_scratch_bytes(
   });
 }
 
+narrowmm_status narrowmm_encode_kv(narrowmm_matrix x, narrowmm_type type,
+                                   narrowmm_matrix rows,
+                                   narrowmm_context* context) {
+  return Guard([&]() -> absl::Status {
+    NARROWMM_ASSIGN_OR_RETURN(const auto in, ViewOf<const float>("x", x));
+    NARROWMM_ASSIGN_OR_RETURN(const KvType own, KvTypeOf("the cache", type));
+    NARROWMM_ASSIGN_OR_RETURN(const auto out, ViewOf<uint8_t>("rows", rows));
+    return EncodeKv(in, own, out, ValueOf(context));
+  });
+}
+
 }  // extern "C"
 }  // namespace narrowmm::c

@@ -6,6 +6,7 @@
 #include "narrowmm/c/handles.h"
 #include "narrowmm/c/matmul_options.h"
 #include "narrowmm/c/operands.h"
+#include "narrowmm/gemm_fp16/unpacked.h"
 
 namespace narrowmm::c {
 namespace {
@@ -44,6 +45,20 @@ narrowmm_status narrowmm_matmul(narrowmm_matrix x,
           } else {
             return WithView<float, int32_t, int64_t>("y", y, multiply);
           }
+        });
+  });
+}
+
+narrowmm_status narrowmm_matmul_unpacked(narrowmm_matrix x,
+                                         narrowmm_matrix weights,
+                                         narrowmm_matrix y,
+                                         narrowmm_context* context) {
+  return Guard([&]() -> absl::Status {
+    NARROWMM_ASSIGN_OR_RETURN(const auto in, ViewOf<const float>("x", x));
+    NARROWMM_ASSIGN_OR_RETURN(const auto out, ViewOf<float>("y", y));
+    return WithView<const float, const Float16, const BFloat16>(
+        "weights", weights, [&](auto view) {
+          return MatMulUnpacked(in, view, out, ValueOf(context));
         });
   });
 }

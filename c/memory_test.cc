@@ -275,9 +275,33 @@ class MemoryTest : public FolderTest {
     SWEEP(activate_gated, NARROWMM_SILU, x_, x_, out_, nullptr);
     const int32_t positions[] = {0, 1};
     SWEEP(rope, x_, &positions[0], 2, out_, nullptr, nullptr);
+    SWEEP(l2_norm, x_, out_, nullptr, nullptr);
+    SWEEP(apply, NARROWMM_TANH, x_, out_, nullptr);
+    SWEEP(scale_and_shift, x_, 2, 1, out_, nullptr);
+    SWEEP(xielu, x_, 1, 1, 1, 0, out_, nullptr);
+    SWEEP(clamped_swiglu, x_, x_, 7, 1, 1, out_, nullptr);
+    const Matrix<int32_t> columns(2, 3);
+    SWEEP(top_k, x_, 0, MatrixOf(columns), nullptr);
+    SWEEP(matmul_unpacked, x_, x_, y_, nullptr);
+  }
+
+  void Recurrent() {
+    const Floats zeros = Floats::Filled(32, 1, 0);
+    const Floats taps = Floats::Filled(32, 2, 1);
+    const narrowmm_matrix state = MatrixOf(zeros);
+    const narrowmm_matrix one = MatrixOf(scales_);
+    SWEEP(causal_convolution, x_, MatrixOf(taps), nullptr, 0, state, state,
+          out_, nullptr);
+    const narrowmm_delta_rule_inputs delta = {one, one, x_, one, one};
+    SWEEP(gated_delta_rule, &delta, state, state, out_, nullptr);
+    const narrowmm_scan_inputs scan = {
+        x_, one, MatrixOf(scales_.view().Rows(0, 1)), one, one};
+    SWEEP(selective_scan, &scan, state, state, out_, nullptr);
   }
 
   void Attention() {
+    const Matrix<uint8_t> encoded(2, 34);
+    SWEEP(encode_kv, x_, NARROWMM_Q8_0, MatrixOf(encoded), nullptr);
     const narrowmm_kv_shape shape = {1, 32, 256};
     SWEEP(kv_cache_create, shape, New<narrowmm_kv_cache>());
     SWEEP(kv_cache_bytes_for, shape, &bytes_);
@@ -337,6 +361,7 @@ TEST_F(MemoryTest, LackOfItIsAStatusInEveryFunction) {
   OnAPool();
   Sparse();
   Rows();
+  Recurrent();
   Attention();
   EXPECT_EQ(swept_, Declared());
 }

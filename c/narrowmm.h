@@ -123,10 +123,10 @@ narrowmm_status narrowmm_context_set_scratch(narrowmm_context* context,
 narrowmm_status narrowmm_context_set_isa(narrowmm_context* context,
                                          const char* isa);
 
-// For hosts that call a product, attention or a rowwise function from each of
-// their own threads. Each thread has
-// a context, all are lent the same scratch, and each makes the same call once
-// for each phase, with the host's barrier after it.
+// For hosts that call a product, attention, or a rowwise or recurrent function
+// from each of their own threads. Each thread has a context, all are lent the
+// same scratch, and each makes the same call once for each phase, with the
+// host's barrier after it.
 #define NARROWMM_PHASES 2
 typedef struct narrowmm_share {
   int32_t thread;
@@ -352,8 +352,15 @@ narrowmm_status narrowmm_matmul(narrowmm_matrix x,
                                 const narrowmm_matmul_options* options,
                                 narrowmm_context* context);
 
-// The same for blockwise weights; or for int8 weights, if x has whole rows for
-// blocks and no offsets.
+// The same for N x K weights in F32, F16 or BF16 that are not packed. It needs
+// no scratch.
+narrowmm_status narrowmm_matmul_unpacked(narrowmm_matrix x,
+                                         narrowmm_matrix weights,
+                                         narrowmm_matrix y,
+                                         narrowmm_context* context);
+
+// narrowmm_matmul for blockwise weights; or for int8 weights, if x has whole
+// rows for blocks and no offsets.
 narrowmm_status narrowmm_matmul_blocks(narrowmm_blocks x,
                                        const narrowmm_weights* weights,
                                        narrowmm_matrix y,
@@ -601,6 +608,11 @@ narrowmm_status narrowmm_layer_norm(narrowmm_matrix x, narrowmm_matrix y,
                                     const narrowmm_norm_options* options,
                                     narrowmm_context* context);
 
+// y = x / max(sqrt(sum(x^2)), epsilon) * gains + bias
+narrowmm_status narrowmm_l2_norm(narrowmm_matrix x, narrowmm_matrix y,
+                                 const narrowmm_norm_options* options,
+                                 narrowmm_context* context);
+
 // -Inf masks a value. A row of nothing else gives zeros, or their logarithm.
 narrowmm_status narrowmm_softmax(narrowmm_matrix x, narrowmm_matrix y,
                                  narrowmm_context* context);
@@ -616,22 +628,127 @@ narrowmm_status narrowmm_activate_gated(narrowmm_activation activation,
                                         narrowmm_matrix up, narrowmm_matrix y,
                                         narrowmm_context* context);
 
+typedef int32_t narrowmm_function;
+enum {
+  NARROWMM_EXP = 0,
+  NARROWMM_LOG = 1,
+  NARROWMM_SIGMOID = 2,
+  NARROWMM_SOFTPLUS = 3,
+  NARROWMM_TANH = 4
+};
+
+narrowmm_status narrowmm_apply(narrowmm_function function, narrowmm_matrix x,
+                               narrowmm_matrix y, narrowmm_context* context);
+// y = x * scale + shift, rounded once.
+narrowmm_status narrowmm_scale_and_shift(narrowmm_matrix x, float scale,
+                                         float shift, narrowmm_matrix y,
+                                         narrowmm_context* context);
+// y = beta * x + (x > 0 ? positive * x^2 :
+//                         negative * (expm1(min(x, epsilon)) - x))
+narrowmm_status narrowmm_xielu(narrowmm_matrix x, float positive,
+                               float negative, float beta, float epsilon,
+                               narrowmm_matrix y, narrowmm_context* context);
+// y = g * sigmoid(alpha * g) * (clamp(up, -limit, limit) + offset), where
+// g = min(gate, limit).
+narrowmm_status narrowmm_clamped_swiglu(narrowmm_matrix gate,
+                                        narrowmm_matrix up, float limit,
+                                        float alpha, float offset,
+                                        narrowmm_matrix y,
+                                        narrowmm_context* context);
+
+// `columns` is I32, and gets as many of each row's columns as it has room for,
+// the one with the largest value first unless `ascending` is set. Ties go from
+// left to right.
+narrowmm_status narrowmm_top_k(narrowmm_matrix x, int32_t ascending,
+                               narrowmm_matrix columns,
+                               narrowmm_context* context);
+
+// As narrowmm::Yarn, with no defaults. The usual ones are {n, 32, 1, 1, 1}.
+typedef struct narrowmm_yarn {
+  double original_context;
+  double beta_fast;
+  double beta_slow;
+  int64_t truncate;
+  double extrapolation;
+} narrowmm_yarn;
+
+enum {
+  NARROWMM_CONSECUTIVE_SECTIONS = 0,
+  NARROWMM_INTERLEAVED_SECTIONS = 1,
+  NARROWMM_RESTARTING_SECTIONS = 2
+};
+
+typedef struct narrowmm_rope_sections {
+  int64_t pairs[4];  // How many follow each of a token's four positions.
+  int64_t layout;
+} narrowmm_rope_sections;
+
 typedef struct narrowmm_rope_options {
   size_t size;
-  int64_t head_size;  // By default a row is one head.
-  int64_t rotated;    // How many of a head's first values turn: by default all.
-  int64_t halves;     // Pairs i with i + rotated / 2, and not 2i with 2i + 1.
-  const double* base;              // By default 10000.
+  int64_t head_size;   // By default a row is one head.
+  int64_t rotated;     // How many of a head's values turn: by default all.
+  int64_t halves;      // Pairs i with i + rotated / 2, and not 2i with 2i + 1.
+  const double* base;  // By default 10000.
   const float* frequency_factors;  // One for each pair.
   size_t frequency_factors_count;
+  int64_t first_rotated;
+  const double* stretch;  // By default 1, as is the magnitude.
+  const narrowmm_yarn* yarn;
+  const double* magnitude;
+  // With them, `positions` has four lists in turn, each with one for each row.
+  const narrowmm_rope_sections* sections;
+  int64_t backward;
 } narrowmm_rope_options;
 
 // Turns pair i of each head in row r by the angle
-// positions[r] * base^(-2i / rotated) / frequency_factors[i].
+// positions[r] * base^(-2i / rotated) / frequency_factors[i] / stretch.
 narrowmm_status narrowmm_rope(narrowmm_matrix x, const int32_t* positions,
                               size_t count, narrowmm_matrix y,
                               const narrowmm_rope_options* options,
                               narrowmm_context* context);
+
+// ---- Recurrent layers ----
+//
+// Each takes some tokens of one sequence, a row for each, from `state` to
+// `next_state`, which may be the same matrix. The state has a row for each
+// column of y, and starts as zeros. All the matrices are F32.
+
+// `weights` has a row of up to 16 taps for each channel, and the state one
+// column fewer. `bias` may be NULL.
+narrowmm_status narrowmm_causal_convolution(
+    narrowmm_matrix x, narrowmm_matrix weights, const float* bias,
+    size_t bias_count, narrowmm_matrix state, narrowmm_matrix next_state,
+    narrowmm_matrix y, narrowmm_context* context);
+
+// Head after head. A head of the keys has the state's columns, up to 256.
+typedef struct narrowmm_delta_rule_inputs {
+  narrowmm_matrix queries;
+  narrowmm_matrix keys;
+  narrowmm_matrix values;      // Their heads are a multiple of the keys'.
+  narrowmm_matrix log_decays;  // For each of those, or each element of its key.
+  narrowmm_matrix rates;       // For each of those heads.
+} narrowmm_delta_rule_inputs;
+
+// S = S * diag(exp(log_decay)); S += rate * (value - S * key) * key^T;
+// y = S * query / sqrt(the size of a key)
+narrowmm_status narrowmm_gated_delta_rule(
+    const narrowmm_delta_rule_inputs* inputs, narrowmm_matrix state,
+    narrowmm_matrix next_state, narrowmm_matrix y, narrowmm_context* context);
+
+typedef struct narrowmm_scan_inputs {
+  narrowmm_matrix x;      // Head after head.
+  narrowmm_matrix steps;  // For each head, before the softplus.
+  narrowmm_matrix a;      // A row for each head, of 1 column or the state's.
+  narrowmm_matrix b;      // Group after group, each of the state's columns.
+  narrowmm_matrix c;      // The same.
+} narrowmm_scan_inputs;
+
+// dt = softplus(step); h = h * exp(dt * a) + dt * x * b; y = dot(h, c)
+narrowmm_status narrowmm_selective_scan(const narrowmm_scan_inputs* inputs,
+                                        narrowmm_matrix state,
+                                        narrowmm_matrix next_state,
+                                        narrowmm_matrix y,
+                                        narrowmm_context* context);
 
 // ---- Attention ----
 
@@ -790,6 +907,12 @@ narrowmm_status narrowmm_attend_host_scratch_bytes(
     int64_t query_heads, const narrowmm_host_cache* cache,
     const narrowmm_kv_sequence* sequences, size_t sequences_count,
     const narrowmm_context* context, size_t* bytes);
+
+// Rounds each row of x to `type`, for such a cache. `rows` is U8, with just the
+// bytes that this takes.
+narrowmm_status narrowmm_encode_kv(narrowmm_matrix x, narrowmm_type type,
+                                   narrowmm_matrix rows,
+                                   narrowmm_context* context);
 
 #ifdef __cplusplus
 }  // extern "C"

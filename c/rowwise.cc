@@ -6,6 +6,7 @@
 #include "narrowmm/c/boundary.h"
 #include "narrowmm/c/handles.h"
 #include "narrowmm/c/operands.h"
+#include "narrowmm/rowwise/pointwise.h"
 
 namespace narrowmm::c {
 namespace {
@@ -41,7 +42,9 @@ absl::StatusOr<NormOptions> NormOptionsOf(
 
 absl::StatusOr<RopeOptions> RopeOptionsOf(
     const narrowmm_rope_options* options) {
-  NARROWMM_ASSIGN_OR_RETURN(const auto given, ReadOptions(options));
+  NARROWMM_ASSIGN_OR_RETURN(
+      const auto given,
+      ReadOptions(options, offsetof(narrowmm_rope_options, first_rotated)));
   RopeOptions own;
   if (given.head_size != 0) own.head_size = given.head_size;
   if (given.rotated != 0) own.rotated = given.rotated;
@@ -50,6 +53,21 @@ absl::StatusOr<RopeOptions> RopeOptionsOf(
   NARROWMM_ASSIGN_OR_RETURN(own.frequency_factors,
                             ListOf("frequency_factors", given.frequency_factors,
                                    given.frequency_factors_count));
+  own.first_rotated = given.first_rotated;
+  own.stretch = ValueOr(given.stretch, own.stretch);
+  own.magnitude = ValueOr(given.magnitude, own.magnitude);
+  own.backward = given.backward != 0;
+  if (const narrowmm_yarn* const yarn = given.yarn) {
+    own.yarn = {yarn->original_context, yarn->beta_fast, yarn->beta_slow,
+                yarn->truncate != 0, yarn->extrapolation};
+  }
+  if (given.sections == nullptr) return own;
+  const auto& [pairs, layout] = *given.sections;
+  if (layout < 0 || layout > NARROWMM_RESTARTING_SECTIONS) {
+    return Invalid("there is no layout ", layout);
+  }
+  own.sections = {{pairs[0], pairs[1], pairs[2], pairs[3]},
+                  static_cast<RopeSections::Layout>(layout)};
   return own;
 }
 
@@ -72,6 +90,15 @@ narrowmm_status narrowmm_layer_norm(narrowmm_matrix x, narrowmm_matrix y,
   return Map(x, y, [&](auto in, auto out) -> absl::Status {
     NARROWMM_ASSIGN_OR_RETURN(const auto own, NormOptionsOf(options));
     return LayerNorm(in, out, own, ValueOf(context));
+  });
+}
+
+narrowmm_status narrowmm_l2_norm(narrowmm_matrix x, narrowmm_matrix y,
+                                 const narrowmm_norm_options* options,
+                                 narrowmm_context* context) {
+  return Map(x, y, [&](auto in, auto out) -> absl::Status {
+    NARROWMM_ASSIGN_OR_RETURN(const auto own, NormOptionsOf(options));
+    return L2Norm(in, out, own, ValueOf(context));
   });
 }
 
@@ -109,6 +136,58 @@ narrowmm_status narrowmm_activate_gated(narrowmm_activation activation,
                               ViewOf<const float>("up", up));
     NARROWMM_ASSIGN_OR_RETURN(const auto out, ViewOf<float>("y", y));
     return ActivateGated(own, in, factors, out, ValueOf(context));
+  });
+}
+
+narrowmm_status narrowmm_apply(narrowmm_function function, narrowmm_matrix x,
+                               narrowmm_matrix y, narrowmm_context* context) {
+  return Map(x, y, [&](auto in, auto out) {
+    return Apply(static_cast<Function>(function), in, out, ValueOf(context));
+  });
+}
+
+narrowmm_status narrowmm_scale_and_shift(narrowmm_matrix x, float scale,
+                                         float shift, narrowmm_matrix y,
+                                         narrowmm_context* context) {
+  return Map(x, y, [&](auto in, auto out) {
+    return ScaleAndShift(in, scale, shift, out, ValueOf(context));
+  });
+}
+
+narrowmm_status narrowmm_xielu(narrowmm_matrix x, float positive,
+                               float negative, float beta, float epsilon,
+                               narrowmm_matrix y, narrowmm_context* context) {
+  return Map(x, y, [&](auto in, auto out) {
+    return Xielu(in, {positive, negative, beta, epsilon}, out,
+                 ValueOf(context));
+  });
+}
+
+narrowmm_status narrowmm_clamped_swiglu(narrowmm_matrix gate,
+                                        narrowmm_matrix up, float limit,
+                                        float alpha, float offset,
+                                        narrowmm_matrix y,
+                                        narrowmm_context* context) {
+  return Guard([&]() -> absl::Status {
+    NARROWMM_ASSIGN_OR_RETURN(const auto in, ViewOf<const float>("gate", gate));
+    NARROWMM_ASSIGN_OR_RETURN(const auto factors,
+                              ViewOf<const float>("up", up));
+    NARROWMM_ASSIGN_OR_RETURN(const auto out, ViewOf<float>("y", y));
+    return ClampedSwiglu(in, factors, {limit, alpha, offset}, out,
+                         ValueOf(context));
+  });
+}
+
+narrowmm_status narrowmm_top_k(narrowmm_matrix x, int32_t ascending,
+                               narrowmm_matrix columns,
+                               narrowmm_context* context) {
+  return Guard([&]() -> absl::Status {
+    NARROWMM_ASSIGN_OR_RETURN(const auto in, ViewOf<const float>("x", x));
+    NARROWMM_ASSIGN_OR_RETURN(const auto out,
+                              ViewOf<int32_t>("columns", columns));
+    return TopK(in,
+                ascending != 0 ? SortOrder::kAscending : SortOrder::kDescending,
+                out, ValueOf(context));
   });
 }
 

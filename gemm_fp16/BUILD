@@ -5,12 +5,18 @@ narrowmm_library(
     srcs = [
         "gemm_fp16.cc",
         "pack.cc",
+        "unpacked.cc",
     ],
-    hdrs = ["gemm_fp16.h"],
+    hdrs = [
+        "gemm_fp16.h",
+        "unpacked.h",
+    ],
     implementation_deps = [
         ":import",
         ":kernel",
         ":kernels",
+        ":unpacked_kernel",
+        ":unpacked_kernels",
     ],
     visibility = ["//visibility:public"],
     deps = [
@@ -49,8 +55,24 @@ narrowmm_kernels(
     ],
 )
 
+narrowmm_library(
+    name = "unpacked_kernel",
+    hdrs = ["unpacked_kernel.h"],
+    deps = ["//base"],
+)
+
+narrowmm_kernels(
+    name = "unpacked_kernels",
+    table = "UnpackedKernels",
+    deps = [
+        ":unpacked_kernel",
+        "//internal/math",
+    ],
+)
+
 narrowmm_test(
     name = "gemm_fp16_test",
+    srcs = ["unpacked_test.cc"],
     deps = [
         ":gemm_fp16",
         "//testing:dense_suite",

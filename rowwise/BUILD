@@ -3,13 +3,20 @@ load("//bazel:defs.bzl", "narrowmm_benchmark", "narrowmm_kernels", "narrowmm_lib
 narrowmm_library(
     name = "rowwise",
     srcs = [
+        "pointwise.cc",
         "rope.cc",
         "rowwise.cc",
+        "top_k.cc",
     ],
-    hdrs = ["rowwise.h"],
+    hdrs = [
+        "pointwise.h",
+        "rowwise.h",
+    ],
     implementation_deps = [
         ":kernel",
         ":kernels",
+        ":pointwise_kernel",
+        ":pointwise_kernels",
         ":rows",
         "//internal/math:activation",
         "//internal/math:doubles",
@@ -23,7 +30,11 @@ narrowmm_library(
 narrowmm_library(
     name = "rows",
     hdrs = ["rows.h"],
-    deps = ["//internal/runtime"],
+    deps = [
+        "//internal/math:activation_kernel",
+        "//internal/runtime",
+        "//internal/runtime:in_place",
+    ],
 )
 
 narrowmm_library(
@@ -40,8 +51,24 @@ narrowmm_kernels(
     ],
 )
 
+narrowmm_library(
+    name = "pointwise_kernel",
+    hdrs = ["pointwise_kernel.h"],
+    deps = ["//internal/math:activation_kernel"],
+)
+
+narrowmm_kernels(
+    name = "pointwise_kernels",
+    table = "PointwiseKernels",
+    deps = [
+        ":pointwise_kernel",
+        "//internal/math",
+    ],
+)
+
 narrowmm_test(
     name = "rowwise_test",
+    srcs = ["pointwise_test.cc"],
     deps = [
         ":rowwise",
         "//testing",

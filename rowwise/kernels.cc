@@ -103,6 +103,19 @@ inline void RmsNorm(const NormArgs& args, const float* x, float* y) {
   StoreNorm(args, x, y, [&](F32 v) NARROWMM_LAMBDA { return v * scale; });
 }
 
+inline void L2Norm(const NormArgs& args, const float* x, float* y) {
+  const auto size = static_cast<double>(args.size);
+  double square = MeanSquare(x, args.size) * size;
+  double least = double{args.epsilon} * args.epsilon;
+  if (!IsInRange(square)) {
+    least = Rescale(args, x, y) * args.epsilon;
+    x = y;
+    square = MeanSquare(x, args.size) * size;
+  }
+  const F32 scale = Splat(ScaleFor(square < least ? least : square));
+  StoreNorm(args, x, y, [&](F32 v) NARROWMM_LAMBDA { return v * scale; });
+}
+
 struct Moments {
   double mean;
   double variance;
@@ -173,42 +186,94 @@ inline void LogSoftmax(const float* x, float* y, int64_t size) {
   });
 }
 
+// A value's rank is the number of those that precede it. Counting them takes no
+// branch, which for a router's scores is much faster than sorting.
+inline void SelectByRank(const float* x, int64_t size, float sign, int32_t* top,
+                         int64_t k) {
+  // These are integers, which add sooner.
+  const F32 zero = FromBits(Splat(0));
+  const F32 one = FromBits(Splat(1));
+  alignas(kCacheLine) float keys[kMostRanked];
+  ForEachVector(size, [&](int64_t i, int64_t count) NARROWMM_LAMBDA {
+    Store(keys + i,
+          MaxOf(Load(x + i, count) * Splat(sign), Splat(-__builtin_inff())));
+  });
+  for (int64_t first = 0; first < size; first += kLanes) {
+    const int64_t end = Least(first + kLanes, size);
+    const F32 own = Load(keys + first);
+    const auto if_above = [&](int64_t j) NARROWMM_LAMBDA {
+      return IfLess(own, Splat(keys[j]), one, zero);
+    };
+    const auto unless_below = [&](int64_t j) NARROWMM_LAMBDA {
+      return IfLess(Splat(keys[j]), own, zero, one);
+    };
+    I32 sum = Splat(0);
+    const auto add = [&](F32 term)
+                         NARROWMM_LAMBDA { sum = sum + BitsOf(term); };
+    for (int64_t j = 0; j < first; ++j) add(unless_below(j));
+    for (int64_t j = first; j < end; ++j) {
+      add(KeepFirst(if_above(j), j - first + 1, unless_below(j)));
+    }
+    for (int64_t j = end; j < size; ++j) add(if_above(j));
+    int32_t ranks[kLanes];
+    Store(ranks, sum);
+    for (int64_t i = first; i < end; ++i) {
+      if (ranks[i - first] < k) top[ranks[i - first]] = static_cast<int32_t>(i);
+    }
+  }
+}
+
+// The position that each of some entries follows.
+NARROWMM_INLINE I32 PositionsOf(const RopeArgs& args, const int32_t* positions,
+                                int64_t first, int64_t count) {
+  if (args.axes == nullptr) return Splat(positions[0]);
+  const I32 axes = Load(args.axes + first, count);
+  I32 chosen = Splat(0);
+  Unrolled<kRopeAxes>([&](int axis) NARROWMM_LAMBDA {
+    const I32 follows = Splat(0) - (ShiftedRight(axes, axis) & Splat(1));
+    chosen = chosen | (Splat(positions[axis]) & follows);
+  });
+  return chosen;
+}
+
 // Calls turn(first, count, angles) for each vector of the table's `entries` in
 // each head, and copies what does not turn. It goes head after head, since the
 // CPU prefetches rows only if they are read in order.
 template <typename Turn>
 NARROWMM_INLINE void ForEachAngle(const RopeArgs args, int64_t entries,
-                                  int32_t position, const float* x, float* y,
-                                  Turn turn) {
+                                  const int32_t* positions, const float* x,
+                                  float* y, Turn turn) {
   alignas(kCacheLine) float sines[kMostAngles];
   alignas(kCacheLine) float cosines[kMostAngles];
   ForEachVector(entries, [&](int64_t i, int64_t count) NARROWMM_LAMBDA {
-    const SineAndCosine angles =
-        OfAngle(Load(args.whole + i, count) * Splat(position) +
-                RoundToInt(Load(args.fraction + i, count) *
-                           Splat(static_cast<float>(position))));
-    Store(sines + i, angles.sine);
-    Store(cosines + i, angles.cosine);
+    const I32 position = PositionsOf(args, positions, i, count);
+    const SineAndCosine angles = OfAngle(
+        Load(args.whole + i, count) * position +
+        RoundToInt(Load(args.fraction + i, count) * IntToFloat(position)));
+    Store(sines + i, angles.sine * Splat(args.magnitude));
+    Store(cosines + i, angles.cosine * Splat(args.magnitude));
   });
   const int64_t cols = args.heads * args.head_size;
-  for (int64_t head = 0; head < cols; head += args.head_size) {
+  for (int64_t head = args.first_rotated; head < cols; head += args.head_size) {
     ForEachVector(entries, [&](int64_t i, int64_t count) NARROWMM_LAMBDA {
       turn(head + i, count, {Load(sines + i), Load(cosines + i)});
     });
   }
   if (x == y || args.rotated == args.head_size) return;
-  for (int64_t col = args.rotated; col < cols; col += args.head_size) {
-    __builtin_memcpy(y + col, x + col,
-                     (args.head_size - args.rotated) * sizeof(float));
+  const int64_t end = args.first_rotated + args.rotated;
+  for (int64_t head = 0; head < cols; head += args.head_size) {
+    __builtin_memcpy(y + head, x + head, args.first_rotated * sizeof(float));
+    __builtin_memcpy(y + head + end, x + head + end,
+                     (args.head_size - end) * sizeof(float));
   }
 }
 
-inline void TurnNeighbours(const RopeArgs& args, int32_t position,
+inline void TurnNeighbours(const RopeArgs& args, const int32_t* positions,
                            const float* x, float* y) {
   static constexpr float kSigns[16] = {-1, 1, -1, 1, -1, 1, -1, 1,
                                        -1, 1, -1, 1, -1, 1, -1, 1};
   const F32 signs = Load(kSigns);
-  ForEachAngle(args, args.rotated, position, x, y,
+  ForEachAngle(args, args.rotated, positions, x, y,
                [&](int64_t col, int64_t count, const SineAndCosine& angles)
                    NARROWMM_LAMBDA {
                      const F32 v = Load(x + col, count);
@@ -219,11 +284,11 @@ inline void TurnNeighbours(const RopeArgs& args, int32_t position,
                    });
 }
 
-inline void TurnHalves(const RopeArgs& args, int32_t position, const float* x,
-                       float* y) {
+inline void TurnHalves(const RopeArgs& args, const int32_t* positions,
+                       const float* x, float* y) {
   const int64_t pairs = args.rotated / 2;
   ForEachAngle(
-      args, pairs, position, x, y,
+      args, pairs, positions, x, y,
       [&](int64_t col, int64_t count,
           const SineAndCosine& angles) NARROWMM_LAMBDA {
         const F32 a = Load(x + col, count);
@@ -234,7 +299,8 @@ inline void TurnHalves(const RopeArgs& args, int32_t position, const float* x,
 }
 
 constexpr RowwiseKernels kKernels = {
-    Add, RmsNorm, LayerNorm, Softmax, LogSoftmax, TurnNeighbours, TurnHalves};
+    Add,        RmsNorm,        LayerNorm,  L2Norm,      Softmax,
+    LogSoftmax, TurnNeighbours, TurnHalves, SelectByRank};
 
 NARROWMM_END_KERNELS
 

@@ -16,11 +16,8 @@ namespace narrowmm {
 namespace {
 
 using internal::Call;
-using internal::CeilDiv;
 using internal::CheckInPlace;
 using internal::CheckOperands;
-using internal::kRowTaskValues;
-using internal::Least;
 using internal::Operand;
 using internal::RowwiseKernels;
 
@@ -88,26 +85,14 @@ absl::Status RunSoftmax(RowwiseKernels::Softmax RowwiseKernels::* softmax,
   return absl::OkStatus();
 }
 
-// `factors` is empty, or has the shape of x. Long rows are shared out too.
+// `factors` is empty, or has the shape of x.
 absl::Status RunActivation(Call& call, Activation activation,
                            MatrixView<const float> x,
                            MatrixView<const float> factors,
                            MatrixView<float> y) {
   NARROWMM_ASSIGN_OR_RETURN(const internal::ActivationKernel kernel,
                             ChooseActivation(call, activation));
-  if (y.empty()) return absl::OkStatus();
-  const int64_t batch = CeilDiv(kRowTaskValues, y.cols());
-  const int64_t pieces = CeilDiv(y.cols(), kRowTaskValues);
-  call.Run(RowWorkers(call, y), CeilDiv(y.rows(), batch) * pieces,
-           [&](int /*worker*/, int64_t task) {
-             const int64_t row = task / pieces * batch;
-             const int64_t col = task % pieces * kRowTaskValues;
-             kernel({Least(batch, y.rows() - row),
-                     Least(kRowTaskValues, y.cols() - col), &x(row, col),
-                     x.stride(), &y(row, col), y.stride(),
-                     factors.empty() ? nullptr : &factors(row, col),
-                     factors.stride()});
-           });
+  ForEachPiece(call, x, factors, y, kernel);
   return absl::OkStatus();
 }
 
@@ -121,6 +106,11 @@ absl::Status RmsNorm(MatrixView<const float> x, MatrixView<float> y,
 absl::Status LayerNorm(MatrixView<const float> x, MatrixView<float> y,
                        const NormOptions& options, Context* context) {
   return Normalize(&RowwiseKernels::layer_norm, x, y, options, context);
+}
+
+absl::Status L2Norm(MatrixView<const float> x, MatrixView<float> y,
+                    const NormOptions& options, Context* context) {
+  return Normalize(&RowwiseKernels::l2_norm, x, y, options, context);
 }
 
 absl::Status Softmax(MatrixView<const float> x, MatrixView<float> y,
@@ -144,10 +134,7 @@ absl::Status ActivateGated(Activation activation, MatrixView<const float> gate,
                            MatrixView<const float> up, MatrixView<float> y,
                            Context* context) {
   Call call(context, Call::kShareable);
-  NARROWMM_RETURN_IF_ERROR(CheckInPlace({"y", y}, {"gate", gate}));
-  NARROWMM_RETURN_IF_ERROR(
-      internal::CheckShape({"up", up}, gate.rows(), gate.cols()));
-  NARROWMM_RETURN_IF_ERROR(CheckInPlace({"y", y}, {"up", up}));
+  NARROWMM_RETURN_IF_ERROR(internal::CheckGated(gate, up, y));
   return RunActivation(call, activation, gate, up, y);
 }
 

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "narrowmm/benchmarks/harness.h"
+#include "narrowmm/rowwise/pointwise.h"
 #include "narrowmm/rowwise/rowwise.h"
 
 namespace narrowmm::bench {
@@ -39,6 +40,12 @@ Operation Activating(Activation activation) {
   };
 }
 
+Operation Applying(Function function) {
+  return [=](const Operands& o, Context* context) {
+    return Apply(function, o.x, o.y, context);
+  };
+}
+
 Operation Turning(RopePairing pairing) {
   return [=](const Operands& o, Context* context) {
     return Rope(o.x, o.positions, o.y, {128, 128, pairing}, context);
@@ -62,6 +69,25 @@ void AddJobs() {
       {"silu", Activating(Activation::kSilu)},
       {"gelu", Activating(Activation::kGelu)},
       {"gelu_tanh", Activating(Activation::kGeluTanh)},
+      {"l2_norm",
+       [](const Operands& o, Context* c) { return L2Norm(o.x, o.y, {}, c); }},
+      {"exp", Applying(Function::kExp)},
+      {"log", Applying(Function::kLog)},
+      {"sigmoid", Applying(Function::kSigmoid)},
+      {"softplus", Applying(Function::kSoftplus)},
+      {"tanh", Applying(Function::kTanh)},
+      {"scale_and_shift",
+       [](const Operands& o, Context* c) {
+         return ScaleAndShift(o.x, 2, 1, o.y, c);
+       }},
+      {"xielu",
+       [](const Operands& o, Context* c) {
+         return Xielu(o.x, {0.8f, 0.8f, 0.5f, -1e-6f}, o.y, c);
+       }},
+      {"clamped_swiglu",
+       [](const Operands& o, Context* c) {
+         return ClampedSwiglu(o.x, o.x, {7, 1.702f, 1}, o.y, c);
+       }},
       {"rope_neighbours", Turning(RopePairing::kNeighbours)},
       {"rope_halves", Turning(RopePairing::kHalves)}};
   constexpr std::pair<int64_t, int64_t> kShapes[] = {
@@ -72,6 +98,16 @@ void AddJobs() {
           absl::StrCat(operation.first, "/", shape.first, "x", shape.second),
           [=] { return RowJob(operation.second, shape.first, shape.second); });
     }
+  }
+  for (const int64_t experts : {32, 128, 512, 1024}) {
+    AddJob(absl::StrCat("top_k/512x", experts), [=] {
+      const auto order = SharedMatrix<int32_t>(512, experts);
+      return RowJob(
+          [=](const Operands& o, Context* c) {
+            return TopK(o.x, SortOrder::kDescending, order->view(), c);
+          },
+          512, experts);
+    });
   }
 }
 

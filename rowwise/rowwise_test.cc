@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <functional>
 #include <numeric>
+#include <optional>
+#include <tuple>
 #include <vector>
 
 #include "narrowmm/testing/allocations.h"
@@ -296,25 +298,152 @@ TEST_P(RowwiseTest, ActivationsAndTheirGatedForms) {
   check(random.Gaussians(4001, 9), random);
 }
 
-Doubles ExactRope(const Doubles& x, int32_t position,
-                  const RopeOptions& options) {
+TEST_P(RowwiseTest, L2NormMatchesTheOracleAtAnySize) {
+  ForRandomMatrices([&](const Floats& drawn, Random& random) {
+    const float size = random.OneOf({1e-30f, 1e-4f, 1.0f, 1e30f});
+    const float epsilon = random.OneOf({0.0f, 1e-28f, 1e-2f});
+    const Floats x =
+        Floats::Of(drawn.rows(), drawn.cols(),
+                   [&](int64_t r, int64_t c) { return drawn(r, c) * size; });
+    const Call call = [&](auto in, auto y, Context* context) {
+      return L2Norm(in, y, {{}, {}, epsilon}, context);
+    };
+    const auto exact = [&](int64_t r) {
+      Doubles row = RowOf(x, r);
+      const double length = std::sqrt(
+          std::inner_product(row.begin(), row.end(), row.begin(), 0.0));
+      for (double& value : row) value /= std::max<double>(length, epsilon);
+      return row;
+    };
+    ExpectNear(Result(call, x, &context_), exact, 1e-6, 1e-36);
+  });
+}
+
+TEST_P(RowwiseTest, TopKIsTheStartOfAStableSort) {
+  ForRandomMatrices([&](const Floats& x, Random& random) {
+    const bool ascending = random.Int(0, 1) == 1;
+    const float last = ascending ? INFINITY : -INFINITY;
+    for (int64_t i = 0; i < x.rows() * x.cols() / 2; ++i) {
+      x(random.Int(0, x.rows() - 1), random.Int(0, x.cols() - 1)) =
+          random.OneOf({0.0f, -0.0f, 1.0f, NAN, INFINITY, -INFINITY});
+    }
+    Matrix<int32_t> top(x.rows(),
+                        random.OneOf({x.cols(), random.Int(0, x.cols())}));
+    ASSERT_OK(TopK(x,
+                   ascending ? SortOrder::kAscending : SortOrder::kDescending,
+                   top, &context_));
+    for (int64_t r = 0; r < x.rows(); ++r) {
+      const auto key = [&](int c) {
+        return std::isnan(x(r, c)) ? last : x(r, c);
+      };
+      std::vector<int32_t> all(x.cols());
+      std::iota(all.begin(), all.end(), 0);
+      std::stable_sort(all.begin(), all.end(), [&](int a, int b) {
+        return ascending ? key(a) < key(b) : key(a) > key(b);
+      });
+      EXPECT_TRUE(
+          std::equal(top.span(r).begin(), top.span(r).end(), all.begin()));
+    }
+  });
+}
+
+// By its paper, in terms of how many turns a pair makes.
+double YarnsFactor(const RopeOptions& options, int64_t pair, int64_t pairs) {
+  const Yarn yarn = options.yarn.value_or(Yarn{1, 1, 1, false, 0});
+  if (yarn.extrapolation == 0) return 1 / options.stretch;
+  const auto index = [&](double turns) {
+    return pairs * std::log(yarn.original_context / (2 * M_PI * turns)) /
+           std::log(options.base);
+  };
+  double low = index(yarn.beta_fast);
+  double high = index(yarn.beta_slow);
+  if (yarn.truncate)
+    std::tie(low, high) = std::pair(std::floor(low), std::ceil(high));
+  const double spared =
+      yarn.extrapolation * std::clamp((high - pair) / (high - low), 0.0, 1.0);
+  return spared + (1 - spared) / options.stretch;
+}
+
+// Pair i follows position axes[i], and has the frequency of pair ranks[i].
+// Without those lists it follows the first, at its own.
+Doubles ExactRope(const Doubles& x, const std::vector<int32_t>& positions,
+                  const RopeOptions& options, const std::vector<int>& axes = {},
+                  const std::vector<int>& ranks = {}) {
   const int64_t size = options.head_size.value_or(x.size());
-  const int64_t pairs = options.rotated.value_or(size) / 2;
+  const int64_t pairs =
+      options.rotated.value_or(size - options.first_rotated) / 2;
   const bool halves = options.pairing == RopePairing::kHalves;
+  const double magnitude =
+      options.magnitude *
+      (options.yarn ? 1 + std::log(options.stretch) / 10 : 1);
   Doubles y = x;
-  for (size_t head = 0; head < x.size(); head += size) {
+  for (size_t head = options.first_rotated; head < x.size(); head += size) {
     for (int64_t i = 0; i < pairs; ++i) {
       const double angle =
-          position * std::pow(options.base, -1.0 * i / pairs) /
+          positions[axes.empty() ? 0 : axes[i]] *
+          (options.backward ? -1.0 : 1.0) *
+          std::pow(options.base,
+                   -1.0 * (ranks.empty() ? i : ranks[i]) / pairs) *
+          YarnsFactor(options, i, pairs) /
           (options.frequency_factors.empty() ? 1
                                              : options.frequency_factors[i]);
       const size_t a = head + (halves ? i : 2 * i);
       const size_t b = a + (halves ? pairs : 1);
-      y[a] = x[a] * std::cos(angle) - x[b] * std::sin(angle);
-      y[b] = x[b] * std::cos(angle) + x[a] * std::sin(angle);
+      y[a] = magnitude * (x[a] * std::cos(angle) - x[b] * std::sin(angle));
+      y[b] = magnitude * (x[b] * std::cos(angle) + x[a] * std::sin(angle));
     }
   }
   return y;
+}
+
+TEST_P(RowwiseTest, RopeIsStretchedAndMayStartWithinAHead) {
+  for (int seed = 0; seed < 40; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    RopeOptions options = {
+        80, random.OneOf<std::optional<int64_t>>({64, std::nullopt}),
+        random.OneOf({RopePairing::kNeighbours, RopePairing::kHalves})};
+    options.first_rotated = random.OneOf({0, 6, 16});
+    options.stretch = random.OneOf({0.5, 4.0, 40.0});
+    options.magnitude = random.OneOf({1.0, 0.7});
+    options.backward = seed % 3 == 0;
+    if (seed % 4 != 0) {
+      options.yarn = {4096, 32, 1, seed % 2 == 0, random.OneOf({1.0, 0.3})};
+    }
+    const std::vector<int32_t> positions = {0, 9, 100'000};
+    const Floats x = random.Gaussians(3, 160, random.AnyPlacement());
+    ExpectNear(
+        Result(Turning(positions, options), x, &context_),
+        [&](int64_t r) {
+          return ExactRope(RowOf(x, r), {positions[r]}, options);
+        },
+        1e-6);
+  }
+}
+
+TEST_P(RowwiseTest, EachSectionOfRopeFollowsItsPosition) {
+  const Floats x = Random(1).Gaussians(2, 40);
+  const auto expect = [&](RopeSections sections, const std::vector<int>& axes,
+                          const std::vector<int>& ranks) {
+    for (const auto pairing :
+         {RopePairing::kNeighbours, RopePairing::kHalves}) {
+      RopeOptions options = {20, 20, pairing, 10};
+      options.sections = sections;
+      ExpectNear(
+          Result(Turning({1, 2, 11, 12, 21, 22, 31, 32}, options), x,
+                 &context_),
+          [&](int32_t r) {
+            return ExactRope(RowOf(x, r), {1 + r, 11 + r, 21 + r, 31 + r},
+                             options, axes, ranks);
+          },
+          6e-7);
+    }
+  };
+  expect({{2, 3, 0, 2}}, {0, 0, 1, 1, 1, 3, 3, 0, 0, 1}, {});
+  expect({{4, 2, 1, 2}, RopeSections::kInterleaved},
+         {0, 1, 2, 0, 1, 3, 0, 3, 3, 0}, {});
+  expect({{3, 4, 1, 2}, RopeSections::kRestarting},
+         {0, 0, 0, 1, 1, 1, 1, 2, 3, 3}, {0, 1, 2, 0, 1, 2, 3, 0, 0, 1});
 }
 
 TEST_P(RowwiseTest, RopeMatchesTheOracle) {
@@ -337,7 +466,7 @@ TEST_P(RowwiseTest, RopeMatchesTheOracle) {
     ExpectNear(
         Result(Turning(positions, options), x, &context_),
         [&](int64_t r) {
-          return ExactRope(RowOf(x, r), positions[r], options);
+          return ExactRope(RowOf(x, r), {positions[r]}, options);
         },
         6e-7);
   }
@@ -352,7 +481,7 @@ TEST_P(RowwiseTest, RopesAnglesAreAccurateAtAnyPosition) {
       Floats::Of(500, 256, [](int64_t, int64_t c) { return 1 - c % 2; });
   ExpectNear(
       Result(Turning(positions, {}), x, &context_),
-      [&](int64_t r) { return ExactRope(RowOf(x, r), positions[r], {}); },
+      [&](int64_t r) { return ExactRope(RowOf(x, r), {positions[r]}, {}); },
       1.2e-7);
 }
 
@@ -420,6 +549,22 @@ TEST(RowwiseArgumentsTest, BadOnesAreNamedAndLeaveTheOutput) {
               FailsWith("3 values for 2 pairs"));
   EXPECT_THAT(Rope(x, {0, 1}, y, {4, 4, {}, 10, {1, 0}}),
               FailsWith("frequency_factors has 0"));
+  const auto turn = [&](const auto& change,
+                        const std::vector<int32_t>& positions = {0, 1}) {
+    RopeOptions options;
+    change(options);
+    return Rope(x, positions, y, options);
+  };
+  EXPECT_THAT(turn([](auto& o) { o.first_rotated = 9; }),
+              FailsWith("first_rotated is 9"));
+  EXPECT_THAT(turn([](auto& o) { o.stretch = 0; }), FailsWith("stretch is 0"));
+  EXPECT_THAT(turn([](auto& o) { o.yarn.emplace(); }),
+              FailsWith("original_context is 0"));
+  const auto divide = [](auto& o) { o.sections.emplace(); };
+  EXPECT_THAT(turn(divide), FailsWith("four each"));
+  EXPECT_THAT(turn(divide, std::vector<int32_t>(8)), FailsWith("are empty"));
+  Matrix<int32_t> columns(2, 9);
+  EXPECT_THAT(TopK(x, SortOrder::kDescending, columns), FailsWith("9 of 8"));
   EXPECT_THAT(y.values(), Each(7));
 }
 

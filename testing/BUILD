@@ -183,11 +183,13 @@ narrowmm_library(
     name = "jobs",
     srcs = [
         "jobs.cc",
+        "layer_jobs.cc",
         "model_jobs.cc",
     ],
     hdrs = [
         "draw.h",
         "jobs.h",
+        "layer_jobs.h",
         "model_jobs.h",
     ],
     implementation_deps = [
@@ -213,12 +215,14 @@ narrowmm_library(
     name = "same_bits_through_c",
     srcs = [
         "jobs.cc",
+        "layer_jobs.cc",
         "model_jobs.cc",
         "same_bits.cc",
     ],
     hdrs = [
         "draw.h",
         "jobs.h",
+        "layer_jobs.h",
         "model_jobs.h",
         "model_through_c.h",
         "through_c.h",

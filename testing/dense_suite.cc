@@ -229,7 +229,11 @@ TEST_P(DenseSuite, AnyOrderOfTasksAndAnyHostsThreadsGiveTheSame) {
     RunAsHost(
         isa(), 3, FakeExecutor::Order::kThreads,
         [&](const Context* c) { return layer->ExactScratch(m, {}, c); },
-        [&](Context* c) { return layer->Multiply(x, y, c, add); });
+        [&](Context* c) {
+          const bool may_be_early = m == 1 && c->share()->phase == 0;
+          return layer->Multiply(may_be_early ? all.view().Rows(1, 1) : x, y, c,
+                                 add);
+        });
     EXPECT_TRUE(SameBits(y, expected));
 
     // A call takes all of that scratch but for what aligns it.

@@ -12,6 +12,7 @@
 #include "narrowmm/narrowmm.h"
 #include "narrowmm/testing/draw.h"
 #include "narrowmm/testing/gguf_blocks.h"
+#include "narrowmm/testing/layer_jobs.h"
 #include "narrowmm/testing/model_jobs.h"
 
 #ifdef NARROWMM_THROUGH_C
@@ -378,6 +379,12 @@ absl::Span<const Family> AllFamilies() {
       {"onnx_rule", OnnxRuleJob},
       {"f32", FloatJob<api::F32Weights>},
       {"host_attention", HostAttentionJob},
+      {"recurrent", RecurrentJob},
+      {"pointwise", PointwiseJob},
+      {"top_k", TopKJob},
+      {"scaled_rope", ScaledRopeJob},
+      {"unpacked", UnpackedJob},
+      {"encode_kv", EncodeKvJob},
   };
   return kFamilies;
 }

@@ -1,5 +1,5 @@
-// The part of the C++ interface that model_jobs.cc calls, made of calls to the
-// C one.
+// The part of the C++ interface that model_jobs.cc and layer_jobs.cc call, made
+// of calls to the C one.
 
 #ifndef NARROWMM_TESTING_MODEL_THROUGH_C_H_
 #define NARROWMM_TESTING_MODEL_THROUGH_C_H_
@@ -54,6 +54,11 @@ inline absl::Status LayerNorm(In x, Out y, const NormOptions& options,
   return Normalize(narrowmm_layer_norm, x, y, options, context);
 }
 
+inline absl::Status L2Norm(In x, Out y, const NormOptions& options,
+                           Context* context) {
+  return Normalize(narrowmm_l2_norm, x, y, options, context);
+}
+
 inline absl::Status Softmax(In x, Out y, Context* context) {
   return RunWith(context, narrowmm_softmax, MatrixOf(x), MatrixOf(y));
 }
@@ -78,15 +83,91 @@ inline absl::Status ActivateGated(Activation activation, In gate, In up, Out y,
                  MatrixOf(gate), MatrixOf(up), MatrixOf(y));
 }
 
+inline absl::Status Apply(Function function, In x, Out y, Context* context) {
+  return RunWith(context, narrowmm_apply,
+                 static_cast<narrowmm_function>(function), MatrixOf(x),
+                 MatrixOf(y));
+}
+
+inline absl::Status ScaleAndShift(In x, float scale, float shift, Out y,
+                                  Context* context) {
+  return RunWith(context, narrowmm_scale_and_shift, MatrixOf(x), scale, shift,
+                 MatrixOf(y));
+}
+
+inline absl::Status Xielu(In x, const XieluParameters& p, Out y,
+                          Context* context) {
+  return RunWith(context, narrowmm_xielu, MatrixOf(x), p.positive, p.negative,
+                 p.beta, p.epsilon, MatrixOf(y));
+}
+
+inline absl::Status ClampedSwiglu(In gate, In up, const SwigluParameters& p,
+                                  Out y, Context* context) {
+  return RunWith(context, narrowmm_clamped_swiglu, MatrixOf(gate), MatrixOf(up),
+                 p.limit, p.alpha, p.offset, MatrixOf(y));
+}
+
+inline absl::Status TopK(In x, SortOrder order, MatrixView<int32_t> columns,
+                         Context* context) {
+  return RunWith(context, narrowmm_top_k, MatrixOf(x),
+                 order == SortOrder::kAscending, MatrixOf(columns));
+}
+
+template <typename Stored>
+absl::Status MatMulUnpacked(In x, MatrixView<const Stored> weights, Out y,
+                            Context* context) {
+  return RunWith(context, narrowmm_matmul_unpacked, MatrixOf(x),
+                 MatrixOf(weights), MatrixOf(y));
+}
+
+inline absl::Status CausalConvolution(In x, In weights,
+                                      absl::Span<const float> bias, In state,
+                                      Out next, Out y, Context* context) {
+  return RunWith(context, narrowmm_causal_convolution, MatrixOf(x),
+                 MatrixOf(weights), DataOrNull(bias), bias.size(),
+                 MatrixOf(state), MatrixOf(next), MatrixOf(y));
+}
+
+inline absl::Status GatedDeltaRule(const DeltaRuleInputs& in, In state,
+                                   Out next, Out y, Context* context) {
+  const narrowmm_delta_rule_inputs own = {
+      MatrixOf(in.queries), MatrixOf(in.keys), MatrixOf(in.values),
+      MatrixOf(in.log_decays), MatrixOf(in.rates)};
+  return RunWith(context, narrowmm_gated_delta_rule, &own, MatrixOf(state),
+                 MatrixOf(next), MatrixOf(y));
+}
+
+inline absl::Status SelectiveScan(const ScanInputs& in, In state, Out next,
+                                  Out y, Context* context) {
+  const narrowmm_scan_inputs own = {MatrixOf(in.x), MatrixOf(in.steps),
+                                    MatrixOf(in.a), MatrixOf(in.b),
+                                    MatrixOf(in.c)};
+  return RunWith(context, narrowmm_selective_scan, &own, MatrixOf(state),
+                 MatrixOf(next), MatrixOf(y));
+}
+
 inline absl::Status Rope(In x, absl::Span<const int32_t> positions, Out y,
                          const RopeOptions& options, Context* context) {
+  const Yarn given = options.yarn.value_or(Yarn());
+  const narrowmm_yarn yarn = {given.original_context, given.beta_fast,
+                              given.beta_slow, given.truncate,
+                              given.extrapolation};
+  const auto [pairs, layout] = options.sections.value_or(RopeSections());
+  const narrowmm_rope_sections sections = {
+      {pairs[0], pairs[1], pairs[2], pairs[3]}, layout};
   const narrowmm_rope_options own = {sizeof(own),
                                      options.head_size.value_or(0),
                                      options.rotated.value_or(0),
                                      options.pairing == RopePairing::kHalves,
                                      &options.base,
                                      DataOrNull(options.frequency_factors),
-                                     options.frequency_factors.size()};
+                                     options.frequency_factors.size(),
+                                     options.first_rotated,
+                                     &options.stretch,
+                                     options.yarn ? &yarn : nullptr,
+                                     &options.magnitude,
+                                     options.sections ? &sections : nullptr,
+                                     options.backward};
   return RunWith(context, narrowmm_rope, MatrixOf(x), positions.data(),
                  positions.size(), MatrixOf(y), &own);
 }
@@ -95,6 +176,12 @@ inline narrowmm_type ToC(KvType type) {
   constexpr narrowmm_type kTypes[] = {NARROWMM_F16, NARROWMM_BF16, NARROWMM_F32,
                                       NARROWMM_Q8_0, NARROWMM_Q4_0};
   return kTypes[static_cast<int>(type)];
+}
+
+inline absl::Status EncodeKv(In x, KvType type, MatrixView<uint8_t> rows,
+                             Context* context) {
+  return RunWith(context, narrowmm_encode_kv, MatrixOf(x), ToC(type),
+                 MatrixOf(rows));
 }
 
 struct KvCache {

@@ -2,7 +2,9 @@ load("//bazel:defs.bzl", "narrowmm_kernels", "narrowmm_library", "narrowmm_test"
 
 package(default_visibility = [
     "//attention:__subpackages__",
+    "//gemm_fp16:__pkg__",
     "//internal/dense:__pkg__",
+    "//recurrent:__pkg__",
     "//rowwise:__pkg__",
 ])
 

@@ -96,6 +96,17 @@ TEST_P(AccuracyTest, Tanh) {
                [](double x) { return std::tanh(x); });
 }
 
+TEST_P(AccuracyTest, Log) {
+  ExpectWithin(3, 0, Bare(context_).log, [](double x) { return std::log(x); });
+}
+
+TEST_P(AccuracyTest, SigmoidAndSoftplus) {
+  ExpectWithin(5, 1e-38, Bare(context_).sigmoid,
+               [](double x) { return 1 / (1 + std::exp(-x)); });
+  ExpectWithin(5, 1e-38, Bare(context_).softplus,
+               [](double x) { return x > 40 ? x : std::log1p(std::exp(x)); });
+}
+
 TEST_P(AccuracyTest, SineAndCosine) {
   ExpectWithin(3, 1e-15, Bare(context_).sine,
                [](float x) { return std::sin(Radians(x)); });

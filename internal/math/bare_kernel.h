@@ -12,6 +12,9 @@ struct BareKernels {
 
   Kernel exp;
   Kernel tanh;
+  Kernel log;
+  Kernel sigmoid;
+  Kernel softplus;
   // These read the bits of x as an angle.
   Kernel sine;
   Kernel cosine;

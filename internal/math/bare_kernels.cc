@@ -15,7 +15,9 @@ void Map(const float* x, float* y, int64_t size) {
   });
 }
 
-constexpr BareKernels kKernels = {Map<Exp>, Map<Tanh>, Map<Sine>, Map<Cosine>};
+constexpr BareKernels kKernels = {Map<Exp>,     Map<Tanh>,     Map<Logarithm>,
+                                  Map<Sigmoid>, Map<Softplus>, Map<Sine>,
+                                  Map<Cosine>};
 
 NARROWMM_END_KERNELS
 

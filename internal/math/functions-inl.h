@@ -43,6 +43,45 @@ NARROWMM_INLINE F32 ExpInRange(F32 x) {
 // For x up to 89, or NaN.
 NARROWMM_INLINE F32 Exp(F32 x) { return ExpInRange(MaxOf(Splat(-88.0f), x)); }
 
+NARROWMM_INLINE F32 ExpOfAny(F32 x) { return Exp(MinOf(Splat(89.0f), x)); }
+
+NARROWMM_INLINE F32 Sigmoid(F32 x) {
+  return Splat(1.0f) / (Splat(1.0f) + ExpOfAny(Negated(x)));
+}
+
+// log((1 + s) / (1 - s)), for |s| up to 1/3. This one is a Taylor series.
+NARROWMM_INLINE F32 TwiceAtanh(F32 s) {
+  const F32 square = s * s;
+  return Fma(Polynomial(square, 2.0f / 15, 2.0f / 13, 2.0f / 11, 2.0f / 9,
+                        2.0f / 7, 2.0f / 5, 2.0f / 3),
+             square * s, s + s);
+}
+
+NARROWMM_INLINE F32 Logarithm(F32 x) {
+  const F32 zero = Splat(0.0f);
+  const F32 one = Splat(1.0f);
+  const F32 least_normal = Splat(0x1p-126f);
+  const F32 infinity = Splat(__builtin_inff());
+  // x = m * 2^n, with m between the square roots of 1/2 and of 2.
+  constexpr int32_t kRootOfHalf = 0x3F3504F3;
+  const I32 bits = BitsOf(IfLess(x, least_normal, x * Splat(0x1p23f), x));
+  const I32 exponent = (bits - Splat(kRootOfHalf)) & Splat(-(1 << 23));
+  const F32 m = FromBits(bits - exponent);
+  const F32 n = Fma(IntToFloat(exponent), Splat(0x1p-23f),
+                    IfLess(x, least_normal, Splat(-23.0f), zero));
+  const F32 log =
+      Fma(n, Splat(0.693147182f), TwiceAtanh((m - one) / (m + one)));
+  const F32 of_others =
+      IfLess(x, zero, Splat(__builtin_nanf("")), x - infinity);
+  return IfLess(zero, x, IfLess(x, infinity, log, x), of_others);
+}
+
+// log(1 + exp(x))
+NARROWMM_INLINE F32 Softplus(F32 x) {
+  const F32 small = Exp(Negated(Magnitude(x)));
+  return MaxOf(Splat(0.0f), x) + TwiceAtanh(small / (Splat(2.0f) + small));
+}
+
 // Replaces each x, from -126 to 127, by 2^x. Their steps take turns, since a
 // CPU does not look far enough ahead to overlap many whole chains.
 template <int kCount>

@@ -40,7 +40,8 @@ int CountWorkers(int concurrency, double cycles) {
 absl::Status Call::CheckShare() const {
   if (kind_ != kShareable) {
     return Invalid(
-        "the context has a share, which only products, attention and rowwise "
+        "the context has a share, which only products, attention, and rowwise "
+        "and recurrent "
         "functions can take");
   }
   const auto [thread, threads, phase] = *share_;

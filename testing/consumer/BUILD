@@ -17,6 +17,7 @@ load("@rules_cc//cc:cc_test.bzl", "cc_test")
         "gemm_int",
         "int4_block",
         "quantize",
+        "recurrent",
         "reduce",
         "rowwise",
         "spmm",

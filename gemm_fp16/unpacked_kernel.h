@@ -1,0 +1,37 @@
+// The kernels of unpacked weights. From y = 0, for each k in turn:
+//
+//   y = fma(x[k], w[k], y)
+
+#ifndef NARROWMM_GEMM_FP16_UNPACKED_KERNEL_H_
+#define NARROWMM_GEMM_FP16_UNPACKED_KERNEL_H_
+
+#include <cstdint>
+
+#include "narrowmm/base/float16.h"
+
+namespace narrowmm::internal {
+
+// None of the sizes is 0.
+struct UnpackedArgs {
+  int64_t rows;
+  int64_t channels;
+  int64_t cols;
+  const float* x;
+  int64_t x_stride;
+  int64_t weights_stride;
+  float* y;
+  int64_t y_stride;
+};
+
+struct UnpackedKernels {
+  template <typename Stored>
+  using Kernel = void (*)(const UnpackedArgs& args, const Stored* weights);
+
+  Kernel<float> f32;
+  Kernel<Float16> fp16;
+  Kernel<BFloat16> bf16;
+};
+
+}  // namespace narrowmm::internal
+
+#endif  // NARROWMM_GEMM_FP16_UNPACKED_KERNEL_H_
