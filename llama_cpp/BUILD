@@ -1,5 +1,5 @@
 load("@rules_cc//cc:cc_binary.bzl", "cc_binary")
-load("//bazel:defs.bzl", "narrowmm_library", "narrowmm_test", "narrowmm_test_library")
+load("//bazel:defs.bzl", "VERSION", "narrowmm_library", "narrowmm_test", "narrowmm_test_library")
 load("//bazel:standalone.bzl", "standalone_binary")
 
 # What needs ggml is manual, so that //... never fetches it.
@@ -17,27 +17,31 @@ standalone_binary(
 narrowmm_library(
     name = "plugin",
     srcs = [
-        "activations.cc",
-        "attention.cc",
         "buffer_type.cc",
+        "cursor.cc",
         "graph.cc",
         "host.cc",
         "packed_tensor.cc",
         "plugin.cc",
-        "products.cc",
-    ],
+        "program.cc",
+        "report.cc",
+        "step.cc",
+        "translate.cc",
+    ] + glob(["ops/*.cc"]),
     hdrs = [
-        "activations.h",
-        "attention.h",
         "buffer_type.h",
+        "cursor.h",
         "graph.h",
         "host.h",
         "packed_tensor.h",
-        "products.h",
+        "program.h",
+        "report.h",
         "sizes.h",
+        "step.h",
         "tensors.h",
-        "threads.h",
-    ],
+        "translate.h",
+    ] + glob(["ops/*.h"]),
+    local_defines = ["NARROWMM_VERSION='\"%s\"'" % VERSION],
     tags = ["manual"],
     deps = [
         ":pages",
@@ -46,6 +50,12 @@ narrowmm_library(
         "//base:status",
         "//experts",
         "//formats:dense_weights",
+        ":schedule",
+        "//gemm_fp16",
+        "//recurrent",
+        "//reduce",
+        "//rowwise",
+        "//spmm",
         "@abseil-cpp//absl/strings",
         "@ggml//:headers",
     ],
@@ -59,6 +69,15 @@ narrowmm_library(
     deps = ["@abseil-cpp//absl/strings"],
 )
 
+narrowmm_library(
+    name = "schedule",
+    srcs = ["schedule.cc"],
+    hdrs = ["schedule.h"],
+    deps = [
+        "@abseil-cpp//absl/types:span",
+    ],
+)
+
 narrowmm_test(
     name = "pages_test",
     deps = [":pages"],
@@ -69,10 +88,10 @@ narrowmm_test(
     srcs = ["attention_test.cc"],
     data = [
         ":libggml-narrowmm.so",
-        "@ggml_libraries//:bin/libggml-cpu.so",
+        "@native_ggml//:bin/libggml-cpu.so",
     ],
     env = {
-        "GGML_CPU": "$(rootpath @ggml_libraries//:bin/libggml-cpu.so)",
+        "GGML_CPU": "$(rootpath @native_ggml//:bin/libggml-cpu.so)",
         "PLUGIN": "$(rootpath :libggml-narrowmm.so)",
     },
     # That ggml is built for this system's glibc, which is newer than ours.
@@ -91,7 +110,7 @@ narrowmm_test_library(
     deps = [
         "//testing:data",
         "@ggml//:headers",
-        "@ggml_libraries//:ggml",
+        "@native_ggml//:libraries",
     ],
 )
 

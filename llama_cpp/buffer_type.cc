@@ -96,8 +96,8 @@ void StartLoading(ggml_backend_buffer_t buffer) {
   }
 }
 
-// Returns whether it has dealt with `source`, all of the tensor.
-bool Load(const Contents& contents, Slot& slot, absl::string_view source) {
+// `source` is all of the tensor.
+void Load(const Contents& contents, Slot& slot, absl::string_view source) {
   ggml_tensor& tensor = *slot.tensor;
   const MappedPages pages(source);
   slot.packed = {};
@@ -105,7 +105,7 @@ bool Load(const Contents& contents, Slot& slot, absl::string_view source) {
     slot.file = pages.MapAgain();
     if (slot.file != nullptr) {
       tensor.data = slot.file.get();
-      return true;
+      return;
     }
   }
   // The host looks tokens up in its own copy of a tied output layer.
@@ -113,7 +113,9 @@ bool Load(const Contents& contents, Slot& slot, absl::string_view source) {
     pages.Unlock();
   }
   slot.packed = PackedTensor::Pack(tensor, source, pages);
-  return !slot.packed.empty();
+  if (!slot.packed.empty()) return;
+  std::memcpy(tensor.data, source.data(), source.size());
+  pages.Release(source);
 }
 
 void SetTensor(ggml_backend_buffer_t buffer, ggml_tensor* tensor,
@@ -122,11 +124,9 @@ void SetTensor(ggml_backend_buffer_t buffer, ggml_tensor* tensor,
   Slot& slot = *SlotOf(*tensor);
   LeaveFile(slot);
   if (tensor->view_src == nullptr && size == GetHost().nbytes(tensor)) {
-    if (Load(ContentsOf(buffer), slot,
-             {static_cast<const char*>(data), size})) {
-      return;
-    }
-  } else if (!slot.packed.empty()) {
+    return Load(ContentsOf(buffer), slot, {static_cast<const char*>(data), size});
+  }
+  if (!slot.packed.empty()) {
     Abort(*tensor, "packed weights cannot be changed in part");
   }
   std::memcpy(static_cast<char*>(tensor->data) + offset, data, size);
@@ -204,6 +204,13 @@ const PackedTensor* PackedOf(const ggml_tensor* tensor) {
   if (!IsInOurBuffer(tensor)) return nullptr;
   const Slot* const slot = SlotOf(*tensor);
   return slot == nullptr || slot->packed.empty() ? nullptr : &slot->packed;
+}
+
+bool HasPlainLayout(const ggml_tensor* tensor) {
+  if (tensor == nullptr) return true;
+  if (IsInOurBuffer(tensor)) return PackedOf(tensor) == nullptr;
+  ggml_backend_buffer* const buffer = RootOf(*tensor).buffer;
+  return buffer == nullptr || GetHost().buffer_is_host(buffer);
 }
 
 }  // namespace narrowmm::llama_cpp

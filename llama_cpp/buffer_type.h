@@ -22,6 +22,9 @@ bool IsInOurBuffer(const ggml_tensor* tensor);
 // use.
 const PackedTensor* PackedOf(const ggml_tensor* tensor);
 
+// Whether `tensor` is null, or is in neither our packed layout nor ggml's.
+bool HasPlainLayout(const ggml_tensor* tensor);
+
 }  // namespace narrowmm::llama_cpp
 
 #endif  // NARROWMM_LLAMA_CPP_BUFFER_TYPE_H_

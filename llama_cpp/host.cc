@@ -4,7 +4,9 @@
 
 #include <cstdlib>
 #include <string>
+#include <type_traits>
 #include <utility>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
@@ -72,7 +74,9 @@ absl::Status CheckEnumerations(const Library& ggml) {
       {GGML_OP_SCALE, "SCALE"},
       {GGML_OP_SOFT_MAX, "SOFT_MAX"},
       {GGML_OP_FLASH_ATTN_EXT, "FLASH_ATTN_EXT"},
-      {GGML_OP_UNARY, "UNARY"}};
+      {GGML_OP_GATED_DELTA_NET, "GATED_DELTA_NET"},
+      {GGML_OP_UNARY, "UNARY"},
+      {GGML_OP_GLU, "GLU"}};
   for (const auto& [op, name] : kTaken) {
     if (ggml_op_name(op) == name) continue;
     return Mismatch("this one numbers its operations otherwise");
@@ -96,21 +100,25 @@ absl::Status CheckBufferLayouts(const Library& ggml, ggml_backend_dev_t cpu) {
   return Mismatch("this one's buffers have other fields");
 }
 
-bool IsAmd() {
-#if defined(__x86_64__)
-  return __builtin_cpu_is("amd") != 0;
-#else
-  return false;
-#endif
+// One that is missing leaves its nodes to ggml's own loop.
+void FindForwards(const Library& cpu) {
+  constexpr std::pair<ggml_op, absl::string_view> kNames[] = {
+      {GGML_OP_ADD, "add"}, {GGML_OP_ADD_ID, "add_id"}, {GGML_OP_CLAMP, "clamp"},
+      {GGML_OP_CONCAT, "concat"}, {GGML_OP_CONT, "cont"}, {GGML_OP_CPY, "cpy"},
+      {GGML_OP_DIV, "div"}, {GGML_OP_FILL, "fill"}, {GGML_OP_GET_ROWS, "get_rows"},
+      {GGML_OP_GLU, "glu"}, {GGML_OP_MUL, "mul"}, {GGML_OP_MUL_MAT, "fwht"}, {GGML_OP_PAD, "pad"},
+      {GGML_OP_REPEAT, "repeat"}, {GGML_OP_SET_ROWS, "set_rows"}, {GGML_OP_SQR, "sqr"},
+      {GGML_OP_SQRT, "sqrt"}, {GGML_OP_SUB, "sub"}, {GGML_OP_UNARY, "unary"}};
+  for (const auto& [op, name] : kNames) {
+    const std::string symbol = absl::StrCat("ggml_compute_forward_", name);
+    host.forwards[op] =
+        cpu.Find<std::remove_pointer_t<Host::Forward>>(symbol.c_str()).value_or(nullptr);
+  }
 }
 
 absl::Status FindCpuFunctions(const Library& cpu) {
-  NARROWMM_LOOK_UP(cpu, ggml_cpu_has_avx512_bf16);
-  NARROWMM_LOOK_UP(cpu, ggml_cpu_has_fp16_va);
   NARROWMM_LOOK_UP(cpu, ggml_barrier);
-  // Intel's bf16 dot product is no faster than two FMAs.
-  host.has_bf16_products = ggml_cpu_has_avx512_bf16() != 0 && IsAmd();
-  host.has_f16_products = ggml_cpu_has_fp16_va() != 0;
+  FindForwards(cpu);
   host.barrier = ggml_barrier;
   NARROWMM_ASSIGN_OR_RETURN(
       host.extra_buffer_types,
@@ -120,22 +128,31 @@ absl::Status FindCpuFunctions(const Library& cpu) {
 }
 
 absl::Status FindBaseFunctions(const Library& ggml) {
-  NARROWMM_LOOK_UP(ggml, ggml_abort);
-  NARROWMM_LOOK_UP(ggml, ggml_backend_buffer_init);
-  NARROWMM_LOOK_UP(ggml, ggml_nbytes);
-  NARROWMM_LOOK_UP(ggml, ggml_type_name);
-  NARROWMM_LOOK_UP(ggml, ggml_type_size);
-  host.type_size = ggml_type_size;
-  host.abort = ggml_abort;
-  host.buffer_init = ggml_backend_buffer_init;
-  host.nbytes = ggml_nbytes;
-  host.type_name = ggml_type_name;
-  return absl::OkStatus();
+  absl::Status status;
+  const auto find = [&](auto*& function, const char* symbol) {
+    const auto found = ggml.Find<std::remove_reference_t<decltype(*function)>>(symbol);
+    status.Update(found.status());
+    function = found.value_or(nullptr);
+  };
+  find(host.abort, "ggml_abort");
+  find(host.buffer_init, "ggml_backend_buffer_init");
+  find(host.buffer_is_host, "ggml_backend_buffer_is_host");
+  find(host.device_count, "ggml_backend_dev_count");
+  find(host.device, "ggml_backend_dev_get");
+  find(host.device_name, "ggml_backend_dev_name");
+  find(host.nbytes, "ggml_nbytes");
+  find(host.op_desc, "ggml_op_desc");
+  find(host.row_size, "ggml_row_size");
+  find(host.type_traits, "ggml_get_type_traits");
+  find(host.type_name, "ggml_type_name");
+  find(host.type_size, "ggml_type_size");
+  return status;
 }
 
 }  // namespace
 
-absl::Status ConnectToHost(const void* caller) {
+absl::Status ConnectToHost(const void* caller, Isa isa) {
+  host.isa = isa;
   const Library ggml(caller);
   NARROWMM_RETURN_IF_ERROR(CheckVersion(ggml));
   NARROWMM_RETURN_IF_ERROR(CheckEnumerations(ggml));
@@ -161,6 +178,14 @@ absl::Status ConnectToHost(const void* caller) {
 }
 
 const Host& GetHost() { return host; }
+
+std::vector<std::string> OtherDevices() {
+  std::vector<std::string> names;
+  for (size_t i = 0; i < host.device_count(); ++i) {
+    if (host.device(i) != host.cpu) names.emplace_back(host.device_name(host.device(i)));
+  }
+  return names;
+}
 
 void Abort(const ggml_tensor& tensor, absl::string_view reason) {
   const std::string message =

@@ -4,25 +4,37 @@
 #ifndef NARROWMM_LLAMA_CPP_HOST_H_
 #define NARROWMM_LLAMA_CPP_HOST_H_
 
+#include <string>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
 #include "ggml-cpu/traits.h"
+#include "narrowmm/base/isa.h"
 
 namespace narrowmm::llama_cpp {
 
 struct Host {
+  using Forward = void (*)(const ggml_compute_params*, ggml_tensor*);
+
   ggml_backend_dev_t cpu;
-  // Whether its products of those weights round the activations to 16 bits, and
-  // have instructions that are then twice as fast.
-  bool has_bf16_products;
-  bool has_f16_products;
+  Isa isa;  // Of all of the library's calls.
+
+  // ggml's functions for some operations, and null for the others. On a node
+  // that IsExact they take no barrier and no work memory.
+  Forward forwards[GGML_OP_COUNT];
 
   decltype(&ggml_abort) abort;
   decltype(&ggml_backend_buffer_init) buffer_init;
+  decltype(&ggml_backend_buffer_is_host) buffer_is_host;
   decltype(&ggml_barrier) barrier;
+  decltype(&ggml_backend_dev_count) device_count;
+  decltype(&ggml_backend_dev_get) device;
+  decltype(&ggml_backend_dev_name) device_name;
   decltype(&ggml_nbytes) nbytes;
+  decltype(&ggml_op_desc) op_desc;
+  decltype(&ggml_row_size) row_size;
+  decltype(&ggml_get_type_traits) type_traits;
   decltype(&ggml_type_name) type_name;
   decltype(&ggml_type_size) type_size;
   // The list that products go by, and the copy that llama.cpp is given. That is
@@ -33,10 +45,13 @@ struct Host {
 
 // Finds the ggml whose code includes the address `caller`. Fails if its private
 // interfaces are not those that the plug-in was compiled with.
-absl::Status ConnectToHost(const void* caller);
+absl::Status ConnectToHost(const void* caller, Isa isa);
 
 // Valid once ConnectToHost has succeeded.
 const Host& GetHost();
+
+// The names of ggml's devices, but for the CPU.
+std::vector<std::string> OtherDevices();
 
 // The tensor that `tensor` is or views.
 inline const ggml_tensor& RootOf(const ggml_tensor& tensor) {

@@ -47,23 +47,26 @@ absl::StatusOr<DenseWeights> PackMatrix(const Importer& importer,
   return DenseWeights::View({to, importer.packed_bytes()});
 }
 
+bool IsWorthPacking(const ggml_tensor& tensor) {
+  // Fewer channels would be mostly padding. Of F32 tensors, only routers are
+  // sure to be used in products alone.
+  return tensor.ne[1] >= Importer::kChannelStep && tensor.ne[3] == 1 &&
+         (tensor.type != GGML_TYPE_F32 || absl::EndsWith(tensor.name, "ffn_gate_inp.weight")) &&
+         HasKernelFor(tensor);
+}
+
 }  // namespace
 
-bool IsWorthPacking(const ggml_tensor& tensor) {
-  const Host& host = GetHost();
-  // Fewer channels would be mostly padding.
-  if (tensor.ne[1] < Importer::kChannelStep || tensor.ne[0] == 0 ||
-      tensor.ne[3] != 1) {
-    return false;
-  }
-  // Of F32 tensors, only routers are sure to be used in products alone.
-  if (tensor.type == GGML_TYPE_F32 &&
-      !absl::EndsWith(tensor.name, "ffn_gate_inp.weight")) {
-    return false;
-  }
-  if (tensor.type == GGML_TYPE_BF16 && host.has_bf16_products) return false;
-  if (tensor.type == GGML_TYPE_F16 && host.has_f16_products) return false;
-  return ImporterFor(tensor).ok();
+bool HasKernelFor(const ggml_tensor& weights) {
+  return weights.ne[0] > 0 && ImporterFor(weights).ok();
+}
+
+bool ShouldHold(ggml_op op, const ggml_tensor& weights) {
+  // Several matrices of floats may be a convolution's, which the model reshapes.
+  const bool are_halves = weights.type == GGML_TYPE_F16 || weights.type == GGML_TYPE_BF16;
+  const bool is_product = op == GGML_OP_MUL_MAT ? weights.ne[2] == 1 || !are_halves
+                                                : op == GGML_OP_MUL_MAT_ID;
+  return is_product && HasKernelFor(weights);
 }
 
 size_t BytesToHold(const ggml_tensor& tensor) {

@@ -15,9 +15,12 @@
 
 namespace narrowmm::llama_cpp {
 
-// Whether narrowmm multiplies by weights of that type and shape, and faster
-// than the host does.
-bool IsWorthPacking(const ggml_tensor& tensor);
+// Whether narrowmm multiplies by weights of that type and width.
+bool HasKernelFor(const ggml_tensor& weights);
+
+// Whether weights for `op` belong in our buffers. That goes for some which are
+// then not packed, since ggml would otherwise pack them for its own kernels.
+bool ShouldHold(ggml_op op, const ggml_tensor& weights);
 
 // The memory that the tensor needs, packed or not.
 size_t BytesToHold(const ggml_tensor& tensor);

@@ -4,6 +4,8 @@
 
 #include <cstddef>
 #include <cstdio>
+#include <cstdlib>
+#include <optional>
 #include <string>
 
 #include "absl/status/status.h"
@@ -13,8 +15,8 @@
 #include "narrowmm/llama_cpp/buffer_type.h"
 #include "narrowmm/llama_cpp/graph.h"
 #include "narrowmm/llama_cpp/host.h"
-#include "narrowmm/llama_cpp/products.h"
-#include "narrowmm/llama_cpp/tensors.h"
+#include "narrowmm/llama_cpp/program.h"
+#include "narrowmm/llama_cpp/translate.h"
 
 // ggml's are in a library that the plug-in does not link.
 ggml::cpu::tensor_traits::~tensor_traits() = default;
@@ -23,23 +25,11 @@ ggml::cpu::extra_buffer_type::~extra_buffer_type() = default;
 namespace narrowmm::llama_cpp {
 namespace {
 
-// The first packed operand that ggml would take for one in its own layout.
-const ggml_tensor* Misread(const ggml_tensor& node) {
-  if (OnlyViews(node)) return nullptr;
-  for (int i = 0; i < GGML_MAX_SRC && node.src[i] != nullptr; ++i) {
-    const PackedTensor* const weights = PackedOf(node.src[i]);
-    if (weights != nullptr && (i > 0 || !CanCompute(node, *weights))) {
-      return node.src[i];
-    }
-  }
-  return nullptr;
-}
-
 // Whether the loader is asking where to put them. The weights of llama.cpp's
 // --fit pass have no data either, but their buffer is marked as theirs.
-bool IsBeingPlaced(const ggml_tensor& weights) {
-  return weights.data == nullptr && IsInOurBuffer(&weights) &&
-         RootOf(weights).buffer->usage != GGML_BACKEND_BUFFER_USAGE_WEIGHTS;
+bool IsBeingPlaced(const ggml_tensor* weights) {
+  return IsInOurBuffer(weights) && weights->data == nullptr &&
+         RootOf(*weights).buffer->usage != GGML_BACKEND_BUFFER_USAGE_WEIGHTS;
 }
 
 // ggml shows it every node, and does those that it declines.
@@ -49,58 +39,61 @@ class Backend final : public ggml::cpu::extra_buffer_type,
   bool supports_op(ggml_backend_dev_t /*device*/,
                    const ggml_tensor* node) override {
     const ggml_tensor& weights = *node->src[0];
-    if (!IsBeingPlaced(weights)) return Misread(*node) == nullptr;
-    const bool is_product = node->op == GGML_OP_MUL_MAT
-                                ? weights.ne[2] == 1
-                                : node->op == GGML_OP_MUL_MAT_ID;
-    return is_product && node->src[1]->type == GGML_TYPE_F32 &&
-           IsWorthPacking(weights);
+    if (IsBeingPlaced(&weights)) {
+      return node->src[1] != nullptr && node->src[1]->type == GGML_TYPE_F32 &&
+             ShouldHold(node->op, weights);
+    }
+    // Holding a norm's gains shows that the plug-in is wanted, whatever types
+    // the model's matrices have. F32 is not packed, as other types might be.
+    for (const ggml_tensor* const source : node->src) {
+      if (IsBeingPlaced(source)) return source->type == GGML_TYPE_F32;
+    }
+    return Misread(*node) == nullptr;
   }
 
   tensor_traits* get_tensor_traits(const ggml_tensor* /*node*/) override {
     return this;
   }
 
+  // Packed weights come by themselves from a program that plans its own graphs.
   bool work_size(int threads, const ggml_tensor* node, size_t& bytes) override {
-    if (const ggml_tensor* weights = Misread(*node); weights != nullptr) {
-      Abort(*weights,
-            "the model uses it otherwise than it said, and it is packed");
-    }
-    if (const AttentionNode* const attention = AttentionAt(*node)) {
-      const absl::StatusOr<size_t> needed = WorkBytes(*attention, threads);
-      if (!needed.ok()) Abort(*node, needed.status().message());
-      bytes = *needed;
+    if (Program::IsProxy(*node)) {
+      bytes = Program::WorkBytes(*node, threads);
       return true;
     }
-    const PackedTensor* const weights = PackedOf(node->src[0]);
-    if (weights == nullptr || OnlyViews(*node)) return false;
-    const absl::StatusOr<size_t> needed = WorkBytes(*node, *weights, threads);
-    if (!needed.ok()) Abort(*node->src[0], needed.status().message());
-    bytes = *needed;
-    return true;
+    const std::optional<Step> step = StepIfPacked(*node);
+    if (step.has_value()) bytes = WorkBytesAlone(*step, threads);
+    return step.has_value();
   }
 
   bool compute_forward(ggml_compute_params* params,
                        ggml_tensor* node) override {
-    if (const AttentionNode* const attention = AttentionAt(*node)) {
-      const absl::Status status = Compute(*params, *attention);
-      if (!status.ok()) Abort(*node, status.message());
+    if (Program::IsProxy(*node)) {
+      Program::Run(*node, *params);
       return true;
     }
-    const PackedTensor* const weights = PackedOf(node->src[0]);
-    if (weights == nullptr) return false;
-    const absl::Status status = Compute(*params, *node, *weights);
-    if (!status.ok()) Abort(*node->src[0], status.message());
-    return true;
+    const std::optional<Step> step = StepIfPacked(*node);
+    if (step.has_value()) RunAlone(*step, *params);
+    return step.has_value();
   }
 };
 
-absl::Status Install(const void* caller) {
-  NARROWMM_RETURN_IF_ERROR(ConnectToHost(caller));
-  if (BestIsa() == Isa::kBaseline) {
+absl::StatusOr<Isa> ChooseIsa() {
+  const char* const name = std::getenv("NARROWMM_ISA");
+  if (name == nullptr || *name == 0) {
+    if (BestIsa() != Isa::kBaseline) return BestIsa();
     return absl::FailedPreconditionError(
         "this CPU has neither AVX2 nor Arm's dot product");
   }
+  const absl::StatusOr<Isa> isa = IsaFromName(name);
+  if (!isa.ok()) return Invalid("in NARROWMM_ISA, ", isa.status().message());
+  if (IsSupported(*isa)) return *isa;
+  return Invalid("NARROWMM_ISA is ", name, ", which this CPU cannot run");
+}
+
+absl::Status Install(const void* caller) {
+  NARROWMM_ASSIGN_OR_RETURN(const Isa isa, ChooseIsa());
+  NARROWMM_RETURN_IF_ERROR(ConnectToHost(caller, isa));
   const Host& host = GetHost();
   ggml_backend_buffer_type& type = BufferType();
   type.device = host.cpu;
@@ -108,7 +101,7 @@ absl::Status Install(const void* caller) {
   auto& types = host.extra_buffer_types();
   types.insert(types.begin(), &type);
   if (*host.offered_buffer_types(host.cpu) == &type) {
-    WatchGraphs(host.cpu);
+    TakeGraphs(host.cpu);
     return absl::OkStatus();
   }
   types.erase(types.begin());

@@ -1,4 +1,7 @@
-#include "narrowmm/llama_cpp/attention.h"
+// Attention, whether a graph has it as one node or as several, and the writing of
+// its cache.
+
+#include "narrowmm/attention/attention.h"
 
 #include <algorithm>
 #include <cmath>
@@ -7,14 +10,35 @@
 #include <optional>
 #include <vector>
 
-#include "narrowmm/attention/attention.h"
 #include "narrowmm/base/status.h"
+#include "narrowmm/llama_cpp/buffer_type.h"
+#include "narrowmm/llama_cpp/ops/ops.h"
 #include "narrowmm/llama_cpp/sizes.h"
 #include "narrowmm/llama_cpp/tensors.h"
-#include "narrowmm/llama_cpp/threads.h"
+#include "narrowmm/rowwise/pointwise.h"
 
 namespace narrowmm::llama_cpp {
 namespace {
+
+// Operands have ggml's axes: a head's elements, tokens, heads and sequences.
+struct AttentionNode {
+  // FLASH_ATTN_EXT. Otherwise the result is a MUL_MAT with those axes too, and
+  // the values are transposed.
+  bool is_flash() const { return result->op == GGML_OP_FLASH_ATTN_EXT; }
+
+  const ggml_tensor* result;
+  const ggml_tensor* queries;
+  const ggml_tensor* keys;
+  const ggml_tensor* values;
+  // These three may be null.
+  const ggml_tensor* mask;
+  const ggml_tensor* sinks;
+  const ggml_tensor* listed_rows;
+
+  float scale;
+  float max_bias;  // ALiBi's, or 0.
+  float soft_cap;  // Or 0.
+};
 
 std::optional<KvType> KvTypeOf(const ggml_tensor& tensor) {
   switch (tensor.type) {
@@ -41,16 +65,20 @@ bool HasPlainRows(const ggml_tensor& tensor) {
 
 // Those of ALiBi's paper, in which heads past a power of two take the odd steps
 // of a series that is twice as fine.
-std::vector<float> Slopes(float max_bias, int64_t heads) {
-  std::vector<float> slopes(max_bias > 0 ? heads : 0);
+absl::StatusOr<std::vector<float>> Slopes(float max_bias, int64_t heads) {
+  constexpr double kLn2 = 0.6931471805599453;
+  if (!(max_bias > 0)) return std::vector<float>();
+  std::vector<float> slopes(heads);
   int64_t coarse = 1;
   while (2 * coarse <= heads) coarse *= 2;
-  for (int64_t h = 0; h < static_cast<int64_t>(slopes.size()); ++h) {
+  for (int64_t h = 0; h < heads; ++h) {
     const int64_t halves = h < coarse ? 2 * (h + 1) : 2 * (h - coarse) + 1;
-    slopes[h] =
-        static_cast<float>(std::exp2(-max_bias * static_cast<double>(halves) /
-                                     static_cast<double>(2 * coarse)));
+    slopes[h] = static_cast<float>(-kLn2 * max_bias * static_cast<double>(halves) /
+                                   static_cast<double>(2 * coarse));
   }
+  // libm's exp would differ from one system to the next.
+  const MatrixView<float> row(slopes.data(), 1, heads);
+  NARROWMM_RETURN_IF_ERROR(Apply(Function::kExp, row, row, OwnContext()));
   return slopes;
 }
 
@@ -69,7 +97,7 @@ class Calls {
   // A call with no queries.
   absl::Status Check() const {
     return Attend({nullptr, 0, query_cols_}, CacheFrom(0), {},
-                  {nullptr, 0, heads_ * value_size_}, Options(), nullptr);
+                  {nullptr, 0, heads_ * value_size_}, Options(), OwnContext());
   }
 
   absl::StatusOr<size_t> WorkBytes(int threads) const {
@@ -81,38 +109,39 @@ class Calls {
     return QueryBytes() + OutBytes() + scratch;
   }
 
-  // The work buffer has any copy of the queries, then any of the result, and
+  // One for each copy, and those of each call.
+  int phases() const {
+    return static_cast<int>((QueryBytes() > 0 ? 1 : 0) + (OutBytes() > 0 ? 1 : 0) +
+                            sequences_ / in_call_ * ThreadShare::kPhases);
+  }
+
+  // The work memory has any copy of the queries, then any of the result, and
   // then the scratch.
-  absl::Status Compute(const ggml_compute_params& params) const {
-    auto* const work = static_cast<char*>(params.wdata);
-    const std::optional<MatrixView<const float>> in_place = AllQueries();
-    const MatrixView<const float> queries =
-        in_place.has_value() ? *in_place : CopyQueries(params, work);
+  absl::Status operator()(const Thread& thread, int phase) const {
+    std::byte* const work = thread.work.data();
+    const MatrixView<float> copy(reinterpret_cast<float*>(work),
+                                 sequences_ * tokens_, query_cols_);
     const MatrixView<float> out(
-        static_cast<float*>(node_.is_flash() ? node_.result->data
-                                             : work + QueryBytes()),
+        static_cast<float*>(node_.is_flash() ? node_.result->data : work + QueryBytes()),
         sequences_ * tokens_, heads_ * value_size_);
-    const std::vector<float> slopes = Slopes(node_.max_bias, heads_);
+    const int of_calls = QueryBytes() > 0 ? phase - 1 : phase;
+    const int64_t first = of_calls / ThreadShare::kPhases * in_call_;
+    if (of_calls < 0) return CopyQueries(thread, copy);
+    if (first == sequences_) return CopyOut(thread, out);
+
+    NARROWMM_ASSIGN_OR_RETURN(const std::vector<float> slopes, Slopes(node_.max_bias, heads_));
     AttentionOptions options = Options();
-    Context context = ContextOf(params, QueryBytes() + OutBytes());
-    for (int64_t first = 0; first < sequences_; first += in_call_) {
-      if (first > 0) Barrier(params);
-      if (node_.mask != nullptr) {
-        options.mask = node_.mask->type == GGML_TYPE_F16
-                           ? MaskFrom<Float16>(first)
-                           : MaskFrom<float>(first);
-        options.slopes = slopes;
-      }
-      const std::vector<KvSequence> sequences = SequencesFrom(first);
-      NARROWMM_RETURN_IF_ERROR(RunPhases(params, context, [&] {
-        return Attend(queries.Rows(first * tokens_, in_call_ * tokens_),
-                      CacheFrom(first), sequences,
-                      out.Rows(first * tokens_, in_call_ * tokens_), options,
-                      &context);
-      }));
+    if (node_.mask != nullptr) {
+      options.mask = node_.mask->type == GGML_TYPE_F16
+                         ? MaskFrom<Float16>(first)
+                         : MaskFrom<float>(first);
+      options.slopes = slopes;
     }
-    if (!node_.is_flash()) CopyOut(params, out);
-    return absl::OkStatus();
+    Context context = SharedContext(thread, of_calls % ThreadShare::kPhases,
+                                    QueryBytes() + OutBytes());
+    return Attend(AllQueries().value_or(copy).Rows(first * tokens_, in_call_ * tokens_),
+                  CacheFrom(first), SequencesFrom(first),
+                  out.Rows(first * tokens_, in_call_ * tokens_), options, &context);
   }
 
  private:
@@ -151,36 +180,28 @@ class Calls {
 
   // Calls body(row, token, head, sequence) for this thread's part of the heads.
   template <typename Body>
-  void ForEachOwnHead(const ggml_compute_params& params,
-                      const Body& body) const {
-    const int64_t all = sequences_ * tokens_ * heads_;
-    for (int64_t i = all * params.ith / params.nth;
-         i < all * (params.ith + 1) / params.nth; ++i) {
+  absl::Status ForEachOwnHead(const Thread& thread, const Body& body) const {
+    const Part own = thread.PartOf(sequences_ * tokens_ * heads_);
+    for (int64_t i = own.first; i < own.end(); ++i) {
       const int64_t row = i / heads_;
       body(row, row % tokens_, i % heads_, row / tokens_);
     }
+    return absl::OkStatus();
   }
 
-  MatrixView<const float> CopyQueries(const ggml_compute_params& params,
-                                      void* to) const {
-    const MatrixView<float> copy(static_cast<float*>(to), sequences_ * tokens_,
-                                 query_cols_);
+  absl::Status CopyQueries(const Thread& thread, MatrixView<float> copy) const {
     const int64_t size = node_.queries->ne[0];
-    ForEachOwnHead(params, [&](int64_t row, int64_t token, int64_t head,
+    return ForEachOwnHead(thread, [&](int64_t row, int64_t token, int64_t head,
                                int64_t sequence) {
       std::copy_n(At<const float>(*node_.queries, 0, token, head, sequence),
                   size, &copy(row, head * size));
     });
-    Barrier(params);
-    return copy;
   }
 
   // The result may be where the operands of the nodes before it were, so it is
   // written only once all threads have read those.
-  void CopyOut(const ggml_compute_params& params,
-               MatrixView<const float> out) const {
-    Barrier(params);
-    ForEachOwnHead(params, [&](int64_t row, int64_t token, int64_t head,
+  absl::Status CopyOut(const Thread& thread, MatrixView<const float> out) const {
+    return ForEachOwnHead(thread, [&](int64_t row, int64_t token, int64_t head,
                                int64_t sequence) {
       std::copy_n(&out(row, head * value_size_), value_size_,
                   At<float>(*node_.result, 0, token, head, sequence));
@@ -250,7 +271,7 @@ class Calls {
     return options;
   }
 
-  const AttentionNode& node_;
+  AttentionNode node_;
   int64_t tokens_;  // Of each sequence.
   int64_t heads_;   // Of the queries.
   int64_t sequences_;
@@ -268,28 +289,101 @@ bool FitsMask(const AttentionNode& node) {
                                                     : keys.ne[1]);
 }
 
-}  // namespace
-
-bool CanCompute(const AttentionNode& node) {
+// Whether the library takes its types, sizes and strides.
+bool CanAttend(const AttentionNode& node) {
   const ggml_tensor& q = *node.queries;
   const ggml_tensor& k = *node.keys;
   const ggml_tensor& v = *node.values;
   const int64_t streams = node.listed_rows != nullptr ? 1 : q.ne[3];
   return q.type == GGML_TYPE_F32 && node.result->type == GGML_TYPE_F32 &&
-         GetHost().nbytes(node.result) > 0 && KvTypeOf(k).has_value() &&
+         HasPlainLayout(&v) && KvTypeOf(k).has_value() &&
          KvTypeOf(v).has_value() && HasPlainRows(q) && HasPlainRows(k) &&
          HasPlainRows(v) && k.ne[2] == v.ne[2] && k.ne[3] == streams &&
          v.ne[3] == streams && v.ne[node.is_flash() ? 1 : 0] == k.ne[1] &&
          (node.mask == nullptr || FitsMask(node)) && Calls(node).Check().ok();
 }
 
-absl::StatusOr<size_t> WorkBytes(const AttentionNode& node, int threads) {
-  return Calls(node).WorkBytes(threads);
+MaybeStep AttentionStep(const AttentionNode& node) {
+  if (!CanAttend(node)) return std::nullopt;
+  const Calls calls(node);
+  Step step = MakeStep(*node.result, {node.queries, node.keys, node.values, node.mask, node.sinks, node.listed_rows}, calls);
+  step.work_bytes = [calls](int threads) { return calls.WorkBytes(threads); };
+  step.demands.phases = calls.phases();
+  // Its keys go in the order of the cache's cells. With no mask there is no cache.
+  if (!node.is_flash() && node.mask != nullptr) step.caveat = "flash attention being off";
+  return step;
 }
 
-absl::Status Compute(const ggml_compute_params& params,
-                     const AttentionNode& node) {
-  return Calls(node).Compute(params);
+// Follows a SCALE that adds nothing, and returns its factor.
+std::optional<float> FollowFactor(Cursor& cursor) {
+  Cursor next = cursor;
+  if (!next.Follow(GGML_OP_SCALE) || Parameter(*next, 1) != 0) return std::nullopt;
+  cursor = next;
+  return Parameter(*next, 0);
+}
+
+}  // namespace
+
+MaybeStep FlashAttentionStep(const ggml_tensor& node) {
+  if (!HasSources(node, 6)) return std::nullopt;
+  return AttentionStep({&node, node.src[0], node.src[1], node.src[2], node.src[3], node.src[4], node.src[5],
+                        Parameter(node, 0), Parameter(node, 1), Parameter(node, 2)});
+}
+
+// Without flash attention, llama.cpp has
+//
+//   MUL_MAT(values, SOFT_MAX(scores, mask, sinks))
+//
+// whose scores are MUL_MAT(keys, queries), or SCALE(tanh(SCALE(that))). Nothing
+// else may run between them, since it could overwrite the operands of the first.
+MaybeStep AttentionChainStep(Cursor& cursor) {
+  const ggml_tensor& product = *cursor;
+  Cursor last = cursor;
+  const std::optional<float> inner = FollowFactor(last);
+  std::optional<float> outer;
+  if (inner.has_value()) {
+    if (last.Follow(GGML_OP_UNARY) && last->op_params[0] == GGML_UNARY_OP_TANH) {
+      outer = FollowFactor(last);
+    }
+    if (!outer.has_value()) return std::nullopt;
+  }
+  const ggml_tensor& scores = *last;
+  if (!last.Follow(GGML_OP_SOFT_MAX)) return std::nullopt;
+  const ggml_tensor& softmax = *last;
+  const float soft_cap = Parameter(softmax, 0) * outer.value_or(0);
+  if (softmax.src[0] != &scores || !HasSources(softmax, 3) ||
+      (inner.has_value() && soft_cap == 0) || !last.Follow(GGML_OP_MUL_MAT) ||
+      last->src[1] != &softmax || last->op_params[1] != 0) {
+    return std::nullopt;
+  }
+  MaybeStep step = AttentionStep(
+      {&*last, product.src[1], product.src[0], last->src[0], softmax.src[1], softmax.src[2], nullptr,
+       inner.has_value() ? soft_cap * *inner : Parameter(softmax, 0), Parameter(softmax, 1), soft_cap});
+  if (step.has_value()) cursor = last;
+  return step;
+}
+
+MaybeStep CacheRowsStep(const ggml_tensor& node) {
+  const ggml_tensor& x = *node.src[0];
+  const std::optional<KvType> type = KvTypeOf(node);
+  if (!type.has_value() || IsExact(node) || !IsDense(x, 1)) return std::nullopt;
+  const int64_t bytes = GetHost().row_size(node.type, x.ne[0]);
+  return SimpleStep(node, node.src, ElementsOf(x), [&node, &x, kv_type = *type, bytes](const Thread& thread) {
+    const ggml_tensor& indices = *node.src[1];
+    const Part own = thread.PartOf(RowsOf(x));
+    for (int64_t i = own.first; i < own.end(); ++i) {
+      const int64_t i1 = i % x.ne[1];
+      const int64_t i2 = i / x.ne[1] % x.ne[2];
+      const int64_t i3 = i / x.ne[1] / x.ne[2];
+      const void* const index = At<char>(indices, i1, i2 % indices.ne[1], i3 % indices.ne[2]);
+      const int64_t row = indices.type == GGML_TYPE_I64 ? *static_cast<const int64_t*>(index)
+                                                        : *static_cast<const int32_t*>(index);
+      if (row < 0 || row >= node.ne[1]) return Invalid("it has no row ", row);
+      NARROWMM_RETURN_IF_ERROR(EncodeKv({At<const float>(x, 0, i1, i2, i3), 1, x.ne[0]}, kv_type,
+                                        {At<uint8_t>(node, 0, row, i2, i3), 1, bytes}, OwnContext()));
+    }
+    return absl::OkStatus();
+  });
 }
 
 }  // namespace narrowmm::llama_cpp

@@ -1,0 +1,112 @@
+// Products whose weights have ggml's layout: F32 ones, small ones, adapters, and
+// those that a graph computes.
+
+#include "narrowmm/gemm_fp16/unpacked.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "narrowmm/base/status.h"
+#include "narrowmm/llama_cpp/host.h"
+#include "narrowmm/llama_cpp/ops/batches.h"
+#include "narrowmm/llama_cpp/ops/ops.h"
+#include "narrowmm/llama_cpp/tensors.h"
+
+namespace narrowmm::llama_cpp {
+namespace {
+
+// Quantized weights are expanded for each product, at a fifth of ggml's speed.
+// This is enough for an adapter, and leaves out a model too large to be packed.
+constexpr int64_t kMostExpanded = int64_t{1} << 22;
+
+bool IsFloat(ggml_type type) {
+  return type == GGML_TYPE_F32 || type == GGML_TYPE_F16 || type == GGML_TYPE_BF16;
+}
+
+template <typename Stored>
+absl::Status MultiplyAs(const ggml_tensor& w, const Piece& piece) {
+  return MatMulUnpacked(piece.x,
+                        MatrixOf<const Stored>(w, piece.i2, piece.i3)
+                            .Rows(piece.channels.first, piece.channels.count),
+                        piece.y, OwnContext());
+}
+
+absl::Status Multiply(const ggml_tensor& w, const Piece& piece) {
+  if (w.type == GGML_TYPE_F32) return MultiplyAs<float>(w, piece);
+  if (w.type == GGML_TYPE_F16) return MultiplyAs<Float16>(w, piece);
+  if (w.type == GGML_TYPE_BF16) return MultiplyAs<BFloat16>(w, piece);
+  thread_local std::vector<float> memory;
+  memory.resize(std::max<size_t>(memory.size(), kPanelChannels * w.ne[0]));
+  for (int64_t first = 0; first < piece.channels.count; first += kPanelChannels) {
+    const MatrixView<float> expanded(
+        memory.data(), std::min(kPanelChannels, piece.channels.count - first), w.ne[0]);
+    for (int64_t r = 0; r < expanded.rows(); ++r) {
+      GetHost().type_traits(w.type)->to_float(
+          At<char>(w, 0, piece.channels.first + first + r, piece.i2, piece.i3),
+          expanded.row(r), w.ne[0]);
+    }
+    NARROWMM_RETURN_IF_ERROR(MatMulUnpacked(
+        piece.x, expanded, piece.y.Cols(first, expanded.rows()), OwnContext()));
+  }
+  return absl::OkStatus();
+}
+
+// The threads take the chosen experts in turn, and gather each one's rows.
+absl::Status MultiplyExperts(const Thread& thread, const ggml_tensor& node) {
+  const ggml_tensor& w = *node.src[0];
+  const ggml_tensor& x = *node.src[1];
+  const int64_t slots = node.ne[1];
+  // ggml gives zeros for the expert -1, whose list is the first.
+  std::vector<std::vector<int64_t>> lists(w.ne[2] + 1);
+  for (int64_t i = 0; i < slots * node.ne[2]; ++i) {
+    const int32_t expert = *At<const int32_t>(*node.src[2], i % slots, i / slots);
+    if (expert < -1 || expert >= w.ne[2]) return Invalid("there is no expert ", expert);
+    lists[expert + 1].push_back(i);
+  }
+  std::vector<float> memory;
+  for (int64_t expert = -1, turn = 0; expert < w.ne[2]; ++expert) {
+    const std::vector<int64_t>& list = lists[expert + 1];
+    if (list.empty() || turn++ % thread.count != thread.index) continue;
+    const auto rows = static_cast<int64_t>(list.size());
+    memory.assign(rows * (w.ne[0] + w.ne[1]), 0);
+    const MatrixView<float> in(memory.data(), rows, w.ne[0]);
+    const MatrixView<float> out(memory.data() + rows * w.ne[0], rows, w.ne[1]);
+    for (int64_t r = 0; r < rows; ++r) {
+      std::copy_n(At<float>(x, 0, list[r] % slots % x.ne[1], list[r] / slots), in.cols(), in.row(r));
+    }
+    if (expert >= 0) {
+      NARROWMM_RETURN_IF_ERROR(Multiply(w, {in, expert, 0, {0, w.ne[1]}, out}));
+    }
+    for (int64_t r = 0; r < rows; ++r) {
+      std::copy_n(out.row(r), out.cols(), At<float>(node, 0, list[r] % slots, list[r] / slots));
+    }
+  }
+  return absl::OkStatus();
+}
+
+bool CanMultiplyBy(const ggml_tensor& w) {
+  if (w.nb[0] != GetHost().type_size(w.type)) return false;
+  if (IsFloat(w.type)) return w.ne[1] == 1 || w.nb[1] >= w.ne[0] * w.nb[0];
+  return w.ne[0] * w.ne[1] <= kMostExpanded && HasKernelFor(w);
+}
+
+}  // namespace
+
+MaybeStep UnpackedStep(const ggml_tensor& node) {
+  const ggml_tensor& w = *node.src[0];
+  const bool has_experts = node.op == GGML_OP_MUL_MAT_ID;
+  if (!HasSources(node, has_experts ? 3 : 2) || !CanMultiplyBy(w) ||
+      !HasMatrices(*node.src[1]) || !HasMatrices(node)) {
+    return std::nullopt;
+  }
+  // Transposing the weights costs about as much as eight rows.
+  const int64_t cost = (RowsOf(node) + 8) * w.ne[0] * w.ne[1] / 16;
+  return SimpleStep(node, node.src, cost, [&node, &w, has_experts](const Thread& thread) {
+    if (has_experts) return MultiplyExperts(thread, node);
+    return ForEachOwnPiece(thread, node, [&](const Piece& piece) { return Multiply(w, piece); });
+  });
+}
+
+}  // namespace narrowmm::llama_cpp
