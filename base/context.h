@@ -40,8 +40,9 @@ class InUse {
 // phase in order. No thread may begin a phase, read the result or use the
 // scratch again until all have ended the phase before: that is the host's
 // barrier. A call never waits for another thread, and if the arguments are at
-// fault, it fails on all of them. MatMulExperts, and a MatMul of one row, read no
-// value of x in the first phase. A host may save a barrier by running it early.
+// fault, it fails on all of them. MatMulExperts, and a MatMul of one row, read
+// no value of x in the first phase. A host may save a barrier by running it
+// early.
 //
 // The contexts must be lent one and the same scratch. ScratchBytes gives its
 // size when it is asked with any of them, as does AttentionScratchBytes.

@@ -45,12 +45,12 @@ narrowmm_library(
     tags = ["manual"],
     deps = [
         ":pages",
+        ":schedule",
         "//attention",
         "//base:memory",
         "//base:status",
         "//experts",
         "//formats:dense_weights",
-        ":schedule",
         "//gemm_fp16",
         "//recurrent",
         "//reduce",
@@ -79,13 +79,24 @@ narrowmm_library(
 )
 
 narrowmm_test(
+    name = "schedule_test",
+    deps = [
+        ":schedule",
+        "//testing:data",
+    ],
+)
+
+narrowmm_test(
     name = "pages_test",
     deps = [":pages"],
 )
 
 narrowmm_test(
     name = "plugin_test",
-    srcs = ["attention_test.cc"],
+    srcs = [
+        "attention_test.cc",
+        "ops_test.cc",
+    ],
     data = [
         ":libggml-narrowmm.so",
         "@native_ggml//:bin/libggml-cpu.so",

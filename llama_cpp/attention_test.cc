@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstdint>
 #include <functional>
+#include <numeric>
 #include <vector>
 
 #include "ggml.h"
@@ -11,15 +12,6 @@
 
 namespace narrowmm::llama_cpp {
 namespace {
-
-using Build = std::function<ggml_tensor*(Graph&)>;
-
-std::vector<float> ResultOf(const Build& build, bool is_on, int threads) {
-  Graph graph(is_on ? Ggml().ours : ggml_backend_cpu_buffer_type());
-  // Any buffer of the plug-in's turns it on.
-  graph.Weights(GGML_TYPE_Q4_0);
-  return graph.Run(build(graph), threads);
-}
 
 // ggml rounds the queries or the weights to the cache's type.
 void ExpectTaken(const Build& build, double tolerance = 3e-3) {
@@ -183,18 +175,20 @@ TEST(AttentionTest, LeavesOtherTypesAndLargerHeadsToGgml) {
   ExpectLeft([&](Graph& g) { return large.Flash(g); });
 }
 
-TEST(AttentionTest, LeavesASoftmaxThatSomethingElseReads) {
+TEST(AttentionTest, FormsASoftmaxThatSomethingElseReads) {
   const Layer layer;
-  ExpectLeft([&](Graph& g) {
+  ExpectTaken([&](Graph& g) {
     ggml_tensor* const weights = layer.Softmax(g);
     ggml_tensor* const out = layer.Weigh(g, weights);
     return ggml_concat(g, out, weights, 0);
   });
-  ExpectLeft([&](Graph& g) {
-    ggml_tensor* const weights = layer.Softmax(g);
-    ggml_set_output(weights);
-    return layer.Weigh(g, weights);
-  });
+  Graph g(Ggml().ours);
+  g.Weights(GGML_TYPE_Q4_0);
+  ggml_tensor* const weights = layer.Softmax(g);
+  ggml_set_output(weights);
+  g.Run(layer.Weigh(g, weights), 2);
+  const auto* const row = static_cast<const float*>(weights->data);
+  EXPECT_NEAR(std::accumulate(row, row + weights->ne[0], 0.0), 1, 1e-5);
 }
 
 TEST(AttentionTest, LeavesTheGraphAsItWas) {

@@ -124,7 +124,8 @@ void SetTensor(ggml_backend_buffer_t buffer, ggml_tensor* tensor,
   Slot& slot = *SlotOf(*tensor);
   LeaveFile(slot);
   if (tensor->view_src == nullptr && size == GetHost().nbytes(tensor)) {
-    return Load(ContentsOf(buffer), slot, {static_cast<const char*>(data), size});
+    return Load(ContentsOf(buffer), slot,
+                {static_cast<const char*>(data), size});
   }
   if (!slot.packed.empty()) {
     Abort(*tensor, "packed weights cannot be changed in part");

@@ -33,5 +33,12 @@ TEST(DeclineTest, AForkOfThisVersionGetsOneLine) {
               "^narrowmm is not used: [^\n]* tensors have other fields.\n$");
 }
 
+TEST(DeclineTest, AnUnknownInstructionSetGetsOneLine) {
+  setenv("NARROWMM_ISA", "avx3", 1);
+  EXPECT_EXIT(ExitWithWhetherItTakes("1.0.0"), ::testing::ExitedWithCode(0),
+              "^narrowmm is not used: in NARROWMM_ISA, [^\n]*avx3[^\n]*\n$");
+  unsetenv("NARROWMM_ISA");
+}
+
 }  // namespace
 }  // namespace narrowmm::llama_cpp

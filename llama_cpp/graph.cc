@@ -32,8 +32,8 @@ class Runner {
   }
 
  private:
-  // llama.cpp runs one graph for token after token, and says so by its uid. With
-  // a GPU the CPU gets several parts of it, each with its own.
+  // llama.cpp runs one graph for token after token, and says so by its uid.
+  // With a GPU the CPU gets several parts of it, each with its own.
   Program& ProgramFor(const ggml_cgraph& graph) {
     constexpr int kMostNodesKept = 16 << 10;
     const auto found = programs_.find(graph.uid);
@@ -45,7 +45,8 @@ class Runner {
     nodes_kept_ += graph.n_nodes;
     Translation translation = Translate(graph);
     report_.Add(translation.caveats);
-    return *(programs_[graph.uid] = std::make_unique<Program>(std::move(translation.steps)));
+    return *(programs_[graph.uid] =
+                 std::make_unique<Program>(std::move(translation.steps)));
   }
 
   ggml_backend_i own_;  // ggml's functions.

@@ -1,5 +1,5 @@
-// Takes over each graph that the CPU back end is about to run. ggml's hook shows
-// one node at a time, which is too little to join several.
+// Takes over each graph that the CPU back end is about to run. ggml's hook
+// shows one node at a time, which is too little to join several.
 
 #ifndef NARROWMM_LLAMA_CPP_GRAPH_H_
 #define NARROWMM_LLAMA_CPP_GRAPH_H_

@@ -103,16 +103,21 @@ absl::Status CheckBufferLayouts(const Library& ggml, ggml_backend_dev_t cpu) {
 // One that is missing leaves its nodes to ggml's own loop.
 void FindForwards(const Library& cpu) {
   constexpr std::pair<ggml_op, absl::string_view> kNames[] = {
-      {GGML_OP_ADD, "add"}, {GGML_OP_ADD_ID, "add_id"}, {GGML_OP_CLAMP, "clamp"},
-      {GGML_OP_CONCAT, "concat"}, {GGML_OP_CONT, "cont"}, {GGML_OP_CPY, "cpy"},
-      {GGML_OP_DIV, "div"}, {GGML_OP_FILL, "fill"}, {GGML_OP_GET_ROWS, "get_rows"},
-      {GGML_OP_GLU, "glu"}, {GGML_OP_MUL, "mul"}, {GGML_OP_MUL_MAT, "fwht"}, {GGML_OP_PAD, "pad"},
-      {GGML_OP_REPEAT, "repeat"}, {GGML_OP_SET_ROWS, "set_rows"}, {GGML_OP_SQR, "sqr"},
-      {GGML_OP_SQRT, "sqrt"}, {GGML_OP_SUB, "sub"}, {GGML_OP_UNARY, "unary"}};
+      {GGML_OP_ADD, "add"},           {GGML_OP_ADD_ID, "add_id"},
+      {GGML_OP_CLAMP, "clamp"},       {GGML_OP_CONCAT, "concat"},
+      {GGML_OP_CONT, "cont"},         {GGML_OP_CPY, "cpy"},
+      {GGML_OP_DIV, "div"},           {GGML_OP_FILL, "fill"},
+      {GGML_OP_GET_ROWS, "get_rows"}, {GGML_OP_GLU, "glu"},
+      {GGML_OP_MUL, "mul"},           {GGML_OP_MUL_MAT, "fwht"},
+      {GGML_OP_PAD, "pad"},           {GGML_OP_REPEAT, "repeat"},
+      {GGML_OP_SET_ROWS, "set_rows"}, {GGML_OP_SQR, "sqr"},
+      {GGML_OP_SQRT, "sqrt"},         {GGML_OP_SUB, "sub"},
+      {GGML_OP_UNARY, "unary"}};
   for (const auto& [op, name] : kNames) {
     const std::string symbol = absl::StrCat("ggml_compute_forward_", name);
     host.forwards[op] =
-        cpu.Find<std::remove_pointer_t<Host::Forward>>(symbol.c_str()).value_or(nullptr);
+        cpu.Find<std::remove_pointer_t<Host::Forward>>(symbol.c_str())
+            .value_or(nullptr);
   }
 }
 
@@ -130,7 +135,8 @@ absl::Status FindCpuFunctions(const Library& cpu) {
 absl::Status FindBaseFunctions(const Library& ggml) {
   absl::Status status;
   const auto find = [&](auto*& function, const char* symbol) {
-    const auto found = ggml.Find<std::remove_reference_t<decltype(*function)>>(symbol);
+    const auto found =
+        ggml.Find<std::remove_reference_t<decltype(*function)>>(symbol);
     status.Update(found.status());
     function = found.value_or(nullptr);
   };
@@ -182,7 +188,8 @@ const Host& GetHost() { return host; }
 std::vector<std::string> OtherDevices() {
   std::vector<std::string> names;
   for (size_t i = 0; i < host.device_count(); ++i) {
-    if (host.device(i) != host.cpu) names.emplace_back(host.device_name(host.device(i)));
+    if (host.device(i) != host.cpu)
+      names.emplace_back(host.device_name(host.device(i)));
   }
   return names;
 }

@@ -51,7 +51,8 @@ bool IsWorthPacking(const ggml_tensor& tensor) {
   // Fewer channels would be mostly padding. Of F32 tensors, only routers are
   // sure to be used in products alone.
   return tensor.ne[1] >= Importer::kChannelStep && tensor.ne[3] == 1 &&
-         (tensor.type != GGML_TYPE_F32 || absl::EndsWith(tensor.name, "ffn_gate_inp.weight")) &&
+         (tensor.type != GGML_TYPE_F32 ||
+          absl::EndsWith(tensor.name, "ffn_gate_inp.weight")) &&
          HasKernelFor(tensor);
 }
 
@@ -62,10 +63,13 @@ bool HasKernelFor(const ggml_tensor& weights) {
 }
 
 bool ShouldHold(ggml_op op, const ggml_tensor& weights) {
-  // Several matrices of floats may be a convolution's, which the model reshapes.
-  const bool are_halves = weights.type == GGML_TYPE_F16 || weights.type == GGML_TYPE_BF16;
-  const bool is_product = op == GGML_OP_MUL_MAT ? weights.ne[2] == 1 || !are_halves
-                                                : op == GGML_OP_MUL_MAT_ID;
+  // Several matrices of floats may be a convolution's, which the model
+  // reshapes.
+  const bool are_halves =
+      weights.type == GGML_TYPE_F16 || weights.type == GGML_TYPE_BF16;
+  const bool is_product = op == GGML_OP_MUL_MAT
+                              ? weights.ne[2] == 1 || !are_halves
+                              : op == GGML_OP_MUL_MAT_ID;
   return is_product && HasKernelFor(weights);
 }
 

@@ -69,9 +69,8 @@ bool IsOffered(ggml_type type) {
 TEST_P(TypeTest, IsTaken) {
   Graph graph(Ggml().ours);
   graph.Weights(GetParam());
-  EXPECT_EQ(IsOffered(GetParam()), graph.is_packed());
-  // Whether ggml is faster at these depends on the CPU.
-  EXPECT_TRUE(graph.is_packed() || !ggml_is_quantized(GetParam()));
+  EXPECT_TRUE(IsOffered(GetParam()));
+  EXPECT_TRUE(graph.is_packed());
 }
 
 TEST_P(TypeTest, MulMat) {
@@ -116,10 +115,10 @@ TEST(PluginTest, TakesARouterInF32) {
   });
 }
 
-TEST(PluginTest, LeavesOtherTypesToGgml) {
+TEST(PluginTest, PacksNoOtherType) {
   EXPECT_STREQ(ggml_backend_buft_name(Ggml().ours), "CPU_NARROWMM");
   for (const ggml_type type : {GGML_TYPE_F32, GGML_TYPE_TQ2_0}) {
-    EXPECT_FALSE(IsOffered(type));
+    EXPECT_EQ(IsOffered(type), type == GGML_TYPE_F32);
     ExpectGgmlsResult([&](Graph& g) {
       ggml_tensor* const w = g.Weights(type);
       return ggml_mul_mat(g, w, g.Input(3));
@@ -155,6 +154,26 @@ TEST(PluginTest, TakesViewsOfRowsAndUnevenBatches) {
     return ggml_mul_mat(g, ggml_view_2d(g, w, kK, 50, w->nb[1], 7 * w->nb[1]),
                         ggml_permute(g, g.Input(3, 5), 0, 2, 1, 3));
   });
+}
+
+TEST(PluginTest, TakesAMatrixForEachHead) {
+  for (const int64_t heads : {2, 8}) {
+    ExpectGgmlsResult([&](Graph& g) {
+      ggml_tensor* const w = g.Weights(GGML_TYPE_Q8_0, 2);
+      return ggml_mul_mat(g, w, ggml_permute(g, g.Input(heads, 7), 0, 2, 1, 3));
+    });
+  }
+}
+
+// They would be packed, which only a product can read.
+TEST(PluginTest, DoesNotHoldAConvolutionsHalves) {
+  Graph g(Ggml().ours);
+  ggml_tensor* const w = ggml_new_tensor_2d(g, GGML_TYPE_F16, 4, kN);
+  const ggml_backend_buffer_ptr empty(
+      ggml_backend_buft_alloc_buffer(Ggml().ours, 0));
+  w->buffer = empty.get();
+  EXPECT_FALSE(ggml_backend_dev_supports_op(
+      Ggml().device, ggml_ssm_conv(g, g.Input(kN, 1, 9), w)));
 }
 
 TEST(PluginTest, TheExpertMinusOneGivesZeros) {

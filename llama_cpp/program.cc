@@ -56,16 +56,18 @@ Program::Program(std::vector<Step> steps) : steps_(std::move(steps)) {
   for (Stage& stage : stages_) {
     Finish(stage);
     const Step& first = steps_[stage.entries.front().step];
-    nodes_.push_back(first.demands.is_opaque ? const_cast<ggml_tensor*>(first.node)
-                                             : &stage.proxy);
+    nodes_.push_back(first.demands.is_opaque
+                         ? const_cast<ggml_tensor*>(first.node)
+                         : &stage.proxy);
   }
 }
 
 void Program::Finish(Stage& stage) const {
   std::vector<Entry>& entries = stage.entries;
   // The lanes go first. The other threads claim more of a product meanwhile.
-  const auto shared = std::stable_partition(
-      entries.begin(), entries.end(), [](Entry e) { return e.lane != kNoLane; });
+  const auto shared =
+      std::stable_partition(entries.begin(), entries.end(),
+                            [](Entry e) { return e.lane != kNoLane; });
   // ggml wakes as many threads as its graph's operations can use.
   stage.proxy.op = shared == entries.end() ? GGML_OP_SCALE : GGML_OP_ADD;
   std::fill_n(stage.proxy.ne, GGML_MAX_DIMS, 1);
@@ -73,8 +75,9 @@ void Program::Finish(Stage& stage) const {
   stage.proxy.extra = &stage;
   for (auto entry = entries.begin(); entry != shared; ++entry) {
     if (steps_[entry->step].cost >= kLeastSharedCost &&
-        std::count_if(entries.begin(), shared,
-                      [&](Entry other) { return other.lane == entry->lane; }) == 1) {
+        std::count_if(entries.begin(), shared, [&](Entry other) {
+          return other.lane == entry->lane;
+        }) == 1) {
       entry->lane = kNoLane;
     }
   }
@@ -88,7 +91,8 @@ void Program::Allot(int threads) {
   std::map<size_t, size_t> taken;  // From each start to its end.
   for (const Stage& stage : stages_) {
     for (const Entry& entry : stage.entries) {
-      const size_t bytes = entry.phase == 0 ? BytesOf(steps_[entry.step], threads) : 0;
+      const size_t bytes =
+          entry.phase == 0 ? BytesOf(steps_[entry.step], threads) : 0;
       if (bytes == 0) continue;
       size_t offset = 0;
       for (const auto& [start, end] : taken) {
@@ -125,7 +129,8 @@ void Program::Run(const ggml_tensor& proxy, const ggml_compute_params& params) {
     const auto [offset, bytes] = stage.program->allotments_[step];
     const absl::Span<std::byte> work(WorkOf(params) + offset, bytes);
     RunPhase(stage.program->steps_[step],
-             lane == kNoLane ? Thread{params.ith, params.nth, work} : Thread{0, 1, work},
+             lane == kNoLane ? Thread{params.ith, params.nth, work}
+                             : Thread{0, 1, work},
              phase);
   }
 }
@@ -135,7 +140,8 @@ size_t WorkBytesAlone(const Step& step, int threads) {
 }
 
 void RunAlone(const Step& step, const ggml_compute_params& params) {
-  const Thread thread = {params.ith, params.nth, {WorkOf(params), params.wsize - kCacheLine}};
+  const Thread thread = {
+      params.ith, params.nth, {WorkOf(params), params.wsize - kCacheLine}};
   for (int phase = 0; phase < step.demands.phases; ++phase) {
     if (phase > 0) GetHost().barrier(params.threadpool);
     RunPhase(step, thread, phase);

@@ -24,8 +24,9 @@ void Report::Add(const std::set<std::string>& caveats) {
   }
   const std::string line = absl::StrCat(
       "narrowmm " NARROWMM_VERSION " (", IsaName(GetHost().isa), "): ",
-      caveats_.empty() ? "this model has the same bits on any threads, batch and CPU"
-                       : "this model's bits may vary, because of ",
+      caveats_.empty()
+          ? "this model has the same bits on any threads, batch and CPU"
+          : "this model's bits may vary, because of ",
       absl::StrJoin(caveats_, ", "), ".\n");
   static std::atomic<size_t> last = 0;
   const size_t hash = std::hash<std::string>()(line);

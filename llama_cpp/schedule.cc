@@ -10,7 +10,8 @@ namespace {
 // A step may overtake this many before it, which is about a layer's worth.
 constexpr int kWindow = 48;
 
-bool AnyOverlap(absl::Span<const Extent> some, absl::Span<const Extent> others) {
+bool AnyOverlap(absl::Span<const Extent> some,
+                absl::Span<const Extent> others) {
   for (const Extent a : some) {
     for (const Extent b : others) {
       if (Overlap(a, b)) return true;

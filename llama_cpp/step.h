@@ -32,7 +32,8 @@ struct Thread {
   // Its share of `total` things, which starts at a multiple of `unit`.
   Part PartOf(int64_t total, int64_t unit = 1) const {
     const auto start = [&](int thread) {
-      return std::min(CeilDiv(CeilDiv(total, unit) * thread, count) * unit, total);
+      return std::min(CeilDiv(CeilDiv(total, unit) * thread, count) * unit,
+                      total);
     };
     return {start(index), start(index + 1) - start(index)};
   }
@@ -69,10 +70,11 @@ Step SimpleStep(const ggml_tensor& result,
                 Run run) {
   // Other cores would take about as long to fetch the values.
   constexpr int64_t kMostSmallCost = 16 << 10;
-  Step step = MakeStep(result, sources,
-                       [run = std::move(run)](const Thread& thread, int /*phase*/) {
-                         return run(thread);
-                       });
+  Step step =
+      MakeStep(result, sources,
+               [run = std::move(run)](const Thread& thread, int /*phase*/) {
+                 return run(thread);
+               });
   step.cost = cost;
   step.demands.is_small = cost <= kMostSmallCost;
   return step;

@@ -86,7 +86,8 @@ MatrixView<T> MatrixAlong(const ggml_tensor& tensor, int axis, T* data,
 
 // The matrix (i2, i3) of a tensor whose rows are contiguous.
 template <typename T>
-MatrixView<T> MatrixOf(const ggml_tensor& tensor, int64_t i2 = 0, int64_t i3 = 0) {
+MatrixView<T> MatrixOf(const ggml_tensor& tensor, int64_t i2 = 0,
+                       int64_t i3 = 0) {
   return MatrixAlong(tensor, 1, At<T>(tensor, 0, 0, i2, i3), tensor.ne[0]);
 }
 
@@ -107,7 +108,8 @@ std::optional<MatrixView<T>> AllRowsOf(const ggml_tensor& tensor) {
 
 // Whether one step may read `source` and write `result`, value by value. ggml
 // sees to that for one node, but not across two.
-inline bool IsSameOrApart(const ggml_tensor& source, const ggml_tensor& result) {
+inline bool IsSameOrApart(const ggml_tensor& source,
+                          const ggml_tensor& result) {
   return !Overlap(source, result) ||
          (source.data == result.data &&
           std::equal(source.nb, source.nb + GGML_MAX_DIMS, result.nb));

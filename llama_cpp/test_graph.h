@@ -114,6 +114,24 @@ class Graph {
     return ValuesOf(result);
   }
 
+  // Puts `node` in the next graph, before what its result needs.
+  void RunFirst(ggml_tensor* node) { first_ = node; }
+
+  // ggml asks whether to abort after each node that it has run.
+  int CountStages(ggml_tensor* result) {
+    int stages = 0;
+    Ggml().Find<ggml_backend_set_abort_callback_t>(
+        "ggml_backend_set_abort_callback")(
+        backend_.get(),
+        [](void* count) {
+          ++*static_cast<int*>(count);
+          return false;
+        },
+        &stages);
+    Run(result, 2);
+    return stages;
+  }
+
   // Plans once, and runs before and after `change`.
   std::vector<float> RunTwice(ggml_tensor* result, int threads,
                               const std::function<void()>& change) {
@@ -132,6 +150,7 @@ class Graph {
  private:
   ggml_cgraph* Prepare(ggml_tensor* result, int threads) {
     ggml_cgraph* const graph = ggml_new_graph(*this);
+    if (first_ != nullptr) ggml_build_forward_expand(graph, first_);
     ggml_build_forward_expand(graph, result);
     buffers_.emplace_back(
         ggml_backend_alloc_ctx_tensors(*this, backend_.get()));
@@ -165,8 +184,19 @@ class Graph {
   ggml_context_ptr nodes_{ggml_init({size_t{1} << 20, nullptr, true})};
   std::vector<ggml_backend_buffer_ptr> buffers_;
   test::Random random_{1};
+  ggml_tensor* first_ = nullptr;
   bool is_packed_ = false;
 };
+
+using Build = std::function<ggml_tensor*(Graph&)>;
+
+inline std::vector<float> ResultOf(const Build& build, bool is_on,
+                                   int threads) {
+  Graph graph(is_on ? Ggml().ours : ggml_backend_cpu_buffer_type());
+  // Any buffer of the plug-in's turns it on.
+  graph.Weights(GGML_TYPE_Q4_0);
+  return graph.Run(build(graph), threads);
+}
 
 inline double RelativeError(const std::vector<float>& got,
                             const std::vector<float>& wanted) {

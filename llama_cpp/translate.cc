@@ -73,9 +73,11 @@ std::string Describe(const ggml_tensor& node) {
   std::string text = GetHost().op_desc(&node);
   const ggml_tensor* const operands[] = {node.src[0], node.src[1], &node};
   for (const ggml_tensor* const operand : operands) {
-    if (operand != nullptr && operand->type != GGML_TYPE_F32 && operand->type != GGML_TYPE_I32 &&
-        operand->type != GGML_TYPE_I64) {
-      return absl::StrCat(text, " on ", absl::AsciiStrToUpper(GetHost().type_name(operand->type)));
+    if (operand != nullptr && operand->type != GGML_TYPE_F32 &&
+        operand->type != GGML_TYPE_I32 && operand->type != GGML_TYPE_I64) {
+      return absl::StrCat(
+          text, " on ",
+          absl::AsciiStrToUpper(GetHost().type_name(operand->type)));
     }
   }
   return text;
@@ -96,10 +98,12 @@ const ggml_tensor* Misread(const ggml_tensor& node) {
 
 std::optional<Step> StepIfPacked(const ggml_tensor& node) {
   if (const ggml_tensor* weights = Misread(node); weights != nullptr) {
-    Abort(*weights, "the model uses it otherwise than it said, and it is packed");
+    Abort(*weights,
+          "the model uses it otherwise than it said, and it is packed");
   }
   const PackedTensor* const weights = PackedOf(node.src[0]);
-  if (weights == nullptr || OnlyViews(node) || ElementsOf(node) == 0) return std::nullopt;
+  if (weights == nullptr || OnlyViews(node) || ElementsOf(node) == 0)
+    return std::nullopt;
   return PackedStep(node, *weights);
 }
 
@@ -109,7 +113,8 @@ Translation Translate(const ggml_cgraph& graph) {
   for (Cursor cursor(graph); !cursor.AtEnd(); cursor = cursor.Next()) {
     ggml_tensor& node = *cursor;
     MaybeStep step = StepIfPacked(node);
-    if (!step.has_value() && std::all_of(node.src, node.src + GGML_MAX_SRC, HasPlainLayout)) {
+    if (!step.has_value() &&
+        std::all_of(node.src, node.src + GGML_MAX_SRC, HasPlainLayout)) {
       step = LibraryStep(cursor, stand_ins);
       if (!step.has_value()) step = ExactStep(node);
     }

@@ -101,7 +101,8 @@ int main(int argc, char** argv) {
     Run(context.get(), batches, size);
     const std::chrono::duration<double> elapsed =
         std::chrono::steady_clock::now() - start;
-    llama_memory_seq_rm(llama_get_memory(context.get()), 0, depth, -1);
+    Check(llama_memory_seq_rm(llama_get_memory(context.get()), 0, depth, -1),
+          "it could not forget the tokens");
     std::cout << elapsed.count() / (batches * size) << '\n' << std::flush;
   }
 }

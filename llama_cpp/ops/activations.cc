@@ -14,7 +14,8 @@ constexpr int64_t kBlock = 32;
 int64_t Blocks(int64_t cols) { return CeilDiv(cols, kBlock); }
 
 size_t ScaleBytes(MatrixView<const float> x) {
-  return RoundUp(x.rows() * Blocks(x.cols()) * int64_t{sizeof(float)}, kCacheLine);
+  return RoundUp(x.rows() * Blocks(x.cols()) * int64_t{sizeof(float)},
+                 kCacheLine);
 }
 
 std::byte* OwnMemory(size_t bytes) {
@@ -35,7 +36,8 @@ size_t Codes::BytesFor(MatrixView<const float> x) {
 Codes::Codes(MatrixView<const float> x, std::byte* memory)
     : x_(x),
       scales_(reinterpret_cast<float*>(memory), x.rows(), Blocks(x.cols())),
-      codes_(reinterpret_cast<int8_t*>(memory + ScaleBytes(x)), x.rows(), x.cols()) {}
+      codes_(reinterpret_cast<int8_t*>(memory + ScaleBytes(x)), x.rows(),
+             x.cols()) {}
 
 Codes::Codes(MatrixView<const float> x) : Codes(x, OwnMemory(BytesFor(x))) {}
 

@@ -1,5 +1,5 @@
-// Attention, whether a graph has it as one node or as several, and the writing of
-// its cache.
+// Attention, whether a graph has it as one node or as several, and the writing
+// of its cache.
 
 #include "narrowmm/attention/attention.h"
 
@@ -73,8 +73,9 @@ absl::StatusOr<std::vector<float>> Slopes(float max_bias, int64_t heads) {
   while (2 * coarse <= heads) coarse *= 2;
   for (int64_t h = 0; h < heads; ++h) {
     const int64_t halves = h < coarse ? 2 * (h + 1) : 2 * (h - coarse) + 1;
-    slopes[h] = static_cast<float>(-kLn2 * max_bias * static_cast<double>(halves) /
-                                   static_cast<double>(2 * coarse));
+    slopes[h] =
+        static_cast<float>(-kLn2 * max_bias * static_cast<double>(halves) /
+                           static_cast<double>(2 * coarse));
   }
   // libm's exp would differ from one system to the next.
   const MatrixView<float> row(slopes.data(), 1, heads);
@@ -111,7 +112,8 @@ class Calls {
 
   // One for each copy, and those of each call.
   int phases() const {
-    return static_cast<int>((QueryBytes() > 0 ? 1 : 0) + (OutBytes() > 0 ? 1 : 0) +
+    return static_cast<int>((QueryBytes() > 0 ? 1 : 0) +
+                            (OutBytes() > 0 ? 1 : 0) +
                             sequences_ / in_call_ * ThreadShare::kPhases);
   }
 
@@ -122,14 +124,16 @@ class Calls {
     const MatrixView<float> copy(reinterpret_cast<float*>(work),
                                  sequences_ * tokens_, query_cols_);
     const MatrixView<float> out(
-        static_cast<float*>(node_.is_flash() ? node_.result->data : work + QueryBytes()),
+        static_cast<float*>(node_.is_flash() ? node_.result->data
+                                             : work + QueryBytes()),
         sequences_ * tokens_, heads_ * value_size_);
     const int of_calls = QueryBytes() > 0 ? phase - 1 : phase;
     const int64_t first = of_calls / ThreadShare::kPhases * in_call_;
     if (of_calls < 0) return CopyQueries(thread, copy);
     if (first == sequences_) return CopyOut(thread, out);
 
-    NARROWMM_ASSIGN_OR_RETURN(const std::vector<float> slopes, Slopes(node_.max_bias, heads_));
+    NARROWMM_ASSIGN_OR_RETURN(const std::vector<float> slopes,
+                              Slopes(node_.max_bias, heads_));
     AttentionOptions options = Options();
     if (node_.mask != nullptr) {
       options.mask = node_.mask->type == GGML_TYPE_F16
@@ -139,9 +143,10 @@ class Calls {
     }
     Context context = SharedContext(thread, of_calls % ThreadShare::kPhases,
                                     QueryBytes() + OutBytes());
-    return Attend(AllQueries().value_or(copy).Rows(first * tokens_, in_call_ * tokens_),
-                  CacheFrom(first), SequencesFrom(first),
-                  out.Rows(first * tokens_, in_call_ * tokens_), options, &context);
+    return Attend(
+        AllQueries().value_or(copy).Rows(first * tokens_, in_call_ * tokens_),
+        CacheFrom(first), SequencesFrom(first),
+        out.Rows(first * tokens_, in_call_ * tokens_), options, &context);
   }
 
  private:
@@ -192,7 +197,7 @@ class Calls {
   absl::Status CopyQueries(const Thread& thread, MatrixView<float> copy) const {
     const int64_t size = node_.queries->ne[0];
     return ForEachOwnHead(thread, [&](int64_t row, int64_t token, int64_t head,
-                               int64_t sequence) {
+                                      int64_t sequence) {
       std::copy_n(At<const float>(*node_.queries, 0, token, head, sequence),
                   size, &copy(row, head * size));
     });
@@ -200,9 +205,10 @@ class Calls {
 
   // The result may be where the operands of the nodes before it were, so it is
   // written only once all threads have read those.
-  absl::Status CopyOut(const Thread& thread, MatrixView<const float> out) const {
+  absl::Status CopyOut(const Thread& thread,
+                       MatrixView<const float> out) const {
     return ForEachOwnHead(thread, [&](int64_t row, int64_t token, int64_t head,
-                               int64_t sequence) {
+                                      int64_t sequence) {
       std::copy_n(&out(row, head * value_size_), value_size_,
                   At<float>(*node_.result, 0, token, head, sequence));
     });
@@ -306,18 +312,24 @@ bool CanAttend(const AttentionNode& node) {
 MaybeStep AttentionStep(const AttentionNode& node) {
   if (!CanAttend(node)) return std::nullopt;
   const Calls calls(node);
-  Step step = MakeStep(*node.result, {node.queries, node.keys, node.values, node.mask, node.sinks, node.listed_rows}, calls);
+  Step step = MakeStep(*node.result,
+                       {node.queries, node.keys, node.values, node.mask,
+                        node.sinks, node.listed_rows},
+                       calls);
   step.work_bytes = [calls](int threads) { return calls.WorkBytes(threads); };
   step.demands.phases = calls.phases();
-  // Its keys go in the order of the cache's cells. With no mask there is no cache.
-  if (!node.is_flash() && node.mask != nullptr) step.caveat = "flash attention being off";
+  // Its keys go in the order of the cache's cells. With no mask there is no
+  // cache.
+  if (!node.is_flash() && node.mask != nullptr)
+    step.caveat = "flash attention being off";
   return step;
 }
 
 // Follows a SCALE that adds nothing, and returns its factor.
 std::optional<float> FollowFactor(Cursor& cursor) {
   Cursor next = cursor;
-  if (!next.Follow(GGML_OP_SCALE) || Parameter(*next, 1) != 0) return std::nullopt;
+  if (!next.Follow(GGML_OP_SCALE) || Parameter(*next, 1) != 0)
+    return std::nullopt;
   cursor = next;
   return Parameter(*next, 0);
 }
@@ -326,8 +338,10 @@ std::optional<float> FollowFactor(Cursor& cursor) {
 
 MaybeStep FlashAttentionStep(const ggml_tensor& node) {
   if (!HasSources(node, 6)) return std::nullopt;
-  return AttentionStep({&node, node.src[0], node.src[1], node.src[2], node.src[3], node.src[4], node.src[5],
-                        Parameter(node, 0), Parameter(node, 1), Parameter(node, 2)});
+  return AttentionStep({&node, node.src[0], node.src[1], node.src[2],
+                        node.src[3], node.src[4], node.src[5],
+                        Parameter(node, 0), Parameter(node, 1),
+                        Parameter(node, 2)});
 }
 
 // Without flash attention, llama.cpp has
@@ -335,14 +349,16 @@ MaybeStep FlashAttentionStep(const ggml_tensor& node) {
 //   MUL_MAT(values, SOFT_MAX(scores, mask, sinks))
 //
 // whose scores are MUL_MAT(keys, queries), or SCALE(tanh(SCALE(that))). Nothing
-// else may run between them, since it could overwrite the operands of the first.
+// else may run between them, since it could overwrite the operands of the
+// first.
 MaybeStep AttentionChainStep(Cursor& cursor) {
   const ggml_tensor& product = *cursor;
   Cursor last = cursor;
   const std::optional<float> inner = FollowFactor(last);
   std::optional<float> outer;
   if (inner.has_value()) {
-    if (last.Follow(GGML_OP_UNARY) && last->op_params[0] == GGML_UNARY_OP_TANH) {
+    if (last.Follow(GGML_OP_UNARY) &&
+        last->op_params[0] == GGML_UNARY_OP_TANH) {
       outer = FollowFactor(last);
     }
     if (!outer.has_value()) return std::nullopt;
@@ -357,8 +373,10 @@ MaybeStep AttentionChainStep(Cursor& cursor) {
     return std::nullopt;
   }
   MaybeStep step = AttentionStep(
-      {&*last, product.src[1], product.src[0], last->src[0], softmax.src[1], softmax.src[2], nullptr,
-       inner.has_value() ? soft_cap * *inner : Parameter(softmax, 0), Parameter(softmax, 1), soft_cap});
+      {&*last, product.src[1], product.src[0], last->src[0], softmax.src[1],
+       softmax.src[2], nullptr,
+       inner.has_value() ? soft_cap * *inner : Parameter(softmax, 0),
+       Parameter(softmax, 1), soft_cap});
   if (step.has_value()) cursor = last;
   return step;
 }
@@ -368,22 +386,28 @@ MaybeStep CacheRowsStep(const ggml_tensor& node) {
   const std::optional<KvType> type = KvTypeOf(node);
   if (!type.has_value() || IsExact(node) || !IsDense(x, 1)) return std::nullopt;
   const int64_t bytes = GetHost().row_size(node.type, x.ne[0]);
-  return SimpleStep(node, node.src, ElementsOf(x), [&node, &x, kv_type = *type, bytes](const Thread& thread) {
-    const ggml_tensor& indices = *node.src[1];
-    const Part own = thread.PartOf(RowsOf(x));
-    for (int64_t i = own.first; i < own.end(); ++i) {
-      const int64_t i1 = i % x.ne[1];
-      const int64_t i2 = i / x.ne[1] % x.ne[2];
-      const int64_t i3 = i / x.ne[1] / x.ne[2];
-      const void* const index = At<char>(indices, i1, i2 % indices.ne[1], i3 % indices.ne[2]);
-      const int64_t row = indices.type == GGML_TYPE_I64 ? *static_cast<const int64_t*>(index)
-                                                        : *static_cast<const int32_t*>(index);
-      if (row < 0 || row >= node.ne[1]) return Invalid("it has no row ", row);
-      NARROWMM_RETURN_IF_ERROR(EncodeKv({At<const float>(x, 0, i1, i2, i3), 1, x.ne[0]}, kv_type,
-                                        {At<uint8_t>(node, 0, row, i2, i3), 1, bytes}, OwnContext()));
-    }
-    return absl::OkStatus();
-  });
+  return SimpleStep(
+      node, node.src, ElementsOf(x),
+      [&node, &x, kv_type = *type, bytes](const Thread& thread) {
+        const ggml_tensor& indices = *node.src[1];
+        const Part own = thread.PartOf(RowsOf(x));
+        for (int64_t i = own.first; i < own.end(); ++i) {
+          const int64_t i1 = i % x.ne[1];
+          const int64_t i2 = i / x.ne[1] % x.ne[2];
+          const int64_t i3 = i / x.ne[1] / x.ne[2];
+          const void* const index =
+              At<char>(indices, i1, i2 % indices.ne[1], i3 % indices.ne[2]);
+          const int64_t row = indices.type == GGML_TYPE_I64
+                                  ? *static_cast<const int64_t*>(index)
+                                  : *static_cast<const int32_t*>(index);
+          if (row < 0 || row >= node.ne[1])
+            return Invalid("it has no row ", row);
+          NARROWMM_RETURN_IF_ERROR(EncodeKv(
+              {At<const float>(x, 0, i1, i2, i3), 1, x.ne[0]}, kv_type,
+              {At<uint8_t>(node, 0, row, i2, i3), 1, bytes}, OwnContext()));
+        }
+        return absl::OkStatus();
+      });
 }
 
 }  // namespace narrowmm::llama_cpp

@@ -34,18 +34,21 @@ absl::Status ForEachOwnPiece(const Thread& thread, const ggml_tensor& node,
   const ggml_tensor& x = *node.src[1];
   const auto all_x = AllRowsOf<const float>(x);
   const auto all_y = AllRowsOf<float>(node);
-  const bool is_one = w.ne[2] * w.ne[3] == 1 && all_x.has_value() && all_y.has_value();
+  const bool is_one =
+      w.ne[2] * w.ne[3] == 1 && all_x.has_value() && all_y.has_value();
   Part matrices = {0, is_one ? 1 : x.ne[2] * x.ne[3]};
   Part rows = {0, is_one ? RowsOf(x) : x.ne[1]};
   Part channels = {0, w.ne[1]};
   if (matrices.count >= thread.count) {
     matrices = thread.PartOf(matrices.count);
-  } else if (channels.count >= kPanelChannels * thread.count || rows.count < thread.count) {
+  } else if (channels.count >= kPanelChannels * thread.count ||
+             rows.count < thread.count) {
     channels = thread.PartOf(channels.count, kPanelChannels);
   } else {
     rows = thread.PartOf(rows.count);
   }
-  for (int64_t i = matrices.first; i < matrices.end() && channels.count > 0; ++i) {
+  for (int64_t i = matrices.first; i < matrices.end() && channels.count > 0;
+       ++i) {
     const int64_t i2 = i % x.ne[2];
     const int64_t i3 = i / x.ne[2];
     const auto in = is_one ? *all_x : MatrixOf<const float>(x, i2, i3);
@@ -53,7 +56,8 @@ absl::Status ForEachOwnPiece(const Thread& thread, const ggml_tensor& node,
     NARROWMM_RETURN_IF_ERROR(multiply(
         Piece{in.Rows(rows.first, rows.count), i2 / (x.ne[2] / w.ne[2]),
               i3 / (x.ne[3] / w.ne[3]), channels,
-              out.Rows(rows.first, rows.count).Cols(channels.first, channels.count)}));
+              out.Rows(rows.first, rows.count)
+                  .Cols(channels.first, channels.count)}));
   }
   return absl::OkStatus();
 }

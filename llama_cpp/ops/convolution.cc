@@ -36,7 +36,8 @@ bool CanConvolve(const ggml_tensor& node) {
 // What a window holds once it stands in for the result.
 Out ResultIn(const ggml_tensor& window, const ggml_tensor& convolution,
              int64_t sequence) {
-  return {At<float>(window, 0, 0, sequence), convolution.ne[1], convolution.ne[0]};
+  return {At<float>(window, 0, 0, sequence), convolution.ne[1],
+          convolution.ne[0]};
 }
 
 // Where a CPY puts that sequence's `size` values, if they stay together.
@@ -69,13 +70,15 @@ absl::Status ConvolveEarly(const Thread& thread, const ggml_tensor& window,
   const Part own = thread.PartOf(channels, kLineFloats);
   for (int64_t s = 0; s < window.ne[2]; ++s) {
     const In tokens = MatrixAlong(x, 0, At<const float>(x, 0, 0, s), channels);
-    const Out next(CopyOf(copy, channels * state.ne[0], s), channels, state.ne[0]);
+    const Out next(CopyOf(copy, channels * state.ne[0], s), channels,
+                   state.ne[0]);
     NARROWMM_RETURN_IF_ERROR(CausalConvolution(
         tokens.Cols(own.first, own.count),
-        MatrixOf<const float>(*convolution.src[1]).Rows(own.first, own.count), {},
-        MatrixOf<const float>(state, s).Rows(own.first, own.count),
+        MatrixOf<const float>(*convolution.src[1]).Rows(own.first, own.count),
+        {}, MatrixOf<const float>(state, s).Rows(own.first, own.count),
         next.Rows(own.first, own.count),
-        ResultIn(window, convolution, s).Cols(own.first, own.count), OwnContext()));
+        ResultIn(window, convolution, s).Cols(own.first, own.count),
+        OwnContext()));
   }
   return absl::OkStatus();
 }
@@ -91,14 +94,15 @@ absl::Status ConvolveWindow(const Thread& thread, const ggml_tensor& node) {
   for (int64_t s = 0; s < node.ne[2]; ++s) {
     for (int64_t first = own.first; first < own.end(); first += kBlock) {
       const int64_t count = std::min(kBlock, own.end() - first);
-      const In window = MatrixOf<const float>(*node.src[0], s).Rows(first, count);
+      const In window =
+          MatrixOf<const float>(*node.src[0], s).Rows(first, count);
       const Out y = MatrixOf<float>(node, s).Cols(first, count);
       for (int64_t t = 0; t < y.rows(); ++t) {
         for (int64_t c = 0; c < count; ++c) y(t, c) = window(c, past + t);
       }
-      NARROWMM_RETURN_IF_ERROR(
-          CausalConvolution(y, all_weights.Rows(first, count), {},
-                            window.Cols(0, past), {unused, count, past}, y, OwnContext()));
+      NARROWMM_RETURN_IF_ERROR(CausalConvolution(
+          y, all_weights.Rows(first, count), {}, window.Cols(0, past),
+          {unused, count, past}, y, OwnContext()));
     }
   }
   return absl::OkStatus();
@@ -126,10 +130,11 @@ MaybeStep WindowStep(Cursor& cursor, StandIns& stand_ins) {
   }
   stand_ins.insert(&window);
   cursor = copy;
-  Step step = SimpleStep(window, {window.src[0], &x, convolution.src[1]}, ElementsOf(window),
-                         [&window, &saved = *copy, &convolution](const Thread& thread) {
-                           return ConvolveEarly(thread, window, saved, convolution);
-                         });
+  Step step = SimpleStep(
+      window, {window.src[0], &x, convolution.src[1]}, ElementsOf(window),
+      [&window, &saved = *copy, &convolution](const Thread& thread) {
+        return ConvolveEarly(thread, window, saved, convolution);
+      });
   step.demands.writes.push_back(ExtentOf(*copy));
   return step;
 }
@@ -139,14 +144,15 @@ MaybeStep ConvolutionStep(Cursor& cursor, const StandIns& stand_ins) {
   const ggml_tensor& window = *node.src[0];
   if (!CanConvolve(node)) return std::nullopt;
   if (stand_ins.count(&window) == 0) {
-    return SimpleStep(node, node.src, ElementsOf(window),
-                      [&node](const Thread& thread) { return ConvolveWindow(thread, node); });
+    return SimpleStep(
+        node, node.src, ElementsOf(window),
+        [&node](const Thread& thread) { return ConvolveWindow(thread, node); });
   }
   // Only a copy is left to do, and an activation can make that.
   Cursor silu = cursor;
   const bool joins = silu.Follow(GGML_OP_UNARY) &&
-                     silu->op_params[0] == GGML_UNARY_OP_SILU && IsDense(*silu) &&
-                     !Overlap(window, *silu);
+                     silu->op_params[0] == GGML_UNARY_OP_SILU &&
+                     IsDense(*silu) && !Overlap(window, *silu);
   if (joins) cursor = silu;
   return SimpleStep(
       *cursor, {&window}, ElementsOf(node),

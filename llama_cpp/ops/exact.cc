@@ -17,9 +17,9 @@ bool IsFloat(ggml_type type) {
 
 bool IsExactUnary(int32_t function) {
   constexpr int32_t kExact[] = {
-      GGML_UNARY_OP_ABS,   GGML_UNARY_OP_SGN,       GGML_UNARY_OP_NEG,
-      GGML_UNARY_OP_STEP,  GGML_UNARY_OP_RELU,      GGML_UNARY_OP_FLOOR,
-      GGML_UNARY_OP_CEIL,  GGML_UNARY_OP_ROUND,     GGML_UNARY_OP_TRUNC,
+      GGML_UNARY_OP_ABS,       GGML_UNARY_OP_SGN,        GGML_UNARY_OP_NEG,
+      GGML_UNARY_OP_STEP,      GGML_UNARY_OP_RELU,       GGML_UNARY_OP_FLOOR,
+      GGML_UNARY_OP_CEIL,      GGML_UNARY_OP_ROUND,      GGML_UNARY_OP_TRUNC,
       GGML_UNARY_OP_HARDSWISH, GGML_UNARY_OP_HARDSIGMOID};
   return std::count(std::begin(kExact), std::end(kExact), function) > 0;
 }
@@ -86,7 +86,8 @@ MaybeStep ExactStep(ggml_tensor& node) {
   if (forward == nullptr || !IsExact(node)) return std::nullopt;
   // The result of SET_ROWS is all of the cache.
   const bool goes_by_source = node.op == GGML_OP_SET_ROWS;
-  return SimpleStep(node, node.src, ElementsOf(goes_by_source ? *node.src[0] : node),
+  return SimpleStep(node, node.src,
+                    ElementsOf(goes_by_source ? *node.src[0] : node),
                     [forward, &node](const Thread& thread) {
                       ggml_compute_params params = {};
                       params.ith = thread.index;

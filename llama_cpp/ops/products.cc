@@ -30,7 +30,8 @@ ChannelRange Within(ChannelRange all, Part part) {
 
 // multiply(x), with x as the weights take it, on this thread alone.
 template <typename Multiply>
-absl::Status WithOwnCodes(const PackedTensor& weights, In x, const Multiply& multiply) {
+absl::Status WithOwnCodes(const PackedTensor& weights, In x,
+                          const Multiply& multiply) {
   if (!weights.is_blockwise()) return multiply(x);
   const Codes codes(x);
   NARROWMM_RETURN_IF_ERROR(codes.Fill({0, x.rows()}));
@@ -42,7 +43,8 @@ absl::Status WithOwnCodes(const PackedTensor& weights, In x, const Multiply& mul
 absl::Status MultiplyPieces(const Thread& thread, const ggml_tensor& node,
                             const PackedTensor& weights) {
   return ForEachOwnPiece(thread, node, [&](const Piece& piece) {
-    const PackedTensor::Part part = weights.PartOf(*node.src[0], piece.i2, piece.i3);
+    const PackedTensor::Part part =
+        weights.PartOf(*node.src[0], piece.i2, piece.i3);
     return WithOwnCodes(weights, piece.x, [&](const auto& x) {
       return MatMul(x, part.matrices[0], piece.y,
                     {{}, Within(part.channels, piece.channels)}, OwnContext());
@@ -53,7 +55,8 @@ absl::Status MultiplyPieces(const Thread& thread, const ggml_tensor& node,
 // ggml gives zeros for the expert -1.
 bool HasEmptySlots(Chosen chosen) {
   for (int64_t r = 0; r < chosen.rows(); ++r) {
-    if (std::count(chosen.row(r), chosen.row(r) + chosen.cols(), -1) > 0) return true;
+    if (std::count(chosen.row(r), chosen.row(r) + chosen.cols(), -1) > 0)
+      return true;
   }
   return false;
 }
@@ -62,17 +65,21 @@ bool HasEmptySlots(Chosen chosen) {
 // slot gets the expert before it meanwhile, whose weights are read anyway.
 template <typename Rows>
 absl::Status MultiplyOwnChannels(const Thread& thread, const Rows& x,
-                                 const PackedTensor::Part& part, Chosen chosen, Out y) {
+                                 const PackedTensor::Part& part, Chosen chosen,
+                                 Out y) {
   const Part own = thread.PartOf(y.cols(), kPanelChannels);
   if (own.count == 0) return absl::OkStatus();
-  const auto expert_at = [&](int64_t i) { return chosen(i / chosen.cols(), i % chosen.cols()); };
+  const auto expert_at = [&](int64_t i) {
+    return chosen(i / chosen.cols(), i % chosen.cols());
+  };
   std::vector<int32_t> filled(y.rows());
   for (int64_t i = 0; i < y.rows(); ++i) {
     filled[i] = expert_at(i) != -1 ? expert_at(i) : i > 0 ? filled[i - 1] : 0;
   }
   NARROWMM_RETURN_IF_ERROR(MatMulExperts(
       x, part.matrices, {filled.data(), chosen.rows(), chosen.cols()},
-      y.Cols(own.first, own.count), {{}, Within(part.channels, own)}, OwnContext()));
+      y.Cols(own.first, own.count), {{}, Within(part.channels, own)},
+      OwnContext()));
   for (int64_t i = 0; i < y.rows(); ++i) {
     if (expert_at(i) == -1) std::fill_n(&y(i, own.first), own.count, 0.0f);
   }
@@ -84,11 +91,13 @@ absl::Status MultiplyTokens(const Thread& thread, const ggml_tensor& node,
                             const PackedTensor& weights) {
   const Chosen chosen = MatrixOf<const int32_t>(*node.src[2]);
   for (int64_t token = 0; token < chosen.rows(); ++token) {
-    NARROWMM_RETURN_IF_ERROR(WithOwnCodes(
-        weights, MatrixOf<const float>(*node.src[1], token), [&](const auto& x) {
-          return MultiplyOwnChannels(thread, x, weights.PartOf(*node.src[0], 0, 0),
-                                     chosen.Rows(token, 1), MatrixOf<float>(node, token));
-        }));
+    NARROWMM_RETURN_IF_ERROR(
+        WithOwnCodes(weights, MatrixOf<const float>(*node.src[1], token),
+                     [&](const auto& x) {
+                       return MultiplyOwnChannels(
+                           thread, x, weights.PartOf(*node.src[0], 0, 0),
+                           chosen.Rows(token, 1), MatrixOf<float>(node, token));
+                     }));
   }
   return absl::OkStatus();
 }
@@ -97,14 +106,16 @@ absl::Status MultiplyTokens(const Thread& thread, const ggml_tensor& node,
 // has the activations' codes, and then the call's scratch.
 class SharedProduct {
  public:
-  SharedProduct(const ggml_tensor& node, const PackedTensor& weights, In x, Out y)
+  SharedProduct(const ggml_tensor& node, const PackedTensor& weights, In x,
+                Out y)
       : part_(weights.PartOf(*node.src[0], 0, 0)),
         x_(x),
         y_(y),
         is_quantized_(weights.is_blockwise()),
         shares_codes_(is_quantized_ && x.rows() > 1 &&
                       x.rows() * x.cols() > kMostQuantizedAlone) {
-    if (node.op == GGML_OP_MUL_MAT_ID) chosen_ = MatrixOf<const int32_t>(*node.src[2]);
+    if (node.op == GGML_OP_MUL_MAT_ID)
+      chosen_ = MatrixOf<const int32_t>(*node.src[2]);
     reads_x_late_ = !chosen_.empty() || x.rows() == 1;
   }
 
@@ -116,28 +127,32 @@ class SharedProduct {
     const Context context = ContextForSizing(threads);
     NARROWMM_ASSIGN_OR_RETURN(
         const size_t scratch,
-        chosen_.empty() ? ScratchBytes(y_.rows(), part_.matrices[0], &context)
-                        : ExpertsScratchBytes(y_.rows(), part_.matrices, {}, &context));
+        chosen_.empty()
+            ? ScratchBytes(y_.rows(), part_.matrices[0], &context)
+            : ExpertsScratchBytes(y_.rows(), part_.matrices, {}, &context));
     return CodesOffset(threads) + scratch;
   }
 
   absl::Status operator()(const Thread& thread, int phase) const {
     if (!is_quantized_) return Multiply(thread, phase, x_);
-    const Codes codes(x_, thread.work.data() + (shares_codes_ ? 0 : CodesOffset(thread.index)));
+    const Codes codes(x_, thread.work.data() +
+                              (shares_codes_ ? 0 : CodesOffset(thread.index)));
     if (phase == (starts_early() ? 1 : 0)) {
-      NARROWMM_RETURN_IF_ERROR(
-          codes.Fill(shares_codes_ ? thread.PartOf(x_.rows()) : Part{0, x_.rows()}));
+      NARROWMM_RETURN_IF_ERROR(codes.Fill(
+          shares_codes_ ? thread.PartOf(x_.rows()) : Part{0, x_.rows()}));
     }
     const int of_call = phase - (phases() - ThreadShare::kPhases);
     if (of_call < 0) return absl::OkStatus();
-    NARROWMM_ASSIGN_OR_RETURN(const QuantizedActivations quantized, codes.View());
+    NARROWMM_ASSIGN_OR_RETURN(const QuantizedActivations quantized,
+                              codes.View());
     return Multiply(thread, of_call, quantized);
   }
 
  private:
   // Where the codes of so many threads end.
   size_t CodesOffset(int threads) const {
-    return is_quantized_ ? Codes::BytesFor(x_) * (shares_codes_ ? 1 : threads) : 0;
+    return is_quantized_ ? Codes::BytesFor(x_) * (shares_codes_ ? 1 : threads)
+                         : 0;
   }
 
   template <typename Rows>
@@ -147,7 +162,8 @@ class SharedProduct {
       return MatMul(x, part_.matrices[0], y_, {{}, part_.channels}, &context);
     }
     if (!HasEmptySlots(chosen_)) {
-      return MatMulExperts(x, part_.matrices, chosen_, y_, {{}, part_.channels}, &context);
+      return MatMulExperts(x, part_.matrices, chosen_, y_, {{}, part_.channels},
+                           &context);
     }
     return phase == 0 ? absl::OkStatus()
                       : MultiplyOwnChannels(thread, x, part_, chosen_, y_);
@@ -202,20 +218,25 @@ bool CanCompute(const ggml_tensor& node, const PackedTensor& weights) {
 Step PackedStep(const ggml_tensor& node, const PackedTensor& weights) {
   const ggml_tensor& w = *node.src[0];
   const auto alone = [&](auto run, int64_t cost) {
-    return SimpleStep(node, node.src, cost, [run, &node, &weights](const Thread& thread) {
-      return run(thread, node, weights);
-    });
+    return SimpleStep(node, node.src, cost,
+                      [run, &node, &weights](const Thread& thread) {
+                        return run(thread, node, weights);
+                      });
   };
   if (node.op == GGML_OP_GET_ROWS) return alone(GetRows, ElementsOf(node));
   const bool has_experts = node.op == GGML_OP_MUL_MAT_ID;
   const auto x = AllRowsOf<const float>(*node.src[1]);
   const auto y = AllRowsOf<float>(node);
-  if (!x.has_value() || !y.has_value() || (!has_experts && w.ne[2] * w.ne[3] > 1)) {
-    return alone(has_experts ? MultiplyTokens : MultiplyPieces, ElementsOf(node) * w.ne[0]);
+  if (!x.has_value() || !y.has_value() ||
+      (!has_experts && w.ne[2] * w.ne[3] > 1)) {
+    return alone(has_experts ? MultiplyTokens : MultiplyPieces,
+                 ElementsOf(node) * w.ne[0]);
   }
   const SharedProduct product(node, weights, *x, *y);
   Step step = MakeStep(node, node.src, product);
-  step.work_bytes = [product](int threads) { return product.WorkBytes(threads); };
+  step.work_bytes = [product](int threads) {
+    return product.WorkBytes(threads);
+  };
   step.demands.phases = product.phases();
   step.demands.starts_early = product.starts_early();
   if (has_experts) step.demands.early_reads = ExtentOf(*node.src[2]);

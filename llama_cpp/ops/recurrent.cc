@@ -3,7 +3,8 @@
 // the last two and so on, to which a rejected draft returns.
 //
 // llama.cpp copies a state out of its cache and back. For one token that takes
-// longer than the arithmetic, so these steps use the cache itself where they can.
+// longer than the arithmetic, so these steps use the cache itself where they
+// can.
 
 #include "narrowmm/recurrent/recurrent.h"
 
@@ -48,10 +49,13 @@ class Results {
     // One sequence's state stays where it is or goes elsewhere. Several might
     // trade places.
     for (const ggml_tensor* const source : cursor->src) {
-      if (source != nullptr && source != &initial && Overlap(*copy, *source)) return;
+      if (source != nullptr && source != &initial && Overlap(*copy, *source))
+        return;
     }
     if (Overlap(*copy, initial) &&
-        (sequences_ > 1 || (ExtentOf(*copy).begin - ExtentOf(initial).begin) % (size * sizeof(float)) != 0)) {
+        (sequences_ > 1 || (ExtentOf(*copy).begin - ExtentOf(initial).begin) %
+                                   (size * sizeof(float)) !=
+                               0)) {
       return;
     }
     const auto readers = cursor.Readers();
@@ -73,15 +77,19 @@ class Results {
   template <typename Advance>
   absl::Status Run(int64_t sequence, Part channels, const float* initial,
                    const Advance& advance) const {
-    const Out y = Out(outputs_ + sequence * tokens_ * channels_, tokens_, channels_)
-                      .Cols(channels.first, channels.count);
+    const Out y =
+        Out(outputs_ + sequence * tokens_ * channels_, tokens_, channels_)
+            .Cols(channels.first, channels.count);
     In state(initial + channels.first * cols_, channels.count, cols_);
     int64_t done = 0;
     for (int64_t slot = std::min(slots_, tokens_) - 1; slot >= 0; --slot) {
       const Part tokens = {done, tokens_ - slot - done};
-      const Out next(states_ + ((slot * sequences_ + sequence) * channels_ + channels.first) * cols_,
+      const Out next(states_ + ((slot * sequences_ + sequence) * channels_ +
+                                channels.first) *
+                                   cols_,
                      channels.count, cols_);
-      NARROWMM_RETURN_IF_ERROR(advance(tokens, state, next, y.Rows(tokens.first, tokens.count)));
+      NARROWMM_RETURN_IF_ERROR(
+          advance(tokens, state, next, y.Rows(tokens.first, tokens.count)));
       state = next;
       done = tokens.end();
     }
@@ -101,8 +109,10 @@ class Results {
 };
 
 // Some heads of a tensor that has the axes of Results' x.
-In HeadsOf(const ggml_tensor& tensor, Part heads, Part tokens, int64_t sequence) {
-  return MatrixAlong(tensor, 2, At<const float>(tensor, 0, heads.first, 0, sequence),
+In HeadsOf(const ggml_tensor& tensor, Part heads, Part tokens,
+           int64_t sequence) {
+  return MatrixAlong(tensor, 2,
+                     At<const float>(tensor, 0, heads.first, 0, sequence),
                      heads.count * tensor.ne[0])
       .Rows(tokens.first, tokens.count);
 }
@@ -115,10 +125,12 @@ bool HasHeads(const ggml_tensor& tensor, int axes) {
 
 bool CanRunDeltaRule(const ggml_tensor& node) {
   const int64_t size = node.src[2]->ne[0];
-  return HasSources(node, 6) && size <= kMaxStateSize && node.src[0]->ne[0] == size &&
-         node.src[1]->ne[0] == size && IsDense(*node.src[5]) &&
-         std::all_of(node.src, node.src + 5,
-                     [](const ggml_tensor* input) { return HasHeads(*input, 1); });
+  return HasSources(node, 6) && size <= kMaxStateSize &&
+         node.src[0]->ne[0] == size && node.src[1]->ne[0] == size &&
+         IsDense(*node.src[5]) &&
+         std::all_of(node.src, node.src + 5, [](const ggml_tensor* input) {
+           return HasHeads(*input, 1);
+         });
 }
 
 // One head at a time, since ggml's heads take turns at the keys' heads where
@@ -140,17 +152,21 @@ absl::Status RunDeltaRule(const Thread& thread, const ggml_tensor& node,
             return HeadsOf(all, {head % all.ne[1], 1}, tokens,
                            sequence / (values.ne[3] / all.ne[3]));
           };
-          return GatedDeltaRule({input(0), input(1), input(2), input(3), input(4)},
-                                state, next, y, OwnContext());
+          return GatedDeltaRule(
+              {input(0), input(1), input(2), input(3), input(4)}, state, next,
+              y, OwnContext());
         }));
   }
   return absl::OkStatus();
 }
 
 // The row of `cache` that an index names, which ggml checks too.
-absl::StatusOr<const float*> StateAt(const ggml_tensor& cache, int axis, int32_t index) {
-  if (index < 0 || index >= cache.ne[axis]) return Invalid("there is no state ", index);
-  return At<const float>(cache, 0, 0) + index * (cache.nb[axis] / sizeof(float));
+absl::StatusOr<const float*> StateAt(const ggml_tensor& cache, int axis,
+                                     int32_t index) {
+  if (index < 0 || index >= cache.ne[axis])
+    return Invalid("there is no state ", index);
+  return At<const float>(cache, 0, 0) +
+         index * (cache.nb[axis] / sizeof(float));
 }
 
 absl::Status RunScan(const Thread& thread, const ggml_tensor& node,
@@ -158,27 +174,31 @@ absl::Status RunScan(const Thread& thread, const ggml_tensor& node,
   const ggml_tensor& x = *node.src[1];
   const int64_t head_size = x.ne[0];
   const int64_t group_heads = x.ne[1] / node.src[4]->ne[1];
-  const Part own = thread.PartOf(x.ne[1], CeilDiv(kCacheLine / sizeof(float), head_size));
+  const Part own =
+      thread.PartOf(x.ne[1], CeilDiv(kCacheLine / sizeof(float), head_size));
   for (int64_t sequence = 0; sequence < x.ne[3]; ++sequence) {
     NARROWMM_ASSIGN_OR_RETURN(
         const float* const initial,
-        StateAt(*node.src[0], 3, *At<const int32_t>(*node.src[6], sequence, 0)));
+        StateAt(*node.src[0], 3,
+                *At<const int32_t>(*node.src[6], sequence, 0)));
     for (int64_t head = own.first; head < own.end();) {
       const Part group = {head / group_heads, 1};
-      const Part heads = {head, std::min(own.end(), group.end() * group_heads) - head};
-      NARROWMM_RETURN_IF_ERROR(results.Run(
-          sequence, {head * head_size, heads.count * head_size}, initial,
-          [&](Part tokens, In state, Out next, Out y) {
-            return SelectiveScan(
-                {HeadsOf(x, heads, tokens, sequence),
-                 MatrixOf<const float>(*node.src[2], sequence)
-                     .Rows(tokens.first, tokens.count)
-                     .Cols(heads.first, heads.count),
-                 MatrixOf<const float>(*node.src[3]).Rows(heads.first, heads.count),
-                 HeadsOf(*node.src[4], group, tokens, sequence),
-                 HeadsOf(*node.src[5], group, tokens, sequence)},
-                state, next, y, OwnContext());
-          }));
+      const Part heads = {
+          head, std::min(own.end(), group.end() * group_heads) - head};
+      NARROWMM_RETURN_IF_ERROR(
+          results.Run(sequence, {head * head_size, heads.count * head_size},
+                      initial, [&](Part tokens, In state, Out next, Out y) {
+                        return SelectiveScan(
+                            {HeadsOf(x, heads, tokens, sequence),
+                             MatrixOf<const float>(*node.src[2], sequence)
+                                 .Rows(tokens.first, tokens.count)
+                                 .Cols(heads.first, heads.count),
+                             MatrixOf<const float>(*node.src[3])
+                                 .Rows(heads.first, heads.count),
+                             HeadsOf(*node.src[4], group, tokens, sequence),
+                             HeadsOf(*node.src[5], group, tokens, sequence)},
+                            state, next, y, OwnContext());
+                      }));
       head = heads.end();
     }
   }
@@ -192,16 +212,19 @@ absl::Status RunScan(const Thread& thread, const ggml_tensor& node,
 MaybeStep StateIndexStep(const Cursor& cursor, StandIns& stand_ins) {
   const ggml_tensor& node = *cursor;
   const ggml_tensor& cache = *node.src[0];
-  if (RowsOf(node) != 1 || !IsDense(cache) || RootOf(cache).op != GGML_OP_NONE) {
+  if (RowsOf(node) != 1 || !IsDense(cache) ||
+      RootOf(cache).op != GGML_OP_NONE) {
     return std::nullopt;
   }
   const auto readers = cursor.Readers();
   if (!readers.has_value() || readers->size() != 1) return std::nullopt;
   const ggml_tensor& rule = *readers->front();
   if (rule.op != GGML_OP_GATED_DELTA_NET || !CanRunDeltaRule(rule) ||
-      rule.src[5]->data != node.data || ElementsOf(*rule.src[5]) != node.ne[0] ||
-      Overlap(rule, cache) ||
-      std::any_of(rule.src, rule.src + 5, [&](const ggml_tensor* input) { return Overlap(*input, node); })) {
+      rule.src[5]->data != node.data ||
+      ElementsOf(*rule.src[5]) != node.ne[0] || Overlap(rule, cache) ||
+      std::any_of(rule.src, rule.src + 5, [&](const ggml_tensor* input) {
+        return Overlap(*input, node);
+      })) {
     return std::nullopt;
   }
   for (Cursor between = cursor; &*between != &rule; between = between.Next()) {
@@ -209,7 +232,8 @@ MaybeStep StateIndexStep(const Cursor& cursor, StandIns& stand_ins) {
   }
   stand_ins.insert(&node);
   return SimpleStep(node, {node.src[1]}, 1, [&node](const Thread& thread) {
-    if (thread.index == 0) *At<int32_t>(node, 0, 0) = *At<const int32_t>(*node.src[1], 0, 0);
+    if (thread.index == 0)
+      *At<int32_t>(node, 0, 0) = *At<const int32_t>(*node.src[1], 0, 0);
     return absl::OkStatus();
   });
 }
@@ -227,7 +251,8 @@ MaybeStep DeltaRuleStep(Cursor& cursor, const StandIns& stand_ins) {
       [&node, &state, cache, results](const Thread& thread) -> absl::Status {
         const float* initial = At<const float>(state, 0, 0);
         if (cache != nullptr) {
-          NARROWMM_ASSIGN_OR_RETURN(initial, StateAt(*cache, 1, *At<const int32_t>(state, 0, 0)));
+          NARROWMM_ASSIGN_OR_RETURN(
+              initial, StateAt(*cache, 1, *At<const int32_t>(state, 0, 0)));
         }
         return RunDeltaRule(thread, node, results, initial);
       });
@@ -239,16 +264,18 @@ MaybeStep DeltaRuleStep(Cursor& cursor, const StandIns& stand_ins) {
 MaybeStep ScanStep(Cursor& cursor) {
   const ggml_tensor& node = *cursor;
   const ggml_tensor& states = *node.src[0];
-  if (!HasSources(node, 7) || states.ne[0] > kMaxStateSize || !IsDense(states) ||
-      !HasHeads(*node.src[1], 2) || !HasMatrices(*node.src[2]) || !HasMatrices(*node.src[3]) ||
+  if (!HasSources(node, 7) || states.ne[0] > kMaxStateSize ||
+      !IsDense(states) || !HasHeads(*node.src[1], 2) ||
+      !HasMatrices(*node.src[2]) || !HasMatrices(*node.src[3]) ||
       !HasHeads(*node.src[4], 1) || !HasHeads(*node.src[5], 1)) {
     return std::nullopt;
   }
   Results results(node, *node.src[1], states.ne[0]);
   results.JoinCopy(cursor, states);
-  Step step = SimpleStep(node, node.src, results.cost(), [&node, results](const Thread& thread) {
-    return RunScan(thread, node, results);
-  });
+  Step step = SimpleStep(node, node.src, results.cost(),
+                         [&node, results](const Thread& thread) {
+                           return RunScan(thread, node, results);
+                         });
   step.demands.writes.push_back(ExtentOf(*cursor));
   return step;
 }

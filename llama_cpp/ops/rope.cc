@@ -41,10 +41,12 @@ std::optional<RopeOptions> OptionsOf(const ggml_tensor& node) {
   if (Parameter(node, kExtrapolation) != 0) {
     options.yarn = {static_cast<double>(integers[kOriginalContext]),
                     Parameter(node, kBetaFast), Parameter(node, kBetaSlow),
-                    integers[kKeepsFractions] == 0, Parameter(node, kExtrapolation)};
+                    integers[kKeepsFractions] == 0,
+                    Parameter(node, kExtrapolation)};
   }
   RopeSections sections;
-  std::copy_n(integers + kSections, sections.pairs.size(), sections.pairs.begin());
+  std::copy_n(integers + kSections, sections.pairs.size(),
+              sections.pairs.begin());
   switch (integers[kMode]) {
     case GGML_ROPE_TYPE_NORMAL:
       options.pairing = RopePairing::kNeighbours;
@@ -80,14 +82,15 @@ MatrixView<float> HeadsOf(const ggml_tensor& tensor, Part heads, Part tokens,
 }
 
 absl::Status TurnOwnPart(const Thread& thread, const ggml_tensor& node,
-                  const RopeOptions& options) {
+                         const RopeOptions& options) {
   const ggml_tensor& x = *node.src[0];
   const bool by_tokens = x.ne[2] >= thread.count;
   const Part tokens = by_tokens ? thread.PartOf(x.ne[2]) : Part{0, x.ne[2]};
   const Part heads = by_tokens ? Part{0, x.ne[1]} : thread.PartOf(x.ne[1]);
   std::vector<int32_t> positions;
   for (int axis = 0; axis < (options.sections.has_value() ? 4 : 1); ++axis) {
-    const auto* const first = At<const int32_t>(*node.src[1], axis * x.ne[2] + tokens.first, 0);
+    const auto* const first =
+        At<const int32_t>(*node.src[1], axis * x.ne[2] + tokens.first, 0);
     positions.insert(positions.end(), first, first + tokens.count);
   }
   // A call works out its angles once for all of its heads, which have no gaps.
@@ -96,14 +99,15 @@ absl::Status TurnOwnPart(const Thread& thread, const ggml_tensor& node,
   for (int64_t copy = 0; copy < x.ne[3]; ++copy) {
     for (int64_t t = tokens.first; copies && t < tokens.end(); ++t) {
       for (int64_t h = heads.first; h < heads.end(); ++h) {
-        std::copy_n(At<float>(x, 0, h, t, copy), x.ne[0], At<float>(node, 0, h, t, copy));
+        std::copy_n(At<float>(x, 0, h, t, copy), x.ne[0],
+                    At<float>(node, 0, h, t, copy));
       }
     }
     for (int64_t h = heads.first; h < heads.end(); h += in_call) {
       const MatrixView<float> y = HeadsOf(node, {h, in_call}, tokens, copy);
       NARROWMM_RETURN_IF_ERROR(
-          Rope(copies ? y : HeadsOf(x, {h, in_call}, tokens, copy), positions, y,
-               options, OwnContext()));
+          Rope(copies ? y : HeadsOf(x, {h, in_call}, tokens, copy), positions,
+               y, options, OwnContext()));
     }
   }
   return absl::OkStatus();
@@ -111,24 +115,28 @@ absl::Status TurnOwnPart(const Thread& thread, const ggml_tensor& node,
 
 bool HasTokenRows(const ggml_tensor& tensor) {
   return IsDense(tensor, 1) &&
-         StepsOver(tensor, 2, tensor.ne[0] * (IsDense(tensor, 2) ? tensor.ne[1] : 1));
+         StepsOver(tensor, 2,
+                   tensor.ne[0] * (IsDense(tensor, 2) ? tensor.ne[1] : 1));
 }
 
 }  // namespace
 
 MaybeStep RopeStep(const ggml_tensor& node) {
   std::optional<RopeOptions> options = OptionsOf(node);
-  if (!options.has_value() || !HasTokenRows(*node.src[0]) || !HasTokenRows(node)) {
+  if (!options.has_value() || !HasTokenRows(*node.src[0]) ||
+      !HasTokenRows(node)) {
     return std::nullopt;
   }
   // Factors that the graph computes are not there yet to be checked.
   if (const ggml_tensor* const factors = node.src[2]) {
-    if (!IsDense(*factors) || RootOf(*factors).op != GGML_OP_NONE) return std::nullopt;
-    options->frequency_factors = absl::MakeSpan(At<const float>(*factors, 0, 0),
-                                                options->rotated.value_or(0) / 2);
+    if (!IsDense(*factors) || RootOf(*factors).op != GGML_OP_NONE)
+      return std::nullopt;
+    options->frequency_factors = absl::MakeSpan(
+        At<const float>(*factors, 0, 0), options->rotated.value_or(0) / 2);
   }
   const MatrixView<float> no_tokens(nullptr, 0, node.ne[0]);
-  if (!Rope(no_tokens, {}, no_tokens, *options, OwnContext()).ok()) return std::nullopt;
+  if (!Rope(no_tokens, {}, no_tokens, *options, OwnContext()).ok())
+    return std::nullopt;
   return SimpleStep(node, node.src, ElementsOf(node),
                     [&node, checked = *options](const Thread& thread) {
                       return TurnOwnPart(thread, node, checked);

@@ -36,14 +36,18 @@ class RowWalk {
       const int64_t count = tensors[0]->ne[axis];
       if (count == 1) continue;
       const auto holds = [&](auto test) {
-        return std::equal(operands_.begin(), operands_.end(), tensors.begin(),
-                          [&](const Operand& operand, const ggml_tensor* tensor) {
-                            return test(operand, static_cast<int64_t>(tensor->nb[axis] / sizeof(float)));
-                          });
+        return std::equal(
+            operands_.begin(), operands_.end(), tensors.begin(),
+            [&](const Operand& operand, const ggml_tensor* tensor) {
+              return test(operand, static_cast<int64_t>(tensor->nb[axis] /
+                                                        sizeof(float)));
+            });
       };
       const bool is_first = last == 0 && counts_[0] == 1;
       if (is_first && kind == kPointwise &&
-          holds([](const Operand& o, int64_t stride) { return stride == o.cols; })) {
+          holds([](const Operand& o, int64_t stride) {
+            return stride == o.cols;
+          })) {
         for (Operand& operand : operands_) operand.cols *= count;
       } else if (!is_first && holds([&](const Operand& o, int64_t stride) {
                    return stride == counts_[last] * o.strides[last];
@@ -51,7 +55,9 @@ class RowWalk {
         counts_[last] *= count;
       } else {
         // The rows of one matrix may not overlap.
-        if (!is_first || !holds([](const Operand& o, int64_t stride) { return stride >= o.cols; })) {
+        if (!is_first || !holds([](const Operand& o, int64_t stride) {
+              return stride >= o.cols;
+            })) {
           ++last;
         }
         counts_[last] = count;
@@ -69,12 +75,14 @@ class RowWalk {
     const bool by_columns = kind_ == kPointwise && all < thread.count;
     const Part rows = by_columns ? Part{0, all} : thread.PartOf(all);
     for (int64_t row = rows.first; row < rows.end();) {
-      const int64_t count = std::min(counts_[0] - row % counts_[0], rows.end() - row);
+      const int64_t count =
+          std::min(counts_[0] - row % counts_[0], rows.end() - row);
       Matrices matrices;
       for (size_t i = 0; i < kCount; ++i) {
         matrices[i] = RowsAt(operands_[i], row, count);
         if (!by_columns) continue;
-        const Part cols = thread.PartOf(operands_[i].cols, kCacheLine / sizeof(float));
+        const Part cols =
+            thread.PartOf(operands_[i].cols, kCacheLine / sizeof(float));
         matrices[i] = matrices[i].Cols(cols.first, cols.count);
       }
       NARROWMM_RETURN_IF_ERROR(body(matrices));
@@ -90,12 +98,14 @@ class RowWalk {
     std::array<int64_t, GGML_MAX_DIMS> strides = {};
   };
 
-  MatrixView<float> RowsAt(const Operand& operand, int64_t row, int64_t count) const {
+  MatrixView<float> RowsAt(const Operand& operand, int64_t row,
+                           int64_t count) const {
     float* data = operand.data;
     for (int axis = 0; row > 0; row /= counts_[axis++]) {
       data += row % counts_[axis] * operand.strides[axis];
     }
-    return {data, count, operand.cols, std::max(operand.strides[0], operand.cols)};
+    return {data, count, operand.cols,
+            std::max(operand.strides[0], operand.cols)};
   }
 
   Kind kind_;

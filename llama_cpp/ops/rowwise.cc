@@ -39,15 +39,18 @@ MaybeStep ValuesStep(const ggml_tensor& node, Map map) {
 }
 
 MaybeStep ActivationStep(const ggml_tensor& node, Activation activation) {
-  return ValuesStep(node, [=](auto... rest) { return Activate(activation, rest...); });
+  return ValuesStep(
+      node, [=](auto... rest) { return Activate(activation, rest...); });
 }
 
 MaybeStep FunctionStep(const ggml_tensor& node, Function function) {
-  return ValuesStep(node, [=](auto... rest) { return Apply(function, rest...); });
+  return ValuesStep(node,
+                    [=](auto... rest) { return Apply(function, rest...); });
 }
 
 // The other operand of `product`, if that is one row of gains for `norm`.
-const ggml_tensor* GainsOf(const ggml_tensor& norm, const ggml_tensor& product) {
+const ggml_tensor* GainsOf(const ggml_tensor& norm,
+                           const ggml_tensor& product) {
   const ggml_tensor& gains = *product.src[1];
   const bool fits = product.src[0] == &norm && IsDense(gains) &&
                     gains.ne[0] == norm.ne[0] && RowsOf(gains) == 1 &&
@@ -56,7 +59,8 @@ const ggml_tensor* GainsOf(const ggml_tensor& norm, const ggml_tensor& product) 
   return fits ? &gains : nullptr;
 }
 
-// gated(gate, up, y, context). With one source, they are the halves of its rows.
+// gated(gate, up, y, context). With one source, they are the halves of its
+// rows.
 template <typename Gated>
 MaybeStep GateStep(const ggml_tensor& node, Gated gated) {
   ggml_tensor gate = *node.src[0];
@@ -72,7 +76,8 @@ MaybeStep GateStep(const ggml_tensor& node, Gated gated) {
   using Triples = RowWalk<3>;
   return SimpleStep(
       node, node.src, ElementsOf(node),
-      [walk = Triples({&gate, &up, &node}, Triples::kPointwise), gated](const Thread& thread) {
+      [walk = Triples({&gate, &up, &node}, Triples::kPointwise),
+       gated](const Thread& thread) {
         return walk.Run(thread, [&](const Triples::Matrices& rows) {
           return gated(rows[0], rows[1], rows[2], OwnContext());
         });
@@ -80,10 +85,12 @@ MaybeStep GateStep(const ggml_tensor& node, Gated gated) {
 }
 
 MaybeStep ActivatedGateStep(const ggml_tensor& node, Activation activation) {
-  return GateStep(node, [=](auto... rest) { return ActivateGated(activation, rest...); });
+  return GateStep(
+      node, [=](auto... rest) { return ActivateGated(activation, rest...); });
 }
 
-MaybeStep ClampedGateStep(const ggml_tensor& node, SwigluParameters parameters) {
+MaybeStep ClampedGateStep(const ggml_tensor& node,
+                          SwigluParameters parameters) {
   if (!(parameters.limit >= 0)) return std::nullopt;
   return GateStep(node, [=](In gate, In up, Out y, Context* context) {
     return ClampedSwiglu(gate, up, parameters, y, context);
@@ -101,15 +108,18 @@ MaybeStep NormStep(Cursor& cursor) {
                                                 : L2Norm;
   NormOptions options;
   options.epsilon = Parameter(node, 0);
-  if (!(options.epsilon >= 0 && options.epsilon <= FLT_MAX)) return std::nullopt;
+  if (!(options.epsilon >= 0 && options.epsilon <= FLT_MAX))
+    return std::nullopt;
   Cursor product = cursor;
   const ggml_tensor* const gains =
       product.Follow(GGML_OP_MUL) ? GainsOf(node, *product) : nullptr;
-  if (gains != nullptr) options.gains = absl::MakeSpan(At<const float>(*gains, 0, 0), gains->ne[0]);
-  MaybeStep step = RowsStep(*node.src[0], gains != nullptr ? *product : node,
-                            Pairs::kWholeRows, [=](In x, Out y, Context* context) {
-                              return norm(x, y, options, context);
-                            });
+  if (gains != nullptr)
+    options.gains = absl::MakeSpan(At<const float>(*gains, 0, 0), gains->ne[0]);
+  MaybeStep step =
+      RowsStep(*node.src[0], gains != nullptr ? *product : node,
+               Pairs::kWholeRows, [=](In x, Out y, Context* context) {
+                 return norm(x, y, options, context);
+               });
   if (step.has_value() && gains != nullptr) {
     step->demands.reads.push_back(ExtentOf(*gains));
     cursor = product;
@@ -120,12 +130,13 @@ MaybeStep NormStep(Cursor& cursor) {
 // One with a mask is over a cache's cells, and would vary with them even here.
 MaybeStep SoftmaxStep(const ggml_tensor& node) {
   if (!HasSources(node, 1)) return std::nullopt;
-  return RowsStep(*node.src[0], node, Pairs::kWholeRows,
-                  [scale = Parameter(node, 0)](In x, Out y, Context* context) {
-                    if (scale == 1) return Softmax(x, y, context);
-                    NARROWMM_RETURN_IF_ERROR(ScaleAndShift(x, scale, 0, y, context));
-                    return Softmax(y, y, context);
-                  });
+  return RowsStep(
+      *node.src[0], node, Pairs::kWholeRows,
+      [scale = Parameter(node, 0)](In x, Out y, Context* context) {
+        if (scale == 1) return Softmax(x, y, context);
+        NARROWMM_RETURN_IF_ERROR(ScaleAndShift(x, scale, 0, y, context));
+        return Softmax(y, y, context);
+      });
 }
 
 MaybeStep PointwiseStep(const ggml_tensor& node) {
@@ -134,9 +145,10 @@ MaybeStep PointwiseStep(const ggml_tensor& node) {
   if (node.op == GGML_OP_SCALE) {
     // Adding -0 changes no value, not even a zero.
     const float shift = Parameter(node, 1) != 0 ? Parameter(node, 1) : -0.0f;
-    return ValuesStep(node, [=, scale = Parameter(node, 0)](In x, Out y, Context* context) {
-      return ScaleAndShift(x, scale, shift, y, context);
-    });
+    return ValuesStep(
+        node, [=, scale = Parameter(node, 0)](In x, Out y, Context* context) {
+          return ScaleAndShift(x, scale, shift, y, context);
+        });
   }
   switch (node.op_params[0]) {
     case GGML_UNARY_OP_SILU:
@@ -155,7 +167,10 @@ MaybeStep PointwiseStep(const ggml_tensor& node) {
       return FunctionStep(node, Function::kTanh);
     case GGML_UNARY_OP_XIELU:
       return ValuesStep(node, [&node](In x, Out y, Context* context) {
-        return Xielu(x, {Parameter(node, 2), Parameter(node, 1), Parameter(node, 3), Parameter(node, 4)}, y, context);
+        return Xielu(x,
+                     {Parameter(node, 2), Parameter(node, 1),
+                      Parameter(node, 3), Parameter(node, 4)},
+                     y, context);
       });
     default:
       return std::nullopt;
@@ -184,13 +199,16 @@ MaybeStep GatedStep(const ggml_tensor& node) {
 MaybeStep SumStep(const ggml_tensor& node) {
   const auto cols = static_cast<float>(node.src[0]->ne[0]);
   const ReduceOptions options = {node.op == GGML_OP_MEAN ? 1 / cols : 1};
-  return RowsStep(*node.src[0], node, Pairs::kWholeRows, [=](In x, Out y, Context* context) {
-    // One at a time, since a sum's bits may depend on its matrix's shape.
-    for (int64_t r = 0; r < x.rows(); ++r) {
-      NARROWMM_RETURN_IF_ERROR(SumRows(x.Rows(r, 1), {y.row(r), 1}, options, context));
-    }
-    return absl::OkStatus();
-  });
+  return RowsStep(*node.src[0], node, Pairs::kWholeRows,
+                  [=](In x, Out y, Context* context) {
+                    // One at a time, since a sum's bits may depend on its
+                    // matrix's shape.
+                    for (int64_t r = 0; r < x.rows(); ++r) {
+                      NARROWMM_RETURN_IF_ERROR(SumRows(
+                          x.Rows(r, 1), {y.row(r), 1}, options, context));
+                    }
+                    return absl::OkStatus();
+                  });
 }
 
 // ggml leaves the order of equal values to the C++ library.
@@ -199,9 +217,13 @@ MaybeStep SortStep(const ggml_tensor& node) {
       node.op == GGML_OP_ARGSORT && node.op_params[0] == GGML_SORT_ORDER_ASC
           ? SortOrder::kAscending
           : SortOrder::kDescending;
-  return RowsStep(*node.src[0], node, Pairs::kWholeRows, [=](In x, Out y, Context* context) {
-    return TopK(x, order, {reinterpret_cast<int32_t*>(y.data()), y.rows(), y.cols(), y.stride()}, context);
-  });
+  return RowsStep(*node.src[0], node, Pairs::kWholeRows,
+                  [=](In x, Out y, Context* context) {
+                    return TopK(x, order,
+                                {reinterpret_cast<int32_t*>(y.data()), y.rows(),
+                                 y.cols(), y.stride()},
+                                context);
+                  });
 }
 
 }  // namespace narrowmm::llama_cpp

@@ -23,10 +23,12 @@ absl::Status MixStreams(const Thread& thread, const ggml_tensor& node) {
   std::iota(columns.begin(), columns.end(), 0);
   const Part own = thread.PartOf(streams.ne[2]);
   for (int64_t token = own.first; token < own.end(); ++token) {
-    const CsrView<int32_t> weights = {1, count, offsets, columns,
-                                      absl::MakeSpan(At<const float>(*node.src[1], 0, token), count)};
-    NARROWMM_RETURN_IF_ERROR(MatMul(weights, MatrixOf<const float>(streams, token),
-                                    MatrixOf<float>(node).Rows(token, 1), {}, OwnContext()));
+    const CsrView<int32_t> weights = {
+        1, count, offsets, columns,
+        absl::MakeSpan(At<const float>(*node.src[1], 0, token), count)};
+    NARROWMM_RETURN_IF_ERROR(
+        MatMul(weights, MatrixOf<const float>(streams, token),
+               MatrixOf<float>(node).Rows(token, 1), {}, OwnContext()));
   }
   return absl::OkStatus();
 }
@@ -39,8 +41,9 @@ MaybeStep StreamsStep(const ggml_tensor& node) {
       !IsDense(*node.src[1], 1) || !HasMatrices(node)) {
     return std::nullopt;
   }
-  return SimpleStep(node, node.src, ElementsOf(*node.src[0]),
-                    [&node](const Thread& thread) { return MixStreams(thread, node); });
+  return SimpleStep(
+      node, node.src, ElementsOf(*node.src[0]),
+      [&node](const Thread& thread) { return MixStreams(thread, node); });
 }
 
 }  // namespace narrowmm::llama_cpp

@@ -1,5 +1,5 @@
-// Products whose weights have ggml's layout: F32 ones, small ones, adapters, and
-// those that a graph computes.
+// Products whose weights have ggml's layout: F32 ones, small ones, adapters,
+// and those that a graph computes.
 
 #include "narrowmm/gemm_fp16/unpacked.h"
 
@@ -22,7 +22,8 @@ namespace {
 constexpr int64_t kMostExpanded = int64_t{1} << 22;
 
 bool IsFloat(ggml_type type) {
-  return type == GGML_TYPE_F32 || type == GGML_TYPE_F16 || type == GGML_TYPE_BF16;
+  return type == GGML_TYPE_F32 || type == GGML_TYPE_F16 ||
+         type == GGML_TYPE_BF16;
 }
 
 template <typename Stored>
@@ -39,9 +40,11 @@ absl::Status Multiply(const ggml_tensor& w, const Piece& piece) {
   if (w.type == GGML_TYPE_BF16) return MultiplyAs<BFloat16>(w, piece);
   thread_local std::vector<float> memory;
   memory.resize(std::max<size_t>(memory.size(), kPanelChannels * w.ne[0]));
-  for (int64_t first = 0; first < piece.channels.count; first += kPanelChannels) {
+  for (int64_t first = 0; first < piece.channels.count;
+       first += kPanelChannels) {
     const MatrixView<float> expanded(
-        memory.data(), std::min(kPanelChannels, piece.channels.count - first), w.ne[0]);
+        memory.data(), std::min(kPanelChannels, piece.channels.count - first),
+        w.ne[0]);
     for (int64_t r = 0; r < expanded.rows(); ++r) {
       GetHost().type_traits(w.type)->to_float(
           At<char>(w, 0, piece.channels.first + first + r, piece.i2, piece.i3),
@@ -61,8 +64,10 @@ absl::Status MultiplyExperts(const Thread& thread, const ggml_tensor& node) {
   // ggml gives zeros for the expert -1, whose list is the first.
   std::vector<std::vector<int64_t>> lists(w.ne[2] + 1);
   for (int64_t i = 0; i < slots * node.ne[2]; ++i) {
-    const int32_t expert = *At<const int32_t>(*node.src[2], i % slots, i / slots);
-    if (expert < -1 || expert >= w.ne[2]) return Invalid("there is no expert ", expert);
+    const int32_t expert =
+        *At<const int32_t>(*node.src[2], i % slots, i / slots);
+    if (expert < -1 || expert >= w.ne[2])
+      return Invalid("there is no expert ", expert);
     lists[expert + 1].push_back(i);
   }
   std::vector<float> memory;
@@ -74,13 +79,15 @@ absl::Status MultiplyExperts(const Thread& thread, const ggml_tensor& node) {
     const MatrixView<float> in(memory.data(), rows, w.ne[0]);
     const MatrixView<float> out(memory.data() + rows * w.ne[0], rows, w.ne[1]);
     for (int64_t r = 0; r < rows; ++r) {
-      std::copy_n(At<float>(x, 0, list[r] % slots % x.ne[1], list[r] / slots), in.cols(), in.row(r));
+      std::copy_n(At<float>(x, 0, list[r] % slots % x.ne[1], list[r] / slots),
+                  in.cols(), in.row(r));
     }
     if (expert >= 0) {
       NARROWMM_RETURN_IF_ERROR(Multiply(w, {in, expert, 0, {0, w.ne[1]}, out}));
     }
     for (int64_t r = 0; r < rows; ++r) {
-      std::copy_n(out.row(r), out.cols(), At<float>(node, 0, list[r] % slots, list[r] / slots));
+      std::copy_n(out.row(r), out.cols(),
+                  At<float>(node, 0, list[r] % slots, list[r] / slots));
     }
   }
   return absl::OkStatus();
@@ -103,10 +110,13 @@ MaybeStep UnpackedStep(const ggml_tensor& node) {
   }
   // Transposing the weights costs about as much as eight rows.
   const int64_t cost = (RowsOf(node) + 8) * w.ne[0] * w.ne[1] / 16;
-  return SimpleStep(node, node.src, cost, [&node, &w, has_experts](const Thread& thread) {
-    if (has_experts) return MultiplyExperts(thread, node);
-    return ForEachOwnPiece(thread, node, [&](const Piece& piece) { return Multiply(w, piece); });
-  });
+  return SimpleStep(
+      node, node.src, cost, [&node, &w, has_experts](const Thread& thread) {
+        if (has_experts) return MultiplyExperts(thread, node);
+        return ForEachOwnPiece(thread, node, [&](const Piece& piece) {
+          return Multiply(w, piece);
+        });
+      });
 }
 
 }  // namespace narrowmm::llama_cpp

@@ -15,6 +15,7 @@ from builds import PLUGIN, TRY_WAYS, native_backend, plain_programs
 PINS = Path(__file__).with_name("hashes.txt")
 PROMISE = "has the same bits"
 LEAST_PROMISED = 135
+OTHER_ISA = "avx2" if os.uname().machine == "x86_64" else "baseline"
 
 # Those that people run most, and one with ALiBi.
 NAMED = (
@@ -36,10 +37,19 @@ NAMED = (
     "lfm2-dense",
     "bloom-dense",
 )
-QUICK = ("llama-moe", "qwen35-dense", "gpt-oss-moe", "deepseek2-moe", "granitehybrid-dense")
+QUICK = (
+    "llama-moe",
+    "qwen35-dense",
+    "gpt-oss-moe",
+    "deepseek2-moe",
+    "granitehybrid-dense",
+)
 
 # The ways in which llama.cpp aborts, with or without the plug-in.
-ABORTS = {"limite-dense": "poisoned", "plamo2-dense": "shared_cache,own_caches,poisoned"}
+ABORTS = {
+    "limite-dense": "poisoned",
+    "plamo2-dense": "shared_cache,own_caches,poisoned",
+}
 # Those that vary for a reason which the plug-in cannot see.
 EXCUSED = {
     "cogvlm-dense": "llama.cpp mixes up its logits unless every token is an output",
@@ -84,7 +94,11 @@ def try_ways(model: Path, backend: Path, *flags: str, isa: str = "") -> Run:
     command = [TRY_WAYS, f"--backend={backend}", f"--plugin={PLUGIN}", *flags, model]
     environment = os.environ | {"NARROWMM_ISA": isa, "OMP_WAIT_POLICY": "passive"}
     done = subprocess.run(
-        list(map(str, command)), capture_output=True, text=True, env=environment, check=False
+        list(map(str, command)),
+        capture_output=True,
+        text=True,
+        env=environment,
+        check=False,
     )
     lines = done.stderr.splitlines()
     if done.returncode != 0:
@@ -93,7 +107,9 @@ def try_ways(model: Path, backend: Path, *flags: str, isa: str = "") -> Run:
     errors = {key: float(said.pop(key)) for key in list(said) if "error" in key}
     reports = [line for line in lines if line.startswith("narrowmm")]
     worst = max(reports, key=lambda line: PROMISE not in line, default="no line")
-    return Run({way: said[way] for way in said if said[way] != "refused"}, errors, worst)
+    return Run(
+        {way: said[way] for way in said if said[way] != "refused"}, errors, worst
+    )
 
 
 @dataclass(frozen=True)
@@ -110,13 +126,15 @@ def check(case: Case, folder: Path, pins: dict[str, str]) -> Verdict:
     with tempfile.NamedTemporaryFile(dir=folder) as copy:
         making = [f"--quantize={copy.name}"] if case.quantized else []
         skipping = f"--skip={ABORTS.get(case.model, '')}"
-        run = try_ways(model, native_backend(), "--errors", skipping, *making, *case.flags)
+        run = try_ways(
+            model, native_backend(), "--errors", skipping, *making, *case.flags
+        )
         other = try_ways(
             Path(copy.name) if case.quantized else model,
             plain_programs() / "libggml-cpu.so",
             "--only_first",
             *case.flags,
-            isa="avx2" if os.uname().machine == "x86_64" else "",
+            isa=OTHER_ISA,
         )
     if not run.hashes:
         return Verdict(case, None, run.line, is_fault=case.name in pins)
@@ -127,6 +145,8 @@ def check(case: Case, folder: Path, pins: dict[str, str]) -> Verdict:
     error, stock = run.errors["error"], run.errors["stock_error"]
     if not error <= 1.5 * stock + 1e-5:
         faults.append("is further from f32 than stock")
+    if f"({OTHER_ISA})" not in other.line:
+        faults.append(f"did not run as {OTHER_ISA}")
     promised = PROMISE in run.line
     if promised and differing and case.model not in EXCUSED:
         faults.append(f"breaks the promise in {', '.join(differing)}")
@@ -139,10 +159,20 @@ def check(case: Case, folder: Path, pins: dict[str, str]) -> Verdict:
     return Verdict(case, own, text, bool(faults))
 
 
-def write_models(folder: Path, deviation: float, models: tuple[str, ...] | None) -> None:
+def write_models(
+    folder: Path, deviation: float, models: tuple[str, ...] | None
+) -> None:
     """Without `models`, all. The plain build draws the same weights on any CPU."""
     (folder / str(deviation)).mkdir()
-    command = ["./test-llama-archs", "-s", "1", "-d", str(deviation), "-o", str(folder / str(deviation))]
+    command = [
+        "./test-llama-archs",
+        "-s",
+        "1",
+        "-d",
+        str(deviation),
+        "-o",
+        str(folder / str(deviation)),
+    ]
     if models is not None:
         command += ["-a", f"^({'|'.join(m.rpartition('-')[0] for m in models)})$"]
     subprocess.run(command, cwd=plain_programs(), capture_output=True, check=True)
@@ -151,8 +181,12 @@ def write_models(folder: Path, deviation: float, models: tuple[str, ...] | None)
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--all", action="store_true", help="try every architecture")
-    parser.add_argument("--only", nargs="+", metavar="MODEL", help="such as qwen3-dense")
-    parser.add_argument("--pin", action="store_true", help=f"write the hashes to {PINS.name}")
+    parser.add_argument(
+        "--only", nargs="+", metavar="MODEL", help="such as qwen3-dense"
+    )
+    parser.add_argument(
+        "--pin", action="store_true", help=f"write the hashes to {PINS.name}"
+    )
     arguments = parser.parse_args()
     pins = {line[17:]: line[:16] for line in PINS.read_text().splitlines()}
     named = NAMED if arguments.all else tuple(arguments.only or QUICK)
@@ -160,7 +194,11 @@ def main() -> int:
         folder = Path(name)
         write_models(folder, 0.1, None if arguments.all else named)
         write_models(folder, 0.4, named)
-        models = sorted(path.stem for path in (folder / "0.1").iterdir()) if arguments.all else named
+        models = (
+            sorted(path.stem for path in (folder / "0.1").iterdir())
+            if arguments.all
+            else named
+        )
         cases = [*map(Case, models), *(case for m in named for case in hard_cases(m))]
         verdicts = []
         judge = partial(check, folder=folder, pins={} if arguments.pin else pins)
@@ -173,7 +211,9 @@ def main() -> int:
         PINS.write_text("".join(f"{pins[name]} {name}\n" for name in sorted(pins)))
     promised = sum(v.hash is not None for v in verdicts[: len(models)])
     faults = sum(v.is_fault for v in verdicts)
-    print(f"{promised} of {len(models)} models have one hash, and {faults} cases have faults.")
+    print(
+        f"{promised} of {len(models)} models have one hash, and {faults} cases have faults."
+    )
     return int(faults > 0 or (arguments.all and promised < LEAST_PROMISED))
 
 

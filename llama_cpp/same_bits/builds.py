@@ -12,7 +12,9 @@ TRY_WAYS = ROOT / "bazel-bin/llama_cpp/same_bits/try_ways"
 @cache
 def located(label: str) -> Path:
     command = [str(ROOT / "bazelw"), "query", "--output=location", label]
-    answer = subprocess.check_output(command, cwd=ROOT, text=True, stderr=subprocess.DEVNULL)
+    answer = subprocess.check_output(
+        command, cwd=ROOT, text=True, stderr=subprocess.DEVNULL
+    )
     return Path(answer.partition(":")[0])
 
 

@@ -54,7 +54,8 @@ llama_model_ptr Load(const std::string& path, bool repack) {
 Trial TrialOf(llama_model* model, std::vector<llama_token>& tokens) {
   Trial trial = {model, llama_context_default_params(), {}};
   const int count = absl::GetFlag(FLAGS_tokens);
-  // Each way must be past the models' 256, since that chooses LongRoPE's factors.
+  // Each way must be past the models' 256, since that chooses LongRoPE's
+  // factors.
   trial.settings.n_ctx = std::max(count + 64, 512);
   if (absl::GetFlag(FLAGS_q8_cache)) {
     trial.settings.type_k = trial.settings.type_v = GGML_TYPE_Q8_0;
@@ -115,7 +116,8 @@ void TryWays(const std::string& source) {
   if (path.empty()) {
     path = source;
   } else {
-    llama_model_quantize_params quantizing = llama_model_quantize_default_params();
+    llama_model_quantize_params quantizing =
+        llama_model_quantize_default_params();
     quantizing.ftype = LLAMA_FTYPE_MOSTLY_Q8_0;
     quantizing.nthread = 1;
     Check(llama_model_quantize(source.c_str(), path.c_str(), &quantizing) == 0,

@@ -31,14 +31,19 @@ class Session {
     batch_.reset(llama_batch_ext_init(context_.get()));
     llama_adapter_lora* adapter = trial.adapter;
     float scale = 1;
-    works_ = llama_set_adapters_lora(context_.get(), &adapter, adapter != nullptr ? 1 : 0, &scale) == 0;
+    works_ = llama_set_adapters_lora(context_.get(), &adapter,
+                                     adapter != nullptr ? 1 : 0, &scale) == 0;
   }
 
   int done() const { return lengths_[own_]; }
-  int left() const { return works_ ? static_cast<int>(trial_.tokens.size()) - done() : 0; }
+  int left() const {
+    return works_ ? static_cast<int>(trial_.tokens.size()) - done() : 0;
+  }
   // A model with no memory sees a sequence only in one piece.
   bool has_memory() const { return works_ && memory() != nullptr; }
-  int Between(int min, int max) { return min + static_cast<int>(random_() % (max - min + 1)); }
+  int Between(int min, int max) {
+    return min + static_cast<int>(random_() % (max - min + 1));
+  }
 
   // Adds up to so many of the trial's next tokens to the batch.
   void AddOwn(int count) {
@@ -58,12 +63,14 @@ class Session {
   void AddNan(llama_seq_id sequence) {
     if (!works_) return;
     const std::vector<float> values(llama_model_n_embd_inp(trial_.model), NAN);
-    Place(llama_batch_ext_add_embd(batch_.get(), sequence, {values.data(), 1, values.size()}),
+    Place(llama_batch_ext_add_embd(batch_.get(), sequence,
+                                   {values.data(), 1, values.size()}),
           sequence, true);
   }
 
   void Decode() {
-    works_ = works_ && llama_process(context_.get(), LLAMA_PROCESS_TYPE_DECODE, batch_.get()) == 0;
+    works_ = works_ && llama_process(context_.get(), LLAMA_PROCESS_TYPE_DECODE,
+                                     batch_.get()) == 0;
     if (!works_) return;
     for (const auto& [index, position] : std::exchange(outputs_, {})) {
       std::copy_n(llama_get_logits_ith(context_.get(), index), vocabulary_,
@@ -82,7 +89,8 @@ class Session {
 
   void Truncate(llama_seq_id sequence, int length) {
     if (length == lengths_[sequence]) return;
-    works_ = has_memory() && llama_memory_seq_rm(memory(), sequence, length, -1);
+    works_ =
+        has_memory() && llama_memory_seq_rm(memory(), sequence, length, -1);
     lengths_[sequence] = length;
   }
 
@@ -97,7 +105,8 @@ class Session {
     lengths_[sequence] = done();
     Truncate(std::exchange(own_, sequence), 0);
     between();
-    works_ = works_ && llama_state_seq_set_data(context_.get(), state.data(), state.size(), own_) != 0;
+    works_ = works_ && llama_state_seq_set_data(context_.get(), state.data(),
+                                                state.size(), own_) != 0;
   }
 
   Logits Finish() { return works_ ? Logits(std::move(logits_)) : std::nullopt; }
@@ -106,13 +115,15 @@ class Session {
   llama_memory_t memory() const { return llama_get_memory(context_.get()); }
 
   int Add(llama_seq_id sequence, llama_token token, bool is_output) {
-    return Place(llama_batch_ext_add_token(batch_.get(), sequence, token), sequence, is_output);
+    return Place(llama_batch_ext_add_token(batch_.get(), sequence, token),
+                 sequence, is_output);
   }
 
   int Place(int index, llama_seq_id sequence, bool is_output) {
     const llama_pos next = lengths_[sequence]++;
     const llama_pos position[] = {next, next, next, 0};
-    works_ = works_ && index >= 0 && llama_batch_ext_set_pos(batch_.get(), index, position) &&
+    works_ = works_ && index >= 0 &&
+             llama_batch_ext_set_pos(batch_.get(), index, position) &&
              llama_batch_ext_set_output_logits(batch_.get(), index, is_output);
     return index;
   }
@@ -162,14 +173,18 @@ Logits Crowd(Trial& trial, bool share_cache) {
   // batch in pieces, as it does a hybrid model's with unequal sequences.
   const bool may_cut = !share_cache || llama_model_n_swa(trial.model) == 0;
   const bool is_even = !may_cut && llama_model_is_hybrid(trial.model);
-  if (may_cut && !llama_model_is_diffusion(trial.model)) trial.settings.n_ubatch = 32;
+  if (may_cut && !llama_model_is_diffusion(trial.model))
+    trial.settings.n_ubatch = 32;
   Session session(trial, 2);
   session.Become(2);
   for (int round = 1; session.left() > 0; ++round) {
     const int most = round % 3 == 0 ? 24 : 1;
-    const int own = session.has_memory() ? std::min(session.Between(1, most), session.left())
-                                         : session.left();
-    const auto others = [&] { return is_even ? own : session.Between(0, most); };
+    const int own = session.has_memory()
+                        ? std::min(session.Between(1, most), session.left())
+                        : session.left();
+    const auto others = [&] {
+      return is_even ? own : session.Between(0, most);
+    };
     session.AddOthers(0, others());
     session.AddOthers(1, others());
     session.AddOwn(own);
@@ -252,9 +267,11 @@ Logits Poisoned(Trial trial) {
 
 absl::Span<const Way> AllWays() {
   static constexpr Way kWays[] = {
-      {"prompt", Prompt},         {"tokens", Tokens},        {"chunks", Chunks},
-      {"shared_cache", SharedCache}, {"own_caches", OwnCaches}, {"restored", Restored},
-      {"resent", Resent},         {"drafts", Drafts},        {"poisoned", Poisoned}};
+      {"prompt", Prompt},        {"tokens", Tokens},
+      {"chunks", Chunks},        {"shared_cache", SharedCache},
+      {"own_caches", OwnCaches}, {"restored", Restored},
+      {"resent", Resent},        {"drafts", Drafts},
+      {"poisoned", Poisoned}};
   return kWays;
 }
 
