@@ -41,7 +41,8 @@ class Needs {
 
   const MixtureSize& size() const { return size_; }
   int Workers(const Context* context) const {
-    return CountWorkers(Concurrency(context), MixtureCycles(size_));
+    return CountWorkers(Concurrency(context), IsShared(context),
+                        MixtureCycles(size_));
   }
 
   int64_t x_bytes() const { return InputRows::MostBytes(task_rows(), depth_); }

@@ -30,7 +30,7 @@ struct SparsePlan {
       : strips(CountStrips(kernels, cols)),
         cycles(static_cast<double>(a.entry_count + 4 * a.rows) *
                EntryCycles(cols)),
-        workers(CountWorkers(Concurrency(context), cycles)),
+        workers(CountWorkers(Concurrency(context), IsShared(context), cycles)),
         sums_bytes(Least(a.rows, kBlockRows) * kStripRowBytes),
         copy_bytes(a.cols * kStripRowBytes <= kCachedStripBytes &&
                            a.entry_count >= 16 * a.cols

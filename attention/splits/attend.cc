@@ -12,8 +12,7 @@ namespace narrowmm::internal {
 namespace {
 
 Threads ThreadsOf(const Context* context) {
-  return {Concurrency(context),
-          context != nullptr && context->share().has_value()};
+  return {Concurrency(context), IsShared(context)};
 }
 
 Range SplitsOf(Range keys) {

@@ -36,7 +36,7 @@ AttentionPlan PlanAttention(const AttentionSize& size, Threads threads) {
   constexpr double kCyclesPerPair = 1.0 / 8;  // Of a key's value and a value's.
   const int64_t rows = size.tokens * size.group;
   const int workers =
-      CountWorkers(threads.concurrency,
+      CountWorkers(threads.concurrency, threads.are_the_hosts,
                    kCyclesPerPair * static_cast<double>(size.heads * rows) *
                        static_cast<double>(size.keys * size.head_size));
   if (workers == 1) return {1, Least(rows, kMostBlockRows)};

@@ -20,7 +20,8 @@ Product ProductOf(const DenseJob& job) {
 }
 
 Machine MachineOf(const Context* context) {
-  return {Concurrency(context), CpuVendor(), CpuHas(feature::kAvx512)};
+  return {Concurrency(context), CpuVendor(), CpuHas(feature::kAvx512),
+          IsShared(context)};
 }
 
 // Runs the tasks of a plan.

@@ -151,17 +151,18 @@ Plan PlanProduct(const Product& product, const Machine& machine) {
   const int64_t band_tiles =
       tiles == 1 ? 1 : Least(tiles, MostTilesInBand(product, tile_bytes));
   const int64_t band_bytes = band_tiles * tile_bytes;
-  Plan plan = {{product.rows, tiles},
-               {tiles, CeilDiv(tiles, band_tiles)},
-               Slices(product.cols),
-               /*bands_at_once=*/1,
-               /*turn_cols=*/RoundUp(product.cols.end, kPanelCols),
-               ChooseStreams(product, machine),
-               CountWorkers(machine.concurrency, Cycles(product)),
-               tile_bytes,
-               /*shared_bytes=*/0,
-               /*staging_offset=*/band_bytes,
-               band_bytes + RoundUp(tiling.staging_bytes, kCacheLine)};
+  Plan plan = {
+      {product.rows, tiles},
+      {tiles, CeilDiv(tiles, band_tiles)},
+      Slices(product.cols),
+      /*bands_at_once=*/1,
+      /*turn_cols=*/RoundUp(product.cols.end, kPanelCols),
+      ChooseStreams(product, machine),
+      CountWorkers(machine.concurrency, machine.is_shared, Cycles(product)),
+      tile_bytes,
+      /*shared_bytes=*/0,
+      /*staging_offset=*/band_bytes,
+      band_bytes + RoundUp(tiling.staging_bytes, kCacheLine)};
   if (plan.workers > 1) Spread(product, plan);
   if (plan.bands.count() < tiles) {
     plan.turn_cols = CeilDiv(tiling.on_amx ? kAmxTurnBytes : kTurnBytes,
@@ -187,7 +188,8 @@ int64_t ScratchOf(const Plan& plan) {
 
 int64_t MostScratch(const Product& product, const Machine& machine) {
   const Plan alone = PlanProduct(product, {1, machine.vendor, false});
-  const int workers = CountWorkers(machine.concurrency, Cycles(product));
+  const int workers =
+      CountWorkers(machine.concurrency, machine.is_shared, Cycles(product));
   // Tiles are whole, so smaller ones can come to one more.
   const int64_t spare = alone.tiles.count() == 1 ? 0 : alone.tile_bytes;
   const int64_t apart =

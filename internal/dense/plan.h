@@ -49,7 +49,8 @@ struct Product {
 struct Machine {
   int concurrency;
   Vendor vendor;
-  bool has_avx512;  // Whichever set the call uses.
+  bool has_avx512;         // Whichever set the call uses.
+  bool is_shared = false;  // Among a host's threads.
 };
 
 // Channels cut at the edges of panels. The slices come in rounds, each with

@@ -27,7 +27,13 @@ int Concurrency(const Context* context) {
                                         : context->executor()->Concurrency();
 }
 
-int CountWorkers(int concurrency, double cycles) {
+int CountWorkers(int concurrency, bool is_shared, double cycles) {
+  // A host's threads are awake, and wait at its barrier either way.
+  constexpr double kLeastCyclesPerShare = 4000;
+  if (is_shared) {
+    return static_cast<int>(std::max(
+        std::min<double>(cycles / kLeastCyclesPerShare, concurrency), 1.0));
+  }
   // Below this, a parallel loop costs more than it saves.
   constexpr double kLeastCycles = 100'000;
   // One more thread in a loop costs less: its waking, and its cold cache.

@@ -31,8 +31,13 @@ absl::StatusOr<Isa> ChooseIsa(const Context* context);
 // How many threads `context`, which may be null, can run at once.
 int Concurrency(const Context* context);
 
+// Whether `context`, which may be null, has a ThreadShare.
+inline bool IsShared(const Context* context) {
+  return context != nullptr && context->share().has_value();
+}
+
 // How many workers a job deserves that takes one core about `cycles`.
-int CountWorkers(int concurrency, double cycles);
+int CountWorkers(int concurrency, bool is_shared, double cycles);
 
 // The size of lent memory that holds `bytes` of aligned scratch, and the line
 // in which a host's threads count their tasks.
@@ -85,7 +90,7 @@ class Call {
   }
 
   int Workers(double cycles) const {
-    return CountWorkers(Concurrency(context_), cycles);
+    return CountWorkers(Concurrency(context_), share_ != nullptr, cycles);
   }
 
   // Fails if lent scratch shares memory with one of `operands`, which have
