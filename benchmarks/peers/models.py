@@ -190,6 +190,13 @@ def add_random(writer: gguf.GGUFWriter, sizes: Sizes) -> None:
             add(f"{block}.ffn_gate_inp", *experts, width, dtype=np.float32)
 
 
+def finish(writer: gguf.GGUFWriter) -> None:
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+
+
 @dataclass(frozen=True)
 class Model:
     title: str
@@ -212,10 +219,7 @@ class Model:
             halves, quantized = Path(drafts, "f16"), Path(drafts, "quantized")
             writer = gguf.GGUFWriter(halves, self.architecture)
             self.fill(writer)
-            writer.write_header_to_file()
-            writer.write_kv_data_to_file()
-            writer.write_tensors_to_file()
-            writer.close()
+            finish(writer)
             subprocess.run(
                 [quantizer, halves, quantized, self.quantization],
                 capture_output=True,

@@ -38,7 +38,7 @@ bool IsExact(const ggml_tensor& node) {
     case GGML_OP_SQR:
     case GGML_OP_SQRT:
     case GGML_OP_ACC:
-      return IsFloat(node.type);
+      return IsFloat(node.type) && IsFloat(node.src[0]->type);
     // These add in order, and multiply nothing that they then add.
     case GGML_OP_SUM:
     case GGML_OP_CUMSUM:

@@ -17,7 +17,9 @@ from pathlib import Path
 from typing import Any
 
 import ggml_build
+import gguf
 import models
+import numpy as np
 from architectures import try_ways
 from builds import PLUGIN, ROOT, native_backend
 
@@ -31,6 +33,25 @@ PROMPT = f"{TEXT[:3000]}\n\nIn plain words, this says that"
 
 def file_of(model: models.Model) -> Path:
     return model.file(MODELS, PROGRAMS / "llama-quantize")
+
+
+def write_adapter(path: Path) -> None:
+    """A random LoRA of rank 8 for SmolLM2's queries."""
+    writer = gguf.GGUFWriter(path, "llama")
+    writer.add_type(gguf.GGUFType.ADAPTER)
+    writer.add_string(gguf.Keys.Adapter.TYPE, "lora")
+    writer.add_float32(gguf.Keys.Adapter.LORA_ALPHA, 8)
+    random = np.random.default_rng(0)
+    width = models.SMOLLM2.width
+    for layer in range(models.SMOLLM2.layers):
+        for part, shape in (("a", (8, width)), ("b", (width, 8))):
+            values = random.normal(0, 0.05, shape).astype(np.float16)
+            writer.add_tensor(f"blk.{layer}.attn_q.weight.lora_{part}", values)
+    models.finish(writer)
+
+
+def library_results(*flags: str) -> dict[str, object]:
+    return dict(try_ways(file_of(SMOLLM2), native_backend(), *flags).hashes)
 
 
 def ask(port: int, path: str, body: dict[str, Any] | None = None) -> Any:
@@ -164,11 +185,12 @@ def main() -> int:
     os.environ.pop("GGML_BACKEND_PATH", None)
     if not stock:
         os.environ["GGML_BACKEND_PATH"] = str(PLUGIN)
-    ways = try_ways(
-        file_of(SMOLLM2), native_backend(), "--tokens=560", *["--plugin="] * stock
-    )
+    flags = ["--plugin="] if stock else []
+    adapter = file_of(SMOLLM2).with_name("SmolLM2-adapter.gguf")
+    write_adapter(adapter)
     outcomes = [
-        agree("SmolLM2", dict(ways.hashes)),
+        agree("SmolLM2", library_results("--tokens=560", *flags)),
+        agree("SmolLM2 with LoRA", library_results(f"--lora={adapter}", *flags)),
         agree("llama-server", server_results()),
         agree("llama-embedding", embedding_results()),
     ]
