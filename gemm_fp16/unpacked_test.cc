@@ -39,8 +39,9 @@ void ExpectChains(Random& random, int64_t m, int64_t k, int64_t n, Isa isa) {
   const auto weights = Matrix<Stored>::Of(n, k, draw, random.AnyPlacement());
   const Floats wanted = Floats::Of(m, n, [&](int64_t row, int64_t channel) {
     float sum = 0;
-    for (int64_t i = 0; i < k; ++i)
+    for (int64_t i = 0; i < k; ++i) {
       sum = std::fma(x(row, i), values(channel, i), sum);
+    }
     return sum;
   });
   Floats y(m, n, random.AnyPlacement());

@@ -188,8 +188,9 @@ const Host& GetHost() { return host; }
 std::vector<std::string> OtherDevices() {
   std::vector<std::string> names;
   for (size_t i = 0; i < host.device_count(); ++i) {
-    if (host.device(i) != host.cpu)
+    if (host.device(i) != host.cpu) {
       names.emplace_back(host.device_name(host.device(i)));
+    }
   }
   return names;
 }

@@ -1,8 +1,13 @@
 // Runs the operations between products in the pinned ggml, with the plug-in off
 // and on.
 
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdint>
+#include <cstdio>
 #include <functional>
 #include <string>
 #include <vector>
@@ -25,8 +30,9 @@ ggml_tensor* Floats(Graph& g, const Shape& shape, float scale = 1,
                     float shift = 0) {
   ggml_tensor* const x = g.Filled(GGML_TYPE_F32, shape);
   auto* const values = static_cast<float*>(x->data);
-  for (int64_t i = 0; i < ggml_nelements(x); ++i)
+  for (int64_t i = 0; i < ggml_nelements(x); ++i) {
     values[i] = values[i] * scale + shift;
+  }
   return x;
 }
 
@@ -42,9 +48,17 @@ ggml_tensor* Gapped(Graph& g, const Shape& shape) {
 std::string LineOf(const Build& build) {
   ResultOf([](Graph& g) { return ggml_cos(g, Floats(g, kShapes[0])); }, true,
            1);
-  ::testing::internal::CaptureStderr();
+  std::FILE* const file = std::tmpfile();
+  const int before = dup(STDERR_FILENO);
+  dup2(fileno(file), STDERR_FILENO);
   ResultOf(build, true, 1);
-  return ::testing::internal::GetCapturedStderr();
+  dup2(before, STDERR_FILENO);
+  close(before);
+  std::string text(1000, 0);
+  text.resize(
+      std::max<ssize_t>(pread(fileno(file), text.data(), text.size(), 0), 0));
+  std::fclose(file);
+  return text;
 }
 
 void ExpectPromised(const Build& build, double tolerance = 2e-6) {

@@ -39,10 +39,12 @@ TEST(ScheduleTest, ANormAndItsProjectionsAndTheirRopesTakeThreeStages) {
 bool Interfere(const Demands& earlier, const std::vector<Extent>& reads,
                const std::vector<Extent>& writes) {
   int marks[64] = {};
-  for (const Extent e : earlier.reads)
+  for (const Extent e : earlier.reads) {
     std::fill(marks + e.begin, marks + e.end, 1);
-  for (const Extent e : earlier.writes)
+  }
+  for (const Extent e : earlier.writes) {
     std::fill(marks + e.begin, marks + e.end, 2);
+  }
   const auto meets = [&](const std::vector<Extent>& extents, int least) {
     return std::any_of(extents.begin(), extents.end(), [&](Extent e) {
       return std::any_of(marks + e.begin, marks + e.end,

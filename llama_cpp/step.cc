@@ -18,8 +18,8 @@ Context NewContext() {
 
 }  // namespace
 
-Step MakeStep(const ggml_tensor& result,
-              absl::Span<const ggml_tensor* const> sources, Step::Run run) {
+Step MakeStep(const ggml_tensor& result, const Sources& sources,
+              Step::Run run) {
   Step step = {&result, {}, std::move(run)};
   for (const ggml_tensor* const source : sources) {
     if (source != nullptr) step.demands.reads.push_back(ExtentOf(*source));

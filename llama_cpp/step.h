@@ -7,8 +7,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <initializer_list>
 #include <utility>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -59,14 +59,19 @@ struct Step {
   const char* caveat = nullptr;
 };
 
-// It reads `sources`, among which may be nulls, and writes `result`.
-Step MakeStep(const ggml_tensor& result,
-              absl::Span<const ggml_tensor* const> sources, Step::Run run);
+// Among them may be nulls.
+using Sources = std::vector<const ggml_tensor*>;
+
+inline Sources SourcesOf(const ggml_tensor& node) {
+  return {node.src, node.src + GGML_MAX_SRC};
+}
+
+// It reads `sources`, and writes `result`.
+Step MakeStep(const ggml_tensor& result, const Sources& sources, Step::Run run);
 
 // The same in one phase, which is small if `cost` is.
 template <typename Run>
-Step SimpleStep(const ggml_tensor& result,
-                absl::Span<const ggml_tensor* const> sources, int64_t cost,
+Step SimpleStep(const ggml_tensor& result, const Sources& sources, int64_t cost,
                 Run run) {
   // Other cores would take about as long to fetch the values.
   constexpr int64_t kMostSmallCost = 16 << 10;

@@ -102,8 +102,9 @@ std::optional<Step> StepIfPacked(const ggml_tensor& node) {
           "the model uses it otherwise than it said, and it is packed");
   }
   const PackedTensor* const weights = PackedOf(node.src[0]);
-  if (weights == nullptr || OnlyViews(node) || ElementsOf(node) == 0)
+  if (weights == nullptr || OnlyViews(node) || ElementsOf(node) == 0) {
     return std::nullopt;
+  }
   return PackedStep(node, *weights);
 }
 

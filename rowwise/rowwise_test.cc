@@ -357,8 +357,9 @@ double YarnsFactor(const RopeOptions& options, int64_t pair, int64_t pairs) {
   };
   double low = index(yarn.beta_fast);
   double high = index(yarn.beta_slow);
-  if (yarn.truncate)
+  if (yarn.truncate) {
     std::tie(low, high) = std::pair(std::floor(low), std::ceil(high));
+  }
   const double spared =
       yarn.extrapolation * std::clamp((high - pair) / (high - low), 0.0, 1.0);
   return spared + (1 - spared) / options.stretch;

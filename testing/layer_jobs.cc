@@ -40,7 +40,7 @@ Job ConvolutionJob(Draw& draw, int64_t tokens) {
   const Floats x = draw.Input<float>(tokens, draw.Extent(300, 9000));
   const Floats weights = draw.Finite(x.cols(), draw.Int(1, 5));
   const Floats bias = draw.Finite(1, draw.Flag() ? x.cols() : 0);
-  return Advancing(draw, x, weights.cols() - 1, [=](auto... rest) {
+  return Advancing(draw, x, weights.cols() - 1, [=](const auto&... rest) {
     return api::CausalConvolution(x, weights, bias.span(), rest...);
   });
 }
@@ -56,7 +56,7 @@ Job DeltaRuleJob(Draw& draw, int64_t tokens) {
   const Floats decays = Scaled(
       draw.Finite(tokens, heads * (draw.Flag() ? size : 1)), 0.2f, -0.5f);
   const Floats rates = Scaled(draw.Finite(tokens, heads), 0.2f, 0.5f);
-  return Advancing(draw, values, size, [=](auto... rest) {
+  return Advancing(draw, values, size, [=](const auto&... rest) {
     return api::GatedDeltaRule({queries, keys, values, decays, rates}, rest...);
   });
 }
@@ -70,7 +70,7 @@ Job ScanJob(Draw& draw, int64_t tokens) {
   const Floats a = Scaled(draw.Finite(heads, draw.Flag() ? size : 1), 0.3f, -1);
   const Floats b = draw.Finite(tokens, groups * size);
   const Floats c = draw.Finite(tokens, groups * size);
-  return Advancing(draw, x, size, [=](auto... rest) {
+  return Advancing(draw, x, size, [=](const auto&... rest) {
     return api::SelectiveScan({x, steps, a, b, c}, rest...);
   });
 }
@@ -132,8 +132,9 @@ Job ScaledRopeJob(const JobSpec& spec, Context* /*context*/) {
   options.stretch = draw.OneOf({1.0, 4.0, 40.0});
   options.magnitude = draw.OneOf({1.0, 0.7});
   options.backward = draw.Flag();
-  if (draw.Flag())
+  if (draw.Flag()) {
     options.yarn = {4096, 32, 1, draw.Flag(), draw.OneOf({1.0, 0.5})};
+  }
   if (draw.Flag()) {
     options.sections = {
         {draw.Int(1, 9), draw.Int(0, 9), draw.Int(0, 9), draw.Int(0, 2)},

@@ -1,5 +1,4 @@
-// Attention, whether a graph has it as one node or as several, and the writing
-// of its cache.
+// Attention, whether a graph has it as one node or as several.
 
 #include "narrowmm/attention/attention.h"
 
@@ -39,23 +38,6 @@ struct AttentionNode {
   float max_bias;  // ALiBi's, or 0.
   float soft_cap;  // Or 0.
 };
-
-std::optional<KvType> KvTypeOf(const ggml_tensor& tensor) {
-  switch (tensor.type) {
-    case GGML_TYPE_F16:
-      return KvType::kF16;
-    case GGML_TYPE_BF16:
-      return KvType::kBf16;
-    case GGML_TYPE_F32:
-      return KvType::kF32;
-    case GGML_TYPE_Q8_0:
-      return KvType::kQ8;
-    case GGML_TYPE_Q4_0:
-      return KvType::kQ4;
-    default:
-      return std::nullopt;
-  }
-}
 
 // The library would take a stride of 0 for its default.
 bool HasPlainRows(const ggml_tensor& tensor) {
@@ -320,16 +302,18 @@ MaybeStep AttentionStep(const AttentionNode& node) {
   step.demands.phases = calls.phases();
   // Its keys go in the order of the cache's cells. With no mask there is no
   // cache.
-  if (!node.is_flash() && node.mask != nullptr)
+  if (!node.is_flash() && node.mask != nullptr) {
     step.caveat = "flash attention being off";
+  }
   return step;
 }
 
 // Follows a SCALE that adds nothing, and returns its factor.
 std::optional<float> FollowFactor(Cursor& cursor) {
   Cursor next = cursor;
-  if (!next.Follow(GGML_OP_SCALE) || Parameter(*next, 1) != 0)
+  if (!next.Follow(GGML_OP_SCALE) || Parameter(*next, 1) != 0) {
     return std::nullopt;
+  }
   cursor = next;
   return Parameter(*next, 0);
 }
@@ -379,35 +363,6 @@ MaybeStep AttentionChainStep(Cursor& cursor) {
        Parameter(softmax, 1), soft_cap});
   if (step.has_value()) cursor = last;
   return step;
-}
-
-MaybeStep CacheRowsStep(const ggml_tensor& node) {
-  const ggml_tensor& x = *node.src[0];
-  const std::optional<KvType> type = KvTypeOf(node);
-  if (!type.has_value() || IsExact(node) || !IsDense(x, 1)) return std::nullopt;
-  const int64_t bytes = GetHost().row_size(node.type, x.ne[0]);
-  return SimpleStep(
-      node, node.src, ElementsOf(x),
-      [&node, &x, kv_type = *type, bytes](const Thread& thread) {
-        const ggml_tensor& indices = *node.src[1];
-        const Part own = thread.PartOf(RowsOf(x));
-        for (int64_t i = own.first; i < own.end(); ++i) {
-          const int64_t i1 = i % x.ne[1];
-          const int64_t i2 = i / x.ne[1] % x.ne[2];
-          const int64_t i3 = i / x.ne[1] / x.ne[2];
-          const void* const index =
-              At<char>(indices, i1, i2 % indices.ne[1], i3 % indices.ne[2]);
-          const int64_t row = indices.type == GGML_TYPE_I64
-                                  ? *static_cast<const int64_t*>(index)
-                                  : *static_cast<const int32_t*>(index);
-          if (row < 0 || row >= node.ne[1])
-            return Invalid("it has no row ", row);
-          NARROWMM_RETURN_IF_ERROR(EncodeKv(
-              {At<const float>(x, 0, i1, i2, i3), 1, x.ne[0]}, kv_type,
-              {At<uint8_t>(node, 0, row, i2, i3), 1, bytes}, OwnContext()));
-        }
-        return absl::OkStatus();
-      });
 }
 
 }  // namespace narrowmm::llama_cpp

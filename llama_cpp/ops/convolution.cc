@@ -145,7 +145,7 @@ MaybeStep ConvolutionStep(Cursor& cursor, const StandIns& stand_ins) {
   if (!CanConvolve(node)) return std::nullopt;
   if (stand_ins.count(&window) == 0) {
     return SimpleStep(
-        node, node.src, ElementsOf(window),
+        node, SourcesOf(node), ElementsOf(window),
         [&node](const Thread& thread) { return ConvolveWindow(thread, node); });
   }
   // Only a copy is left to do, and an activation can make that.

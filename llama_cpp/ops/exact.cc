@@ -86,7 +86,7 @@ MaybeStep ExactStep(ggml_tensor& node) {
   if (forward == nullptr || !IsExact(node)) return std::nullopt;
   // The result of SET_ROWS is all of the cache.
   const bool goes_by_source = node.op == GGML_OP_SET_ROWS;
-  return SimpleStep(node, node.src,
+  return SimpleStep(node, SourcesOf(node),
                     ElementsOf(goes_by_source ? *node.src[0] : node),
                     [forward, &node](const Thread& thread) {
                       ggml_compute_params params = {};

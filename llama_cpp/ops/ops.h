@@ -9,6 +9,7 @@
 #include <set>
 
 #include "ggml.h"
+#include "narrowmm/attention/kv_type.h"
 #include "narrowmm/llama_cpp/cursor.h"
 #include "narrowmm/llama_cpp/packed_tensor.h"
 #include "narrowmm/llama_cpp/step.h"
@@ -21,6 +22,9 @@ using MaybeStep = std::optional<Step>;
 MaybeStep FlashAttentionStep(const ggml_tensor& node);
 // From a product of keys and queries to that with the values.
 MaybeStep AttentionChainStep(Cursor& cursor);
+
+// cache.cc
+std::optional<KvType> KvTypeOf(const ggml_tensor& tensor);
 // SET_ROWS into a cache whose rounding differs among ggml's builds.
 MaybeStep CacheRowsStep(const ggml_tensor& node);
 

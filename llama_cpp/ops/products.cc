@@ -55,8 +55,9 @@ absl::Status MultiplyPieces(const Thread& thread, const ggml_tensor& node,
 // ggml gives zeros for the expert -1.
 bool HasEmptySlots(Chosen chosen) {
   for (int64_t r = 0; r < chosen.rows(); ++r) {
-    if (std::count(chosen.row(r), chosen.row(r) + chosen.cols(), -1) > 0)
+    if (std::count(chosen.row(r), chosen.row(r) + chosen.cols(), -1) > 0) {
       return true;
+    }
   }
   return false;
 }
@@ -114,8 +115,9 @@ class SharedProduct {
         is_quantized_(weights.is_blockwise()),
         shares_codes_(is_quantized_ && x.rows() > 1 &&
                       x.rows() * x.cols() > kMostQuantizedAlone) {
-    if (node.op == GGML_OP_MUL_MAT_ID)
+    if (node.op == GGML_OP_MUL_MAT_ID) {
       chosen_ = MatrixOf<const int32_t>(*node.src[2]);
+    }
     reads_x_late_ = !chosen_.empty() || x.rows() == 1;
   }
 
@@ -218,7 +220,7 @@ bool CanCompute(const ggml_tensor& node, const PackedTensor& weights) {
 Step PackedStep(const ggml_tensor& node, const PackedTensor& weights) {
   const ggml_tensor& w = *node.src[0];
   const auto alone = [&](auto run, int64_t cost) {
-    return SimpleStep(node, node.src, cost,
+    return SimpleStep(node, SourcesOf(node), cost,
                       [run, &node, &weights](const Thread& thread) {
                         return run(thread, node, weights);
                       });
@@ -233,7 +235,7 @@ Step PackedStep(const ggml_tensor& node, const PackedTensor& weights) {
                  ElementsOf(node) * w.ne[0]);
   }
   const SharedProduct product(node, weights, *x, *y);
-  Step step = MakeStep(node, node.src, product);
+  Step step = MakeStep(node, SourcesOf(node), product);
   step.work_bytes = [product](int threads) {
     return product.WorkBytes(threads);
   };

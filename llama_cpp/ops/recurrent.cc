@@ -13,6 +13,7 @@
 #include <optional>
 
 #include "narrowmm/base/status.h"
+#include "narrowmm/llama_cpp/ops/heads.h"
 #include "narrowmm/llama_cpp/ops/ops.h"
 #include "narrowmm/llama_cpp/tensors.h"
 
@@ -49,8 +50,9 @@ class Results {
     // One sequence's state stays where it is or goes elsewhere. Several might
     // trade places.
     for (const ggml_tensor* const source : cursor->src) {
-      if (source != nullptr && source != &initial && Overlap(*copy, *source))
+      if (source != nullptr && source != &initial && Overlap(*copy, *source)) {
         return;
+      }
     }
     if (Overlap(*copy, initial) &&
         (sequences_ > 1 || (ExtentOf(*copy).begin - ExtentOf(initial).begin) %
@@ -108,21 +110,6 @@ class Results {
   float* states_;
 };
 
-// Some heads of a tensor that has the axes of Results' x.
-In HeadsOf(const ggml_tensor& tensor, Part heads, Part tokens,
-           int64_t sequence) {
-  return MatrixAlong(tensor, 2,
-                     At<const float>(tensor, 0, heads.first, 0, sequence),
-                     heads.count * tensor.ne[0])
-      .Rows(tokens.first, tokens.count);
-}
-
-// Whether HeadsOf can give one head, or with `axes` at 2 any run of them.
-bool HasHeads(const ggml_tensor& tensor, int axes) {
-  return IsDense(tensor, axes) &&
-         StepsOver(tensor, 2, tensor.ne[0] * (axes == 2 ? tensor.ne[1] : 1));
-}
-
 bool CanRunDeltaRule(const ggml_tensor& node) {
   const int64_t size = node.src[2]->ne[0];
   return HasSources(node, 6) && size <= kMaxStateSize &&
@@ -163,8 +150,9 @@ absl::Status RunDeltaRule(const Thread& thread, const ggml_tensor& node,
 // The row of `cache` that an index names, which ggml checks too.
 absl::StatusOr<const float*> StateAt(const ggml_tensor& cache, int axis,
                                      int32_t index) {
-  if (index < 0 || index >= cache.ne[axis])
+  if (index < 0 || index >= cache.ne[axis]) {
     return Invalid("there is no state ", index);
+  }
   return At<const float>(cache, 0, 0) +
          index * (cache.nb[axis] / sizeof(float));
 }
@@ -232,8 +220,9 @@ MaybeStep StateIndexStep(const Cursor& cursor, StandIns& stand_ins) {
   }
   stand_ins.insert(&node);
   return SimpleStep(node, {node.src[1]}, 1, [&node](const Thread& thread) {
-    if (thread.index == 0)
+    if (thread.index == 0) {
       *At<int32_t>(node, 0, 0) = *At<const int32_t>(*node.src[1], 0, 0);
+    }
     return absl::OkStatus();
   });
 }
@@ -247,7 +236,7 @@ MaybeStep DeltaRuleStep(Cursor& cursor, const StandIns& stand_ins) {
   Results results(node, *node.src[2], node.src[2]->ne[0]);
   results.JoinCopy(cursor, cache != nullptr ? *cache : state);
   Step step = SimpleStep(
-      node, node.src, results.cost(),
+      node, SourcesOf(node), results.cost(),
       [&node, &state, cache, results](const Thread& thread) -> absl::Status {
         const float* initial = At<const float>(state, 0, 0);
         if (cache != nullptr) {
@@ -272,7 +261,7 @@ MaybeStep ScanStep(Cursor& cursor) {
   }
   Results results(node, *node.src[1], states.ne[0]);
   results.JoinCopy(cursor, states);
-  Step step = SimpleStep(node, node.src, results.cost(),
+  Step step = SimpleStep(node, SourcesOf(node), results.cost(),
                          [&node, results](const Thread& thread) {
                            return RunScan(thread, node, results);
                          });

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "narrowmm/base/status.h"
+#include "narrowmm/llama_cpp/ops/heads.h"
 #include "narrowmm/llama_cpp/ops/ops.h"
 #include "narrowmm/llama_cpp/tensors.h"
 #include "narrowmm/rowwise/rowwise.h"
@@ -73,14 +74,6 @@ std::optional<RopeOptions> OptionsOf(const ggml_tensor& node) {
   return options;
 }
 
-// Some tokens' heads, as a row for each token.
-MatrixView<float> HeadsOf(const ggml_tensor& tensor, Part heads, Part tokens,
-                          int64_t copy) {
-  return MatrixAlong(tensor, 2, At<float>(tensor, 0, heads.first, 0, copy),
-                     heads.count * tensor.ne[0])
-      .Rows(tokens.first, tokens.count);
-}
-
 absl::Status TurnOwnPart(const Thread& thread, const ggml_tensor& node,
                          const RopeOptions& options) {
   const ggml_tensor& x = *node.src[0];
@@ -114,9 +107,7 @@ absl::Status TurnOwnPart(const Thread& thread, const ggml_tensor& node,
 }
 
 bool HasTokenRows(const ggml_tensor& tensor) {
-  return IsDense(tensor, 1) &&
-         StepsOver(tensor, 2,
-                   tensor.ne[0] * (IsDense(tensor, 2) ? tensor.ne[1] : 1));
+  return HasHeads(tensor, IsDense(tensor, 2) ? 2 : 1);
 }
 
 }  // namespace
@@ -129,15 +120,17 @@ MaybeStep RopeStep(const ggml_tensor& node) {
   }
   // Factors that the graph computes are not there yet to be checked.
   if (const ggml_tensor* const factors = node.src[2]) {
-    if (!IsDense(*factors) || RootOf(*factors).op != GGML_OP_NONE)
+    if (!IsDense(*factors) || RootOf(*factors).op != GGML_OP_NONE) {
       return std::nullopt;
+    }
     options->frequency_factors = absl::MakeSpan(
         At<const float>(*factors, 0, 0), options->rotated.value_or(0) / 2);
   }
   const MatrixView<float> no_tokens(nullptr, 0, node.ne[0]);
-  if (!Rope(no_tokens, {}, no_tokens, *options, OwnContext()).ok())
+  if (!Rope(no_tokens, {}, no_tokens, *options, OwnContext()).ok()) {
     return std::nullopt;
-  return SimpleStep(node, node.src, ElementsOf(node),
+  }
+  return SimpleStep(node, SourcesOf(node), ElementsOf(node),
                     [&node, checked = *options](const Thread& thread) {
                       return TurnOwnPart(thread, node, checked);
                     });

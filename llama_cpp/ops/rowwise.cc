@@ -75,7 +75,7 @@ MaybeStep GateStep(const ggml_tensor& node, Gated gated) {
   }
   using Triples = RowWalk<3>;
   return SimpleStep(
-      node, node.src, ElementsOf(node),
+      node, SourcesOf(node), ElementsOf(node),
       [walk = Triples({&gate, &up, &node}, Triples::kPointwise),
        gated](const Thread& thread) {
         return walk.Run(thread, [&](const Triples::Matrices& rows) {
@@ -108,13 +108,15 @@ MaybeStep NormStep(Cursor& cursor) {
                                                 : L2Norm;
   NormOptions options;
   options.epsilon = Parameter(node, 0);
-  if (!(options.epsilon >= 0 && options.epsilon <= FLT_MAX))
+  if (!(options.epsilon >= 0 && options.epsilon <= FLT_MAX)) {
     return std::nullopt;
+  }
   Cursor product = cursor;
   const ggml_tensor* const gains =
       product.Follow(GGML_OP_MUL) ? GainsOf(node, *product) : nullptr;
-  if (gains != nullptr)
+  if (gains != nullptr) {
     options.gains = absl::MakeSpan(At<const float>(*gains, 0, 0), gains->ne[0]);
+  }
   MaybeStep step =
       RowsStep(*node.src[0], gains != nullptr ? *product : node,
                Pairs::kWholeRows, [=](In x, Out y, Context* context) {

@@ -42,7 +42,7 @@ MaybeStep StreamsStep(const ggml_tensor& node) {
     return std::nullopt;
   }
   return SimpleStep(
-      node, node.src, ElementsOf(*node.src[0]),
+      node, SourcesOf(node), ElementsOf(*node.src[0]),
       [&node](const Thread& thread) { return MixStreams(thread, node); });
 }
 

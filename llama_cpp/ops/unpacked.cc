@@ -66,8 +66,9 @@ absl::Status MultiplyExperts(const Thread& thread, const ggml_tensor& node) {
   for (int64_t i = 0; i < slots * node.ne[2]; ++i) {
     const int32_t expert =
         *At<const int32_t>(*node.src[2], i % slots, i / slots);
-    if (expert < -1 || expert >= w.ne[2])
+    if (expert < -1 || expert >= w.ne[2]) {
       return Invalid("there is no expert ", expert);
+    }
     lists[expert + 1].push_back(i);
   }
   std::vector<float> memory;
@@ -110,13 +111,14 @@ MaybeStep UnpackedStep(const ggml_tensor& node) {
   }
   // Transposing the weights costs about as much as eight rows.
   const int64_t cost = (RowsOf(node) + 8) * w.ne[0] * w.ne[1] / 16;
-  return SimpleStep(
-      node, node.src, cost, [&node, &w, has_experts](const Thread& thread) {
-        if (has_experts) return MultiplyExperts(thread, node);
-        return ForEachOwnPiece(thread, node, [&](const Piece& piece) {
-          return Multiply(w, piece);
-        });
-      });
+  return SimpleStep(node, SourcesOf(node), cost,
+                    [&node, &w, has_experts](const Thread& thread) {
+                      if (has_experts) return MultiplyExperts(thread, node);
+                      return ForEachOwnPiece(thread, node,
+                                             [&](const Piece& piece) {
+                                               return Multiply(w, piece);
+                                             });
+                    });
 }
 
 }  // namespace narrowmm::llama_cpp

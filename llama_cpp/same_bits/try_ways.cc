@@ -66,6 +66,7 @@ Trial TrialOf(llama_model* model, std::vector<llama_token>& tokens) {
     trial.settings.yarn_orig_ctx = 128;
   }
   const int vocabulary = llama_vocab_n_tokens(llama_model_get_vocab(model));
+  // NOLINTNEXTLINE(bugprone-random-generator-seed): the hashes are pinned.
   std::minstd_rand random;
   tokens.resize(count);
   trial.tokens = tokens;

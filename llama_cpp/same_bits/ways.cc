@@ -19,6 +19,7 @@ constexpr int kSequences = 4;
 // refusal it does nothing.
 class Session {
  public:
+  // NOLINTNEXTLINE(bugprone-random-generator-seed): a failure must repeat.
   Session(const Trial& trial, int threads)
       : trial_(trial),
         vocabulary_(llama_vocab_n_tokens(llama_model_get_vocab(trial.model))),
@@ -173,8 +174,9 @@ Logits Crowd(Trial& trial, bool share_cache) {
   // batch in pieces, as it does a hybrid model's with unequal sequences.
   const bool may_cut = !share_cache || llama_model_n_swa(trial.model) == 0;
   const bool is_even = !may_cut && llama_model_is_hybrid(trial.model);
-  if (may_cut && !llama_model_is_diffusion(trial.model))
+  if (may_cut && !llama_model_is_diffusion(trial.model)) {
     trial.settings.n_ubatch = 32;
+  }
   Session session(trial, 2);
   session.Become(2);
   for (int round = 1; session.left() > 0; ++round) {
