@@ -47,19 +47,17 @@ class Results {
         Overlap(*copy, *cursor)) {
       return;
     }
-    // One sequence's state stays where it is or goes elsewhere. Several might
-    // trade places.
     for (const ggml_tensor* const source : cursor->src) {
       if (source != nullptr && source != &initial && Overlap(*copy, *source)) {
         return;
       }
     }
-    if (Overlap(*copy, initial) &&
-        (sequences_ > 1 || (ExtentOf(*copy).begin - ExtentOf(initial).begin) %
-                                   (size * sizeof(float)) !=
-                               0)) {
-      return;
-    }
+    // One sequence's state stays where it is or goes elsewhere. Several might
+    // trade places.
+    const uintptr_t offset = ExtentOf(*copy).begin - ExtentOf(initial).begin;
+    const bool is_one_row =
+        sequences_ == 1 && offset % (size * sizeof(float)) == 0;
+    if (Overlap(*copy, initial) && !is_one_row) return;
     const auto readers = cursor.Readers();
     if (!readers.has_value()) return;
     for (const ggml_tensor* const reader : *readers) {
