@@ -1,30 +1,12 @@
 // The pointwise kernels, compiled once for each instruction set.
 
 #include <cfloat>
-#include <cstdint>
 
 #include "narrowmm/internal/math/functions-inl.h"
+#include "narrowmm/internal/math/map-inl.h"
 #include "narrowmm/rowwise/pointwise_kernel.h"
 
 NARROWMM_BEGIN_KERNELS
-
-// y = function(x, the same of the factors), or function(x) if kOperands is 1.
-template <int kOperands, typename Function>
-NARROWMM_INLINE void Map(const ActivationArgs args, Function function) {
-  for (int64_t r = 0; r < args.rows; ++r) {
-    const float* const x = args.x + r * args.x_stride;
-    float* const y = args.y + r * args.y_stride;
-    ForEachVector(args.cols, [&](int64_t i, int64_t count) NARROWMM_LAMBDA {
-      if constexpr (kOperands == 1) {
-        Store(y + i, function(Load(x + i, count)), count);
-      } else {
-        const float* const factors = args.factors + r * args.factors_stride;
-        Store(y + i, function(Load(x + i, count), Load(factors + i, count)),
-              count);
-      }
-    });
-  }
-}
 
 template <F32 (*kFunction)(F32)>
 void Apply(const ActivationArgs& args, Coefficients /*coefficients*/) {

@@ -13,6 +13,7 @@ narrowmm_library(
     name = "math",
     hdrs = glob(["*-inl.h"]),
     deps = [
+        ":activation_kernel",
         ":doubles",
         "//internal/simd",
     ],

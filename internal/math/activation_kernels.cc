@@ -4,6 +4,7 @@
 
 #include "narrowmm/internal/math/activation_kernel.h"
 #include "narrowmm/internal/math/functions-inl.h"
+#include "narrowmm/internal/math/map-inl.h"
 
 NARROWMM_BEGIN_KERNELS
 
@@ -39,23 +40,13 @@ struct Gelu {
 };
 
 template <typename Function>
-void Activate(const ActivationArgs& given) {
-  const ActivationArgs args = given;
-  for (int64_t r = 0; r < args.rows; ++r) {
-    const float* const x = args.x + r * args.x_stride;
-    float* const y = args.y + r * args.y_stride;
-    if (args.factors == nullptr) {
-      ForEachVector(args.cols, [&](int64_t i, int64_t count) NARROWMM_LAMBDA {
-        Store(y + i, Function::Of(Load(x + i, count)), count);
-      });
-      continue;
-    }
-    const float* const factors = args.factors + r * args.factors_stride;
-    ForEachVector(args.cols, [&](int64_t i, int64_t count) NARROWMM_LAMBDA {
-      Store(y + i, Function::Of(Load(x + i, count)) * Load(factors + i, count),
-            count);
-    });
+void Activate(const ActivationArgs& args) {
+  if (args.factors == nullptr) {
+    Map<1>(args, [&](F32 x) NARROWMM_LAMBDA { return Function::Of(x); });
+    return;
   }
+  Map<2>(args, [&](F32 x, F32 factor)
+                   NARROWMM_LAMBDA { return Function::Of(x) * factor; });
 }
 
 constexpr ActivationKernels kKernels = {Activate<Identity>, Activate<Silu>,
