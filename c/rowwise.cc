@@ -22,6 +22,16 @@ narrowmm_status Map(const narrowmm_matrix& x, const narrowmm_matrix& y,
   });
 }
 
+template <typename Body>
+absl::Status WithGatedViews(const narrowmm_matrix& gate,
+                            const narrowmm_matrix& up, const narrowmm_matrix& y,
+                            const Body& body) {
+  NARROWMM_ASSIGN_OR_RETURN(const auto in, ViewOf<const float>("gate", gate));
+  NARROWMM_ASSIGN_OR_RETURN(const auto factors, ViewOf<const float>("up", up));
+  NARROWMM_ASSIGN_OR_RETURN(const auto out, ViewOf<float>("y", y));
+  return body(in, factors, out);
+}
+
 absl::StatusOr<NormOptions> NormOptionsOf(
     const narrowmm_norm_options* options) {
   NARROWMM_ASSIGN_OR_RETURN(const auto given, ReadOptions(options));
@@ -38,6 +48,16 @@ absl::StatusOr<NormOptions> NormOptionsOf(
     NARROWMM_ASSIGN_OR_RETURN(own.sum, ViewOf<float>("sum", *given.sum));
   }
   return own;
+}
+
+narrowmm_status Normalize(decltype(&RmsNorm) norm, const narrowmm_matrix& x,
+                          const narrowmm_matrix& y,
+                          const narrowmm_norm_options* options,
+                          narrowmm_context* context) {
+  return Map(x, y, [&](auto in, auto out) -> absl::Status {
+    NARROWMM_ASSIGN_OR_RETURN(const auto own, NormOptionsOf(options));
+    return norm(in, out, own, ValueOf(context));
+  });
 }
 
 absl::StatusOr<RopeOptions> RopeOptionsOf(
@@ -78,28 +98,19 @@ extern "C" {
 narrowmm_status narrowmm_rms_norm(narrowmm_matrix x, narrowmm_matrix y,
                                   const narrowmm_norm_options* options,
                                   narrowmm_context* context) {
-  return Map(x, y, [&](auto in, auto out) -> absl::Status {
-    NARROWMM_ASSIGN_OR_RETURN(const auto own, NormOptionsOf(options));
-    return RmsNorm(in, out, own, ValueOf(context));
-  });
+  return Normalize(RmsNorm, x, y, options, context);
 }
 
 narrowmm_status narrowmm_layer_norm(narrowmm_matrix x, narrowmm_matrix y,
                                     const narrowmm_norm_options* options,
                                     narrowmm_context* context) {
-  return Map(x, y, [&](auto in, auto out) -> absl::Status {
-    NARROWMM_ASSIGN_OR_RETURN(const auto own, NormOptionsOf(options));
-    return LayerNorm(in, out, own, ValueOf(context));
-  });
+  return Normalize(LayerNorm, x, y, options, context);
 }
 
 narrowmm_status narrowmm_l2_norm(narrowmm_matrix x, narrowmm_matrix y,
                                  const narrowmm_norm_options* options,
                                  narrowmm_context* context) {
-  return Map(x, y, [&](auto in, auto out) -> absl::Status {
-    NARROWMM_ASSIGN_OR_RETURN(const auto own, NormOptionsOf(options));
-    return L2Norm(in, out, own, ValueOf(context));
-  });
+  return Normalize(L2Norm, x, y, options, context);
 }
 
 narrowmm_status narrowmm_softmax(narrowmm_matrix x, narrowmm_matrix y,
@@ -131,11 +142,9 @@ narrowmm_status narrowmm_activate_gated(narrowmm_activation activation,
                                         narrowmm_context* context) {
   return Guard([&]() -> absl::Status {
     NARROWMM_ASSIGN_OR_RETURN(const auto own, ActivationOf(activation));
-    NARROWMM_ASSIGN_OR_RETURN(const auto in, ViewOf<const float>("gate", gate));
-    NARROWMM_ASSIGN_OR_RETURN(const auto factors,
-                              ViewOf<const float>("up", up));
-    NARROWMM_ASSIGN_OR_RETURN(const auto out, ViewOf<float>("y", y));
-    return ActivateGated(own, in, factors, out, ValueOf(context));
+    return WithGatedViews(gate, up, y, [&](auto... views) {
+      return ActivateGated(own, views..., ValueOf(context));
+    });
   });
 }
 
@@ -168,13 +177,11 @@ narrowmm_status narrowmm_clamped_swiglu(narrowmm_matrix gate,
                                         float alpha, float offset,
                                         narrowmm_matrix y,
                                         narrowmm_context* context) {
-  return Guard([&]() -> absl::Status {
-    NARROWMM_ASSIGN_OR_RETURN(const auto in, ViewOf<const float>("gate", gate));
-    NARROWMM_ASSIGN_OR_RETURN(const auto factors,
-                              ViewOf<const float>("up", up));
-    NARROWMM_ASSIGN_OR_RETURN(const auto out, ViewOf<float>("y", y));
-    return ClampedSwiglu(in, factors, {limit, alpha, offset}, out,
-                         ValueOf(context));
+  return Guard([&] {
+    return WithGatedViews(gate, up, y, [&](auto in, auto factors, auto out) {
+      return ClampedSwiglu(in, factors, {limit, alpha, offset}, out,
+                           ValueOf(context));
+    });
   });
 }
 

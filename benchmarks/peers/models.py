@@ -70,12 +70,12 @@ def describe_qwen35(writer: gguf.GGUFWriter) -> None:
     writer.add_ssm_group_count(DELTA_KEY_HEADS)
 
 
-def add_smollm2(writer: gguf.GGUFWriter) -> None:
-    def read(name: str) -> bytes:
-        return Path(
-            hf_hub_download("HuggingFaceTB/SmolLM2-135M-Instruct", name)
-        ).read_bytes()
+def hub_bytes(repository: str, name: str) -> bytes:
+    return Path(hf_hub_download(repository, name)).read_bytes()
 
+
+def add_smollm2(writer: gguf.GGUFWriter) -> None:
+    read = partial(hub_bytes, "HuggingFaceTB/SmolLM2-135M-Instruct")
     describe(writer, SMOLLM2)
     tokenizer = json.loads(read("tokenizer.json"))["model"]
     writer.add_tokenizer_model("gpt2")
@@ -98,11 +98,7 @@ def add_smollm2(writer: gguf.GGUFWriter) -> None:
 
 
 def add_minilm(writer: gguf.GGUFWriter) -> None:
-    def read(name: str) -> bytes:
-        return Path(
-            hf_hub_download("sentence-transformers/all-MiniLM-L6-v2", name)
-        ).read_bytes()
-
+    read = partial(hub_bytes, "sentence-transformers/all-MiniLM-L6-v2")
     writer.add_context_length(512)
     writer.add_block_count(6)
     writer.add_embedding_length(384)

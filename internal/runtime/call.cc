@@ -47,8 +47,7 @@ absl::Status Call::CheckShare() const {
   if (kind_ != kShareable) {
     return Invalid(
         "the context has a share, which only products, attention, and rowwise "
-        "and recurrent "
-        "functions can take");
+        "and recurrent functions can take");
   }
   const auto [thread, threads, phase] = *share_;
   if (thread < 0 || thread >= threads) {
