@@ -6,6 +6,7 @@
 namespace narrowmm::llama_cpp {
 
 constexpr int64_t kCacheLine = 64;
+constexpr int64_t kLineFloats = kCacheLine / sizeof(float);
 
 // How many parts of `size` it takes to hold `total`.
 constexpr int64_t CeilDiv(int64_t total, int64_t size) {

@@ -7,10 +7,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "narrowmm/base/status.h"
 #include "narrowmm/llama_cpp/buffer_type.h"
+#include "narrowmm/llama_cpp/host.h"
 #include "narrowmm/llama_cpp/ops/ops.h"
 #include "narrowmm/llama_cpp/sizes.h"
 #include "narrowmm/llama_cpp/tensors.h"
@@ -68,8 +70,9 @@ absl::StatusOr<std::vector<float>> Slopes(float max_bias, int64_t heads) {
 // A node as one call of Attend, or as one for each of its sequences.
 class Calls {
  public:
-  explicit Calls(const AttentionNode& node)
+  explicit Calls(const AttentionNode& node, std::vector<float> slopes = {})
       : node_(node),
+        slopes_(std::move(slopes)),
         tokens_(node.queries->ne[1]),
         heads_(node.queries->ne[2]),
         sequences_(node.queries->ne[3]),
@@ -114,14 +117,12 @@ class Calls {
     if (of_calls < 0) return CopyQueries(thread, copy);
     if (first == sequences_) return CopyOut(thread, out);
 
-    NARROWMM_ASSIGN_OR_RETURN(const std::vector<float> slopes,
-                              Slopes(node_.max_bias, heads_));
     AttentionOptions options = Options();
     if (node_.mask != nullptr) {
       options.mask = node_.mask->type == GGML_TYPE_F16
                          ? MaskFrom<Float16>(first)
                          : MaskFrom<float>(first);
-      options.slopes = slopes;
+      options.slopes = slopes_;
     }
     Context context = SharedContext(thread, of_calls % ThreadShare::kPhases,
                                     QueryBytes() + OutBytes());
@@ -260,6 +261,7 @@ class Calls {
   }
 
   AttentionNode node_;
+  std::vector<float> slopes_;
   int64_t tokens_;  // Of each sequence.
   int64_t heads_;   // Of the queries.
   int64_t sequences_;
@@ -293,7 +295,9 @@ bool CanAttend(const AttentionNode& node) {
 
 MaybeStep AttentionStep(const AttentionNode& node) {
   if (!CanAttend(node)) return std::nullopt;
-  const Calls calls(node);
+  auto slopes = Slopes(node.max_bias, node.queries->ne[2]);
+  if (!slopes.ok()) Abort(*node.result, slopes.status().message());
+  const Calls calls(node, *std::move(slopes));
   Step step = MakeStep(*node.result,
                        {node.queries, node.keys, node.values, node.mask,
                         node.sinks, node.listed_rows},

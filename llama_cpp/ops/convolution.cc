@@ -22,11 +22,6 @@
 namespace narrowmm::llama_cpp {
 namespace {
 
-using In = MatrixView<const float>;
-using Out = MatrixView<float>;
-
-constexpr int64_t kLineFloats = kCacheLine / sizeof(float);
-
 bool CanConvolve(const ggml_tensor& node) {
   const ggml_tensor& weights = *node.src[1];
   return node.op == GGML_OP_SSM_CONV && HasMatrices(*node.src[0]) &&

@@ -11,7 +11,7 @@
 namespace narrowmm::llama_cpp {
 namespace {
 
-bool IsFloat(ggml_type type) {
+bool IsF32OrF16(ggml_type type) {
   return type == GGML_TYPE_F32 || type == GGML_TYPE_F16;
 }
 
@@ -38,7 +38,7 @@ bool IsExact(const ggml_tensor& node) {
     case GGML_OP_SQR:
     case GGML_OP_SQRT:
     case GGML_OP_ACC:
-      return IsFloat(node.type) && IsFloat(node.src[0]->type);
+      return IsF32OrF16(node.type) && IsF32OrF16(node.src[0]->type);
     // These add in order, and multiply nothing that they then add.
     case GGML_OP_SUM:
     case GGML_OP_CUMSUM:
@@ -62,11 +62,11 @@ bool IsExact(const ggml_tensor& node) {
     case GGML_OP_CONT:
     case GGML_OP_CPY:
     case GGML_OP_DUP:
-      return IsFloat(node.type) || node.type == GGML_TYPE_BF16 ||
+      return IsF32OrF16(node.type) || node.type == GGML_TYPE_BF16 ||
              node.type == GGML_TYPE_I32 || node.type == node.src[0]->type;
     case GGML_OP_SET_ROWS:
-      return IsFloat(node.type) && (node.src[0]->type == GGML_TYPE_F32 ||
-                                    node.src[0]->type == node.type);
+      return IsF32OrF16(node.type) && (node.src[0]->type == GGML_TYPE_F32 ||
+                                       node.src[0]->type == node.type);
     case GGML_OP_ARANGE:
       return IsWhole(Parameter(node, 0)) && IsWhole(Parameter(node, 2));
     case GGML_OP_UNARY:

@@ -10,12 +10,15 @@
 
 #include "ggml.h"
 #include "narrowmm/attention/kv_type.h"
+#include "narrowmm/base/matrix.h"
 #include "narrowmm/llama_cpp/cursor.h"
 #include "narrowmm/llama_cpp/packed_tensor.h"
 #include "narrowmm/llama_cpp/step.h"
 
 namespace narrowmm::llama_cpp {
 
+using In = MatrixView<const float>;
+using Out = MatrixView<float>;
 using MaybeStep = std::optional<Step>;
 
 // attention.cc

@@ -17,8 +17,6 @@
 namespace narrowmm::llama_cpp {
 namespace {
 
-using In = MatrixView<const float>;
-using Out = MatrixView<float>;
 using Chosen = MatrixView<const int32_t>;
 
 // Each thread quantizes this many values for itself in about a barrier's time.

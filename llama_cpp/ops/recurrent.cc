@@ -20,9 +20,6 @@
 namespace narrowmm::llama_cpp {
 namespace {
 
-using In = MatrixView<const float>;
-using Out = MatrixView<float>;
-
 // Where a node's outputs go.
 class Results {
  public:
@@ -160,8 +157,7 @@ absl::Status RunScan(const Thread& thread, const ggml_tensor& node,
   const ggml_tensor& x = *node.src[1];
   const int64_t head_size = x.ne[0];
   const int64_t group_heads = x.ne[1] / node.src[4]->ne[1];
-  const Part own =
-      thread.PartOf(x.ne[1], CeilDiv(kCacheLine / sizeof(float), head_size));
+  const Part own = thread.PartOf(x.ne[1], CeilDiv(kLineFloats, head_size));
   for (int64_t sequence = 0; sequence < x.ne[3]; ++sequence) {
     NARROWMM_ASSIGN_OR_RETURN(
         const float* const initial,

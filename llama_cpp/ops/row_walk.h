@@ -81,8 +81,7 @@ class RowWalk {
       for (size_t i = 0; i < kCount; ++i) {
         matrices[i] = RowsAt(operands_[i], row, count);
         if (!by_columns) continue;
-        const Part cols =
-            thread.PartOf(operands_[i].cols, kCacheLine / sizeof(float));
+        const Part cols = thread.PartOf(operands_[i].cols, kLineFloats);
         matrices[i] = matrices[i].Cols(cols.first, cols.count);
       }
       NARROWMM_RETURN_IF_ERROR(body(matrices));

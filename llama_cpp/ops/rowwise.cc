@@ -16,8 +16,6 @@
 namespace narrowmm::llama_cpp {
 namespace {
 
-using In = MatrixView<const float>;
-using Out = MatrixView<float>;
 using Pairs = RowWalk<2>;
 
 // map(x, y, context) makes rows of `y` from those of `x`.
