@@ -2,6 +2,7 @@
 
 #include "narrowmm/internal/math/bare_kernel.h"
 #include "narrowmm/internal/math/functions-inl.h"
+#include "narrowmm/internal/math/map-inl.h"
 
 NARROWMM_BEGIN_KERNELS
 
@@ -9,15 +10,14 @@ NARROWMM_INLINE F32 Sine(F32 x) { return OfAngle(BitsOf(x)).sine; }
 NARROWMM_INLINE F32 Cosine(F32 x) { return OfAngle(BitsOf(x)).cosine; }
 
 template <F32 (*kFunction)(F32)>
-void Map(const float* x, float* y, int64_t size) {
-  ForEachVector(size, [&](int64_t i, int64_t count) NARROWMM_LAMBDA {
-    Store(y + i, kFunction(Load(x + i, count)), count);
-  });
+void Bare(const float* x, float* y, int64_t size) {
+  Map<1>({1, size, x, size, y, size},
+         [&](F32 value) NARROWMM_LAMBDA { return kFunction(value); });
 }
 
-constexpr BareKernels kKernels = {Map<Exp>,     Map<Tanh>,     Map<Logarithm>,
-                                  Map<Sigmoid>, Map<Softplus>, Map<Sine>,
-                                  Map<Cosine>};
+constexpr BareKernels kKernels = {
+    Bare<Exp>,      Bare<Tanh>, Bare<Logarithm>, Bare<Sigmoid>,
+    Bare<Softplus>, Bare<Sine>, Bare<Cosine>};
 
 NARROWMM_END_KERNELS
 
