@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <condition_variable>
 #include <cstddef>
 #include <cstdint>
@@ -162,6 +163,10 @@ class ThreadPool::State {
   WaitingRoom for_tasks_;
   WaitingRoom for_helpers_;
 };
+
+int UsableCores() {
+  return std::max(static_cast<int>(std::ceil(internal::UsableCpus())), 1);
+}
 
 ThreadPool::ThreadPool(int threads, Idle idle)
     : state_(std::make_unique<State>(std::min(threads, kMostThreads), idle)) {}

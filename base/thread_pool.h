@@ -8,6 +8,10 @@
 
 namespace narrowmm {
 
+// How many threads can run at once, within the caller's affinity and the
+// container's CPU quota. It is at least 1.
+int UsableCores();
+
 // An Executor for programs that have no pool of their own. It is thread-safe:
 // a call that finds the pool busy runs on its own thread alone. So does a call
 // in a child of fork, which must make a new pool to have threads again.

@@ -12,6 +12,8 @@ TARGETS = (
     "//llama_cpp:decline_test",
     "//llama_cpp:plugin",
     "//llama_cpp:plugin_test",
+    "//llama_cpp:rpc_test",
+    "//llama_cpp/host:releases_test",
     "//llama_cpp/same_bits:try_ways",
     "//testing:real_data_test",
     "//testing:same_bits_through_c",

@@ -216,19 +216,20 @@ def narrowmm_kernels(name, table, deps, sets = VECTOR_SETS, visibility = None):
         deps = [Label("//testing:symbols_test_main")],
     )
 
-def narrowmm_test(name, deps, srcs = [], **kwargs):
+def narrowmm_test(name, deps, srcs = [], main = None, **kwargs):
     """A GoogleTest binary built from `name`.cc.
 
     Args:
       name: The target's name.
       deps: What the test includes, besides GoogleTest.
       srcs: Further sources.
+      main: The source, if it has another name.
       **kwargs: Passed to cc_test.
     """
     precompiled = with_precompiled("//testing:common_headers")
     cc_test(
         name = name,
-        srcs = [name + ".cc"] + srcs,
+        srcs = [main or name + ".cc"] + srcs,
         copts = TEST_COPTS + precompiled.copts,
         deps = deps + ["@googletest//:gtest_main"] + precompiled.deps,
         **kwargs

@@ -115,6 +115,8 @@ genrule(
         ":narrowmm",
         ":static",
         "//:LICENSE",
+        "//llama_cpp:libggml-narrowmm.so",
+        "//llama_cpp/host:tree_kit",
     ],
     outs = ["narrowmm.tar.gz"],
     cmd = "$(location package/assemble.sh) $@ %s $(SRCS)" % VERSION,

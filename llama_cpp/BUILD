@@ -2,12 +2,13 @@ load("@rules_cc//cc:cc_binary.bzl", "cc_binary")
 load("//bazel:defs.bzl", "VERSION", "narrowmm_library", "narrowmm_test", "narrowmm_test_library")
 load("//bazel:standalone.bzl", "standalone_binary")
 
-# What needs ggml is manual, so that //... never fetches it.
+# What needs ggml or Abseil's sources is manual, so that //... fetches neither.
 
 standalone_binary(
     name = "libggml-narrowmm.so",
     linkopts = [
         "-ldl",
+        "-Wl,-soname,libnarrowmm-ggml.so",  # See host/build_plugin.sh.
         "-Wl,-z,nodelete",  # ggml keeps our buffer type for good.
     ],
     exports = "exports.map",
@@ -16,39 +17,47 @@ standalone_binary(
 
 narrowmm_library(
     name = "plugin",
-    srcs = [
-        "buffer_type.cc",
-        "cursor.cc",
-        "graph.cc",
-        "host.cc",
-        "packed_tensor.cc",
-        "plugin.cc",
-        "program.cc",
-        "report.cc",
-        "step.cc",
-        "translate.cc",
-    ] + glob(["ops/*.cc"]),
-    hdrs = [
-        "buffer_type.h",
-        "cursor.h",
-        "graph.h",
-        "host.h",
-        "packed_tensor.h",
-        "program.h",
-        "report.h",
+    srcs = ["plugin.cc"],
+    tags = ["manual"],
+    deps = [
+        ":steps",
+        "//base:status",
+        "//llama_cpp/host",
+    ],
+    alwayslink = True,
+)
+
+# All that is the same for every version of ggml.
+_STEPS = [
+    "buffer",
+    "cursor",
+    "isa",
+    "node",
+    "packed_tensor",
+    "placement",
+    "program",
+    "report",
+    "step",
+    "translate",
+]
+
+narrowmm_library(
+    name = "steps",
+    srcs = [name + ".cc" for name in _STEPS] + glob(["ops/*.cc"]),
+    hdrs = [name + ".h" for name in _STEPS] + [
         "sizes.h",
-        "step.h",
         "tensors.h",
-        "translate.h",
     ] + glob(["ops/*.h"]),
     local_defines = ["NARROWMM_VERSION='\"%s\"'" % VERSION],
     tags = ["manual"],
+    visibility = ["//llama_cpp/host:__pkg__"],
     deps = [
         ":pages",
         ":schedule",
         "//attention",
         "//base:memory",
         "//base:status",
+        "//base:thread_pool",
         "//experts",
         "//formats:dense_weights",
         "//gemm_fp16",
@@ -57,9 +66,7 @@ narrowmm_library(
         "//rowwise",
         "//spmm",
         "@abseil-cpp//absl/strings",
-        "@ggml//:headers",
     ],
-    alwayslink = True,
 )
 
 narrowmm_library(
@@ -91,45 +98,62 @@ narrowmm_test(
     deps = [":pages"],
 )
 
-narrowmm_test(
-    name = "plugin_test",
-    srcs = [
-        "attention_test.cc",
-        "ops_test.cc",
-    ],
-    data = [
-        ":libggml-narrowmm.so",
-        "@native_ggml//:bin/libggml-cpu.so",
-    ],
-    env = {
-        "GGML_CPU": "$(rootpath @native_ggml//:bin/libggml-cpu.so)",
-        "PLUGIN": "$(rootpath :libggml-narrowmm.so)",
-    },
+# The tests run on two versions of ggml.
+_VERSIONS = {
+    "": "ggml",
+    "_on_older": "older_ggml",
+}
+
+[narrowmm_test_library(
+    name = "test_graph" + suffix,
+    hdrs = ["test_graph.h"],
     # That ggml is built for this system's glibc, which is newer than ours.
     linkopts = ["-Wl,--allow-shlib-undefined"],
     tags = ["manual"],
     deps = [
-        ":test_graph",
-        "//base:memory",
+        "//testing:data",
+        "@%s//:headers" % ggml,
+        "@native_%s//:libraries" % ggml,
     ],
-)
+) for suffix, ggml in _VERSIONS.items()]
 
-narrowmm_test_library(
-    name = "test_graph",
-    hdrs = ["test_graph.h"],
+[narrowmm_test(
+    name = name + suffix,
+    srcs = srcs,
+    data = [
+        ":libggml-narrowmm.so",
+        "@native_%s//:bin/libggml-cpu.so" % ggml,
+    ],
+    env = {
+        "GGML_CPU": "$(rootpath @native_%s//:bin/libggml-cpu.so)" % ggml,
+        "PLUGIN": "$(rootpath :libggml-narrowmm.so)",
+    },
+    main = name + ".cc",
     tags = ["manual"],
     deps = [
-        "//testing:data",
-        "@ggml//:headers",
-        "@native_ggml//:libraries",
+        ":test_graph" + suffix,
+        "//base:memory",
     ],
-)
+) for suffix, ggml in _VERSIONS.items() for name, srcs in {
+    "plugin_test": [
+        "attention_test.cc",
+        "loading_test.cc",
+        "ops_test.cc",
+    ],
+    "rpc_test": [],
+}.items()]
 
 cc_binary(
     name = "libother_ggml.so",
     testonly = True,
     srcs = ["other_ggml.cc"],
+    linkopts = ["-ldl"],
     linkshared = True,
+    tags = ["manual"],
+    deps = [
+        "@ggml//:headers",
+        "@native_ggml//:libraries",
+    ],
 )
 
 narrowmm_test(
@@ -137,8 +161,10 @@ narrowmm_test(
     data = [
         ":libggml-narrowmm.so",
         ":libother_ggml.so",
+        "@native_ggml//:bin/libggml-cpu.so",
     ],
     env = {
+        "GGML_CPU": "$(rootpath @native_ggml//:bin/libggml-cpu.so)",
         "OTHER_GGML": "$(rootpath :libother_ggml.so)",
         "PLUGIN": "$(rootpath :libggml-narrowmm.so)",
     },
@@ -150,8 +176,9 @@ narrowmm_test(
 test_suite(
     name = "tests",
     tags = ["manual"],
-    tests = [
-        ":decline_test",
+    tests = [":decline_test"] + [test + suffix for suffix in _VERSIONS for test in [
         ":plugin_test",
-    ],
+        ":rpc_test",
+        "//llama_cpp/host:releases_test",
+    ]],
 )

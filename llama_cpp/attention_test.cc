@@ -1,4 +1,4 @@
-// Runs attention in the pinned ggml, with the plug-in off and on.
+// Runs attention in ggml, with the plug-in off and on.
 
 #include <cmath>
 #include <cstdint>
@@ -13,8 +13,11 @@
 namespace narrowmm::llama_cpp {
 namespace {
 
-// ggml rounds the queries or the weights to the cache's type.
-void ExpectTaken(const Build& build, double tolerance = 3e-3) {
+// ggml rounds the queries or the weights to the cache's type. The older one
+// also adds the values up in fp16.
+constexpr double kTolerance = NARROWMM_NEWEST_GGML ? 3e-3 : 6e-3;
+
+void ExpectTaken(const Build& build, double tolerance = kTolerance) {
   const std::vector<float> wanted = ResultOf(build, false, 1);
   const std::vector<float> alone = ResultOf(build, true, 1);
   EXPECT_LT(RelativeError(alone, wanted), tolerance);
@@ -108,7 +111,7 @@ struct Layer {
   bool has_sinks = false;
 };
 
-void ExpectTakenBothWays(const Layer& layer, double tolerance = 3e-3) {
+void ExpectTakenBothWays(const Layer& layer, double tolerance = kTolerance) {
   ExpectTaken([&](Graph& g) { return layer.Flash(g); }, tolerance);
   if (ggml_is_quantized(layer.value_type)) return;
   ExpectTaken([&](Graph& g) { return layer.Weigh(g, layer.Softmax(g)); },
@@ -142,6 +145,7 @@ TEST(AttentionTest, TakesPromptsStreamsAndEachOption) {
   }
 }
 
+#if NARROWMM_NEWEST_GGML
 TEST(AttentionTest, TakesListedRows) {
   const Layer layer = {2, 3, GGML_TYPE_F16, GGML_TYPE_F16, 256};
   std::vector<int32_t> rows(3 * layer.cells);
@@ -156,6 +160,7 @@ TEST(AttentionTest, TakesListedRows) {
                                     g.Indices(256, rows), 0.1f, 0, 0);
   });
 }
+#endif
 
 // DeepSeek's queries lie head by head.
 TEST(AttentionTest, TakesLatentAttentionWithNoMask) {

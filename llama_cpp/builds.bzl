@@ -1,4 +1,4 @@
-"""Two builds of the pinned llama.cpp, for the tests."""
+"""Builds of llama.cpp, for the tests."""
 
 load("//bazel:sources.bzl", "run")
 
@@ -9,7 +9,7 @@ package(default_visibility = ["//visibility:public"])
 
 cc_library(
     name = "libraries",
-    srcs = glob(["bin/libggml.so.1", "bin/libggml-base.so.1", "bin/libllama.so.1"], allow_empty = True),
+    srcs = glob(["bin/libggml.so.{major}", "bin/libggml-base.so.{major}", "bin/libllama.so.{major}"], allow_empty = True),
     hdrs = glob(["include/*.h"]),
     includes = ["include"],
 )
@@ -19,14 +19,19 @@ exports_files(glob(["bin/*"]))
 
 def _llama_cpp_build(ctx):
     # A new pin must build it again.
-    ctx.read(Label("//llama_cpp:source/requirements.txt"))
-    recipe = ctx.path(Label("//llama_cpp:source/requirements.txt")).dirname
+    ctx.read(ctx.attr.requirements)
+    recipe = ctx.path(ctx.attr.requirements).dirname
     prefix = run(ctx, ctx.path(Label("//bazel:environment.sh")), recipe)
-    run(ctx, ctx.path(Label("//llama_cpp:compile.sh")), *ctx.attr.arguments)
+    run(ctx, ctx.path(Label("//llama_cpp:compile.sh")), *(ctx.attr.options + ["--tree", prefix + "/source", "."] + ctx.attr.targets))
     ctx.symlink(prefix + "/source/include", "include")
-    ctx.file("BUILD", _BUILD)
+    ctx.file("BUILD", _BUILD.format(major = ctx.attr.major))
 
 llama_cpp_build = repository_rule(
     implementation = _llama_cpp_build,
-    attrs = {"arguments": attr.string_list(doc = "Of compile.sh, with `.` as its folder.")},
+    attrs = {
+        "major": attr.int(doc = "The version in its libraries' sonames.", default = 1),
+        "options": attr.string_list(doc = "Of compile.sh."),
+        "requirements": attr.label(default = "//llama_cpp:source/requirements.txt"),
+        "targets": attr.string_list(doc = "Besides ggml's."),
+    },
 )

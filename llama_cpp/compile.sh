@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
-# Usage: compile.sh [--plain] FOLDER TARGET...
+# Usage: compile.sh [--plain] [--tree TREE] FOLDER TARGET...
 #
-# Builds those targets of the pinned llama.cpp, unchanged, into FOLDER/bin. They
-# are for this CPU. With --plain they are for any, barely optimized, and without
-# OpenMP, which is as unlike the usual build as one compiler can make them.
+# Builds those targets of the pinned llama.cpp or of TREE, unchanged, into
+# FOLDER/bin. They are for this CPU. With --plain they are for any, barely
+# optimized, and without OpenMP, which is as unlike the usual build as one
+# compiler can make them.
 set -euo pipefail
 
 here=$(dirname "${BASH_SOURCE[0]}")
@@ -17,7 +18,12 @@ if [[ $1 == --plain ]]; then
   options=(-DCMAKE_{C,CXX}_FLAGS_RELEASE="-O1 -DNDEBUG" -DGGML_OPENMP=OFF)
   shift
 fi
-cmake -S "$prefix/source" -B "$1" -GNinja --log-level=ERROR -DCMAKE_BUILD_TYPE=Release \
+tree=$prefix/source
+if [[ $1 == --tree ]]; then
+  tree=$2
+  shift 2
+fi
+cmake -S "$tree" -B "$1" -GNinja --log-level=ERROR -DCMAKE_BUILD_TYPE=Release \
   -DBUILD_SHARED_LIBS=ON -DGGML_BACKEND_DL=ON "${options[@]}" \
   -DGGML_{NATIVE,SSE42,AVX,AVX2,BMI2,F16C,FMA}=OFF -DCMAKE_BUILD_RPATH_USE_ORIGIN=ON \
   -DLLAMA_{OPENSSL,BUILD_APP,USE_PREBUILT_UI}=OFF -DLLAMA_BUILD_{EXAMPLES,TESTS}=ON

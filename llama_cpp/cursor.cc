@@ -4,61 +4,59 @@
 #include <optional>
 #include <vector>
 
-#include "ggml-impl.h"
 #include "narrowmm/llama_cpp/tensors.h"
 
 namespace narrowmm::llama_cpp {
 namespace {
 
-bool IsComputed(const ggml_tensor& node) {
-  return (node.flags & GGML_TENSOR_FLAG_COMPUTE) != 0 &&
-         node.op != GGML_OP_NONE && !OnlyViews(node) && ElementsOf(node) > 0;
+bool IsComputed(const Node& node) {
+  return node.is_computed && node.op != Op::kNone && node.op != Op::kView &&
+         ElementsOf(node) > 0;
 }
 
 }  // namespace
 
-Cursor::Cursor(const ggml_cgraph& graph) : Cursor(graph, 0) {}
+Cursor::Cursor(Nodes graph) : Cursor(graph, 0) {}
 
-Cursor::Cursor(const ggml_cgraph& graph, int first)
-    : graph_(&graph), index_(first) {
+Cursor::Cursor(Nodes graph, size_t first) : graph_(graph), index_(first) {
   while (!AtEnd() && !IsComputed(**this)) ++index_;
 }
 
-bool Cursor::AtEnd() const { return index_ >= graph_->n_nodes; }
+bool Cursor::AtEnd() const { return index_ >= graph_.size(); }
 
-ggml_tensor& Cursor::operator*() const { return *graph_->nodes[index_]; }
+const Node& Cursor::operator*() const { return *graph_[index_]; }
 
-Cursor Cursor::Next() const { return {*graph_, index_ + 1}; }
+Cursor Cursor::Next() const { return {graph_, index_ + 1}; }
 
-bool Cursor::Follow(ggml_op op) {
+bool Cursor::Follow(Op op) {
   const Cursor next = Next();
   if (next.AtEnd() || next->op != op ||
-      std::count(next->src, next->src + GGML_MAX_SRC, &**this) != 1 ||
-      !ggml_node_has_n_uses(graph_, index_, 1)) {
+      std::count(next->src, next->src + kMaxSources, &**this) != 1 ||
+      (*this)->uses != 1 || (*this)->view_src != nullptr) {
     return false;
   }
   *this = next;
   return true;
 }
 
-std::optional<std::vector<const ggml_tensor*>> Cursor::Readers() const {
+std::optional<std::vector<const Node*>> Cursor::Readers() const {
   // Some more than a layer has.
-  constexpr int kHorizon = 256;
+  constexpr size_t kHorizon = 256;
   if ((*this)->view_src != nullptr) return std::nullopt;
-  std::vector<const ggml_tensor*> aliases;
-  std::vector<const ggml_tensor*> readers;
+  std::vector<const Node*> aliases;
+  std::vector<const Node*> readers;
   int64_t uses_left = 0;
-  for (int i = index_; i < std::min(graph_->n_nodes, index_ + kHorizon); ++i) {
-    const ggml_tensor& node = *graph_->nodes[i];
+  for (size_t i = index_; i < std::min(graph_.size(), index_ + kHorizon); ++i) {
+    const Node& node = *graph_[i];
     const int64_t uses = std::count_if(
-        node.src, node.src + GGML_MAX_SRC, [&](const ggml_tensor* source) {
+        node.src, node.src + kMaxSources, [&](const Node* source) {
           return std::count(aliases.begin(), aliases.end(), source) > 0;
         });
     uses_left -= uses;
-    if (i == index_ || (uses > 0 && OnlyViews(node))) {
-      if ((node.flags & GGML_TENSOR_FLAG_OUTPUT) != 0) break;
+    if (i == index_ || (uses > 0 && node.op == Op::kView)) {
+      if (node.uses < 0) break;
       aliases.push_back(&node);
-      uses_left += ggml_node_get_use_count(graph_, i);
+      uses_left += node.uses;
     } else if (uses > 0 && IsComputed(node)) {
       readers.push_back(&node);
     }

@@ -3,36 +3,41 @@
 #ifndef NARROWMM_LLAMA_CPP_CURSOR_H_
 #define NARROWMM_LLAMA_CPP_CURSOR_H_
 
+#include <cstddef>
 #include <optional>
 #include <vector>
 
-#include "ggml.h"
+#include "absl/types/span.h"
+#include "narrowmm/llama_cpp/node.h"
 
 namespace narrowmm::llama_cpp {
+
+// In the order in which ggml would compute them.
+using Nodes = absl::Span<const Node* const>;
 
 // Stands at a node that ggml would compute: no view, and not empty.
 class Cursor {
  public:
   // At the first.
-  explicit Cursor(const ggml_cgraph& graph);
+  explicit Cursor(Nodes graph);
 
   bool AtEnd() const;
-  ggml_tensor& operator*() const;
-  ggml_tensor* operator->() const { return &**this; }
+  const Node& operator*() const;
+  const Node* operator->() const { return &**this; }
   Cursor Next() const;
 
   // Moves on and returns true if the next node is an `op`, and is all that
   // needs this one.
-  bool Follow(ggml_op op);
+  bool Follow(Op op);
 
   // The nodes that read this one or its views, if it is sure that they are all.
-  std::optional<std::vector<const ggml_tensor*>> Readers() const;
+  std::optional<std::vector<const Node*>> Readers() const;
 
  private:
-  Cursor(const ggml_cgraph& graph, int first);
+  Cursor(Nodes graph, size_t first);
 
-  const ggml_cgraph* graph_;
-  int index_;
+  Nodes graph_;
+  size_t index_;
 };
 
 }  // namespace narrowmm::llama_cpp

@@ -1,11 +1,15 @@
 #include <dlfcn.h>
 
 #include <cstdlib>
+#include <string>
 
 #include "gtest/gtest.h"
 
 namespace narrowmm::llama_cpp {
 namespace {
+
+using Score = int();
+using Init = void*();
 
 template <typename Function>
 Function* Find(const char* library, const char* symbol) {
@@ -14,30 +18,56 @@ Function* Find(const char* library, const char* symbol) {
 }
 
 // The plug-in decides once, so each trial takes a process.
-[[noreturn]] void ExitWithWhetherItTakes(const char* version) {
-  using Score = int();
-  using Init = void*();
-  std::exit(Find<bool(const char*, Score*, Init*)>("OTHER_GGML", "IsTakenAs")(
-      version, Find<Score>("PLUGIN", "ggml_backend_score"),
+[[noreturn]] void ExitWithWhetherItIsUsed(const char* change) {
+  std::exit(Find<int(const char*, const char*, Score*, Init*)>(
+      "OTHER_GGML", "LoadWithChange")(
+      change, std::getenv("GGML_CPU"),
+      Find<Score>("PLUGIN", "ggml_backend_score"),
       Find<Init>("PLUGIN", "ggml_backend_init")));
 }
 
-TEST(DeclineTest, AnotherVersionGetsOneLine) {
-  EXPECT_EXIT(ExitWithWhetherItTakes("0.12.0"), ::testing::ExitedWithCode(0),
-              "^narrowmm is not used: it was built for ggml 1.0.0, and this is "
-              "ggml \"0.12.0\".\n$");
+void ExpectDeclined(const char* change, const std::string& reason) {
+  EXPECT_EXIT(
+      ExitWithWhetherItIsUsed(change), ::testing::ExitedWithCode(0),
+      "^(load_backend[^\n]*\n)?narrowmm is not used: " + reason + "\\.\n$");
 }
 
-TEST(DeclineTest, AForkOfThisVersionGetsOneLine) {
-  EXPECT_EXIT(ExitWithWhetherItTakes("1.0.0"), ::testing::ExitedWithCode(0),
-              "^narrowmm is not used: [^\n]* tensors have other fields.\n$");
+TEST(DeclineTest, AnUnseenVersionThatActsTheSameIsServed) {
+  EXPECT_EXIT(ExitWithWhetherItIsUsed("nothing"), ::testing::ExitedWithCode(1),
+              "^(load_backend[^\n]*\n)?$");
+}
+
+TEST(DeclineTest, OtherStructsCallForABuild) {
+  const std::string remedy = ". Build [^\n]* with narrowmm-build-plugin";
+  const std::string has = "ggml \"9.9.9\" has ";
+  ExpectDeclined("interface", has + "another interface for back ends" + remedy);
+  ExpectDeclined("tables", has + "other fields in its back ends" + remedy);
+  ExpectDeclined("tensors", has + "other fields in its tensors" + remedy);
+  ExpectDeclined("graphs", has + "other fields in its graphs" + remedy);
+}
+
+TEST(DeclineTest, OtherResultsAreNamed) {
+  const std::string remedy = ". A newer narrowmm may know it";
+  const std::string gives = "ggml \"9.9.9\" gives other results for ";
+  ExpectDeclined("NORM", gives + "norms" + remedy);
+  ExpectDeclined("ROPE", gives + "RoPE" + remedy);
+  ExpectDeclined("products", gives + "products" + remedy);
+}
+
+TEST(DeclineTest, ItMustComeBeforeTheFirstModel) {
+  ExpectDeclined("order", "it must be loaded before the first model");
 }
 
 TEST(DeclineTest, AnUnknownInstructionSetGetsOneLine) {
   setenv("NARROWMM_ISA", "avx3", 1);
-  EXPECT_EXIT(ExitWithWhetherItTakes("1.0.0"), ::testing::ExitedWithCode(0),
-              "^narrowmm is not used: in NARROWMM_ISA, [^\n]*avx3[^\n]*\n$");
+  ExpectDeclined("nothing", "in NARROWMM_ISA, [^\n]*avx3[^\n]*");
   unsetenv("NARROWMM_ISA");
+}
+
+TEST(DeclineTest, AProgramWithoutSharedLibrariesIsToldSo) {
+  EXPECT_EXIT(std::exit(Find<Score>("PLUGIN", "ggml_backend_score")()),
+              ::testing::ExitedWithCode(0),
+              "^narrowmm is not used: this program has ggml built in[^\n]*\n$");
 }
 
 }  // namespace

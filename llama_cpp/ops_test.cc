@@ -1,4 +1,4 @@
-// Runs the operations between products in the pinned ggml, with the plug-in off
+// Runs the operations between products in ggml, with the plug-in off
 // and on.
 
 #include <unistd.h>
@@ -142,9 +142,11 @@ TEST(OpsTest, Gates) {
   ExpectPromisedOfAnyRows([](Graph& g, ggml_tensor* x) {
     return ggml_swiglu_oai(g, x, ggml_neg(g, x), 1.7f, 2);
   });
+#if NARROWMM_NEWEST_GGML
   ExpectPromisedOfAnyRows([](Graph& g, ggml_tensor* x) {
     return ggml_swiglu_clamp(g, x, ggml_neg(g, x), 2);
   });
+#endif
 }
 
 TEST(OpsTest, WhatRoutersUse) {
@@ -172,10 +174,12 @@ TEST(OpsTest, WhatRoutersUse) {
                          GGML_TYPE_F32));
       },
       0);
+#if NARROWMM_NEWEST_GGML
   ExpectPromised([](Graph& g) {
     ggml_tensor* const streams = Floats(g, {700, 5, 9, 1});
     return ggml_dsv4_hc_pre(g, streams, Floats(g, {5, 9, 1, 1}));
   });
+#endif
 }
 
 ggml_tensor* Positions(Graph& g, int count) {
@@ -204,9 +208,11 @@ TEST(OpsTest, Rope) {
               rope(g, x, Positions(g, shape[2]), factors, 64,
                    has(3) ? GGML_ROPE_TYPE_NEOX : GGML_ROPE_TYPE_NORMAL, 512,
                    1e4f, 0.25f, has(4) ? 0.8f : 0, 1.1f, 32, 1);
+#if NARROWMM_NEWEST_GGML
           ggml_rope_set_truncate(y, variant % 7 < 4);
-          return ggml_cont(g,
-                           variant % 4 == 1 ? ggml_rope_set_offset(y, 20) : y);
+          if (variant % 4 == 1) ggml_rope_set_offset(y, 20);
+#endif
+          return ggml_cont(g, y);
         },
         kRopeTolerance);
   }
@@ -268,7 +274,9 @@ TEST(OpsTest, ProductsWithUnpackedWeights) {
           [&](Graph& g) {
             ggml_tensor* const w = g.Filled(type, {256, 100, 4, 1});
             ggml_tensor* const x = Floats(g, {256, inputs, 3, 1});
-            return ggml_mul_mat_id(g, w, x, g.Indices(2, {3, 0, -1, 3, 1, 0}));
+            return ggml_mul_mat_id(
+                g, w, x,
+                g.Indices(2, {3, 0, NARROWMM_NEWEST_GGML ? -1 : 2, 3, 1, 0}));
           },
           tolerance);
     }
@@ -300,7 +308,9 @@ struct Batch {
 };
 
 std::vector<Batch> Batches() {
-  return {{1, {1}}, {21, {0}}, {2, {2, 1}}, {5, {1, 0}, 3}, {3, {1}, 3}};
+  constexpr int64_t kSlots = NARROWMM_NEWEST_GGML ? 3 : 1;
+  return {
+      {1, {1}}, {21, {0}}, {2, {2, 1}}, {5, {1, 0}, kSlots}, {3, {1}, kSlots}};
 }
 
 TEST(OpsTest, Convolution) {
@@ -324,6 +334,17 @@ TEST(OpsTest, Convolution) {
       return WithCache(g, ggml_cpy(g, last, Slots(g, cache, sequences)),
                        batch.tokens == 2 ? y : ggml_silu(g, y), cache);
     });
+  }
+}
+
+// Calls a function that only the newest version gives a count of slots.
+template <typename Function, typename... Arguments>
+ggml_tensor* WithSlots(const Batch& batch, Function function,
+                       ggml_context* context, Arguments... arguments) {
+  if constexpr (NARROWMM_NEWEST_GGML) {
+    return function(context, arguments..., batch.slots);
+  } else {
+    return function(context, arguments...);
   }
 }
 
@@ -357,9 +378,10 @@ TEST(OpsTest, DeltaRule) {
         ggml_tensor* const state = ggml_reshape_4d(
             g, ggml_get_rows(g, cache, g.Indices(sequences, batch.states)),
             kSize, kSize, kHeads, sequences);
-        return SavingStates(
-            g, ggml_gated_delta_net(g, q, k, v, gate, beta, state, batch.slots),
-            ggml_nelements(v), cache, batch);
+        return SavingStates(g,
+                            WithSlots(batch, ggml_gated_delta_net, g, q, k, v,
+                                      gate, beta, state),
+                            ggml_nelements(v), cache, batch);
       });
     }
   }
@@ -384,10 +406,9 @@ TEST(OpsTest, Scan) {
         ggml_tensor* const c = Floats(g, {kSize, 3, batch.tokens, sequences});
         return SavingStates(
             g,
-            ggml_ssm_scan(g,
-                          ggml_reshape_4d(g, cache, kSize, head_size, heads, 7),
-                          x, steps, a, b, c, g.Indices(sequences, batch.states),
-                          batch.slots),
+            WithSlots(batch, ggml_ssm_scan, g,
+                      ggml_reshape_4d(g, cache, kSize, head_size, heads, 7), x,
+                      steps, a, b, c, g.Indices(sequences, batch.states)),
             ggml_nelements(x), cache, batch);
       });
     }
@@ -407,6 +428,23 @@ TEST(ReportTest, NamesWhatStaysWithGgml) {
           "because of MUL_MAT on TQ2_0, SIN.\n"));
   EXPECT_LT(RelativeError(ResultOf(build, true, 2), ResultOf(build, false, 2)),
             0.02);
+}
+
+TEST(ReportTest, ANewParameterOrSourceLeavesANodeToGgml) {
+  for (const bool is_source : {false, true}) {
+    const Build build = [&](Graph& g) {
+      ggml_tensor* const x = Floats(g, kShapes[2]);
+      ggml_tensor* const y = ggml_gelu(g, x);
+      if (is_source) {
+        y->src[GGML_MAX_SRC - 1] = x;
+      } else {
+        y->op_params[15] = 1;
+      }
+      return y;
+    };
+    EXPECT_TRUE(ResultOf(build, true, 2) == ResultOf(build, false, 2));
+    EXPECT_THAT(LineOf(build), HasSubstr("because of GELU."));
+  }
 }
 
 TEST(StagesTest, AFeedForwardLayerOfOneTokenTakesFive) {

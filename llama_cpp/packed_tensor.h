@@ -1,29 +1,32 @@
-// A ggml tensor whose memory holds narrowmm's packed weights.
+// A tensor's matrices as narrowmm's packed weights.
 
 #ifndef NARROWMM_LLAMA_CPP_PACKED_TENSOR_H_
 #define NARROWMM_LLAMA_CPP_PACKED_TENSOR_H_
 
 #include <cstddef>
-#include <optional>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
-#include "ggml.h"
+#include "narrowmm/base/executor.h"
 #include "narrowmm/formats/dense_weights.h"
-#include "narrowmm/llama_cpp/pages.h"
+#include "narrowmm/llama_cpp/node.h"
 
 namespace narrowmm::llama_cpp {
 
 // Whether narrowmm multiplies by weights of that type and width.
-bool HasKernelFor(const ggml_tensor& weights);
-
-// Whether weights for `op` belong in our buffers. That goes for some which are
-// then not packed, since ggml would otherwise pack them for its own kernels.
-bool ShouldHold(ggml_op op, const ggml_tensor& weights);
+bool HasKernelFor(const Node& weights);
 
 // The memory that the tensor needs, packed or not.
-size_t BytesToHold(const ggml_tensor& tensor);
+size_t BytesToHold(const Node& tensor);
+
+// Whether a tensor that is held gets packed.
+bool IsWorthPacking(const Node& tensor);
+
+// Whether `view`, a tensor or a view of one, is made of whole rows, and each of
+// its matrices lies within one of the tensor's.
+bool ViewsWholeRows(const Node& view);
 
 class PackedTensor {
  public:
@@ -33,26 +36,23 @@ class PackedTensor {
     ChannelRange channels;
   };
 
-  // Packs `source`, all of the tensor as ggml stores it, into tensor.data. If
-  // narrowmm refuses it, for a scale that is not finite say, the result is
-  // empty, and tensor.data is left for the caller to fill.
-  static PackedTensor Pack(const ggml_tensor& tensor, absl::string_view source,
-                           const MappedPages& pages);
+  // Packs `source`, all of the tensor as ggml stores it, into BytesToHold at
+  // `to`. It calls `done` on each piece of the source after reading it. If
+  // narrowmm refuses any, for a scale that is not finite say, the result is
+  // empty.
+  static PackedTensor Pack(const Node& tensor, absl::string_view source,
+                           char* to, Executor& executor,
+                           absl::FunctionRef<void(absl::string_view)> done);
 
   bool empty() const { return matrices_.empty(); }
   // Whether its products quantize their activations.
   bool is_blockwise() const { return is_blockwise_; }
 
-  // Whether `view`, the tensor or a view of it, is made of whole rows, and each
-  // of its matrices lies within one of the tensor's.
-  bool HasRowsOf(const ggml_tensor& view) const;
-
-  // For such a view, its matrix (i2, i3), and the tensor's later ones.
-  Part PartOf(const ggml_tensor& view, int64_t i2, int64_t i3) const;
+  // The matrix (i2, i3) of a view of whole rows, and the tensor's later ones.
+  Part PartOf(const Node& view, int64_t i2, int64_t i3) const;
 
  private:
   std::vector<DenseWeights> matrices_;
-  ggml_type type_ = GGML_TYPE_F32;
   bool is_blockwise_ = false;
   size_t row_bytes_ = 0;
   size_t matrix_bytes_ = 0;

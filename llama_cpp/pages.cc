@@ -5,9 +5,11 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <fstream>
 #include <limits>
 #include <string>
+#include <utility>
 
 namespace narrowmm::llama_cpp {
 namespace {
@@ -28,6 +30,12 @@ absl::string_view WholePagesOf(absl::string_view bytes) {
   return bytes.substr(0, bytes.size() / page * page);
 }
 
+// From the start of their first page to their end.
+std::pair<char*, size_t> PagesAround(absl::string_view bytes) {
+  const size_t lead = reinterpret_cast<uintptr_t>(bytes.data()) % PageBytes();
+  return {const_cast<char*>(bytes.data()) - lead, lead + bytes.size()};
+}
+
 }  // namespace
 
 Pages AllocatePages(size_t bytes) {
@@ -44,39 +52,52 @@ bool LockPages(const void* start, size_t bytes) {
   return mlock(start, bytes) == 0;
 }
 
-MappedPages::MappedPages(absl::string_view bytes) : bytes_(bytes) {
-  const auto address = reinterpret_cast<uintptr_t>(bytes.data());
-  std::ifstream maps("/proc/self/maps");
-  uintptr_t begin = 0;
-  uintptr_t end = 0;
-  char dash = 0;
-  std::string access;
-  while (maps >> std::hex >> begin >> dash >> end >> access && end <= address) {
-    maps.ignore(std::numeric_limits<std::streamsize>::max(), '\n');
-  }
-  // Private pages would come back as zeros, or without their changes.
-  from_file_ = maps && begin <= address && address + bytes.size() <= end &&
-               access == "r--s";
+void UnlockPages(absl::string_view bytes) {
+  const absl::string_view pages = WholePagesOf(bytes);
+  if (!pages.empty()) munlock(pages.data(), pages.size());
 }
 
-void MappedPages::Release(absl::string_view part) const {
-  const absl::string_view pages = WholePagesOf(part);
-  if (!from_file_ || pages.empty()) return;
+void ReleasePages(absl::string_view bytes) {
+  const absl::string_view pages = WholePagesOf(bytes);
+  if (pages.empty()) return;
   madvise(const_cast<char*>(pages.data()), pages.size(), MADV_DONTNEED);
 }
 
-void MappedPages::Unlock() const {
-  const absl::string_view pages = WholePagesOf(bytes_);
-  if (from_file_ && !pages.empty()) munlock(pages.data(), pages.size());
+bool MakePrivate(absl::string_view bytes) {
+  const auto [start, size] = PagesAround(bytes);
+  void* const copy = mmap(nullptr, size, PROT_READ | PROT_WRITE,
+                          MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (copy == MAP_FAILED) return false;
+  std::memcpy(copy, start, size);
+  return mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, start) ==
+         start;
 }
 
-Pages MappedPages::MapAgain() const {
-  if (!from_file_) return {};
-  const size_t lead = reinterpret_cast<uintptr_t>(bytes_.data()) % PageBytes();
+Pages FileMapper::MapAgain(absl::string_view bytes) {
+  const auto address = reinterpret_cast<uintptr_t>(bytes.data());
+  const auto is_within = [&] {
+    return begin_ <= address && address + bytes.size() <= end_;
+  };
+  if (!is_within()) {
+    std::ifstream maps("/proc/self/maps");
+    char dash = 0;
+    std::string access;
+    while (maps >> std::hex >> begin_ >> dash >> end_ >> access &&
+           end_ <= address) {
+      maps.ignore(std::numeric_limits<std::streamsize>::max(), '\n');
+    }
+    if (!maps || access != "r--s") end_ = 0;
+    if (!is_within()) return nullptr;
+  }
+  const auto [start, size] = PagesAround(bytes);
   // With an old size of 0, mremap makes a second mapping of shared pages.
-  void* const start = mremap(const_cast<char*>(bytes_.data()) - lead, 0,
-                             lead + bytes_.size(), MREMAP_MAYMOVE);
-  return Adopt(start, lead + bytes_.size(), lead);
+  void* const again = mremap(start, 0, size, MREMAP_MAYMOVE);
+  if (again != MAP_FAILED) {
+    // It inherits a lock, and then has all of its pages at once.
+    munlock(again, size);
+    madvise(again, size, MADV_DONTNEED);
+  }
+  return Adopt(again, size, bytes.data() - start);
 }
 
 }  // namespace narrowmm::llama_cpp

@@ -4,6 +4,7 @@
 #define NARROWMM_LLAMA_CPP_PAGES_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 
 #include "absl/strings/string_view.h"
@@ -19,26 +20,26 @@ Pages AllocatePages(size_t bytes);
 // Keeps them in memory. On failure, errno says why.
 bool LockPages(const void* start, size_t bytes);
 
-// Bytes that a host is loading. What follows has an effect only if
-// they are a read-only, shared mapping of a file.
-class MappedPages {
+// These two act on the whole pages among `bytes`.
+void UnlockPages(absl::string_view bytes);
+// Takes them out of this process's memory, unless they are locked. Those of a
+// shared file read the same afterwards, and others as zeros.
+void ReleasePages(absl::string_view bytes);
+
+// Puts a writable copy in the place of a file's pages, and returns if it could.
+bool MakePrivate(absl::string_view bytes);
+
+// Maps again what a host is loading, for after it has unmapped its own.
+class FileMapper {
  public:
-  explicit MappedPages(absl::string_view bytes);
-
-  // Takes the whole pages of `part`, some of the bytes, out of this process's
-  // memory, where a packed copy would double them. They read the same
-  // afterwards, from the system's cache or the disk. Locked pages stay.
-  void Release(absl::string_view part) const;
-
-  // Lets Release have them, though the host has locked them.
-  void Unlock() const;
-
-  // The same bytes of the file, for after the host has unmapped its own.
-  Pages MapAgain() const;
+  // Null, unless `bytes` are in a read-only, shared mapping of a file. The new
+  // pages take no memory until they are read.
+  Pages MapAgain(absl::string_view bytes);
 
  private:
-  absl::string_view bytes_;
-  bool from_file_ = false;
+  // Where the last such mapping is, since asking Linux takes long.
+  uintptr_t begin_ = 0;
+  uintptr_t end_ = 0;
 };
 
 }  // namespace narrowmm::llama_cpp

@@ -6,7 +6,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 #include <fstream>
 #include <string>
 
@@ -15,7 +14,7 @@
 namespace narrowmm::llama_cpp {
 namespace {
 
-class MappedPagesTest : public ::testing::Test {
+class PagesTest : public ::testing::Test {
  protected:
   void SetUp() override {
     const std::string path = ::testing::TempDir() + "/pages";
@@ -41,27 +40,41 @@ class MappedPagesTest : public ::testing::Test {
   int file_ = -1;
 };
 
-TEST_F(MappedPagesTest, ReleasesTheWholePagesOfASharedFile) {
+TEST_F(PagesTest, ReleasesTheWholePagesOfASharedFile) {
   const auto* const data = static_cast<const char*>(
       mmap(nullptr, size_, PROT_READ, MAP_SHARED | MAP_POPULATE, file_, 0));
   const absl::string_view bytes(data, size_);
-  MappedPages(bytes).Release(bytes.substr(1, 2 * page_));
+  ReleasePages(bytes.substr(1, 2 * page_));
   EXPECT_TRUE(IsPresent(data));
   EXPECT_FALSE(IsPresent(data + page_));
   EXPECT_TRUE(IsPresent(data + 2 * page_));
   EXPECT_EQ(bytes, std::string(size_, 'f'));
 }
 
-TEST_F(MappedPagesTest, LeavesPagesThatWouldLoseTheirContents) {
+TEST_F(PagesTest, MapsOnlyWhatCannotChangeAgain) {
+  FileMapper mapper;
   for (const int flags : {MAP_PRIVATE, MAP_PRIVATE | MAP_ANONYMOUS}) {
-    auto* const data = static_cast<char*>(
-        mmap(nullptr, size_, PROT_READ | PROT_WRITE, flags, file_, 0));
-    std::memset(data, 'c', size_);
-    mprotect(data, size_, PROT_READ);
-    const absl::string_view bytes(data, size_);
-    MappedPages(bytes).Release(bytes);
-    EXPECT_EQ(bytes, std::string(size_, 'c'));
+    const void* const data = mmap(nullptr, size_, PROT_READ, flags, file_, 0);
+    EXPECT_EQ(mapper.MapAgain({static_cast<const char*>(data), size_}),
+              nullptr);
   }
+  const void* const writable = mmap(nullptr, size_, PROT_READ | PROT_WRITE,
+                                    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  EXPECT_EQ(mapper.MapAgain({static_cast<const char*>(writable), size_}),
+            nullptr);
+}
+
+TEST_F(PagesTest, ASecondMappingTakesNoMemoryAndCanBecomeACopy) {
+  auto* const data = static_cast<char*>(
+      mmap(nullptr, size_, PROT_READ, MAP_SHARED | MAP_LOCKED, file_, 0));
+  const Pages again = FileMapper().MapAgain({data + 7, size_ - 7});
+  munmap(data, size_);
+  ASSERT_NE(again, nullptr);
+  EXPECT_FALSE(IsPresent(again.get()));
+  ASSERT_TRUE(MakePrivate({again.get(), size_ - 7}));
+  *again = 'c';
+  EXPECT_EQ(std::string(again.get(), size_ - 7),
+            'c' + std::string(size_ - 8, 'f'));
 }
 
 }  // namespace

@@ -1,15 +1,9 @@
-// Runs each graph twice in the pinned ggml: with the weights in its own
+// Runs each graph twice in ggml: with the weights in its own
 // buffers, and in the plug-in's.
-
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
-#include <fstream>
 #include <functional>
 #include <string>
 #include <vector>
@@ -19,7 +13,6 @@
 #include "ggml-cpp.h"
 #include "ggml.h"
 #include "gtest/gtest.h"
-#include "narrowmm/base/memory.h"
 #include "narrowmm/llama_cpp/test_graph.h"
 
 namespace narrowmm::llama_cpp {
@@ -176,6 +169,7 @@ TEST(PluginTest, DoesNotHoldAConvolutionsHalves) {
       Ggml().device, ggml_ssm_conv(g, g.Input(kN, 1, 9), w)));
 }
 
+#if NARROWMM_NEWEST_GGML
 TEST(PluginTest, TheExpertMinusOneGivesZeros) {
   ExpectGgmlsResult([](Graph& g) {
     ggml_tensor* const w = g.Weights(GGML_TYPE_Q4_0, 3);
@@ -183,6 +177,7 @@ TEST(PluginTest, TheExpertMinusOneGivesZeros) {
     return ggml_mul_mat_id(g, w, x, g.Indices(2, {-1, 2, 1, -1, 0, 1}));
   });
 }
+#endif
 
 TEST(PluginTest, ActivationsMayChangeBetweenProducts) {
   ExpectGgmlsResult([](Graph& g) {
@@ -229,64 +224,20 @@ TEST(PluginTest, ActivationsMayChangeBetweenRunsOfOnePlan) {
   }
 }
 
-// Its weights have no data, and share one empty buffer.
-TEST(PluginTest, TheFitPassMayLookTokensUpAndCountsTheWeights) {
-  Graph g(Ggml().ours);
-  ggml_tensor* const w = ggml_new_tensor_2d(g, GGML_TYPE_Q4_0, kK, kN);
-  const ggml_backend_buffer_ptr empty(
-      ggml_backend_buft_alloc_buffer(Ggml().ours, 0));
-  w->buffer = empty.get();
-  const ggml_tensor* const rows = ggml_get_rows(g, w, g.Indices(1, {0}));
-  EXPECT_FALSE(ggml_backend_dev_supports_op(Ggml().device, rows));
-  ggml_backend_buffer_set_usage(empty.get(), GGML_BACKEND_BUFFER_USAGE_WEIGHTS);
-  EXPECT_TRUE(ggml_backend_dev_supports_op(Ggml().device, rows));
-
-  EXPECT_TRUE(ggml_backend_buft_is_host(Ggml().ours));
-  g.Weights(GGML_TYPE_Q4_0);
-  EXPECT_FALSE(ggml_backend_buft_is_host(Ggml().ours));
-}
-
-TEST(PluginTest, LocksItsWeightsIfTheHostHasLockedItsOwn) {
+// Such a graph has no uid, as none has in an older llama.cpp.
+TEST(PluginTest, AGraphMayChangeBetweenRuns) {
   Graph g(Ggml().ours);
   g.Weights(GGML_TYPE_Q4_0);
-  EXPECT_EQ(LockedMemory(), 0);
-  const char hosts = 0;
-  ASSERT_EQ(mlock(&hosts, 1), 0);
-  const double before = LockedMemory();
-  const ggml_tensor* const w = g.Weights(GGML_TYPE_Q4_0);
-  EXPECT_GE(LockedMemory() - before, ggml_nbytes(w));
-  munlock(&hosts, 1);
-}
-
-TEST(PluginTest, AModelLargerThanMemoryStaysInItsFile) {
-  Graph stock(ggml_backend_cpu_buffer_type());
-  ggml_tensor* const plain = stock.Weights(GGML_TYPE_Q4_0);
-  const size_t bytes = ggml_nbytes(plain);
-  const std::string path = ::testing::TempDir() + "/weights";
-  std::ofstream(path) << std::string(32, 0)
-                      << std::string(static_cast<char*>(plain->data), bytes);
-
-  const ggml_backend_buffer_ptr huge(ggml_backend_buft_alloc_buffer(
-      Ggml().ours, static_cast<size_t>(2 * AvailableMemory())));
-  ASSERT_NE(huge, nullptr);
-  ggml_tensor* const w = ggml_dup_tensor(stock, plain);
-  ggml_backend_tensor_alloc(huge.get(), w,
-                            ggml_backend_buffer_get_base(huge.get()));
-  const int file = open(path.c_str(), O_RDWR);
-  void* const mapped =
-      mmap(nullptr, 32 + bytes, PROT_READ, MAP_SHARED, file, 0);
-  ggml_backend_tensor_set(w, static_cast<char*>(mapped) + 32, 0, bytes);
-  munmap(mapped, 32 + bytes);
-
-  ggml_tensor* const x = stock.Input(3);
-  EXPECT_TRUE(stock.Run(ggml_mul_mat(stock, w, x), 2) ==
-              stock.Run(ggml_mul_mat(stock, plain, x), 2));
-  // It is the file that is read, and no copy.
-  ASSERT_EQ(pwrite(file, "new", 3, 32), 3);
-  close(file);
-  EXPECT_EQ(std::memcmp(w->data, "new", 3), 0);
-  ggml_backend_tensor_set(w, "N", 0, 1);
-  EXPECT_EQ(std::memcmp(w->data, "New", 3), 0);
+  ggml_tensor* const x = g.Input(1);
+  ggml_tensor* const other = g.Input(1);
+  ggml_tensor* const y = ggml_scale(g, x, 2);
+  const float first = *static_cast<float*>(x->data);
+  EXPECT_EQ(
+      g.RunAgain(
+          y, [&] { y->op_params[0] = __builtin_bit_cast(int32_t, 4.0f); })[0],
+      4 * first);
+  EXPECT_EQ(g.RunAgain(y, [&] { x->data = other->data; })[0],
+            4 * *static_cast<float*>(other->data));
 }
 
 TEST(PluginDeathTest, AnotherUseOfPackedWeightsIsNamed) {

@@ -7,20 +7,16 @@
 #include <utility>
 #include <vector>
 
-#include "narrowmm/llama_cpp/host.h"
 #include "narrowmm/llama_cpp/schedule.h"
 #include "narrowmm/llama_cpp/sizes.h"
 
 namespace narrowmm::llama_cpp {
 namespace {
 
-// Says that a node's `extra` is a Stage. ggml's flags are low bits.
-constexpr int32_t kIsProxy = 1 << 30;
-
 // A small step with a lane to itself is shared out after all from this cost.
 constexpr int64_t kLeastSharedCost = 4 << 10;
 
-size_t BytesOf(const Step& step, int threads) {
+size_t WorkBytesOf(const Step& step, int threads) {
   if (!step.work_bytes) return 0;
   const absl::StatusOr<size_t> bytes = step.work_bytes(threads);
   if (!bytes.ok()) Abort(*step.node, bytes.status().message());
@@ -28,9 +24,9 @@ size_t BytesOf(const Step& step, int threads) {
 }
 
 // ggml does not align its work memory, so we ask for a line more.
-std::byte* WorkOf(const ggml_compute_params& params) {
-  const auto address = reinterpret_cast<uintptr_t>(params.wdata);
-  return static_cast<std::byte*>(params.wdata) + -address % kCacheLine;
+absl::Span<std::byte> WorkOf(const Thread& thread) {
+  return thread.work.subspan(-reinterpret_cast<uintptr_t>(thread.work.data()) %
+                             kCacheLine);
 }
 
 void RunPhase(const Step& step, const Thread& thread, int phase) {
@@ -48,18 +44,12 @@ Program::Program(std::vector<Step> steps) : steps_(std::move(steps)) {
   for (size_t i = 0; i < steps_.size(); ++i) {
     const auto [first, lane] = turns[i];
     const size_t end = first + demands[i].phases;
-    if (stages_.size() < end) stages_.resize(end, {this, {}, {}});
+    if (stages_.size() < end) stages_.resize(end);
     for (int phase = 0; phase < demands[i].phases; ++phase) {
       stages_[first + phase].entries.push_back({i, phase, lane});
     }
   }
-  for (Stage& stage : stages_) {
-    Finish(stage);
-    const Step& first = steps_[stage.entries.front().step];
-    nodes_.push_back(first.demands.is_opaque
-                         ? const_cast<ggml_tensor*>(first.node)
-                         : &stage.proxy);
-  }
+  for (Stage& stage : stages_) Finish(stage);
 }
 
 void Program::Finish(Stage& stage) const {
@@ -68,11 +58,7 @@ void Program::Finish(Stage& stage) const {
   const auto shared =
       std::stable_partition(entries.begin(), entries.end(),
                             [](Entry e) { return e.lane != kNoLane; });
-  // ggml wakes as many threads as its graph's operations can use.
-  stage.proxy.op = shared == entries.end() ? GGML_OP_SCALE : GGML_OP_ADD;
-  std::fill_n(stage.proxy.ne, GGML_MAX_DIMS, 1);
-  stage.proxy.flags = GGML_TENSOR_FLAG_COMPUTE | kIsProxy;
-  stage.proxy.extra = &stage;
+  stage.is_shared = shared != entries.end();
   for (auto entry = entries.begin(); entry != shared; ++entry) {
     if (steps_[entry->step].cost >= kLeastSharedCost &&
         std::count_if(entries.begin(), shared, [&](Entry other) {
@@ -92,7 +78,7 @@ void Program::Allot(int threads) {
   for (const Stage& stage : stages_) {
     for (const Entry& entry : stage.entries) {
       const size_t bytes =
-          entry.phase == 0 ? BytesOf(steps_[entry.step], threads) : 0;
+          entry.phase == 0 ? WorkBytesOf(steps_[entry.step], threads) : 0;
       if (bytes == 0) continue;
       size_t offset = 0;
       for (const auto& [start, end] : taken) {
@@ -112,39 +98,39 @@ void Program::Allot(int threads) {
   }
 }
 
-bool Program::IsProxy(const ggml_tensor& node) {
-  return (node.flags & kIsProxy) != 0;
+const Node* Program::OpaqueNodeOf(size_t stage) const {
+  const Step& first = steps_[stages_[stage].entries.front().step];
+  return first.demands.is_opaque ? first.node : nullptr;
 }
 
-size_t Program::WorkBytes(const ggml_tensor& proxy, int threads) {
-  Program& program = *static_cast<Stage*>(proxy.extra)->program;
-  if (program.threads_ != threads) program.Allot(threads);
-  return program.work_bytes_ + kCacheLine;
+bool Program::IsShared(size_t stage) const { return stages_[stage].is_shared; }
+
+size_t Program::WorkBytes(int threads) {
+  if (threads_ != threads) Allot(threads);
+  return work_bytes_ + kCacheLine;
 }
 
-void Program::Run(const ggml_tensor& proxy, const ggml_compute_params& params) {
-  const Stage& stage = *static_cast<const Stage*>(proxy.extra);
-  for (const auto [step, phase, lane] : stage.entries) {
-    if (lane != kNoLane && lane % params.nth != params.ith) continue;
-    const auto [offset, bytes] = stage.program->allotments_[step];
-    const absl::Span<std::byte> work(WorkOf(params) + offset, bytes);
-    RunPhase(stage.program->steps_[step],
-             lane == kNoLane ? Thread{params.ith, params.nth, work}
+void Program::Run(size_t stage, const Thread& thread) const {
+  for (const auto [step, phase, lane] : stages_[stage].entries) {
+    if (lane != kNoLane && lane % thread.count != thread.index) continue;
+    const auto [offset, bytes] = allotments_[step];
+    const absl::Span<std::byte> work = WorkOf(thread).subspan(offset, bytes);
+    RunPhase(steps_[step],
+             lane == kNoLane ? Thread{thread.index, thread.count, work}
                              : Thread{0, 1, work},
              phase);
   }
 }
 
 size_t WorkBytesAlone(const Step& step, int threads) {
-  return BytesOf(step, threads) + kCacheLine;
+  return WorkBytesOf(step, threads) + kCacheLine;
 }
 
-void RunAlone(const Step& step, const ggml_compute_params& params) {
-  const Thread thread = {
-      params.ith, params.nth, {WorkOf(params), params.wsize - kCacheLine}};
+void RunAlone(const Step& step, const Thread& thread,
+              absl::FunctionRef<void()> barrier) {
   for (int phase = 0; phase < step.demands.phases; ++phase) {
-    if (phase > 0) GetHost().barrier(params.threadpool);
-    RunPhase(step, thread, phase);
+    if (phase > 0) barrier();
+    RunPhase(step, {thread.index, thread.count, WorkOf(thread)}, phase);
   }
 }
 

@@ -1,8 +1,5 @@
-// A graph as ggml's threads are to run it.
-//
-// ggml gets a graph of its own kind, with a node for each stage. It starts the
-// threads, lends the work memory, and puts its barrier after each node. A stage
-// is either a node that stays with ggml, or a proxy for some steps.
+// Steps as ggml's threads are to run them: in stages, with a barrier after
+// each.
 
 #ifndef NARROWMM_LLAMA_CPP_PROGRAM_H_
 #define NARROWMM_LLAMA_CPP_PROGRAM_H_
@@ -10,7 +7,7 @@
 #include <cstddef>
 #include <vector>
 
-#include "ggml-cpu/traits.h"
+#include "absl/functional/function_ref.h"
 #include "narrowmm/llama_cpp/step.h"
 
 namespace narrowmm::llama_cpp {
@@ -19,18 +16,18 @@ class Program {
  public:
   explicit Program(std::vector<Step> steps);
 
-  // The proxies point into it.
-  Program(const Program&) = delete;
-  Program& operator=(const Program&) = delete;
+  size_t stages() const { return stages_.size(); }
 
-  std::vector<ggml_tensor*>& nodes() { return nodes_; }
+  // Null, unless the stage is a node that stays with ggml.
+  const Node* OpaqueNodeOf(size_t stage) const;
+  // Whether it has work for more than one thread.
+  bool IsShared(size_t stage) const;
 
-  static bool IsProxy(const ggml_tensor& node);
-  // What the proxy's program takes on up to so many threads. ggml asks before
-  // each run.
-  static size_t WorkBytes(const ggml_tensor& proxy, int threads);
-  // One thread's part of the proxy's stage.
-  static void Run(const ggml_tensor& proxy, const ggml_compute_params& params);
+  // What all the stages take on up to so many threads. It must be asked before
+  // they run.
+  size_t WorkBytes(int threads);
+  // One thread's part of a stage. Its work may have any alignment.
+  void Run(size_t stage, const Thread& thread) const;
 
  private:
   struct Entry {
@@ -40,9 +37,8 @@ class Program {
   };
 
   struct Stage {
-    Program* program;
     std::vector<Entry> entries;
-    ggml_tensor proxy;
+    bool is_shared;
   };
 
   struct Allotment {
@@ -55,7 +51,6 @@ class Program {
 
   std::vector<Step> steps_;
   std::vector<Stage> stages_;
-  std::vector<ggml_tensor*> nodes_;
   // The work memory of each step, for this many threads.
   int threads_ = 0;
   std::vector<Allotment> allotments_;
@@ -65,7 +60,8 @@ class Program {
 // For a node that comes without its graph: what it takes, and one thread's part
 // in all of its phases.
 size_t WorkBytesAlone(const Step& step, int threads);
-void RunAlone(const Step& step, const ggml_compute_params& params);
+void RunAlone(const Step& step, const Thread& thread,
+              absl::FunctionRef<void()> barrier);
 
 }  // namespace narrowmm::llama_cpp
 

@@ -9,21 +9,21 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "narrowmm/base/isa.h"
-#include "narrowmm/llama_cpp/host.h"
+#include "narrowmm/llama_cpp/isa.h"
 
 namespace narrowmm::llama_cpp {
 
-void Report::Add(const std::set<std::string>& caveats) {
+void Report::Add(const std::set<std::string>& caveats,
+                 absl::Span<const std::string> other_devices) {
   const size_t before = caveats_.size();
   caveats_.insert(caveats.begin(), caveats.end());
   if (!std::exchange(is_first_, false) && caveats_.size() == before) return;
   // What another device takes of a graph never reaches the plug-in.
-  for (const std::string& device : OtherDevices()) {
+  for (const std::string& device : other_devices) {
     caveats_.insert(absl::StrCat("whatever runs on ", device));
   }
   const std::string line = absl::StrCat(
-      "narrowmm " NARROWMM_VERSION " (", IsaName(GetHost().isa), "): ",
+      "narrowmm " NARROWMM_VERSION " (", IsaName(ChosenIsa()), "): ",
       caveats_.empty()
           ? "this model has the same bits on any threads, batch and CPU"
           : "this model's bits may vary, because of ",

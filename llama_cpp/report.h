@@ -6,6 +6,8 @@
 #include <set>
 #include <string>
 
+#include "absl/types/span.h"
+
 namespace narrowmm::llama_cpp {
 
 // Of one back end's graphs.
@@ -13,7 +15,8 @@ class Report {
  public:
   // Prints the line for the first graph, and again if one adds a caveat. It is
   // left out where it would only repeat the process's last.
-  void Add(const std::set<std::string>& caveats);
+  void Add(const std::set<std::string>& caveats,
+           absl::Span<const std::string> other_devices);
 
  private:
   bool is_first_ = true;

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <utility>
 
-#include "narrowmm/llama_cpp/host.h"
+#include "narrowmm/llama_cpp/isa.h"
 #include "narrowmm/llama_cpp/tensors.h"
 
 namespace narrowmm::llama_cpp {
@@ -11,17 +11,16 @@ namespace {
 
 Context NewContext() {
   Context context;
-  context.set_isa(GetHost().isa);
+  context.set_isa(ChosenIsa());
   context.set_cold_weights(true);
   return context;
 }
 
 }  // namespace
 
-Step MakeStep(const ggml_tensor& result, const Sources& sources,
-              Step::Run run) {
+Step MakeStep(const Node& result, const Sources& sources, Step::Run run) {
   Step step = {&result, {}, std::move(run)};
-  for (const ggml_tensor* const source : sources) {
+  for (const Node* const source : sources) {
     if (source != nullptr) step.demands.reads.push_back(ExtentOf(*source));
   }
   step.demands.writes.push_back(ExtentOf(result));

@@ -13,8 +13,8 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "ggml.h"
 #include "narrowmm/base/context.h"
+#include "narrowmm/llama_cpp/node.h"
 #include "narrowmm/llama_cpp/schedule.h"
 #include "narrowmm/llama_cpp/sizes.h"
 
@@ -47,7 +47,7 @@ struct Thread {
 struct Step {
   using Run = std::function<absl::Status(const Thread& thread, int phase)>;
 
-  const ggml_tensor* node;  // What an error names.
+  const Node* node;  // What an error names.
   Demands demands;
   // Each thread calls it for each phase, with barriers between them.
   Run run;
@@ -60,18 +60,18 @@ struct Step {
 };
 
 // Among them may be nulls.
-using Sources = std::vector<const ggml_tensor*>;
+using Sources = std::vector<const Node*>;
 
-inline Sources SourcesOf(const ggml_tensor& node) {
-  return {node.src, node.src + GGML_MAX_SRC};
+inline Sources SourcesOf(const Node& node) {
+  return {node.src, node.src + kMaxSources};
 }
 
 // It reads `sources`, and writes `result`.
-Step MakeStep(const ggml_tensor& result, const Sources& sources, Step::Run run);
+Step MakeStep(const Node& result, const Sources& sources, Step::Run run);
 
 // The same in one phase, which is small if `cost` is.
 template <typename Run>
-Step SimpleStep(const ggml_tensor& result, const Sources& sources, int64_t cost,
+Step SimpleStep(const Node& result, const Sources& sources, int64_t cost,
                 Run run) {
   // Other cores would take about as long to fetch the values.
   constexpr int64_t kMostSmallCost = 16 << 10;

@@ -1,4 +1,4 @@
-// Graphs in the pinned ggml, which has loaded the plug-in.
+// Graphs in a ggml that has loaded the plug-in.
 
 #ifndef NARROWMM_LLAMA_CPP_TEST_GRAPH_H_
 #define NARROWMM_LLAMA_CPP_TEST_GRAPH_H_
@@ -14,11 +14,15 @@
 #include <vector>
 
 #include "ggml-alloc.h"
+#include "ggml-backend-impl.h"
 #include "ggml-backend.h"
 #include "ggml-cpp.h"
 #include "ggml.h"
 #include "gtest/gtest.h"
 #include "narrowmm/testing/random.h"
+
+// The tests also run on an older version, which lacks some features.
+#define NARROWMM_NEWEST_GGML (GGML_BACKEND_API_VERSION >= 3)
 
 namespace narrowmm::llama_cpp {
 
@@ -132,6 +136,16 @@ class Graph {
     return stages;
   }
 
+  // Runs one graph before and after `change`.
+  std::vector<float> RunAgain(ggml_tensor* result,
+                              const std::function<void()>& change) {
+    ggml_cgraph* const graph = Prepare(result, 2);
+    ggml_backend_graph_compute(backend_.get(), graph);
+    change();
+    ggml_backend_graph_compute(backend_.get(), graph);
+    return ValuesOf(result);
+  }
+
   // Plans once, and runs before and after `change`.
   std::vector<float> RunTwice(ggml_tensor* result, int threads,
                               const std::function<void()>& change) {
@@ -181,7 +195,7 @@ class Graph {
 
   ggml_backend_buffer_type_t weights_in_;
   ggml_backend_ptr backend_{ggml_backend_dev_init(Ggml().device, nullptr)};
-  ggml_context_ptr nodes_{ggml_init({size_t{1} << 20, nullptr, true})};
+  ggml_context_ptr nodes_{ggml_init({size_t{4} << 20, nullptr, true})};
   std::vector<ggml_backend_buffer_ptr> buffers_;
   test::Random random_{1};
   ggml_tensor* first_ = nullptr;

@@ -5,10 +5,7 @@
 #include <string>
 #include <utility>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "narrowmm/llama_cpp/buffer_type.h"
-#include "narrowmm/llama_cpp/host.h"
 #include "narrowmm/llama_cpp/ops/ops.h"
 #include "narrowmm/llama_cpp/tensors.h"
 
@@ -17,105 +14,100 @@ namespace {
 
 // The library's step for a node whose operands have ggml's layout.
 MaybeStep LibraryStep(Cursor& cursor, StandIns& stand_ins) {
-  const ggml_tensor& node = *cursor;
+  const Node& node = *cursor;
   switch (node.op) {
-    case GGML_OP_MUL_MAT:
-      // A product's second parameter is a hint that changes what it computes.
-      if (node.op_params[1] != 0) return std::nullopt;
+    case Op::kMulMat:
       if (MaybeStep attention = AttentionChainStep(cursor)) return attention;
       return UnpackedStep(node);
-    case GGML_OP_MUL_MAT_ID:
+    case Op::kMulMatId:
       return UnpackedStep(node);
-    case GGML_OP_FLASH_ATTN_EXT:
+    case Op::kFlashAttention:
       return FlashAttentionStep(node);
-    case GGML_OP_SET_ROWS:
+    case Op::kSetRows:
       return CacheRowsStep(node);
-    case GGML_OP_RMS_NORM:
-    case GGML_OP_NORM:
-    case GGML_OP_L2_NORM:
+    case Op::kRmsNorm:
+    case Op::kNorm:
+    case Op::kL2Norm:
       return NormStep(cursor);
-    case GGML_OP_SOFT_MAX:
+    case Op::kSoftmax:
       return SoftmaxStep(node);
-    case GGML_OP_UNARY:
-    case GGML_OP_LOG:
-    case GGML_OP_SCALE:
-      return PointwiseStep(node);
-    case GGML_OP_GLU:
-      return GatedStep(node);
-    case GGML_OP_SUM_ROWS:
-    case GGML_OP_MEAN:
+    case Op::kSumRows:
+    case Op::kMean:
       return SumStep(node);
-    case GGML_OP_ARGSORT:
-    case GGML_OP_TOP_K:
+    case Op::kArgsort:
+    case Op::kTopK:
       return SortStep(node);
-    case GGML_OP_ROPE:
-    case GGML_OP_ROPE_BACK:
+    case Op::kRope:
+    case Op::kRopeBack:
       return RopeStep(node);
-    case GGML_OP_CONCAT:
+    case Op::kConcat:
       return WindowStep(cursor, stand_ins);
-    case GGML_OP_SSM_CONV:
+    case Op::kConvolution:
       return ConvolutionStep(cursor, stand_ins);
-    case GGML_OP_GET_ROWS:
+    case Op::kGetRows:
       return StateIndexStep(cursor, stand_ins);
-    case GGML_OP_GATED_DELTA_NET:
+    case Op::kDeltaRule:
       return DeltaRuleStep(cursor, stand_ins);
-    case GGML_OP_SSM_SCAN:
+    case Op::kScan:
       return ScanStep(cursor);
-    case GGML_OP_DSV4_HC_PRE:
+    case Op::kStreams:
       return StreamsStep(node);
     default:
-      return std::nullopt;
+      if (MaybeStep gated = GatedStep(node)) return gated;
+      return PointwiseStep(node);
   }
 }
 
 // Such as "MUL_MAT on IQ2_XS".
-std::string Describe(const ggml_tensor& node) {
-  std::string text = GetHost().op_desc(&node);
-  const ggml_tensor* const operands[] = {node.src[0], node.src[1], &node};
-  for (const ggml_tensor* const operand : operands) {
-    if (operand != nullptr && operand->type != GGML_TYPE_F32 &&
-        operand->type != GGML_TYPE_I32 && operand->type != GGML_TYPE_I64) {
-      return absl::StrCat(
-          text, " on ",
-          absl::AsciiStrToUpper(GetHost().type_name(operand->type)));
+std::string Describe(const Node& node) {
+  const Node* const operands[] = {node.src[0], node.src[1], &node};
+  for (const Node* const operand : operands) {
+    if (operand != nullptr && operand->type != Type::kF32 &&
+        operand->type != Type::kI32 && operand->type != Type::kI64) {
+      return absl::StrCat(node.op_name, " on ", operand->encoding->name);
     }
   }
-  return text;
+  return node.op_name;
+}
+
+bool UsesPacked(const Node& node) {
+  return node.src[0] != nullptr && node.src[0]->packed != nullptr &&
+         CanUsePacked(node);
+}
+
+bool IsPlainOrNull(const Node* tensor) {
+  return tensor == nullptr || tensor->is_plain;
 }
 
 }  // namespace
 
-const ggml_tensor* Misread(const ggml_tensor& node) {
-  if (OnlyViews(node)) return nullptr;
-  for (int i = 0; i < GGML_MAX_SRC; ++i) {
-    const PackedTensor* const weights = PackedOf(node.src[i]);
-    if (weights != nullptr && (i > 0 || !CanCompute(node, *weights))) {
+const Node* Misread(const Node& node) {
+  if (node.op == Op::kView) return nullptr;
+  for (int i = UsesPacked(node) ? 1 : 0; i < kMaxSources; ++i) {
+    if (!IsPlainOrNull(node.src[i]) && node.src[i]->buffer != nullptr) {
       return node.src[i];
     }
   }
   return nullptr;
 }
 
-std::optional<Step> StepIfPacked(const ggml_tensor& node) {
-  if (const ggml_tensor* weights = Misread(node); weights != nullptr) {
-    Abort(*weights,
-          "the model uses it otherwise than it said, and it is packed");
+std::optional<Step> StepIfPacked(const Node& node) {
+  if (const Node* weights = Misread(node); weights != nullptr) {
+    Abort(*weights, absl::StrCat("it is packed and not mapped from a file, so ",
+                                 node.op_name, " cannot read it"));
   }
-  const PackedTensor* const weights = PackedOf(node.src[0]);
-  if (weights == nullptr || OnlyViews(node) || ElementsOf(node) == 0) {
-    return std::nullopt;
-  }
-  return PackedStep(node, *weights);
+  if (!UsesPacked(node) || ElementsOf(node) == 0) return std::nullopt;
+  return PackedStep(node, *node.src[0]->packed);
 }
 
-Translation Translate(const ggml_cgraph& graph) {
+Translation Translate(Nodes graph) {
   Translation translation;
   StandIns stand_ins;
   for (Cursor cursor(graph); !cursor.AtEnd(); cursor = cursor.Next()) {
-    ggml_tensor& node = *cursor;
+    const Node& node = *cursor;
     MaybeStep step = StepIfPacked(node);
     if (!step.has_value() &&
-        std::all_of(node.src, node.src + GGML_MAX_SRC, HasPlainLayout)) {
+        std::all_of(node.src, node.src + kMaxSources, IsPlainOrNull)) {
       step = LibraryStep(cursor, stand_ins);
       if (!step.has_value()) step = ExactStep(node);
     }

@@ -8,7 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "ggml.h"
+#include "narrowmm/llama_cpp/cursor.h"
+#include "narrowmm/llama_cpp/node.h"
 #include "narrowmm/llama_cpp/step.h"
 
 namespace narrowmm::llama_cpp {
@@ -20,14 +21,14 @@ struct Translation {
   std::set<std::string> caveats;
 };
 
-Translation Translate(const ggml_cgraph& graph);
+Translation Translate(Nodes graph);
 
-// The first packed operand that ggml would take for one in its own layout.
-const ggml_tensor* Misread(const ggml_tensor& node);
+// The first operand that would be read in ggml's layout, but is only packed.
+const Node* Misread(const Node& node);
 
-// The step of a node with packed weights. It ends the program if they would be
-// misread.
-std::optional<Step> StepIfPacked(const ggml_tensor& node);
+// The step of a node that can use its packed weights. It ends the program if
+// any would be misread.
+std::optional<Step> StepIfPacked(const Node& node);
 
 }  // namespace narrowmm::llama_cpp
 

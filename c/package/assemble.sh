@@ -15,7 +15,9 @@ for file in "${@:3}"; do
   mode=644
   case $name in
     narrowmm) folder=bin mode=755 ;;
-    *.h) folder=include/narrowmm/c ;;
+    build_plugin.sh) folder=bin mode=755 name=narrowmm-build-plugin ;;
+    narrowmm.h) folder=include/narrowmm/c ;;
+    *.h | *.cc) folder=share/narrowmm ;;
     lib*) folder=lib ;;
     *.pc) folder=lib/pkgconfig ;;
     *.cmake) folder=lib/cmake/narrowmm ;;

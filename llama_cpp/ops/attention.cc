@@ -11,8 +11,6 @@
 #include <vector>
 
 #include "narrowmm/base/status.h"
-#include "narrowmm/llama_cpp/buffer_type.h"
-#include "narrowmm/llama_cpp/host.h"
 #include "narrowmm/llama_cpp/ops/ops.h"
 #include "narrowmm/llama_cpp/sizes.h"
 #include "narrowmm/llama_cpp/tensors.h"
@@ -25,16 +23,16 @@ namespace {
 struct AttentionNode {
   // FLASH_ATTN_EXT. Otherwise the result is a MUL_MAT with those axes too, and
   // the values are transposed.
-  bool is_flash() const { return result->op == GGML_OP_FLASH_ATTN_EXT; }
+  bool is_flash() const { return result->op == Op::kFlashAttention; }
 
-  const ggml_tensor* result;
-  const ggml_tensor* queries;
-  const ggml_tensor* keys;
-  const ggml_tensor* values;
+  const Node* result;
+  const Node* queries;
+  const Node* keys;
+  const Node* values;
   // These three may be null.
-  const ggml_tensor* mask;
-  const ggml_tensor* sinks;
-  const ggml_tensor* listed_rows;
+  const Node* mask;
+  const Node* sinks;
+  const Node* listed_rows;
 
   float scale;
   float max_bias;  // ALiBi's, or 0.
@@ -42,9 +40,9 @@ struct AttentionNode {
 };
 
 // The library would take a stride of 0 for its default.
-bool HasPlainRows(const ggml_tensor& tensor) {
-  return tensor.nb[0] == GetHost().type_size(tensor.type) &&
-         std::count(tensor.nb, tensor.nb + GGML_MAX_DIMS, 0) == 0;
+bool HasPlainRows(const Node& tensor) {
+  return tensor.nb[0] == tensor.encoding->block_bytes &&
+         std::count(tensor.nb, tensor.nb + kAxes, 0) == 0;
 }
 
 // Those of ALiBi's paper, in which heads past a power of two take the odd steps
@@ -119,9 +117,8 @@ class Calls {
 
     AttentionOptions options = Options();
     if (node_.mask != nullptr) {
-      options.mask = node_.mask->type == GGML_TYPE_F16
-                         ? MaskFrom<Float16>(first)
-                         : MaskFrom<float>(first);
+      options.mask = node_.mask->type == Type::kF16 ? MaskFrom<Float16>(first)
+                                                    : MaskFrom<float>(first);
       options.slopes = slopes_;
     }
     Context context = SharedContext(thread, of_calls % ThreadShare::kPhases,
@@ -135,7 +132,7 @@ class Calls {
  private:
   // One call takes one mask, whose rows are evenly spaced.
   bool GoTogether() const {
-    const ggml_tensor* const mask = node_.mask;
+    const Node* const mask = node_.mask;
     return node_.is_flash() &&
            (mask == nullptr || (mask->ne[3] == sequences_ &&
                                 mask->nb[3] == tokens_ * mask->nb[1]));
@@ -143,7 +140,7 @@ class Calls {
 
   // As a row for each token, if they lie that way.
   std::optional<MatrixView<const float>> AllQueries() const {
-    const ggml_tensor& q = *node_.queries;
+    const Node& q = *node_.queries;
     const size_t stride = tokens_ > 1 ? q.nb[1] : q.nb[3];
     if ((heads_ > 1 && q.nb[2] != q.ne[0] * sizeof(float)) ||
         (sequences_ > 1 && q.nb[3] != tokens_ * stride) ||
@@ -201,7 +198,7 @@ class Calls {
   bool HasPages() const { return in_call_ > 1 && node_.listed_rows == nullptr; }
 
   HostCache CacheFrom(int64_t first) const {
-    const auto rows_of = [&](const ggml_tensor& tensor, int64_t size) {
+    const auto rows_of = [&](const Node& tensor, int64_t size) {
       return KvRows{At<char>(tensor, 0, 0, 0, first % tensor.ne[3]),
                     KvTypeOf(tensor).value_or(KvType::kF16),
                     size,
@@ -209,7 +206,7 @@ class Calls {
                     static_cast<int64_t>(tensor.nb[2]),
                     HasPages() ? static_cast<int64_t>(tensor.nb[3]) : 0};
     };
-    const ggml_tensor& keys = *node_.keys;
+    const Node& keys = *node_.keys;
     HostCache cache = {rows_of(keys, keys.ne[0]),
                        rows_of(*node_.values, value_size_), keys.ne[2],
                        keys.ne[1] * (HasPages() ? in_call_ : 1),
@@ -239,7 +236,7 @@ class Calls {
 
   template <typename T>
   AttentionMask MaskFrom(int64_t first) const {
-    const ggml_tensor& mask = *node_.mask;
+    const Node& mask = *node_.mask;
     return {MatrixView<const T>(At<const T>(mask, 0, 0, 0, first % mask.ne[3]),
                                 in_call_ * tokens_, KeysOfSequence(),
                                 mask.nb[1] / sizeof(T)),
@@ -271,9 +268,9 @@ class Calls {
 };
 
 bool FitsMask(const AttentionNode& node) {
-  const ggml_tensor& mask = *node.mask;
-  const ggml_tensor& keys = *node.keys;
-  return (mask.type == GGML_TYPE_F16 || mask.type == GGML_TYPE_F32) &&
+  const Node& mask = *node.mask;
+  const Node& keys = *node.keys;
+  return (mask.type == Type::kF16 || mask.type == Type::kF32) &&
          HasPlainRows(mask) && mask.ne[1] >= node.queries->ne[1] &&
          mask.ne[0] >= (node.listed_rows != nullptr ? node.listed_rows->ne[0]
                                                     : keys.ne[1]);
@@ -281,15 +278,15 @@ bool FitsMask(const AttentionNode& node) {
 
 // Whether the library takes its types, sizes and strides.
 bool CanAttend(const AttentionNode& node) {
-  const ggml_tensor& q = *node.queries;
-  const ggml_tensor& k = *node.keys;
-  const ggml_tensor& v = *node.values;
+  const Node& q = *node.queries;
+  const Node& k = *node.keys;
+  const Node& v = *node.values;
   const int64_t streams = node.listed_rows != nullptr ? 1 : q.ne[3];
-  return q.type == GGML_TYPE_F32 && node.result->type == GGML_TYPE_F32 &&
-         HasPlainLayout(&v) && KvTypeOf(k).has_value() &&
-         KvTypeOf(v).has_value() && HasPlainRows(q) && HasPlainRows(k) &&
-         HasPlainRows(v) && k.ne[2] == v.ne[2] && k.ne[3] == streams &&
-         v.ne[3] == streams && v.ne[node.is_flash() ? 1 : 0] == k.ne[1] &&
+  return q.type == Type::kF32 && node.result->type == Type::kF32 &&
+         v.is_plain && KvTypeOf(k).has_value() && KvTypeOf(v).has_value() &&
+         HasPlainRows(q) && HasPlainRows(k) && HasPlainRows(v) &&
+         k.ne[2] == v.ne[2] && k.ne[3] == streams && v.ne[3] == streams &&
+         v.ne[node.is_flash() ? 1 : 0] == k.ne[1] &&
          (node.mask == nullptr || FitsMask(node)) && Calls(node).Check().ok();
 }
 
@@ -315,7 +312,7 @@ MaybeStep AttentionStep(const AttentionNode& node) {
 // Follows a SCALE that adds nothing, and returns its factor.
 std::optional<float> FollowFactor(Cursor& cursor) {
   Cursor next = cursor;
-  if (!next.Follow(GGML_OP_SCALE) || Parameter(*next, 1) != 0) {
+  if (!next.Follow(Op::kScale) || Parameter(*next, 1) != 0) {
     return std::nullopt;
   }
   cursor = next;
@@ -324,8 +321,7 @@ std::optional<float> FollowFactor(Cursor& cursor) {
 
 }  // namespace
 
-MaybeStep FlashAttentionStep(const ggml_tensor& node) {
-  if (!HasSources(node, 6)) return std::nullopt;
+MaybeStep FlashAttentionStep(const Node& node) {
   return AttentionStep({&node, node.src[0], node.src[1], node.src[2],
                         node.src[3], node.src[4], node.src[5],
                         Parameter(node, 0), Parameter(node, 1),
@@ -340,24 +336,22 @@ MaybeStep FlashAttentionStep(const ggml_tensor& node) {
 // else may run between them, since it could overwrite the operands of the
 // first.
 MaybeStep AttentionChainStep(Cursor& cursor) {
-  const ggml_tensor& product = *cursor;
+  const Node& product = *cursor;
   Cursor last = cursor;
   const std::optional<float> inner = FollowFactor(last);
   std::optional<float> outer;
   if (inner.has_value()) {
-    if (last.Follow(GGML_OP_UNARY) &&
-        last->op_params[0] == GGML_UNARY_OP_TANH) {
+    if (last.Follow(Op::kTanh)) {
       outer = FollowFactor(last);
     }
     if (!outer.has_value()) return std::nullopt;
   }
-  const ggml_tensor& scores = *last;
-  if (!last.Follow(GGML_OP_SOFT_MAX)) return std::nullopt;
-  const ggml_tensor& softmax = *last;
+  const Node& scores = *last;
+  if (!last.Follow(Op::kSoftmax)) return std::nullopt;
+  const Node& softmax = *last;
   const float soft_cap = Parameter(softmax, 0) * outer.value_or(0);
-  if (softmax.src[0] != &scores || !HasSources(softmax, 3) ||
-      (inner.has_value() && soft_cap == 0) || !last.Follow(GGML_OP_MUL_MAT) ||
-      last->src[1] != &softmax || last->op_params[1] != 0) {
+  if (softmax.src[0] != &scores || (inner.has_value() && soft_cap == 0) ||
+      !last.Follow(Op::kMulMat) || last->src[1] != &softmax) {
     return std::nullopt;
   }
   MaybeStep step = AttentionStep(

@@ -6,9 +6,9 @@
 #include <cstdint>
 
 #include "absl/status/status.h"
-#include "ggml.h"
 #include "narrowmm/base/matrix.h"
 #include "narrowmm/base/status.h"
+#include "narrowmm/llama_cpp/node.h"
 #include "narrowmm/llama_cpp/step.h"
 #include "narrowmm/llama_cpp/tensors.h"
 
@@ -28,10 +28,10 @@ struct Piece {
 
 // Calls multiply(piece) for the thread's part.
 template <typename Multiply>
-absl::Status ForEachOwnPiece(const Thread& thread, const ggml_tensor& node,
+absl::Status ForEachOwnPiece(const Thread& thread, const Node& node,
                              const Multiply& multiply) {
-  const ggml_tensor& w = *node.src[0];
-  const ggml_tensor& x = *node.src[1];
+  const Node& w = *node.src[0];
+  const Node& x = *node.src[1];
   const auto all_x = AllRowsOf<const float>(x);
   const auto all_y = AllRowsOf<float>(node);
   const bool is_one =

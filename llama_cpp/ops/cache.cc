@@ -5,38 +5,37 @@
 
 #include "narrowmm/attention/attention.h"
 #include "narrowmm/base/status.h"
-#include "narrowmm/llama_cpp/host.h"
 #include "narrowmm/llama_cpp/ops/ops.h"
 #include "narrowmm/llama_cpp/tensors.h"
 
 namespace narrowmm::llama_cpp {
 
-std::optional<KvType> KvTypeOf(const ggml_tensor& tensor) {
+std::optional<KvType> KvTypeOf(const Node& tensor) {
   switch (tensor.type) {
-    case GGML_TYPE_F16:
+    case Type::kF16:
       return KvType::kF16;
-    case GGML_TYPE_BF16:
+    case Type::kBf16:
       return KvType::kBf16;
-    case GGML_TYPE_F32:
+    case Type::kF32:
       return KvType::kF32;
-    case GGML_TYPE_Q8_0:
+    case Type::kQ8:
       return KvType::kQ8;
-    case GGML_TYPE_Q4_0:
+    case Type::kQ4:
       return KvType::kQ4;
     default:
       return std::nullopt;
   }
 }
 
-MaybeStep CacheRowsStep(const ggml_tensor& node) {
-  const ggml_tensor& x = *node.src[0];
+MaybeStep CacheRowsStep(const Node& node) {
+  const Node& x = *node.src[0];
   const std::optional<KvType> type = KvTypeOf(node);
   if (!type.has_value() || IsExact(node) || !IsDense(x, 1)) return std::nullopt;
-  const int64_t bytes = GetHost().row_size(node.type, x.ne[0]);
+  const int64_t bytes = node.encoding->BytesFor(x.ne[0]);
   return SimpleStep(
       node, SourcesOf(node), ElementsOf(x),
       [&node, &x, kv_type = *type, bytes](const Thread& thread) {
-        const ggml_tensor& indices = *node.src[1];
+        const Node& indices = *node.src[1];
         const Part own = thread.PartOf(RowsOf(x));
         for (int64_t i = own.first; i < own.end(); ++i) {
           const int64_t i1 = i % x.ne[1];
@@ -44,7 +43,7 @@ MaybeStep CacheRowsStep(const ggml_tensor& node) {
           const int64_t i3 = i / x.ne[1] / x.ne[2];
           const void* const index =
               At<char>(indices, i1, i2 % indices.ne[1], i3 % indices.ne[2]);
-          const int64_t row = indices.type == GGML_TYPE_I64
+          const int64_t row = indices.type == Type::kI64
                                   ? *static_cast<const int64_t*>(index)
                                   : *static_cast<const int32_t*>(index);
           if (row < 0 || row >= node.ne[1]) {

@@ -22,21 +22,20 @@
 namespace narrowmm::llama_cpp {
 namespace {
 
-bool CanConvolve(const ggml_tensor& node) {
-  const ggml_tensor& weights = *node.src[1];
-  return node.op == GGML_OP_SSM_CONV && HasMatrices(*node.src[0]) &&
+bool CanConvolve(const Node& node) {
+  const Node& weights = *node.src[1];
+  return node.op == Op::kConvolution && HasMatrices(*node.src[0]) &&
          HasMatrices(weights) && weights.ne[0] <= kMaxTaps && IsDense(node);
 }
 
 // What a window holds once it stands in for the result.
-Out ResultIn(const ggml_tensor& window, const ggml_tensor& convolution,
-             int64_t sequence) {
+Out ResultIn(const Node& window, const Node& convolution, int64_t sequence) {
   return {At<float>(window, 0, 0, sequence), convolution.ne[1],
           convolution.ne[0]};
 }
 
 // Where a CPY puts that sequence's `size` values, if they stay together.
-float* CopyOf(const ggml_tensor& copy, int64_t size, int64_t sequence) {
+float* CopyOf(const Node& copy, int64_t size, int64_t sequence) {
   if (IsDense(copy)) return At<float>(copy, 0, 0) + sequence * size;
   return IsDense(copy, 1) && copy.ne[0] == size && RowsOf(copy) == copy.ne[1]
              ? At<float>(copy, 0, sequence)
@@ -44,23 +43,22 @@ float* CopyOf(const ggml_tensor& copy, int64_t size, int64_t sequence) {
 }
 
 // Whether `copy` saves the window's last columns, which are the next state.
-bool SavesState(const ggml_tensor& copy, const ggml_tensor& window) {
-  if (copy.op != GGML_OP_CPY) return false;
-  const ggml_tensor& state = *window.src[0];
-  const ggml_tensor& last = *copy.src[0];
+bool SavesState(const Node& copy, const Node& window) {
+  if (copy.op != Op::kCopy) return false;
+  const Node& state = *window.src[0];
+  const Node& last = *copy.src[0];
   return last.data == At<float>(window, window.src[1]->ne[0], 0) &&
-         std::equal(last.ne, last.ne + GGML_MAX_DIMS, state.ne) &&
+         std::equal(last.ne, last.ne + kAxes, state.ne) &&
          std::equal(last.nb, last.nb + 3, window.nb) &&
          CopyOf(copy, state.ne[0] * state.ne[1], 0) != nullptr &&
          !Overlap(copy, state) && !Overlap(copy, *window.src[1]) &&
          !Overlap(copy, window);
 }
 
-absl::Status ConvolveEarly(const Thread& thread, const ggml_tensor& window,
-                           const ggml_tensor& copy,
-                           const ggml_tensor& convolution) {
-  const ggml_tensor& state = *window.src[0];
-  const ggml_tensor& x = *window.src[1];
+absl::Status ConvolveEarly(const Thread& thread, const Node& window,
+                           const Node& copy, const Node& convolution) {
+  const Node& state = *window.src[0];
+  const Node& x = *window.src[1];
   const int64_t channels = window.ne[1];
   const Part own = thread.PartOf(channels, kLineFloats);
   for (int64_t s = 0; s < window.ne[2]; ++s) {
@@ -80,7 +78,7 @@ absl::Status ConvolveEarly(const Thread& thread, const ggml_tensor& window,
 
 // For a window that holds its own value. It goes by blocks of channels, whose
 // lines stay in L1 while they are transposed.
-absl::Status ConvolveWindow(const Thread& thread, const ggml_tensor& node) {
+absl::Status ConvolveWindow(const Thread& thread, const Node& node) {
   constexpr int64_t kBlock = 64;
   const In all_weights = MatrixOf<const float>(*node.src[1]);
   const int64_t past = all_weights.cols() - 1;
@@ -106,8 +104,8 @@ absl::Status ConvolveWindow(const Thread& thread, const ggml_tensor& node) {
 }  // namespace
 
 MaybeStep WindowStep(Cursor& cursor, StandIns& stand_ins) {
-  const ggml_tensor& window = *cursor;
-  const ggml_tensor& x = *window.src[1];
+  const Node& window = *cursor;
+  const Node& x = *window.src[1];
   const Cursor copy = cursor.Next();
   if (window.op_params[0] != 0 || !IsDense(window) || window.ne[3] != 1 ||
       !HasMatrices(*window.src[0]) || x.nb[1] != sizeof(float) ||
@@ -116,11 +114,11 @@ MaybeStep WindowStep(Cursor& cursor, StandIns& stand_ins) {
   }
   const auto readers = cursor.Readers();
   if (!readers.has_value() || readers->size() != 2) return std::nullopt;
-  const ggml_tensor& convolution = *readers->back();
+  const Node& convolution = *readers->back();
   // The weights must be there already.
-  if (convolution.op != GGML_OP_SSM_CONV || convolution.src[0] != &window ||
+  if (convolution.op != Op::kConvolution || convolution.src[0] != &window ||
       !CanConvolve(convolution) || convolution.ne[1] != x.ne[0] ||
-      RootOf(*convolution.src[1]).op != GGML_OP_NONE) {
+      RootOf(*convolution.src[1]).op != Op::kNone) {
     return std::nullopt;
   }
   stand_ins.insert(&window);
@@ -135,8 +133,8 @@ MaybeStep WindowStep(Cursor& cursor, StandIns& stand_ins) {
 }
 
 MaybeStep ConvolutionStep(Cursor& cursor, const StandIns& stand_ins) {
-  const ggml_tensor& node = *cursor;
-  const ggml_tensor& window = *node.src[0];
+  const Node& node = *cursor;
+  const Node& window = *node.src[0];
   if (!CanConvolve(node)) return std::nullopt;
   if (stand_ins.count(&window) == 0) {
     return SimpleStep(
@@ -145,9 +143,8 @@ MaybeStep ConvolutionStep(Cursor& cursor, const StandIns& stand_ins) {
   }
   // Only a copy is left to do, and an activation can make that.
   Cursor silu = cursor;
-  const bool joins = silu.Follow(GGML_OP_UNARY) &&
-                     silu->op_params[0] == GGML_UNARY_OP_SILU &&
-                     IsDense(*silu) && !Overlap(window, *silu);
+  const bool joins =
+      silu.Follow(Op::kSilu) && IsDense(*silu) && !Overlap(window, *silu);
   if (joins) cursor = silu;
   return SimpleStep(
       *cursor, {&window}, ElementsOf(node),

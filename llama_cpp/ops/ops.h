@@ -8,10 +8,10 @@
 #include <optional>
 #include <set>
 
-#include "ggml.h"
 #include "narrowmm/attention/kv_type.h"
 #include "narrowmm/base/matrix.h"
 #include "narrowmm/llama_cpp/cursor.h"
+#include "narrowmm/llama_cpp/node.h"
 #include "narrowmm/llama_cpp/packed_tensor.h"
 #include "narrowmm/llama_cpp/step.h"
 
@@ -22,40 +22,40 @@ using Out = MatrixView<float>;
 using MaybeStep = std::optional<Step>;
 
 // attention.cc
-MaybeStep FlashAttentionStep(const ggml_tensor& node);
+MaybeStep FlashAttentionStep(const Node& node);
 // From a product of keys and queries to that with the values.
 MaybeStep AttentionChainStep(Cursor& cursor);
 
 // cache.cc
-std::optional<KvType> KvTypeOf(const ggml_tensor& tensor);
+std::optional<KvType> KvTypeOf(const Node& tensor);
 // SET_ROWS into a cache whose rounding differs among ggml's builds.
-MaybeStep CacheRowsStep(const ggml_tensor& node);
+MaybeStep CacheRowsStep(const Node& node);
 
 // products.cc. Whether `node` is a MUL_MAT, MUL_MAT_ID or GET_ROWS that
-// PackedStep can do, with `weights` as what its src[0] is or views.
-bool CanCompute(const ggml_tensor& node, const PackedTensor& weights);
-Step PackedStep(const ggml_tensor& node, const PackedTensor& weights);
+// PackedStep can do, once what its src[0] is or views is packed.
+bool CanUsePacked(const Node& node);
+Step PackedStep(const Node& node, const PackedTensor& weights);
 
 // unpacked.cc: MUL_MAT and MUL_MAT_ID with weights in ggml's layout.
-MaybeStep UnpackedStep(const ggml_tensor& node);
+MaybeStep UnpackedStep(const Node& node);
 
 // rowwise.cc
 MaybeStep NormStep(Cursor& cursor);
-MaybeStep SoftmaxStep(const ggml_tensor& node);
-MaybeStep PointwiseStep(const ggml_tensor& node);  // UNARY, LOG and SCALE.
-MaybeStep GatedStep(const ggml_tensor& node);
-MaybeStep SumStep(const ggml_tensor& node);   // SUM_ROWS and MEAN.
-MaybeStep SortStep(const ggml_tensor& node);  // ARGSORT and TOP_K.
+MaybeStep SoftmaxStep(const Node& node);
+MaybeStep PointwiseStep(const Node& node);
+MaybeStep GatedStep(const Node& node);
+MaybeStep SumStep(const Node& node);   // SUM_ROWS and MEAN.
+MaybeStep SortStep(const Node& node);  // ARGSORT and TOP_K.
 
 // streams.cc
-MaybeStep StreamsStep(const ggml_tensor& node);
+MaybeStep StreamsStep(const Node& node);
 
 // rope.cc
-MaybeStep RopeStep(const ggml_tensor& node);
+MaybeStep RopeStep(const Node& node);
 
 // The nodes whose memory holds something other than their value, by agreement
 // between their own step and that of their one reader.
-using StandIns = std::set<const ggml_tensor*>;
+using StandIns = std::set<const Node*>;
 
 // convolution.cc. The first is for a CONCAT of the state and the new tokens.
 MaybeStep WindowStep(Cursor& cursor, StandIns& stand_ins);
@@ -67,9 +67,9 @@ MaybeStep DeltaRuleStep(Cursor& cursor, const StandIns& stand_ins);
 MaybeStep ScanStep(Cursor& cursor);
 
 // exact.cc. Whether each build of ggml gives the same bits for `node`.
-bool IsExact(const ggml_tensor& node);
+bool IsExact(const Node& node);
 // Has ggml's own function compute such a node.
-MaybeStep ExactStep(ggml_tensor& node);
+MaybeStep ExactStep(const Node& node);
 
 }  // namespace narrowmm::llama_cpp
 

@@ -8,7 +8,6 @@
 
 #include "narrowmm/base/status.h"
 #include "narrowmm/experts/experts.h"
-#include "narrowmm/llama_cpp/host.h"
 #include "narrowmm/llama_cpp/ops/activations.h"
 #include "narrowmm/llama_cpp/ops/batches.h"
 #include "narrowmm/llama_cpp/ops/ops.h"
@@ -38,7 +37,7 @@ absl::Status WithOwnCodes(const PackedTensor& weights, In x,
 }
 
 // For a matrix for each head, or for rows that are unevenly spaced.
-absl::Status MultiplyPieces(const Thread& thread, const ggml_tensor& node,
+absl::Status MultiplyPieces(const Thread& thread, const Node& node,
                             const PackedTensor& weights) {
   return ForEachOwnPiece(thread, node, [&](const Piece& piece) {
     const PackedTensor::Part part =
@@ -86,7 +85,7 @@ absl::Status MultiplyOwnChannels(const Thread& thread, const Rows& x,
 }
 
 // For rows that are unevenly spaced.
-absl::Status MultiplyTokens(const Thread& thread, const ggml_tensor& node,
+absl::Status MultiplyTokens(const Thread& thread, const Node& node,
                             const PackedTensor& weights) {
   const Chosen chosen = MatrixOf<const int32_t>(*node.src[2]);
   for (int64_t token = 0; token < chosen.rows(); ++token) {
@@ -105,15 +104,14 @@ absl::Status MultiplyTokens(const Thread& thread, const ggml_tensor& node,
 // has the activations' codes, and then the call's scratch.
 class SharedProduct {
  public:
-  SharedProduct(const ggml_tensor& node, const PackedTensor& weights, In x,
-                Out y)
+  SharedProduct(const Node& node, const PackedTensor& weights, In x, Out y)
       : part_(weights.PartOf(*node.src[0], 0, 0)),
         x_(x),
         y_(y),
         is_quantized_(weights.is_blockwise()),
         shares_codes_(is_quantized_ && x.rows() > 1 &&
                       x.rows() * x.cols() > kMostQuantizedAlone) {
-    if (node.op == GGML_OP_MUL_MAT_ID) {
+    if (node.op == Op::kMulMatId) {
       chosen_ = MatrixOf<const int32_t>(*node.src[2]);
     }
     reads_x_late_ = !chosen_.empty() || x.rows() == 1;
@@ -179,7 +177,7 @@ class SharedProduct {
 };
 
 // Some models look tokens up in their output layer.
-absl::Status GetRows(const Thread& thread, const ggml_tensor& node,
+absl::Status GetRows(const Thread& thread, const Node& node,
                      const PackedTensor& weights) {
   const PackedTensor::Part part = weights.PartOf(*node.src[0], 0, 0);
   for (int64_t i = thread.index; i < node.ne[1]; i += thread.count) {
@@ -192,39 +190,38 @@ absl::Status GetRows(const Thread& thread, const ggml_tensor& node,
 
 }  // namespace
 
-bool CanCompute(const ggml_tensor& node, const PackedTensor& weights) {
-  const ggml_tensor& w = *node.src[0];
-  if (node.type != GGML_TYPE_F32 || node.src[1] == nullptr ||
-      !weights.HasRowsOf(w)) {
+bool CanUsePacked(const Node& node) {
+  const Node& w = *node.src[0];
+  if (node.type != Type::kF32 || node.src[1] == nullptr || !ViewsWholeRows(w)) {
     return false;
   }
-  const ggml_tensor& x = *node.src[1];
-  const bool has_float_rows =
-      x.type == GGML_TYPE_F32 && x.nb[0] == sizeof(float);
+  const Node& x = *node.src[1];
+  const bool has_float_rows = x.type == Type::kF32 && x.nb[0] == sizeof(float);
   switch (node.op) {
-    case GGML_OP_MUL_MAT:
+    case Op::kMulMat:
+    case Op::kHadamard:
       return has_float_rows;
-    case GGML_OP_MUL_MAT_ID:
+    case Op::kMulMatId:
       return has_float_rows && w.nb[2] == RootOf(w).nb[2] &&
              (x.ne[1] == 1 || x.ne[1] == node.ne[1]) &&
              node.src[2]->nb[0] == sizeof(int32_t);
-    case GGML_OP_GET_ROWS:
+    case Op::kGetRows:
       return node.ne[2] * node.ne[3] == 1;
     default:
       return false;
   }
 }
 
-Step PackedStep(const ggml_tensor& node, const PackedTensor& weights) {
-  const ggml_tensor& w = *node.src[0];
+Step PackedStep(const Node& node, const PackedTensor& weights) {
+  const Node& w = *node.src[0];
   const auto alone = [&](auto run, int64_t cost) {
     return SimpleStep(node, SourcesOf(node), cost,
                       [run, &node, &weights](const Thread& thread) {
                         return run(thread, node, weights);
                       });
   };
-  if (node.op == GGML_OP_GET_ROWS) return alone(GetRows, ElementsOf(node));
-  const bool has_experts = node.op == GGML_OP_MUL_MAT_ID;
+  if (node.op == Op::kGetRows) return alone(GetRows, ElementsOf(node));
+  const bool has_experts = node.op == Op::kMulMatId;
   const auto x = AllRowsOf<const float>(*node.src[1]);
   const auto y = AllRowsOf<float>(node);
   if (!x.has_value() || !y.has_value() ||

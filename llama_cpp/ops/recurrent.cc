@@ -24,7 +24,7 @@ namespace {
 class Results {
  public:
   // `x` has a head's values, heads, tokens and sequences.
-  Results(const ggml_tensor& node, const ggml_tensor& x, int64_t state_cols)
+  Results(const Node& node, const Node& x, int64_t state_cols)
       : outputs_(At<float>(node, 0, 0)),
         channels_(x.ne[0] * x.ne[1]),
         tokens_(x.ne[2]),
@@ -35,16 +35,16 @@ class Results {
 
   // If the next node is all that reads the states, and only copies them, they
   // go straight there. `initial` has the states from which the tokens start.
-  void JoinCopy(Cursor& cursor, const ggml_tensor& initial) {
+  void JoinCopy(Cursor& cursor, const Node& initial) {
     const Cursor copy = cursor.Next();
     const int64_t size = channels_ * cols_;
-    if (slots_ != 1 || copy.AtEnd() || copy->op != GGML_OP_CPY ||
+    if (slots_ != 1 || copy.AtEnd() || copy->op != Op::kCopy ||
         copy->src[0]->data != states_ || !IsDense(*copy->src[0]) ||
         ElementsOf(*copy) != sequences_ * size || !IsDense(*copy) ||
         Overlap(*copy, *cursor)) {
       return;
     }
-    for (const ggml_tensor* const source : cursor->src) {
+    for (const Node* const source : cursor->src) {
       if (source != nullptr && source != &initial && Overlap(*copy, *source)) {
         return;
       }
@@ -57,8 +57,8 @@ class Results {
     if (Overlap(*copy, initial) && !is_one_row) return;
     const auto readers = cursor.Readers();
     if (!readers.has_value()) return;
-    for (const ggml_tensor* const reader : *readers) {
-      for (const ggml_tensor* const source : reader->src) {
+    for (const Node* const reader : *readers) {
+      for (const Node* const source : reader->src) {
         if (reader != &*copy && source != nullptr &&
             &RootOf(*source) == &*cursor && Overlap(*source, *copy->src[0])) {
           return;
@@ -105,21 +105,27 @@ class Results {
   float* states_;
 };
 
-bool CanRunDeltaRule(const ggml_tensor& node) {
+// A version of ggml that counts the slots otherwise orders them otherwise too.
+bool HasItsSlots(const Node& node, const Node& x, int64_t state_cols) {
+  return ElementsOf(node) == x.ne[0] * x.ne[1] *
+                                 (x.ne[2] + node.op_params[0] * state_cols) *
+                                 x.ne[3];
+}
+
+bool CanRunDeltaRule(const Node& node) {
   const int64_t size = node.src[2]->ne[0];
-  return HasSources(node, 6) && size <= kMaxStateSize &&
+  return HasItsSlots(node, *node.src[2], size) && size <= kMaxStateSize &&
          node.src[0]->ne[0] == size && node.src[1]->ne[0] == size &&
          IsDense(*node.src[5]) &&
-         std::all_of(node.src, node.src + 5, [](const ggml_tensor* input) {
-           return HasHeads(*input, 1);
-         });
+         std::all_of(node.src, node.src + 5,
+                     [](const Node* input) { return HasHeads(*input, 1); });
 }
 
 // One head at a time, since ggml's heads take turns at the keys' heads where
 // the library's share them in runs.
-absl::Status RunDeltaRule(const Thread& thread, const ggml_tensor& node,
+absl::Status RunDeltaRule(const Thread& thread, const Node& node,
                           const Results& results, const float* states) {
-  const ggml_tensor& values = *node.src[2];
+  const Node& values = *node.src[2];
   const int64_t size = values.ne[0];
   const int64_t heads = values.ne[1];
   const Part own = thread.PartOf(heads * values.ne[3]);
@@ -130,7 +136,7 @@ absl::Status RunDeltaRule(const Thread& thread, const ggml_tensor& node,
         sequence, {head * size, size}, states + sequence * heads * size * size,
         [&](Part tokens, In state, Out next, Out y) {
           const auto input = [&](int index) {
-            const ggml_tensor& all = *node.src[index];
+            const Node& all = *node.src[index];
             return HeadsOf(all, {head % all.ne[1], 1}, tokens,
                            sequence / (values.ne[3] / all.ne[3]));
           };
@@ -143,7 +149,7 @@ absl::Status RunDeltaRule(const Thread& thread, const ggml_tensor& node,
 }
 
 // The row of `cache` that an index names, which ggml checks too.
-absl::StatusOr<const float*> StateAt(const ggml_tensor& cache, int axis,
+absl::StatusOr<const float*> StateAt(const Node& cache, int axis,
                                      int32_t index) {
   if (index < 0 || index >= cache.ne[axis]) {
     return Invalid("there is no state ", index);
@@ -152,9 +158,9 @@ absl::StatusOr<const float*> StateAt(const ggml_tensor& cache, int axis,
          index * (cache.nb[axis] / sizeof(float));
 }
 
-absl::Status RunScan(const Thread& thread, const ggml_tensor& node,
+absl::Status RunScan(const Thread& thread, const Node& node,
                      const Results& results) {
-  const ggml_tensor& x = *node.src[1];
+  const Node& x = *node.src[1];
   const int64_t head_size = x.ne[0];
   const int64_t group_heads = x.ne[1] / node.src[4]->ne[1];
   const Part own = thread.PartOf(x.ne[1], CeilDiv(kLineFloats, head_size));
@@ -192,21 +198,19 @@ absl::Status RunScan(const Thread& thread, const ggml_tensor& node,
 // It keeps the index in place of the row, since ggml may reuse the index's own
 // memory before the row is needed.
 MaybeStep StateIndexStep(const Cursor& cursor, StandIns& stand_ins) {
-  const ggml_tensor& node = *cursor;
-  const ggml_tensor& cache = *node.src[0];
-  if (RowsOf(node) != 1 || !IsDense(cache) ||
-      RootOf(cache).op != GGML_OP_NONE) {
+  const Node& node = *cursor;
+  const Node& cache = *node.src[0];
+  if (RowsOf(node) != 1 || !IsDense(cache) || RootOf(cache).op != Op::kNone) {
     return std::nullopt;
   }
   const auto readers = cursor.Readers();
   if (!readers.has_value() || readers->size() != 1) return std::nullopt;
-  const ggml_tensor& rule = *readers->front();
-  if (rule.op != GGML_OP_GATED_DELTA_NET || !CanRunDeltaRule(rule) ||
+  const Node& rule = *readers->front();
+  if (rule.op != Op::kDeltaRule || !CanRunDeltaRule(rule) ||
       rule.src[5]->data != node.data ||
       ElementsOf(*rule.src[5]) != node.ne[0] || Overlap(rule, cache) ||
-      std::any_of(rule.src, rule.src + 5, [&](const ggml_tensor* input) {
-        return Overlap(*input, node);
-      })) {
+      std::any_of(rule.src, rule.src + 5,
+                  [&](const Node* input) { return Overlap(*input, node); })) {
     return std::nullopt;
   }
   for (Cursor between = cursor; &*between != &rule; between = between.Next()) {
@@ -222,10 +226,10 @@ MaybeStep StateIndexStep(const Cursor& cursor, StandIns& stand_ins) {
 }
 
 MaybeStep DeltaRuleStep(Cursor& cursor, const StandIns& stand_ins) {
-  const ggml_tensor& node = *cursor;
+  const Node& node = *cursor;
   if (!CanRunDeltaRule(node)) return std::nullopt;
-  const ggml_tensor& state = *node.src[5];
-  const ggml_tensor* const cache =
+  const Node& state = *node.src[5];
+  const Node* const cache =
       stand_ins.count(&RootOf(state)) > 0 ? RootOf(state).src[0] : nullptr;
   Results results(node, *node.src[2], node.src[2]->ne[0]);
   results.JoinCopy(cursor, cache != nullptr ? *cache : state);
@@ -245,12 +249,13 @@ MaybeStep DeltaRuleStep(Cursor& cursor, const StandIns& stand_ins) {
 }
 
 MaybeStep ScanStep(Cursor& cursor) {
-  const ggml_tensor& node = *cursor;
-  const ggml_tensor& states = *node.src[0];
-  if (!HasSources(node, 7) || states.ne[0] > kMaxStateSize ||
-      !IsDense(states) || !HasHeads(*node.src[1], 2) ||
-      !HasMatrices(*node.src[2]) || !HasMatrices(*node.src[3]) ||
-      !HasHeads(*node.src[4], 1) || !HasHeads(*node.src[5], 1)) {
+  const Node& node = *cursor;
+  const Node& states = *node.src[0];
+  if (!HasItsSlots(node, *node.src[1], states.ne[0]) ||
+      states.ne[0] > kMaxStateSize || !IsDense(states) ||
+      !HasHeads(*node.src[1], 2) || !HasMatrices(*node.src[2]) ||
+      !HasMatrices(*node.src[3]) || !HasHeads(*node.src[4], 1) ||
+      !HasHeads(*node.src[5], 1)) {
     return std::nullopt;
   }
   Results results(node, *node.src[1], states.ne[0]);

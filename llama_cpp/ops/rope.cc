@@ -31,14 +31,23 @@ enum {
   kFirstRotated = 15,
 };
 
-std::optional<RopeOptions> OptionsOf(const ggml_tensor& node) {
+// The modes.
+enum {
+  kNormal = 0,
+  kNeox = 2,
+  kSectioned = 8,
+  kVision = 24,
+  kInterleaved = 40
+};
+
+std::optional<RopeOptions> OptionsOf(const Node& node) {
   const int32_t* const integers = node.op_params;
   RopeOptions options = {node.ne[0], integers[kRotated], RopePairing::kHalves,
                          Parameter(node, kBase)};
   options.first_rotated = integers[kFirstRotated];
   options.stretch = 1.0 / Parameter(node, kFrequencyScale);
   options.magnitude = Parameter(node, kMagnitude);
-  options.backward = node.op == GGML_OP_ROPE_BACK;
+  options.backward = node.op == Op::kRopeBack;
   if (Parameter(node, kExtrapolation) != 0) {
     options.yarn = {static_cast<double>(integers[kOriginalContext]),
                     Parameter(node, kBetaFast), Parameter(node, kBetaSlow),
@@ -49,17 +58,17 @@ std::optional<RopeOptions> OptionsOf(const ggml_tensor& node) {
   std::copy_n(integers + kSections, sections.pairs.size(),
               sections.pairs.begin());
   switch (integers[kMode]) {
-    case GGML_ROPE_TYPE_NORMAL:
+    case kNormal:
       options.pairing = RopePairing::kNeighbours;
       return options;
-    case GGML_ROPE_TYPE_NEOX:
+    case kNeox:
       return options;
-    case GGML_ROPE_TYPE_MROPE:
+    case kSectioned:
       break;
-    case GGML_ROPE_TYPE_IMROPE:
+    case kInterleaved:
       sections.layout = RopeSections::kInterleaved;
       break;
-    case GGML_ROPE_TYPE_VISION:
+    case kVision:
       // It counts pairs where the others count values, in its frequencies too.
       if (options.yarn.has_value()) return std::nullopt;
       sections.layout = RopeSections::kRestarting;
@@ -74,9 +83,9 @@ std::optional<RopeOptions> OptionsOf(const ggml_tensor& node) {
   return options;
 }
 
-absl::Status TurnOwnPart(const Thread& thread, const ggml_tensor& node,
+absl::Status TurnOwnPart(const Thread& thread, const Node& node,
                          const RopeOptions& options) {
-  const ggml_tensor& x = *node.src[0];
+  const Node& x = *node.src[0];
   const bool by_tokens = x.ne[2] >= thread.count;
   const Part tokens = by_tokens ? thread.PartOf(x.ne[2]) : Part{0, x.ne[2]};
   const Part heads = by_tokens ? Part{0, x.ne[1]} : thread.PartOf(x.ne[1]);
@@ -106,21 +115,21 @@ absl::Status TurnOwnPart(const Thread& thread, const ggml_tensor& node,
   return absl::OkStatus();
 }
 
-bool HasTokenRows(const ggml_tensor& tensor) {
+bool HasTokenRows(const Node& tensor) {
   return HasHeads(tensor, IsDense(tensor, 2) ? 2 : 1);
 }
 
 }  // namespace
 
-MaybeStep RopeStep(const ggml_tensor& node) {
+MaybeStep RopeStep(const Node& node) {
   std::optional<RopeOptions> options = OptionsOf(node);
   if (!options.has_value() || !HasTokenRows(*node.src[0]) ||
       !HasTokenRows(node)) {
     return std::nullopt;
   }
   // Factors that the graph computes are not there yet to be checked.
-  if (const ggml_tensor* const factors = node.src[2]) {
-    if (!IsDense(*factors) || RootOf(*factors).op != GGML_OP_NONE) {
+  if (const Node* const factors = node.src[2]) {
+    if (!IsDense(*factors) || RootOf(*factors).op != Op::kNone) {
       return std::nullopt;
     }
     options->frequency_factors = absl::MakeSpan(

@@ -9,9 +9,9 @@
 #include <cstdint>
 
 #include "absl/status/status.h"
-#include "ggml.h"
 #include "narrowmm/base/matrix.h"
 #include "narrowmm/base/status.h"
+#include "narrowmm/llama_cpp/node.h"
 #include "narrowmm/llama_cpp/step.h"
 
 namespace narrowmm::llama_cpp {
@@ -26,22 +26,22 @@ class RowWalk {
 
   // Joins the axes that follow each other in all the tensors, so that the
   // matrices are few.
-  RowWalk(const std::array<const ggml_tensor*, kCount>& tensors, Kind kind)
+  RowWalk(const std::array<const Node*, kCount>& tensors, Kind kind)
       : kind_(kind) {
     for (size_t i = 0; i < kCount; ++i) {
       operands_[i] = {static_cast<float*>(tensors[i]->data), tensors[i]->ne[0]};
     }
     int last = 0;
-    for (int axis = 1; axis < GGML_MAX_DIMS; ++axis) {
+    for (int axis = 1; axis < kAxes; ++axis) {
       const int64_t count = tensors[0]->ne[axis];
       if (count == 1) continue;
       const auto holds = [&](auto test) {
-        return std::equal(
-            operands_.begin(), operands_.end(), tensors.begin(),
-            [&](const Operand& operand, const ggml_tensor* tensor) {
-              return test(operand, static_cast<int64_t>(tensor->nb[axis] /
-                                                        sizeof(float)));
-            });
+        return std::equal(operands_.begin(), operands_.end(), tensors.begin(),
+                          [&](const Operand& operand, const Node* tensor) {
+                            return test(operand,
+                                        static_cast<int64_t>(tensor->nb[axis] /
+                                                             sizeof(float)));
+                          });
       };
       const bool is_first = last == 0 && counts_[0] == 1;
       if (is_first && kind == kPointwise &&
@@ -94,7 +94,7 @@ class RowWalk {
   struct Operand {
     float* data;
     int64_t cols;
-    std::array<int64_t, GGML_MAX_DIMS> strides = {};
+    std::array<int64_t, kAxes> strides = {};
   };
 
   MatrixView<float> RowsAt(const Operand& operand, int64_t row,
@@ -109,7 +109,7 @@ class RowWalk {
 
   Kind kind_;
   std::array<Operand, kCount> operands_ = {};
-  std::array<int64_t, GGML_MAX_DIMS> counts_ = {1, 1, 1, 1};
+  std::array<int64_t, kAxes> counts_ = {1, 1, 1, 1};
 };
 
 }  // namespace narrowmm::llama_cpp

@@ -20,8 +20,7 @@ using Pairs = RowWalk<2>;
 
 // map(x, y, context) makes rows of `y` from those of `x`.
 template <typename Map>
-MaybeStep RowsStep(const ggml_tensor& x, const ggml_tensor& y, Pairs::Kind kind,
-                   Map map) {
+MaybeStep RowsStep(const Node& x, const Node& y, Pairs::Kind kind, Map map) {
   if (!IsDense(x, 1) || y.nb[0] != sizeof(float)) return std::nullopt;
   return SimpleStep(y, {&x}, ElementsOf(x),
                     [walk = Pairs({&x, &y}, kind), map](const Thread& thread) {
@@ -32,24 +31,23 @@ MaybeStep RowsStep(const ggml_tensor& x, const ggml_tensor& y, Pairs::Kind kind,
 }
 
 template <typename Map>
-MaybeStep ValuesStep(const ggml_tensor& node, Map map) {
+MaybeStep ValuesStep(const Node& node, Map map) {
   return RowsStep(*node.src[0], node, Pairs::kPointwise, map);
 }
 
-MaybeStep ActivationStep(const ggml_tensor& node, Activation activation) {
+MaybeStep ActivationStep(const Node& node, Activation activation) {
   return ValuesStep(
       node, [=](auto... rest) { return Activate(activation, rest...); });
 }
 
-MaybeStep FunctionStep(const ggml_tensor& node, Function function) {
+MaybeStep FunctionStep(const Node& node, Function function) {
   return ValuesStep(node,
                     [=](auto... rest) { return Apply(function, rest...); });
 }
 
 // The other operand of `product`, if that is one row of gains for `norm`.
-const ggml_tensor* GainsOf(const ggml_tensor& norm,
-                           const ggml_tensor& product) {
-  const ggml_tensor& gains = *product.src[1];
+const Node* GainsOf(const Node& norm, const Node& product) {
+  const Node& gains = *product.src[1];
   const bool fits = product.src[0] == &norm && IsDense(gains) &&
                     gains.ne[0] == norm.ne[0] && RowsOf(gains) == 1 &&
                     IsDense(product, 1) && !Overlap(gains, product) &&
@@ -60,15 +58,15 @@ const ggml_tensor* GainsOf(const ggml_tensor& norm,
 // gated(gate, up, y, context). With one source, they are the halves of its
 // rows.
 template <typename Gated>
-MaybeStep GateStep(const ggml_tensor& node, Gated gated) {
-  ggml_tensor gate = *node.src[0];
-  ggml_tensor up = node.src[1] != nullptr ? *node.src[1] : gate;
+MaybeStep GateStep(const Node& node, Gated gated) {
+  Node gate = *node.src[0];
+  Node up = node.src[1] != nullptr ? *node.src[1] : gate;
   if (!IsDense(gate, 1) || !IsDense(up, 1) || !IsDense(node, 1)) {
     return std::nullopt;
   }
   if (node.src[1] == nullptr) {
     gate.ne[0] = up.ne[0] = node.ne[0];
-    ggml_tensor& second = node.op_params[1] != 0 ? gate : up;
+    Node& second = node.op_params[1] != 0 ? gate : up;
     second.data = At<float>(second, node.ne[0], 0);
   }
   using Triples = RowWalk<3>;
@@ -82,13 +80,12 @@ MaybeStep GateStep(const ggml_tensor& node, Gated gated) {
       });
 }
 
-MaybeStep ActivatedGateStep(const ggml_tensor& node, Activation activation) {
+MaybeStep ActivatedGateStep(const Node& node, Activation activation) {
   return GateStep(
       node, [=](auto... rest) { return ActivateGated(activation, rest...); });
 }
 
-MaybeStep ClampedGateStep(const ggml_tensor& node,
-                          SwigluParameters parameters) {
+MaybeStep ClampedGateStep(const Node& node, SwigluParameters parameters) {
   if (!(parameters.limit >= 0)) return std::nullopt;
   return GateStep(node, [=](In gate, In up, Out y, Context* context) {
     return ClampedSwiglu(gate, up, parameters, y, context);
@@ -100,18 +97,18 @@ MaybeStep ClampedGateStep(const ggml_tensor& node,
 // A product with gains joins it. That is one multiplication either way, so the
 // bits do not depend on whether it does.
 MaybeStep NormStep(Cursor& cursor) {
-  const ggml_tensor& node = *cursor;
-  const auto norm = node.op == GGML_OP_RMS_NORM ? RmsNorm
-                    : node.op == GGML_OP_NORM   ? LayerNorm
-                                                : L2Norm;
+  const Node& node = *cursor;
+  const auto norm = node.op == Op::kRmsNorm ? RmsNorm
+                    : node.op == Op::kNorm  ? LayerNorm
+                                            : L2Norm;
   NormOptions options;
   options.epsilon = Parameter(node, 0);
   if (!(options.epsilon >= 0 && options.epsilon <= FLT_MAX)) {
     return std::nullopt;
   }
   Cursor product = cursor;
-  const ggml_tensor* const gains =
-      product.Follow(GGML_OP_MUL) ? GainsOf(node, *product) : nullptr;
+  const Node* const gains =
+      product.Follow(Op::kMul) ? GainsOf(node, *product) : nullptr;
   if (gains != nullptr) {
     options.gains = absl::MakeSpan(At<const float>(*gains, 0, 0), gains->ne[0]);
   }
@@ -128,8 +125,8 @@ MaybeStep NormStep(Cursor& cursor) {
 }
 
 // One with a mask is over a cache's cells, and would vary with them even here.
-MaybeStep SoftmaxStep(const ggml_tensor& node) {
-  if (!HasSources(node, 1)) return std::nullopt;
+MaybeStep SoftmaxStep(const Node& node) {
+  if (node.src[1] != nullptr || node.src[2] != nullptr) return std::nullopt;
   return RowsStep(
       *node.src[0], node, Pairs::kWholeRows,
       [scale = Parameter(node, 0)](In x, Out y, Context* context) {
@@ -139,10 +136,9 @@ MaybeStep SoftmaxStep(const ggml_tensor& node) {
       });
 }
 
-MaybeStep PointwiseStep(const ggml_tensor& node) {
-  if (node.type != GGML_TYPE_F32) return std::nullopt;
-  if (node.op == GGML_OP_LOG) return FunctionStep(node, Function::kLog);
-  if (node.op == GGML_OP_SCALE) {
+MaybeStep PointwiseStep(const Node& node) {
+  if (node.type != Type::kF32) return std::nullopt;
+  if (node.op == Op::kScale) {
     // Adding -0 changes no value, not even a zero.
     const float shift = Parameter(node, 1) != 0 ? Parameter(node, 1) : -0.0f;
     return ValuesStep(
@@ -150,22 +146,24 @@ MaybeStep PointwiseStep(const ggml_tensor& node) {
           return ScaleAndShift(x, scale, shift, y, context);
         });
   }
-  switch (node.op_params[0]) {
-    case GGML_UNARY_OP_SILU:
+  switch (node.op) {
+    case Op::kSilu:
       return ActivationStep(node, Activation::kSilu);
-    case GGML_UNARY_OP_GELU:
+    case Op::kGelu:
       return ActivationStep(node, Activation::kGeluTanh);
-    case GGML_UNARY_OP_GELU_ERF:
+    case Op::kGeluErf:
       return ActivationStep(node, Activation::kGelu);
-    case GGML_UNARY_OP_EXP:
+    case Op::kExp:
       return FunctionStep(node, Function::kExp);
-    case GGML_UNARY_OP_SIGMOID:
+    case Op::kLog:
+      return FunctionStep(node, Function::kLog);
+    case Op::kSigmoid:
       return FunctionStep(node, Function::kSigmoid);
-    case GGML_UNARY_OP_SOFTPLUS:
+    case Op::kSoftplus:
       return FunctionStep(node, Function::kSoftplus);
-    case GGML_UNARY_OP_TANH:
+    case Op::kTanh:
       return FunctionStep(node, Function::kTanh);
-    case GGML_UNARY_OP_XIELU:
+    case Op::kXielu:
       return ValuesStep(node, [&node](In x, Out y, Context* context) {
         return Xielu(x,
                      {Parameter(node, 2), Parameter(node, 1),
@@ -177,28 +175,28 @@ MaybeStep PointwiseStep(const ggml_tensor& node) {
   }
 }
 
-MaybeStep GatedStep(const ggml_tensor& node) {
-  switch (node.op_params[0]) {
-    case GGML_GLU_OP_SWIGLU:
+MaybeStep GatedStep(const Node& node) {
+  switch (node.op) {
+    case Op::kSwiglu:
       return ActivatedGateStep(node, Activation::kSilu);
-    case GGML_GLU_OP_GEGLU:
+    case Op::kGeglu:
       return ActivatedGateStep(node, Activation::kGeluTanh);
-    case GGML_GLU_OP_GEGLU_ERF:
+    case Op::kGegluErf:
       return ActivatedGateStep(node, Activation::kGelu);
-    case GGML_GLU_OP_GEGLU_QUICK:
+    case Op::kGegluQuick:
       return ClampedGateStep(node, {INFINITY, 1.702f});
-    case GGML_GLU_OP_SWIGLU_OAI:
+    case Op::kSwigluOai:
       return ClampedGateStep(node, {Parameter(node, 3), Parameter(node, 2), 1});
-    case GGML_GLU_OP_SWIGLU_CLAMP:
+    case Op::kSwigluClamp:
       return ClampedGateStep(node, {Parameter(node, 3)});
     default:
       return std::nullopt;
   }
 }
 
-MaybeStep SumStep(const ggml_tensor& node) {
+MaybeStep SumStep(const Node& node) {
   const auto cols = static_cast<float>(node.src[0]->ne[0]);
-  const ReduceOptions options = {node.op == GGML_OP_MEAN ? 1 / cols : 1};
+  const ReduceOptions options = {node.op == Op::kMean ? 1 / cols : 1};
   return RowsStep(*node.src[0], node, Pairs::kWholeRows,
                   [=](In x, Out y, Context* context) {
                     // One at a time, since a sum's bits may depend on its
@@ -212,11 +210,10 @@ MaybeStep SumStep(const ggml_tensor& node) {
 }
 
 // ggml leaves the order of equal values to the C++ library.
-MaybeStep SortStep(const ggml_tensor& node) {
-  const SortOrder order =
-      node.op == GGML_OP_ARGSORT && node.op_params[0] == GGML_SORT_ORDER_ASC
-          ? SortOrder::kAscending
-          : SortOrder::kDescending;
+MaybeStep SortStep(const Node& node) {
+  const SortOrder order = node.op == Op::kArgsort && node.op_params[0] == 0
+                              ? SortOrder::kAscending
+                              : SortOrder::kDescending;
   return RowsStep(*node.src[0], node, Pairs::kWholeRows,
                   [=](In x, Out y, Context* context) {
                     return TopK(x, order,

@@ -15,8 +15,8 @@ namespace {
 
 // The weights are a sparse matrix of one full row, since that product alone has
 // its dense operand by rows.
-absl::Status MixStreams(const Thread& thread, const ggml_tensor& node) {
-  const ggml_tensor& streams = *node.src[0];
+absl::Status MixStreams(const Thread& thread, const Node& node) {
+  const Node& streams = *node.src[0];
   const auto count = static_cast<int32_t>(streams.ne[1]);
   const int32_t offsets[] = {0, count};
   std::vector<int32_t> columns(count);
@@ -35,7 +35,7 @@ absl::Status MixStreams(const Thread& thread, const ggml_tensor& node) {
 
 }  // namespace
 
-MaybeStep StreamsStep(const ggml_tensor& node) {
+MaybeStep StreamsStep(const Node& node) {
   const bool is_gated = node.op_params[1] != 0;
   if (is_gated || Parameter(node, 0) != 1 || !HasMatrices(*node.src[0]) ||
       !IsDense(*node.src[1], 1) || !HasMatrices(node)) {

@@ -9,7 +9,6 @@
 #include <vector>
 
 #include "narrowmm/base/status.h"
-#include "narrowmm/llama_cpp/host.h"
 #include "narrowmm/llama_cpp/ops/batches.h"
 #include "narrowmm/llama_cpp/ops/ops.h"
 #include "narrowmm/llama_cpp/tensors.h"
@@ -21,23 +20,22 @@ namespace {
 // This is enough for an adapter, and leaves out a model too large to be packed.
 constexpr int64_t kMostExpanded = int64_t{1} << 22;
 
-bool IsFloat(ggml_type type) {
-  return type == GGML_TYPE_F32 || type == GGML_TYPE_F16 ||
-         type == GGML_TYPE_BF16;
+bool IsFloat(Type type) {
+  return type == Type::kF32 || type == Type::kF16 || type == Type::kBf16;
 }
 
 template <typename Stored>
-absl::Status MultiplyAs(const ggml_tensor& w, const Piece& piece) {
+absl::Status MultiplyAs(const Node& w, const Piece& piece) {
   return MatMulUnpacked(piece.x,
                         MatrixOf<const Stored>(w, piece.i2, piece.i3)
                             .Rows(piece.channels.first, piece.channels.count),
                         piece.y, OwnContext());
 }
 
-absl::Status Multiply(const ggml_tensor& w, const Piece& piece) {
-  if (w.type == GGML_TYPE_F32) return MultiplyAs<float>(w, piece);
-  if (w.type == GGML_TYPE_F16) return MultiplyAs<Float16>(w, piece);
-  if (w.type == GGML_TYPE_BF16) return MultiplyAs<BFloat16>(w, piece);
+absl::Status Multiply(const Node& w, const Piece& piece) {
+  if (w.type == Type::kF32) return MultiplyAs<float>(w, piece);
+  if (w.type == Type::kF16) return MultiplyAs<Float16>(w, piece);
+  if (w.type == Type::kBf16) return MultiplyAs<BFloat16>(w, piece);
   thread_local std::vector<float> memory;
   memory.resize(std::max<size_t>(memory.size(), kPanelChannels * w.ne[0]));
   for (int64_t first = 0; first < piece.channels.count;
@@ -46,7 +44,7 @@ absl::Status Multiply(const ggml_tensor& w, const Piece& piece) {
         memory.data(), std::min(kPanelChannels, piece.channels.count - first),
         w.ne[0]);
     for (int64_t r = 0; r < expanded.rows(); ++r) {
-      GetHost().type_traits(w.type)->to_float(
+      w.encoding->to_float(
           At<char>(w, 0, piece.channels.first + first + r, piece.i2, piece.i3),
           expanded.row(r), w.ne[0]);
     }
@@ -57,9 +55,9 @@ absl::Status Multiply(const ggml_tensor& w, const Piece& piece) {
 }
 
 // The threads take the chosen experts in turn, and gather each one's rows.
-absl::Status MultiplyExperts(const Thread& thread, const ggml_tensor& node) {
-  const ggml_tensor& w = *node.src[0];
-  const ggml_tensor& x = *node.src[1];
+absl::Status MultiplyExperts(const Thread& thread, const Node& node) {
+  const Node& w = *node.src[0];
+  const Node& x = *node.src[1];
   const int64_t slots = node.ne[1];
   // ggml gives zeros for the expert -1, whose list is the first.
   std::vector<std::vector<int64_t>> lists(w.ne[2] + 1);
@@ -94,19 +92,18 @@ absl::Status MultiplyExperts(const Thread& thread, const ggml_tensor& node) {
   return absl::OkStatus();
 }
 
-bool CanMultiplyBy(const ggml_tensor& w) {
-  if (w.nb[0] != GetHost().type_size(w.type)) return false;
+bool CanMultiplyBy(const Node& w) {
+  if (w.nb[0] != w.encoding->block_bytes) return false;
   if (IsFloat(w.type)) return w.ne[1] == 1 || w.nb[1] >= w.ne[0] * w.nb[0];
   return w.ne[0] * w.ne[1] <= kMostExpanded && HasKernelFor(w);
 }
 
 }  // namespace
 
-MaybeStep UnpackedStep(const ggml_tensor& node) {
-  const ggml_tensor& w = *node.src[0];
-  const bool has_experts = node.op == GGML_OP_MUL_MAT_ID;
-  if (!HasSources(node, has_experts ? 3 : 2) || !CanMultiplyBy(w) ||
-      !HasMatrices(*node.src[1]) || !HasMatrices(node)) {
+MaybeStep UnpackedStep(const Node& node) {
+  const Node& w = *node.src[0];
+  const bool has_experts = node.op == Op::kMulMatId;
+  if (!CanMultiplyBy(w) || !HasMatrices(*node.src[1]) || !HasMatrices(node)) {
     return std::nullopt;
   }
   // Transposing the weights costs about as much as eight rows.
