@@ -21,6 +21,13 @@ namespace {
 // the cache and the activations.
 constexpr double kMostOfMemory = 0.875;
 
+// A smaller buffer is packed before threads could start.
+constexpr size_t kLeastSharedBytes = 256 << 10;
+
+// Releasing pages interrupts the other cores, so only a larger tensor's are
+// released piece by piece.
+constexpr size_t kMostDoubledBytes = 4 << 20;
+
 std::atomic<int> live_buffers = 0;
 std::atomic<uint64_t> revision = 0;
 
@@ -89,31 +96,37 @@ void* Buffer::Load(const Node& tensor, absl::string_view source,
   return data;
 }
 
+PackedTensor Buffer::PackInPlace(const Node& tensor, absl::string_view source,
+                                 bool is_mapped) {
+  if (pool_ == nullptr) {
+    pool_ = std::make_unique<ThreadPool>(
+        bytes_ < kLeastSharedBytes ? 1 : UsableCores());
+  }
+  const bool releases = is_mapped && source.size() > kMostDoubledBytes;
+  return PackedTensor::Pack(tensor, source, static_cast<char*>(tensor.data),
+                            *pool_, [&](absl::string_view piece) {
+                              if (releases) ReleasePages(piece);
+                            });
+}
+
 void* Buffer::Place(const Node& tensor, absl::string_view source,
                     bool may_pack) {
-  const Pages file = mapper_.MapAgain(source);
-  Slot slot = {tensor,
-               viewed_.count(tensor.data) == 0 ? file : nullptr,
-               {},
-               nullptr,
-               false};
-  // The host has read all of the file ahead, and the copy here would double it.
-  const auto release = [&](absl::string_view bytes) {
-    if (file != nullptr) ReleasePages(bytes);
-  };
-  if (is_locked_ && file != nullptr) UnlockPages(source);
+  Slot slot = {tensor, mapper_.MapAgain(source)};
+  const bool is_mapped = slot.file != nullptr;
+  if (is_mapped && is_locked_) UnlockPages(source);
+  // Its views point into the buffer already.
+  if (viewed_.count(tensor.data) > 0) slot.file = nullptr;
   if (slot.file == nullptr || (fits_in_memory_ && (may_pack || is_locked_))) {
     if (may_pack && IsWorthPacking(tensor)) {
-      if (pool_ == nullptr) pool_ = std::make_unique<ThreadPool>(UsableCores());
-      slot.packed = PackedTensor::Pack(
-          tensor, source, static_cast<char*>(tensor.data), *pool_, release);
+      slot.packed = PackInPlace(tensor, source, is_mapped);
     }
     if (slot.packed.empty()) {
       std::memcpy(tensor.data, source.data(), source.size());
       slot.file = nullptr;
     }
   }
-  if (fits_in_memory_) release(source);
+  // The host has read all of the file ahead, which would double the weights.
+  if (is_mapped && fits_in_memory_) ReleasePages(source);
   if (slot.file == nullptr && slot.packed.empty()) return tensor.data;
   if (slot.file != nullptr) slot.tensor.data = slot.file.get();
   void* const data = slot.tensor.data;
@@ -123,15 +136,15 @@ void* Buffer::Place(const Node& tensor, absl::string_view source,
 }
 
 void Buffer::Pack(const Node& tensor, Executor& executor) {
-  Slot slot = {tensor, nullptr, {}, AllocatePages(BytesToHold(tensor)), false};
-  if (slot.memory != nullptr) {
-    // A later piece may be refused, and then all of them are needed.
-    slot.packed = PackedTensor::Pack(tensor, DataOf(tensor), slot.memory.get(),
-                                     executor, [](absl::string_view) {});
+  Slot slot = {tensor};
+  // No file could bring back the pieces before one that is refused.
+  if (PackedTensor::CanPack(tensor, DataOf(tensor), executor)) {
+    slot.memory = AllocatePages(BytesToHold(tensor));
   }
-  if (slot.packed.empty()) {
-    slot.memory = nullptr;
-  } else {
+  if (slot.memory != nullptr) {
+    slot.packed = PackedTensor::Pack(tensor, DataOf(tensor), slot.memory.get(),
+                                     executor, ReleasePages);
+    if (slot.packed.empty()) Abort(tensor, "there is no memory to pack it");
     ReleasePages(DataOf(tensor));
   }
   slots_.emplace(ExtentOf(tensor).begin, std::move(slot));

@@ -60,16 +60,18 @@ class Buffer {
   struct Slot {
     bool is_plain() const { return file != nullptr || packed.empty(); }
 
-    Node tensor;  // Only its type, its shape and its data stay valid.
-    Pages file;   // Its data, if that is not in the buffer.
-    PackedTensor packed;
-    Pages memory;  // Of `packed`, if that is not in the buffer.
-    bool is_private;
+    Node tensor;           // Only its type, its shape and its data stay valid.
+    Pages file = nullptr;  // Its data, if that is not in the buffer.
+    PackedTensor packed = {};
+    Pages memory = nullptr;   // Of `packed`, if that is not in the buffer.
+    bool is_private = false;  // Whether `file` has become a copy.
   };
 
   Buffer(Pages memory, size_t bytes);
 
   void StartLoading();
+  PackedTensor PackInPlace(const Node& tensor, absl::string_view source,
+                           bool is_mapped);
   void* Place(const Node& tensor, absl::string_view source, bool may_pack);
   // The last one that has any of those bytes as its data, or null.
   const Slot* Find(Extent bytes) const;

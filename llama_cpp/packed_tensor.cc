@@ -4,6 +4,8 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
+#include <string>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -14,19 +16,48 @@
 namespace narrowmm::llama_cpp {
 namespace {
 
-// What a thread packs at a time. So much is in memory twice meanwhile.
-constexpr int64_t kPieceBytes = 128 << 10;
+// What a thread packs at a time. Less would not repay waking it. Up to a huge
+// page, more is faster, since threads that fault on one page each clear a copy.
+constexpr int64_t kLeastPieceBytes = 32 << 10;
+constexpr int64_t kMostPieceBytes = 2 << 20;
 
-// For one matrix of the tensor. It gets no scale: llama.cpp applies that
-// itself.
-absl::StatusOr<Importer> ImporterFor(const Node& tensor) {
+// For one matrix of the tensor, or so many of its rows. It gets no scale:
+// llama.cpp applies that itself.
+absl::StatusOr<Importer> ImporterFor(const Node& tensor, int64_t rows) {
   Tensor matrix;
   matrix.name = std::string(tensor.name);
   matrix.type = tensor.encoding->name;
-  matrix.shape = {tensor.ne[1], tensor.ne[0]};
+  matrix.shape = {rows, tensor.ne[0]};
   ImportOptions options;
   options.exact_f32 = true;
   return Importer::For(matrix, options);
+}
+
+// Calls pack(matrix, channels, their bytes) for each piece of `source`, and
+// returns whether all succeeded.
+template <typename Pack>
+bool PackPieces(const Node& tensor, absl::string_view source,
+                Executor& executor, const Pack& pack) {
+  const int64_t rows = tensor.ne[1];
+  const auto row_bytes =
+      static_cast<int64_t>(tensor.encoding->BytesFor(tensor.ne[0]));
+  const int64_t piece_bytes =
+      std::clamp<int64_t>(source.size() / executor.Concurrency(),
+                          kLeastPieceBytes, kMostPieceBytes);
+  const int64_t step =
+      RoundUp(CeilDiv(piece_bytes, row_bytes), Importer::kChannelStep);
+  const int64_t pieces = CeilDiv(rows, step);
+  std::atomic<bool> all_succeeded = true;
+  executor.ParallelFor(static_cast<int>(tensor.ne[2] * pieces), [&](int i) {
+    const int64_t matrix = i / pieces;
+    const int64_t first = i % pieces * step;
+    const int64_t count = std::min(step, rows - first);
+    const absl::Status status = pack(
+        matrix, ChannelRange{first, count},
+        source.substr((matrix * rows + first) * row_bytes, count * row_bytes));
+    if (!status.ok()) all_succeeded = false;
+  });
+  return all_succeeded;
 }
 
 }  // namespace
@@ -41,14 +72,14 @@ bool IsWorthPacking(const Node& tensor) {
 }
 
 bool HasKernelFor(const Node& weights) {
-  return weights.ne[0] > 0 && ImporterFor(weights).ok();
+  return weights.ne[0] > 0 && ImporterFor(weights, weights.ne[1]).ok();
 }
 
 size_t BytesToHold(const Node& tensor) {
   const size_t plain = BytesOf(tensor);
   if (!IsWorthPacking(tensor)) return plain;
-  return std::max<size_t>(plain,
-                          tensor.ne[2] * ImporterFor(tensor)->packed_bytes());
+  return std::max<size_t>(
+      plain, tensor.ne[2] * ImporterFor(tensor, tensor.ne[1])->packed_bytes());
 }
 
 bool ViewsWholeRows(const Node& view) {
@@ -67,34 +98,39 @@ bool ViewsWholeRows(const Node& view) {
          keeps_rows(2) && keeps_rows(3);
 }
 
+bool PackedTensor::CanPack(const Node& tensor, absl::string_view source,
+                           Executor& executor) {
+  return PackPieces(
+      tensor, source, executor,
+      [&](int64_t, ChannelRange channels, absl::string_view piece) {
+        const Importer importer = *ImporterFor(tensor, channels.count);
+        const std::unique_ptr<char[]> memory(
+            new char[importer.packed_bytes() + kCacheLine]);
+        char* const to =
+            memory.get() +
+            -reinterpret_cast<uintptr_t>(memory.get()) % kCacheLine;
+        return importer.Pack(piece, {0, channels.count},
+                             {to, importer.packed_bytes()});
+      });
+}
+
 PackedTensor PackedTensor::Pack(
     const Node& tensor, absl::string_view source, char* to, Executor& executor,
     absl::FunctionRef<void(absl::string_view)> done) {
-  const Importer importer = *ImporterFor(tensor);
-  const int64_t rows = importer.rows();
-  const auto row_bytes = static_cast<int64_t>(importer.source_row_bytes());
+  const Importer importer = *ImporterFor(tensor, tensor.ne[1]);
   const size_t bytes = importer.packed_bytes();
-  const int64_t step =
-      RoundUp(CeilDiv(kPieceBytes, row_bytes), Importer::kChannelStep);
-  const int64_t pieces = CeilDiv(rows, step);
-  std::atomic<bool> is_refused = false;
-  executor.ParallelFor(static_cast<int>(tensor.ne[2] * pieces), [&](int i) {
-    const int64_t matrix = i / pieces;
-    const int64_t first = i % pieces * step;
-    const int64_t count = std::min(step, rows - first);
-    const absl::string_view piece =
-        source.substr((matrix * rows + first) * row_bytes, count * row_bytes);
-    if (!importer.Pack(piece, {first, count}, {to + matrix * bytes, bytes})
-             .ok()) {
-      is_refused = true;
-    }
+  const auto pack = [&](int64_t matrix, ChannelRange channels,
+                        absl::string_view piece) {
+    absl::Status status =
+        importer.Pack(piece, channels, {to + matrix * bytes, bytes});
     done(piece);
-  });
-  if (is_refused) return {};
+    return status;
+  };
+  if (!PackPieces(tensor, source, executor, pack)) return {};
 
   PackedTensor packed;
-  packed.row_bytes_ = row_bytes;
-  packed.matrix_bytes_ = rows * row_bytes;
+  packed.row_bytes_ = importer.source_row_bytes();
+  packed.matrix_bytes_ = importer.rows() * packed.row_bytes_;
   for (int64_t i = 0; i < tensor.ne[2]; ++i) {
     absl::StatusOr<DenseWeights> matrix =
         DenseWeights::View({to + i * bytes, bytes});

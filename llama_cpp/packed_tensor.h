@@ -44,6 +44,10 @@ class PackedTensor {
                            char* to, Executor& executor,
                            absl::FunctionRef<void(absl::string_view)> done);
 
+  // Whether that would succeed. It takes about as long, but little memory.
+  static bool CanPack(const Node& tensor, absl::string_view source,
+                      Executor& executor);
+
   bool empty() const { return matrices_.empty(); }
   // Whether its products quantize their activations.
   bool is_blockwise() const { return is_blockwise_; }

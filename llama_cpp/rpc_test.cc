@@ -65,6 +65,16 @@ TEST_F(RpcTest, PacksWeightsWhenItFirstMultipliesByThem) {
   EXPECT_EQ(Product(Received()), std::vector<float>(first.size(), 0));
 }
 
+TEST_F(RpcTest, LeavesWeightsThatItRefusesWhole) {
+  // The scale of the last block.
+  const size_t offset = size_ - ggml_type_size(GGML_TYPE_Q4_K);
+  static_cast<char*>(plain_->data)[offset + 1] = 0x7C;
+  static_cast<char*>(plain_->data)[offset] = 0;
+  Send();
+  Product(Received());
+  ExpectReadable();
+}
+
 TEST_F(RpcTest, LeavesTheCacheAsItIs) {
   Product(Received("cache_k_l0"));
   ExpectReadable();

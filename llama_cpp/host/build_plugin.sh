@@ -31,9 +31,10 @@ command -v "${compiler[0]}" >/dev/null || fail "there is no compiler ${compiler[
 work=$(mktemp -d)
 trap 'rm -r "$work"' EXIT
 install "$ready_made" "$work/libnarrowmm-ggml.so"
+# Optimizing drops the headers' unused functions, which would call ggml.
 # shellcheck disable=SC2016 # The loader expands it.
-"${compiler[@]}" -std=c++17 -shared -fPIC -isystem "$ggml/include" -isystem "$ggml/src" \
-  "$sources/tree.cc" "$work/libnarrowmm-ggml.so" -Wl,-rpath,'$ORIGIN' -Wl,--as-needed \
+"${compiler[@]}" -std=c++17 -O2 -shared -fPIC -isystem "$ggml/include" -isystem "$ggml/src" \
+  "$sources/tree.cc" "$work/libnarrowmm-ggml.so" -Wl,-rpath,'$ORIGIN' -Wl,--as-needed,--no-undefined \
   -o "$work/libggml-narrowmm.so" ||
   fail "that ggml has changed something that the plug-in uses. It needs one from August 2025 or later, and may need a newer narrowmm."
 install -D --target-directory "$2" "$work"/lib{narrowmm-ggml,ggml-narrowmm}.so
