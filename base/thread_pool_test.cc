@@ -22,6 +22,15 @@ namespace {
 
 using Idle = ThreadPool::Idle;
 
+TEST(UsableCoresTest, FollowsTheCallersAffinity) {
+  std::thread([] {
+    cpu_set_t one = {};
+    CPU_SET(sched_getcpu(), &one);
+    ASSERT_EQ(sched_setaffinity(0, sizeof(one), &one), 0);
+    EXPECT_EQ(UsableCores(), 1);
+  }).join();
+}
+
 bool RunsEachOnce(ThreadPool& pool, int count) {
   std::vector<int> runs(count);
   pool.ParallelFor(count, [&](int i) { ++runs[i]; });

@@ -17,7 +17,6 @@ narrowmm_library(
         ":process",
         "//base:thread_pool",
         "//formats:output",
-        "//internal/os:budget",
         "@abseil-cpp//absl/flags:flag",
     ],
     alwayslink = True,

@@ -1,7 +1,6 @@
 // The CLI: reads the command line and runs one of commands.h.
 
 #include <algorithm>
-#include <cmath>
 #include <cstdint>
 #include <iostream>
 #include <optional>
@@ -19,7 +18,6 @@
 #include "narrowmm/cli/load.h"
 #include "narrowmm/cli/process.h"
 #include "narrowmm/formats/output.h"
-#include "narrowmm/internal/os/budget.h"
 #include "narrowmm/internal/runtime/call.h"
 
 namespace {
@@ -266,11 +264,9 @@ absl::Status Run(const std::vector<std::string>& words) {
     return Invalid("unexpected argument ", Quoted(words[2]));
   }
   const bool all = absl::GetFlag(FLAGS_all);
-  const int threads = absl::GetFlag(FLAGS_threads)
-                          .value_or(all ? static_cast<int>(std::clamp<double>(
-                                              std::ceil(internal::UsableCpus()),
-                                              1, kMostThreads))
-                                        : 1);
+  const int threads =
+      absl::GetFlag(FLAGS_threads)
+          .value_or(all ? std::min(UsableCores(), kMostThreads) : 1);
   if (threads < 1 || threads > kMostThreads) {
     return Invalid("--threads is ", threads, " but must be from 1 to ",
                    kMostThreads);

@@ -70,17 +70,21 @@ void Buffer::ExpectView(const void* data_of_root) {
 // loads ours. So locked memory in the process is how we learn of its wish.
 void Buffer::StartLoading() {
   if (std::exchange(is_loading_, true)) return;
-  if (!fits_in_memory_) {
-    std::fprintf(stderr,
-                 "narrowmm: %zu MiB of packed weights would not fit in memory, "
-                 "so those that are mapped from a file stay with ggml.\n",
-                 bytes_ >> 20);
-  } else if (LockedMemory() > 0) {
-    is_locked_ = LockPages(base(), bytes_);
-    if (is_locked_) return;
-    std::fprintf(stderr, "narrowmm: cannot lock %zu MiB of weights: %s.\n",
-                 bytes_ >> 20, std::strerror(errno));
-  }
+  should_lock_ = fits_in_memory_ && LockedMemory() > 0;
+  if (fits_in_memory_) return;
+  std::fprintf(stderr,
+               "narrowmm: %zu MiB of packed weights would not fit in memory, "
+               "so those that are mapped from a file stay with ggml.\n",
+               bytes_ >> 20);
+}
+
+// Locking any earlier would fill the buffer while the file is still in memory.
+void Buffer::FinishLoading() {
+  pool_ = nullptr;
+  if (!should_lock_ || LockPages(base(), bytes_)) return;
+  should_lock_ = false;
+  std::fprintf(stderr, "narrowmm: cannot lock %zu MiB of weights: %s.\n",
+               bytes_ >> 20, std::strerror(errno));
 }
 
 void* Buffer::Load(const Node& tensor, absl::string_view source,
@@ -92,7 +96,7 @@ void* Buffer::Load(const Node& tensor, absl::string_view source,
   void* const data =
       is_in_buffer ? Place(tensor, source, may_pack)
                    : std::memcpy(tensor.data, source.data(), source.size());
-  if (--unloaded_ <= 0) pool_ = nullptr;
+  if (--unloaded_ <= 0) FinishLoading();
   return data;
 }
 
@@ -113,10 +117,10 @@ void* Buffer::Place(const Node& tensor, absl::string_view source,
                     bool may_pack) {
   Slot slot = {tensor, mapper_.MapAgain(source)};
   const bool is_mapped = slot.file != nullptr;
-  if (is_mapped && is_locked_) UnlockPages(source);
+  if (is_mapped && should_lock_) UnlockPages(source);
   // Its views point into the buffer already.
   if (viewed_.count(tensor.data) > 0) slot.file = nullptr;
-  if (slot.file == nullptr || (fits_in_memory_ && (may_pack || is_locked_))) {
+  if (slot.file == nullptr || (fits_in_memory_ && (may_pack || should_lock_))) {
     if (may_pack && IsWorthPacking(tensor)) {
       slot.packed = PackInPlace(tensor, source, is_mapped);
     }

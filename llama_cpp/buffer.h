@@ -70,6 +70,7 @@ class Buffer {
   Buffer(Pages memory, size_t bytes);
 
   void StartLoading();
+  void FinishLoading();
   PackedTensor PackInPlace(const Node& tensor, absl::string_view source,
                            bool is_mapped);
   void* Place(const Node& tensor, absl::string_view source, bool may_pack);
@@ -82,7 +83,7 @@ class Buffer {
   size_t bytes_;
   bool fits_in_memory_;
   bool is_loading_ = false;
-  bool is_locked_ = false;
+  bool should_lock_ = false;
   int64_t unloaded_ = 0;
   std::set<const void*> viewed_;
   FileMapper mapper_;

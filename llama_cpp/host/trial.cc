@@ -32,7 +32,7 @@ bool Trial::Agree(Build build, double tolerance) {
 // NOLINTNEXTLINE(bugprone-random-generator-seed): both sides draw the same.
 Trial::Trial(bool is_ours)
     : is_ours_(is_ours),
-      context_(GetHost().init({256 << 10, nullptr, false}), GetHost().free) {}
+      context_(GetHost().init({1 << 20, nullptr, false}), GetHost().free) {}
 
 ggml_tensor* Trial::New(const Shape& shape, absl::string_view type) {
   return GetHost().new_tensor(*this, TypeNamed(type), kAxes, shape.data());
