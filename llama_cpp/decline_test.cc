@@ -17,24 +17,36 @@ Function* Find(const char* library, const char* symbol) {
       dlsym(dlopen(std::getenv(library), RTLD_NOW), symbol));
 }
 
-// The plug-in decides once, so each trial takes a process.
-[[noreturn]] void ExitWithWhetherItIsUsed(const char* change) {
-  std::exit(Find<int(const char*, const char*, Score*, Init*)>(
-      "OTHER_GGML", "LoadWithChange")(
+// The plug-in decides once, so each call takes a process.
+int Load(const char* change) {
+  return Find<int(const char*, const char*, Score*, Init*)>("OTHER_GGML",
+                                                            "LoadWithChange")(
       change, std::getenv("GGML_CPU"),
       Find<Score>("PLUGIN", "ggml_backend_score"),
-      Find<Init>("PLUGIN", "ggml_backend_init")));
+      Find<Init>("PLUGIN", "ggml_backend_init"));
+}
+
+[[noreturn]] void ExitAfterAScan(const char* change) {
+  const int is_used = Load(change);
+  Find<void()>("OTHER_GGML", "RunScan")();
+  std::exit(is_used);
 }
 
 void ExpectDeclined(const char* change, const std::string& reason) {
   EXPECT_EXIT(
-      ExitWithWhetherItIsUsed(change), ::testing::ExitedWithCode(0),
+      std::exit(Load(change)), ::testing::ExitedWithCode(0),
       "^(load_backend[^\n]*\n)?narrowmm is not used: " + reason + "\\.\n$");
 }
 
 TEST(DeclineTest, AnUnseenVersionThatActsTheSameIsServed) {
-  EXPECT_EXIT(ExitWithWhetherItIsUsed("nothing"), ::testing::ExitedWithCode(1),
-              "^(load_backend[^\n]*\n)?$");
+  EXPECT_EXIT(
+      ExitAfterAScan("nothing"), ::testing::ExitedWithCode(1),
+      "^(load_backend[^\n]*\n)?narrowmm [^\n]* has the same bits[^\n]*\n$");
+}
+
+TEST(DeclineTest, AnotherScanAloneStaysWithGgml) {
+  EXPECT_EXIT(ExitAfterAScan("SSM_SCAN"), ::testing::ExitedWithCode(1),
+              "may vary, because of SSM_SCAN\\.");
 }
 
 TEST(DeclineTest, OtherStructsCallForABuild) {

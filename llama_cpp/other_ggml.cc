@@ -5,9 +5,9 @@
 
 #include <cstddef>
 #include <cstring>
-#include <string>
 
 #include "ggml-backend-impl.h"
+#include "ggml-cpp.h"
 #include "ggml.h"
 
 namespace {
@@ -15,6 +15,14 @@ namespace {
 const char* change = "";
 
 bool Changes(const char* what) { return std::strcmp(change, what) == 0; }
+
+ggml_backend_buffer_type* FirstExtraType() {
+  ggml_backend_reg* const cpu = ggml_backend_reg_by_name("CPU");
+  const auto list = reinterpret_cast<ggml_backend_dev_get_extra_bufts_t>(
+      ggml_backend_reg_get_proc_address(cpu,
+                                        "ggml_backend_dev_get_extra_bufts"));
+  return *list(ggml_backend_reg_dev_get(cpu, 0));
+}
 
 }  // namespace
 
@@ -48,24 +56,45 @@ ggml_tensor* ggml_mul_mat(ggml_context* ctx, ggml_tensor* a, ggml_tensor* b) {
   return product;
 }
 
+ggml_status ggml_backend_graph_compute(ggml_backend_t backend,
+                                       ggml_cgraph* cgraph) {
+  const ggml_status status =
+      NARROWMM_REAL(ggml_backend_graph_compute)(backend, cgraph);
+  const ggml_tensor* const last = ggml_graph_node(cgraph, -1);
+  if (Changes("SSM_SCAN") && last->op == GGML_OP_SSM_SCAN) {
+    *static_cast<float*>(last->data) += 1;
+  }
+  return status;
+}
+
+// Has the plug-in, once it is loaded, print its line for a scan of zeros.
+extern "C" void RunScan() {
+  ggml_backend_device* const cpu = ggml_backend_dev_by_name("CPU");
+  const ggml_backend_buffer_ptr turns_it_on(
+      ggml_backend_buft_alloc_buffer(FirstExtraType(), 64));
+  const ggml_context_ptr context(ggml_init({1 << 20, nullptr, false}));
+  const auto zero = [&](ggml_type type = GGML_TYPE_F32) {
+    return ggml_set_zero(ggml_new_tensor_1d(context.get(), type, 1));
+  };
+  ggml_cgraph* const graph = ggml_new_graph(context.get());
+  ggml_build_forward_expand(
+      graph, ggml_ssm_scan(context.get(), zero(), zero(), zero(), zero(),
+                           zero(), zero(), zero(GGML_TYPE_I32), 1));
+  const ggml_backend_ptr backend(ggml_backend_dev_init(cpu, nullptr));
+  ggml_backend_graph_compute(backend.get(), graph);
+}
+
 // 0 if the plug-in declines, 1 if it is used, and 2 if it is only half so.
 extern "C" int LoadWithChange(const char* what, const char* cpu_backend,
                               int (*score)(), void* (*init)()) {
   change = what;
   ggml_backend_reg* const cpu = ggml_backend_load(cpu_backend);
-  const auto first_type = [cpu]() -> std::string {
-    const auto list = reinterpret_cast<ggml_backend_dev_get_extra_bufts_t>(
-        ggml_backend_reg_get_proc_address(cpu,
-                                          "ggml_backend_dev_get_extra_bufts"));
-    ggml_backend_buffer_type* const type =
-        *list(ggml_backend_reg_dev_get(cpu, 0));
-    return type != nullptr ? ggml_backend_buft_name(type) : "";
-  };
   if (Changes("interface")) ++cpu->api_version;
-  if (Changes("order")) first_type();
-  const int is_used = score();
-  return (init() != nullptr) == (is_used != 0) &&
-                 (first_type() == "CPU_NARROWMM") == (is_used != 0)
-             ? is_used
-             : 2;
+  if (Changes("order")) FirstExtraType();
+  const bool is_used = score() != 0;
+  ggml_backend_buffer_type* const first = FirstExtraType();
+  const bool is_offered =
+      first != nullptr &&
+      std::strcmp(ggml_backend_buft_name(first), "CPU_NARROWMM") == 0;
+  return (init() != nullptr) == is_used && is_offered == is_used ? is_used : 2;
 }

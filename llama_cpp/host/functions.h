@@ -6,7 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 
-// With no folder, so that the package can have this one anywhere.
+// The package has the two side by side.
 #include "layout.h"
 
 namespace narrowmm::llama_cpp {
