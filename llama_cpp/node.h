@@ -124,6 +124,7 @@ struct Node {
 inline const Node& RootOf(const Node& tensor) {
   return tensor.view_src != nullptr ? *tensor.view_src : tensor;
 }
+const Node& RootOf(Node&&) = delete;
 
 // From its first byte to its last, in ggml's layout.
 size_t BytesOf(const Node& tensor);

@@ -5,7 +5,6 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <utility>
 
 #include "narrowmm/llama_cpp/buffer.h"
@@ -39,9 +38,11 @@ class Runner {
   }
 
  private:
+  using NodeList = ggml_tensor* const*;
+
   struct Compiled {
-    std::optional<Graph> graph;
-    std::optional<Proxies> proxies;
+    std::unique_ptr<Graph> graph;
+    std::unique_ptr<Proxies> proxies;
     uint64_t revision;
   };
 
@@ -49,7 +50,7 @@ class Runner {
   // several parts of it, each with its own list of nodes.
   Proxies& ProxiesFor(const ggml_cgraph* graph) {
     constexpr size_t kMostNodesKept = 16 << 10;
-    const void* const list = GetLayout().graph.nodes(graph);
+    const NodeList list = GetLayout().graph.nodes(graph);
     const auto found = compiled_.find(list);
     if (found != compiled_.end()) {
       Compiled& known = found->second;
@@ -63,28 +64,29 @@ class Runner {
       compiled_.clear();
       nodes_kept_ = 0;
     }
-    Compiled& fresh = compiled_[list];
-    Compile(graph, fresh);
+    const Compiled& fresh = compiled_[list] = Compile(graph);
     nodes_kept_ += fresh.graph->nodes().size();
     return *fresh.proxies;
   }
 
-  void Compile(const ggml_cgraph* graph, Compiled& compiled) {
+  Compiled Compile(const ggml_cgraph* graph) {
+    Compiled compiled;
     do {
       compiled.revision = Buffer::Revision();
-      compiled.graph.emplace(graph);
+      compiled.graph = std::make_unique<Graph>(graph);
     } while (IsRpcServer() && PackOnFirstUse(compiled.graph->nodes()));
     for (Node* const node : compiled.graph->nodes()) {
       if (!PassesOwnTrial(*node)) node->op = Op::kUnknown;
     }
     Translation translation = Translate(compiled.graph->nodes());
     report_.Add(translation.caveats, OtherDevices());
-    compiled.proxies.emplace(std::move(translation.steps));
+    compiled.proxies = std::make_unique<Proxies>(std::move(translation.steps));
+    return compiled;
   }
 
   int32_t (*own_compute_)(ggml_backend*, ggml_cgraph*);
   void (*own_free_)(ggml_backend*);
-  std::map<const void*, Compiled> compiled_;
+  std::map<NodeList, Compiled> compiled_;
   size_t nodes_kept_ = 0;
   Report report_;
 };
