@@ -37,6 +37,8 @@ def list_commands() -> list[list[str]]:
         [a for a in action["arguments"] if not a.startswith(GCC_ONLY_FLAGS)]
         for action in actions
         if not after("-c", action["arguments"]).startswith("external/")
+        # A query also finds the manual targets that are not built here.
+        and not any("older_ggml" in a for a in action["arguments"])
     ]
 
 
