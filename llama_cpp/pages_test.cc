@@ -65,8 +65,9 @@ TEST_F(PagesTest, MapsOnlyWhatCannotChangeAgain) {
 }
 
 TEST_F(PagesTest, ASecondMappingTakesNoMemoryAndCanBecomeACopy) {
-  auto* const data = static_cast<char*>(
-      mmap(nullptr, size_, PROT_READ, MAP_SHARED | MAP_LOCKED, file_, 0));
+  auto* const data =
+      static_cast<char*>(mmap(nullptr, size_, PROT_READ, MAP_SHARED, file_, 0));
+  ASSERT_EQ(mlock(data, size_), 0);
   const Pages again = FileMapper().MapAgain({data + 7, size_ - 7});
   munmap(data, size_);
   ASSERT_NE(again, nullptr);
