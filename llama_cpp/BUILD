@@ -44,16 +44,14 @@ _STEPS = [
 narrowmm_library(
     name = "steps",
     srcs = [name + ".cc" for name in _STEPS] + glob(["ops/*.cc"]),
-    hdrs = [name + ".h" for name in _STEPS] + [
-        "sizes.h",
-        "tensors.h",
-    ] + glob(["ops/*.h"]),
+    hdrs = [name + ".h" for name in _STEPS] + ["tensors.h"] + glob(["ops/*.h"]),
     local_defines = ["NARROWMM_VERSION='\"%s\"'" % VERSION],
     tags = ["manual"],
     visibility = ["//llama_cpp/host:__pkg__"],
     deps = [
         ":pages",
         ":schedule",
+        ":sizes",
         "//attention",
         "//base:memory",
         "//base:status",
@@ -73,7 +71,16 @@ narrowmm_library(
     name = "pages",
     srcs = ["pages.cc"],
     hdrs = ["pages.h"],
-    deps = ["@abseil-cpp//absl/strings"],
+    deps = [
+        ":sizes",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+narrowmm_library(
+    name = "sizes",
+    hdrs = ["sizes.h"],
+    visibility = ["//llama_cpp/host:__pkg__"],
 )
 
 narrowmm_library(

@@ -106,9 +106,7 @@ bool PackedTensor::CanPack(const Node& tensor, absl::string_view source,
         const Importer importer = *ImporterFor(tensor, channels.count);
         const std::unique_ptr<char[]> memory(
             new char[importer.packed_bytes() + kCacheLine]);
-        char* const to =
-            memory.get() +
-            -reinterpret_cast<uintptr_t>(memory.get()) % kCacheLine;
+        char* const to = memory.get() + BytesToAlign(memory.get(), kCacheLine);
         return importer.Pack(piece, {0, channels.count},
                              {to, importer.packed_bytes()});
       });

@@ -11,6 +11,8 @@
 #include <string>
 #include <utility>
 
+#include "narrowmm/llama_cpp/sizes.h"
+
 namespace narrowmm::llama_cpp {
 namespace {
 
@@ -25,8 +27,7 @@ Pages Adopt(void* start, size_t bytes, size_t offset) {
 
 absl::string_view WholePagesOf(absl::string_view bytes) {
   const size_t page = PageBytes();
-  bytes = absl::ClippedSubstr(
-      bytes, -reinterpret_cast<uintptr_t>(bytes.data()) % page);
+  bytes = absl::ClippedSubstr(bytes, BytesToAlign(bytes.data(), page));
   return bytes.substr(0, bytes.size() / page * page);
 }
 
@@ -42,8 +43,7 @@ Pages AllocatePages(size_t bytes) {
   constexpr size_t kHugePage = size_t{2} << 20;
   void* const start = mmap(nullptr, bytes + kHugePage, PROT_READ | PROT_WRITE,
                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  Pages pages = Adopt(start, bytes + kHugePage,
-                      -reinterpret_cast<uintptr_t>(start) % kHugePage);
+  Pages pages = Adopt(start, bytes + kHugePage, BytesToAlign(start, kHugePage));
   if (pages != nullptr) madvise(pages.get(), bytes, MADV_HUGEPAGE);
   return pages;
 }

@@ -25,8 +25,7 @@ size_t WorkBytesOf(const Step& step, int threads) {
 
 // ggml does not align its work memory, so we ask for a line more.
 absl::Span<std::byte> WorkOf(const Thread& thread) {
-  return thread.work.subspan(-reinterpret_cast<uintptr_t>(thread.work.data()) %
-                             kCacheLine);
+  return thread.work.subspan(BytesToAlign(thread.work.data(), kCacheLine));
 }
 
 void RunPhase(const Step& step, const Thread& thread, int phase) {

@@ -30,6 +30,7 @@ narrowmm_library(
     deps = [
         ":releases",
         "//base:status",
+        "//llama_cpp:sizes",
         "//llama_cpp:steps",
         "@abseil-cpp//absl/strings",
     ],
