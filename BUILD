@@ -21,4 +21,5 @@ narrowmm_library(
 exports_files([
     "LICENSE",
     "README.md",
+    "pyproject.toml",
 ])

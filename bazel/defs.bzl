@@ -62,7 +62,7 @@ _LAYERS = ["base", "internal"]
 _MAY_DEPEND_ON = {
     "attention": _LAYERS,
     "base": ["internal"],
-    "examples": ["attention", "base", "cli", "formats", "reduce", "rowwise", "testing"],
+    "examples": ["attention", "base", "cli", "formats", "models", "reduce", "rowwise", "testing"],
     "experts": _LAYERS + ["quantize"],
     "formats": _LAYERS + ["gemm_fp16", "gemm_int", "int4_block", "quantize", "spmm"],
     "gemm_fp16": _LAYERS,
@@ -71,6 +71,7 @@ _MAY_DEPEND_ON = {
     "internal": ["base"],
     "internal/any_weights": _LAYERS + ["quantize"],
     "internal/blockwise": _LAYERS + ["quantize"],
+    "models": _LAYERS + ["formats", "rowwise", "testing"],
     "quantize": _LAYERS,
     "recurrent": _LAYERS,
     "reduce": _LAYERS,

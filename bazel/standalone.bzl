@@ -49,7 +49,7 @@ def static_libraries(name, deps):
         tags = ["manual"],
     )
 
-def standalone_binary(name, deps, exports = None, linkopts = []):
+def standalone_binary(name, deps, exports = None, linkopts = [], hosted = False):
     """A program, or with `exports` a shared library.
 
     Args:
@@ -57,6 +57,7 @@ def standalone_binary(name, deps, exports = None, linkopts = []):
       deps: C++ libraries. Those with main or an exported symbol must be alwayslink.
       exports: A version script that names the library's symbols.
       linkopts: Further flags.
+      hosted: Whether the program that loads it defines some of its symbols.
     """
     static_libraries(name = name + "_archives", deps = deps)
     cc_binary(
@@ -64,8 +65,8 @@ def standalone_binary(name, deps, exports = None, linkopts = []):
         additional_linker_inputs = ([exports] if exports else []) + _with_bazelw([_SPECS]),
         # It would link the C++ library as a shared one.
         features = ["-default_link_libs", "-legacy_whole_archive"],
-        linkopts = linkopts + [
-            "-Wl,--gc-sections,--no-undefined,--strip-all",
+        linkopts = linkopts + ([] if hosted else ["-Wl,--no-undefined"]) + [
+            "-Wl,--gc-sections,--strip-all",
             "-l:libstdc++.a",
             "-static-libgcc",
             "-pthread",

@@ -8,6 +8,7 @@ narrowmm_library(
         "attention.cc",
         "boundary.cc",
         "context.cc",
+        "encoder.cc",
         "experts.cc",
         "file.cc",
         "import.cc",
@@ -55,6 +56,7 @@ narrowmm_library(
         "//formats:dense_weights",
         "//formats:model_file",
         "//internal/runtime",
+        "//models",
     ],
 )
 
@@ -62,6 +64,15 @@ narrowmm_library(
     name = "header",
     hdrs = ["narrowmm.h"],
     visibility = ["//testing:__pkg__"],
+)
+
+filegroup(
+    name = "licenses",
+    srcs = [
+        "package/LICENSE.nlohmann_json",
+        "package/NOTICE",
+    ],
+    visibility = ["//python:__pkg__"],
 )
 
 # What follows is manual, so that //... never fetches Abseil's sources.

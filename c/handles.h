@@ -12,6 +12,7 @@
 #include "narrowmm/c/narrowmm.h"
 #include "narrowmm/formats/dense_weights.h"
 #include "narrowmm/formats/model_file.h"
+#include "narrowmm/models/encoder.h"
 #include "narrowmm/spmm/spmm.h"
 
 // NOLINTBEGIN(readability-identifier-naming): these are C's names.
@@ -32,6 +33,9 @@ struct narrowmm_sparse {
 };
 struct narrowmm_kv_cache {
   narrowmm::KvCache value;
+};
+struct narrowmm_encoder {
+  narrowmm::Encoder value;
 };
 struct narrowmm_file {
   narrowmm::ModelFile value;

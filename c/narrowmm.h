@@ -7,8 +7,8 @@
 //   nothing, but for setting a new handle to NULL, and narrowmm_last_error
 //   tells why. None aborts or throws.
 // - Each handle has a destroy function, which takes NULL too. Functions that
-//   only tell a property give 0 or NULL for NULL. Weights, experts and files
-//   never change, so threads may share them.
+//   only tell a property give 0 or NULL for NULL. Weights, experts, files and
+//   encoders never change, so threads may share them.
 // - `context` and `options` may be NULL. No other pointer may, unless it is
 //   said to, or points to no elements.
 // - An options struct starts with its own size, and zero is the default of
@@ -913,6 +913,62 @@ narrowmm_status narrowmm_attend_host_scratch_bytes(
 narrowmm_status narrowmm_encode_kv(narrowmm_matrix x, narrowmm_type type,
                                    narrowmm_matrix rows,
                                    narrowmm_context* context);
+
+// ---- Encoders ----
+
+// A BERT, RoBERTa, XLM-R, DistilBERT or MPNet that makes a vector of each text.
+typedef struct narrowmm_encoder narrowmm_encoder;
+
+enum {
+  NARROWMM_EMBED = 0,     // Pooling, and then any Dense and Normalize modules.
+  NARROWMM_CLASSIFY = 1,  // The scores of a classifier or a reranker.
+  NARROWMM_LOGITS = 2     // The same, without the folder's activation.
+};
+
+enum {
+  NARROWMM_ENCODER_INT16 = 0,
+  NARROWMM_ENCODER_INT8 = 1,  // Faster, and less accurate.
+  NARROWMM_ENCODER_FP16 = 2
+};
+
+typedef struct narrowmm_encoder_options {
+  size_t size;
+  int32_t task;
+  int32_t precision;
+  // A file of tensors to use in place of the folder's, such as a packed model.
+  // That one stays mapped, and must not change while the encoder lives.
+  const char* weights;
+} narrowmm_encoder_options;
+
+// From a Hugging Face folder. Whatever it cannot apply is refused by name.
+narrowmm_status narrowmm_encoder_load(const char* folder,
+                                      const narrowmm_encoder_options* options,
+                                      narrowmm_context* context,
+                                      narrowmm_encoder** encoder);
+
+// A text, or a pair of texts, as the model's tokenizer gives it.
+typedef struct narrowmm_text {
+  const int32_t* tokens;  // With the model's own first and last.
+  const int32_t* types;   // NULL for all zeros. Only BERT looks at them.
+  size_t count;
+  int64_t prompt_tokens;  // For a Pooling module that leaves prompts out.
+} narrowmm_text;
+
+// `out` is F32, with a row of narrowmm_encoder_dimensions for each text. The
+// call allocates its own memory, and may have written some rows if that fails.
+narrowmm_status narrowmm_encode(const narrowmm_encoder* encoder,
+                                const narrowmm_text* texts, size_t count,
+                                narrowmm_matrix out, narrowmm_context* context);
+
+int64_t narrowmm_encoder_dimensions(const narrowmm_encoder* encoder);
+// The most tokens that a text may have.
+int64_t narrowmm_encoder_max_tokens(const narrowmm_encoder* encoder);
+// Where the folder tells a tokenizer to cut a text off.
+int64_t narrowmm_encoder_token_limit(const narrowmm_encoder* encoder);
+// The paths of the files that it was made from, and then NULL.
+const char* narrowmm_encoder_path(const narrowmm_encoder* encoder,
+                                  size_t index);
+void narrowmm_encoder_destroy(narrowmm_encoder* encoder);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -254,7 +254,10 @@ narrowmm_library(
     srcs = ["model_paths.cc"],
     hdrs = ["model_paths.h"],
     copts = ["-fexceptions"],
-    visibility = ["//cli:__pkg__"],
+    visibility = [
+        "//cli:__pkg__",
+        "//models:__pkg__",
+    ],
     deps = [
         ":file",
         ":restated",

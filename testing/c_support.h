@@ -23,6 +23,7 @@ class Owned {
 
  private:
   static void Destroy(narrowmm_context* h) { narrowmm_context_destroy(h); }
+  static void Destroy(narrowmm_encoder* h) { narrowmm_encoder_destroy(h); }
   static void Destroy(narrowmm_executor* h) { narrowmm_executor_destroy(h); }
   static void Destroy(narrowmm_experts* h) { narrowmm_experts_destroy(h); }
   static void Destroy(narrowmm_file* h) { narrowmm_file_destroy(h); }

@@ -1,4 +1,4 @@
-// Makes an embedding of each sentence with a BERT model.
+// Makes an embedding of each sentence with a BERT, or another encoder.
 
 #include <cstdint>
 #include <iostream>
@@ -8,21 +8,23 @@
 
 #include "absl/flags/flag.h"
 #include "narrowmm/base/status.h"
-#include "narrowmm/examples/embed/encoder.h"
 #include "narrowmm/examples/program.h"
+#include "narrowmm/models/encoder.h"
 
 ABSL_FLAG(std::string, as, "int16",
           "The weights' type: int8, int16 (the default) or fp16.");
+ABSL_FLAG(std::string, weights, "",
+          "A packed model to take the tensors from, in place of the folder's.");
 ABSL_FLAG(std::string, output, "",
           "An npy file to write the embeddings to, in place of printing them.");
 
 namespace narrowmm::embed {
 namespace {
 
-absl::StatusOr<Precision> PrecisionOf(const std::string& name) {
-  if (name == "int8") return Precision::kInt8;
-  if (name == "int16") return Precision::kInt16;
-  if (name == "fp16") return Precision::kFp16;
+absl::StatusOr<EncoderPrecision> PrecisionOf(const std::string& name) {
+  if (name == "int8") return EncoderPrecision::kInt8;
+  if (name == "int16") return EncoderPrecision::kInt16;
+  if (name == "fp16") return EncoderPrecision::kFp16;
   return Invalid("--as takes int8, int16 or fp16");
 }
 
@@ -41,25 +43,27 @@ absl::Status Run(const std::vector<std::string>& words, Context* context) {
         "give a model's folder, then each sentence as ids such as "
         "101,7592,102");
   }
-  std::vector<Sentence> sentences;
-  for (const std::string& word : absl::MakeSpan(words).subspan(1)) {
-    NARROWMM_ASSIGN_OR_RETURN(sentences.emplace_back(),
-                              examples::ParseTokens(word));
+  std::vector<std::vector<int>> sentences(words.size() - 1);
+  std::vector<TokenizedText> texts;
+  for (size_t i = 0; i < sentences.size(); ++i) {
+    NARROWMM_ASSIGN_OR_RETURN(sentences[i], examples::ParseTokens(words[i + 1]));
+    texts.push_back({sentences[i]});
   }
-  NARROWMM_ASSIGN_OR_RETURN(const Precision precision,
+  EncoderOptions options;
+  NARROWMM_ASSIGN_OR_RETURN(options.precision,
                             PrecisionOf(absl::GetFlag(FLAGS_as)));
-  NARROWMM_ASSIGN_OR_RETURN(const Model model,
-                            Model::Load(words[0], precision, context));
+  options.weights = absl::GetFlag(FLAGS_weights);
+  NARROWMM_ASSIGN_OR_RETURN(const Encoder encoder,
+                            Encoder::Load(words[0], options, context));
   const std::string output = absl::GetFlag(FLAGS_output);
   if (!output.empty()) {
     NARROWMM_RETURN_IF_ERROR(
-        CheckOutput(output, OutputKind::kNpy, model.paths));
+        CheckOutput(output, OutputKind::kNpy, encoder.paths()));
   }
-  std::vector<float> values(sentences.size() * model.width);
-  const MatrixView<float> embeddings(values.data(), sentences.size(),
-                                     model.width);
-  NARROWMM_RETURN_IF_ERROR(
-      Encoder(model, context).Embed(sentences, embeddings));
+  std::vector<float> values(texts.size() * encoder.dimensions());
+  const MatrixView<float> embeddings(values.data(), texts.size(),
+                                     encoder.dimensions());
+  NARROWMM_RETURN_IF_ERROR(encoder.Encode(texts, embeddings, context));
   if (!output.empty()) return examples::WriteNpy(output, embeddings);
   Print(embeddings);
   return absl::OkStatus();
@@ -70,7 +74,7 @@ absl::Status Run(const std::vector<std::string>& words, Context* context) {
 
 int main(int argc, char** argv) {
   return narrowmm::examples::Main(argc, argv,
-                                  "embed FOLDER IDS... [--as TYPE] [--output "
+                                  "embed FOLDER IDS... [--as TYPE] [--weights FILE] [--output "
                                   "FILE.npy] [--threads N] [--isa NAME]",
                                   narrowmm::embed::Run);
 }

@@ -8,6 +8,7 @@ package(default_visibility = [
     "//gemm_int:__pkg__",
     "//int4_block:__pkg__",
     "//internal/blockwise:__pkg__",
+    "//models:__pkg__",
     "//testing:__pkg__",
 ])
 

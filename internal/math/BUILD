@@ -4,6 +4,7 @@ package(default_visibility = [
     "//attention:__subpackages__",
     "//gemm_fp16:__pkg__",
     "//internal/dense:__pkg__",
+    "//models:__pkg__",
     "//recurrent:__pkg__",
     "//rowwise:__pkg__",
 ])

@@ -1,0 +1,143 @@
+#include "narrowmm/models/encoder.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "narrowmm/base/status.h"
+#include "narrowmm/formats/out_of_memory.h"
+#include "narrowmm/internal/runtime/call.h"
+#include "narrowmm/models/batch.h"
+#include "narrowmm/models/model.h"
+
+namespace narrowmm {
+namespace {
+
+using internal::EncoderModel;
+
+// Texts go through the layers together, with no padding, until they have this
+// many tokens. More would push the activations out of the cache.
+constexpr int64_t kBatchTokens = 192;
+
+absl::Status CheckIds(const char* what, absl::Span<const int32_t> ids,
+                      int64_t count) {
+  for (const int32_t id : ids) {
+    if (id < 0 || id >= count) {
+      return Invalid("it has the ", what, " ", id,
+                     ", and the model's are from 0 to ", count - 1);
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Check(const EncoderModel& model, const TokenizedText& text) {
+  const auto size = static_cast<int64_t>(text.tokens.size());
+  if (size == 0 || size > model.max_tokens) {
+    return Invalid("it has ", size, " tokens, and the model takes from 1 to ",
+                   model.max_tokens);
+  }
+  if (!text.types.empty() && text.types.size() != text.tokens.size()) {
+    return Invalid("it has ", size, " tokens, but ", text.types.size(),
+                   " types");
+  }
+  if (text.prompt_tokens < 0) {
+    return Invalid("its prompt has ", text.prompt_tokens, " tokens");
+  }
+  NARROWMM_RETURN_IF_ERROR(CheckIds("token", text.tokens, model.words.rows()));
+  if (!model.config.architecture->takes_types) return absl::OkStatus();
+  return CheckIds("type", text.types, model.types.rows());
+}
+
+struct Batch {
+  int64_t first;
+  int64_t texts;
+  int64_t tokens;
+};
+
+// The longest come first, so that the threads end at about the same time.
+std::vector<Batch> Divide(absl::Span<const TokenizedText> texts) {
+  std::vector<Batch> batches;
+  for (size_t i = 0; i < texts.size(); ++i) {
+    if (batches.empty() || batches.back().tokens >= kBatchTokens) {
+      batches.push_back({static_cast<int64_t>(i), 0, 0});
+    }
+    batches.back().texts += 1;
+    batches.back().tokens += static_cast<int64_t>(texts[i].tokens.size());
+  }
+  std::sort(batches.begin(), batches.end(),
+            [](const Batch& a, const Batch& b) { return a.tokens > b.tokens; });
+  return batches;
+}
+
+absl::Status EncodeChecked(internal::Call& call, const EncoderModel& model,
+                           absl::Span<const TokenizedText> texts,
+                           MatrixView<float> out) {
+  NARROWMM_ASSIGN_OR_RETURN(const Isa isa, call.CheckedIsa());
+  const std::vector<Batch> batches = Divide(texts);
+  const auto count = static_cast<int64_t>(batches.size());
+
+  // A thread that has a batch to itself never waits for another. Those that
+  // are left over after the last whole round take all the threads each.
+  const int threads = internal::Concurrency(call.context());
+  const int64_t apart = count < 8 * threads ? count - count % threads : count;
+  std::vector<internal::BatchRunner> runners;
+  for (int i = 0; i < (apart > 0 ? threads : 1); ++i) {
+    runners.emplace_back(model, isa);
+  }
+  std::vector<absl::Status> statuses(runners.size());
+  const auto run = [&](int worker, int64_t i, Executor* executor) {
+    if (!statuses[worker].ok()) return;
+    const Batch& batch = batches[i];
+    statuses[worker] = internal::CatchOutOfMemory([&] {
+      return runners[worker].Run(texts.subspan(batch.first, batch.texts),
+                                 out.Rows(batch.first, batch.texts), executor);
+    });
+  };
+  call.Run(threads, apart,
+           [&](int worker, int64_t i) { run(worker, i, nullptr); });
+  for (int64_t i = apart; i < count; ++i) {
+    run(0, i, call.context()->executor());
+  }
+  for (const absl::Status& status : statuses) NARROWMM_RETURN_IF_ERROR(status);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Encoder> Encoder::Load(const std::string& folder,
+                                      const EncoderOptions& options,
+                                      Context* context) {
+  const internal::FloatMode mode;
+  return internal::CatchOutOfMemory([&]() -> absl::StatusOr<Encoder> {
+    NARROWMM_ASSIGN_OR_RETURN(EncoderModel model,
+                              internal::LoadEncoder(folder, options, context));
+    return Encoder(std::make_shared<EncoderModel>(std::move(model)));
+  });
+}
+
+absl::Status Encoder::Encode(absl::Span<const TokenizedText> texts,
+                             MatrixView<float> out, Context* context) const {
+  internal::Call call(context);
+  return internal::CatchOutOfMemory([&]() -> absl::Status {
+    NARROWMM_RETURN_IF_ERROR(internal::CheckShape(
+        {"out", out}, static_cast<int64_t>(texts.size()), dimensions()));
+    for (size_t i = 0; i < texts.size(); ++i) {
+      if (const absl::Status status = Check(*model_, texts[i]); !status.ok()) {
+        return About(absl::StrCat("text ", i + 1), status);
+      }
+    }
+    return EncodeChecked(call, *model_, texts, out);
+  });
+}
+
+int64_t Encoder::dimensions() const { return model_->dimensions; }
+int64_t Encoder::max_tokens() const { return model_->max_tokens; }
+int64_t Encoder::token_limit() const {
+  return std::min(model_->config.token_limit, max_tokens());
+}
+const std::vector<std::string>& Encoder::paths() const { return model_->paths; }
+
+}  // namespace narrowmm
