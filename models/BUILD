@@ -5,6 +5,7 @@ narrowmm_library(
     srcs = [
         "batch.cc",
         "config.cc",
+        "crew.cc",
         "encoder.cc",
         "load.cc",
         "pooling.cc",
@@ -20,6 +21,7 @@ narrowmm_library(
         "//formats:model_paths",
         "//formats:out_of_memory",
         "//rowwise",
+        "@highway//:hwy",
         "@nlohmann_json//:json",
     ],
     visibility = ["//visibility:public"],
@@ -32,6 +34,7 @@ narrowmm_library(
         "architectures.h",
         "batch.h",
         "config.h",
+        "crew.h",
         "encoder.h",
         "model.h",
         "pooling.h",

@@ -11,6 +11,7 @@
 #include "narrowmm/formats/out_of_memory.h"
 #include "narrowmm/internal/runtime/call.h"
 #include "narrowmm/models/batch.h"
+#include "narrowmm/models/crew.h"
 #include "narrowmm/models/model.h"
 
 namespace narrowmm {
@@ -98,8 +99,11 @@ absl::Status EncodeChecked(internal::Call& call, const EncoderModel& model,
   };
   call.Run(threads, apart,
            [&](int worker, int64_t i) { run(worker, i, nullptr); });
-  for (int64_t i = apart; i < count; ++i) {
-    run(0, i, call.context()->executor());
+  if (apart < count) {
+    internal::RunWithCrew(*call.context()->executor(), [&](Executor* crew) {
+      const internal::FloatMode mode;
+      for (int64_t i = apart; i < count; ++i) run(0, i, crew);
+    });
   }
   for (const absl::Status& status : statuses) NARROWMM_RETURN_IF_ERROR(status);
   return absl::OkStatus();

@@ -20,7 +20,6 @@ cc_binary(
         "//:narrowmm",
         "//base:thread_pool",
         "//benchmarks:limits",
-        "//examples/embed:encoder",
         "//formats:dense_weights",
     ],
 )

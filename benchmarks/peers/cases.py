@@ -37,7 +37,7 @@ class Data:
 
     # Dense: x is m*k and the weights n*k. Sparse: A is m*k and x is k*n.
     # Reduce and rowwise: x is m*n. Quantize: x has n values. Attention: m queries,
-    # k keys and heads of n. Encoder: m sentences of k tokens, and a width of n.
+    # k keys and heads of n.
     shape: Shape
     expected: Array
     # The relative L2 error allowed. Some peers need it this wide.

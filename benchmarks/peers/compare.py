@@ -14,12 +14,15 @@ from pathlib import Path
 
 import cases
 import families
+import from_python
 import model_cases
 import output
 import whole_models
 from cases import Case, Data
 from outcome import Outcome, print_table
 from workers import OURS, PEERS, ROOT, Setting, Unavailable, Worker
+
+AnyCase = Case | whole_models.Run | from_python.Job
 
 ROUNDS = 13
 ROUND_SECONDS = 0.015
@@ -91,7 +94,7 @@ def measure(case: Case, setting: Setting, rounds: int) -> Outcome:
             case.name, {name: [] for name in workers}, [], absent, huge_shares
         )
         for index in range(rounds):
-            has_limit = case.family != "encoder" and index % ROUNDS_PER_LIMIT == 0
+            has_limit = index % ROUNDS_PER_LIMIT == 0
             at_limit = ours.seconds(0) if has_limit else None
             for name, pair in workers.items():
                 outcome.times[name].append(net_seconds(*pair))
@@ -117,7 +120,7 @@ def parse_flags() -> argparse.Namespace:
     add(
         "--family",
         action="append",
-        choices=(*families.ALL, whole_models.FAMILY),
+        choices=(*families.ALL, whole_models.FAMILY, *from_python.CASES),
         help=f"repeatable; by default {', '.join(families.DEFAULT)}",
     )
     add(
@@ -160,14 +163,17 @@ def parse_flags() -> argparse.Namespace:
         )
     if flags.rounds == 1:
         parser.error("a spread takes at least two rounds")
-    if whole_models.FAMILY in (flags.family or ()) and (
-        flags.isa or flags.shape or flags.matrix
-    ):
-        parser.error(f"{whole_models.FAMILY} takes no --isa, --shape or --matrix")
+    for family in set(flags.family or ()) - set(families.ALL):
+        if flags.shape or flags.matrix:
+            parser.error(f"{family} takes no --shape or --matrix")
+        if flags.isa and family == whole_models.FAMILY:
+            parser.error(f"{family} takes no --isa")
     return flags
 
 
-def usual_cases(family: str) -> Sequence[Case | whole_models.Run]:
+def usual_cases(family: str) -> Sequence[AnyCase]:
+    if family in from_python.CASES:
+        return from_python.CASES[family]
     if family in families.MODEL:
         return model_cases.standard_cases(family)
     return (
@@ -179,8 +185,8 @@ def usual_cases(family: str) -> Sequence[Case | whole_models.Run]:
 
 def choose_cases(
     flags: argparse.Namespace,
-) -> dict[str, Sequence[Case | whole_models.Run]]:
-    chosen: dict[str, Sequence[Case | whole_models.Run]]
+) -> dict[str, Sequence[AnyCase]]:
+    chosen: dict[str, Sequence[AnyCase]]
     if flags.shape or flags.matrix:
         # Unless they are asked for, these would refuse most shapes or ignore a size.
         special = (*families.GGUF, "experts", "reduce", "quantize")
@@ -235,6 +241,8 @@ def main() -> None:
             print(f"{family} {index}/{len(family_cases)}: {case.name}", file=sys.stderr)
             if isinstance(case, Case):
                 outcomes.append(measure(case, setting, flags.rounds or ROUNDS))
+            elif isinstance(case, from_python.Job):
+                outcomes += from_python.measure(case, setting)
             else:
                 outcomes += whole_models.measure(
                     case, setting.threads, flags.rounds or whole_models.ROUNDS

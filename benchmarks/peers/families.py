@@ -36,11 +36,6 @@ INT4 = ("int4_b32", "int4_b128")
 FLOATS = ("fp16", "bf16", "f32")
 DENSE = (*INT4, "int8", "int16", *FLOATS, *GGUF)
 # Those of model_cases.py.
-MODEL = ("rowwise", "attention", "encoder")
+MODEL = ("rowwise", "attention")
 ALL = (*DENSE, "experts", "spmm", "reduce", "quantize", *MODEL)
-# The encoder needs a download.
-DEFAULT = tuple(
-    name
-    for name in ALL
-    if name != "encoder" and (name not in GGUF or GGUF[name].by_default)
-)
+DEFAULT = tuple(name for name in ALL if name not in GGUF or GGUF[name].by_default)

@@ -1,9 +1,8 @@
-"""The jobs between a model's matrix products, and that of a whole encoder."""
+"""The jobs between a model's matrix products."""
 
 from collections.abc import Callable
 from functools import partial
 
-import bert
 import numpy as np
 import scipy.special
 from cases import Array, Case, Data, gaussians, label
@@ -86,27 +85,6 @@ def attention_data(tokens: int, keys: int, heads: int, shared: int, size: int) -
     )
 
 
-def distance_at(cosine: float) -> float:
-    """That between two vectors of length 1."""
-    return float(np.sqrt(2 - 2 * cosine))
-
-
-def encoder_data(sentences: int, length: int) -> Data:
-    ids = bert.tokens(sentences, length)
-    expected = bert.embeddings(ids)
-    return Data(
-        (sentences, length, expected.shape[1]),
-        expected,
-        tolerance=distance_at(0.997),
-        peers_tolerance=distance_at(0.95),
-        inputs={
-            "tokens": ids.astype(np.int64),
-            "folder": bytes(bert.folder()),
-            "model.onnx": bert.onnx_file("model_quantized"),
-        },
-    )
-
-
 def standard_cases(family: str) -> list[Case]:
     makers: dict[str, Callable[[], Data]] = {}
     if family == "rowwise":
@@ -114,14 +92,11 @@ def standard_cases(family: str) -> list[Case]:
             for shape in ((1, 4096), (128, 768), (512, 4096)):
                 name = f"{operation} {label(shape)}"
                 makers[name] = partial(rowwise_data, operation, *shape)
-    elif family == "attention":
+    else:
         # The heads of Llama 3 8B and 1B, and of the long prompt a quarter of them.
         for size in (128, 64):
             for tokens, keys, heads in ((512, 512, 32), (4096, 4096, 8), (1, 8192, 32)):
                 name = f"{tokens} of {keys}, {heads} heads of {size}"
                 sizes = (tokens, keys, heads, heads // 4, size)
                 makers[name] = partial(attention_data, *sizes)
-    else:
-        for shape in ((1, 16), (8, 128)):
-            makers[label(shape)] = partial(encoder_data, *shape)
     return [Case(family, name, make) for name, make in makers.items()]

@@ -14,7 +14,6 @@
 #include "narrowmm/base/thread_pool.h"
 #include "narrowmm/benchmarks/limits.h"
 #include "narrowmm/benchmarks/peers/worker.h"
-#include "narrowmm/examples/embed/encoder.h"
 #include "narrowmm/formats/dense_weights.h"
 
 namespace narrowmm::peers {
@@ -220,29 +219,11 @@ Runner PrepareAttention(const Job& job, Context* context) {
               : SecondsAtLimit(job, Limit::kFma, 2 * job.m * job.k * cols)};
 }
 
-Runner PrepareEncoder(const Job& job, Context* context) {
-  static const auto kModel = Shared(embed::Model::Load(
-      job.Bytes("folder"), embed::Precision::kInt8, context));
-  const auto encoder = std::make_shared<embed::Encoder>(*kModel, context);
-  const auto tokens = job.Input<int64_t>("tokens");
-  std::vector<embed::Sentence> sentences(job.m);
-  for (int64_t i = 0; i < job.m; ++i) {
-    sentences[i].assign(tokens.begin() + i * job.k,
-                        tokens.begin() + (i + 1) * job.k);
-  }
-  const Array<float> out(job.m * job.n);
-  return {[=, m = job.m, n = job.n] {
-            Check(encoder->Embed(sentences, {out.data(), m, n}));
-          },
-          ResultIn(out)};
-}
-
 }  // namespace
 
 Runner Prepare(const Job& job) {
   if (job.family == "rowwise") return PrepareRowwise(job, TheContext(job));
   if (job.family == "attention") return PrepareAttention(job, TheContext(job));
-  if (job.family == "encoder") return PrepareEncoder(job, TheContext(job));
   if (job.family == "experts") return PrepareExperts(job, TheContext(job));
   if (job.family == "spmm") return PrepareSparse(job, TheContext(job));
   if (job.family == "reduce") return PrepareReduce(job, TheContext(job));

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from statistics import geometric_mean, median, quantiles
 
 from phases import PHASES, phase_of
-from workers import OURS, PEERS, STOCK_LLAMA_CPP
+from workers import ALL_PEERS, OURS
 
 # With less than this in huge pages, a cold case says so.
 MIN_HUGE_SHARE = 0.85
@@ -31,7 +31,7 @@ class Outcome:
     @property
     def peers(self) -> dict[str, float]:
         """Each library's time, in the fastest of its variants."""
-        libraries = {peer.name: peer.library for peer in (*PEERS, *STOCK_LLAMA_CPP)}
+        libraries = {peer.name: peer.library for peer in ALL_PEERS}
         fastest: dict[str, float] = {}
         for name, seconds in self.variants.items():
             library = libraries[name]
@@ -64,6 +64,8 @@ class Outcome:
 
 
 def with_spread(times: list[float]) -> str:
+    if len(times) == 1:
+        return f"{times[0] * 1e6:.0f}"
     low, middle, high = quantiles(times, method="inclusive")
     return (
         f"{middle * 1e6:.{2 if middle < 1e-4 else 0}f} ±{(high - low) / middle / 2:.0%}"

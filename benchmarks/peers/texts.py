@@ -44,8 +44,8 @@ def mixed(count: int = 1000) -> list[str]:
     return runs([round(3 * 50 ** draw.random()) for _ in range(count)], draw)
 
 
-def searching() -> list[str]:
-    """`mixed`, and all that is likely to be less accurate."""
+def awkward() -> list[str]:
+    """Those that are likely to be less accurate: the shortest, the longest, and others."""
     draw = random.Random(2)
     single = draw.sample(sorted({word for word in words() if word.isalpha()}), 100)
     foreign = [
@@ -53,4 +53,4 @@ def searching() -> list[str]:
         for sentence in OTHER_SCRIPTS
         for text in (sentence, sentence[:1], sentence[:6], f"{sentence} " * 8)
     ]
-    return [*ODD, QUERY, *single, *foreign, *runs([700] * 10, draw), *mixed(850)]
+    return [*ODD, QUERY, *single, *foreign, *runs([700] * 10, draw)]

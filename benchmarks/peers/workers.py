@@ -74,7 +74,7 @@ PEERS = (
     Peer(
         "ONNX Runtime",
         "onnxruntime",
-        (*INT4, "int8", "f32", "encoder"),
+        (*INT4, "int8", "f32"),
         DENSE,
         uncapped_in=ALL,
     ),
@@ -102,6 +102,21 @@ STOCK_LLAMA_CPP = (
     Peer("llama.cpp", "", (), variant="unfused"),
     Peer("llama.cpp", "", (), variant="unfused repacked"),
 )
+# The ways that python_worker.py knows. A variant names the products' type.
+ENCODER = ("encoder",)
+IN_PYTHON = (
+    Peer("sentence-transformers", "", ENCODER, variant="f32"),
+    Peer("sentence-transformers", "", ENCODER, uncapped_in=ENCODER, variant="bf16"),
+    Peer("ONNX Runtime", "", ENCODER, uncapped_in=ENCODER, variant="f32"),
+    Peer("ONNX Runtime", "", ENCODER, uncapped_in=ENCODER, variant="int8"),
+    Peer("OpenVINO", "", ENCODER, uncapped_in=ENCODER, variant="f32"),
+    Peer("OpenVINO", "", ENCODER, variant="bf16"),
+    Peer("OpenVINO", "", ENCODER, variant="int8"),
+    Peer("OpenVINO", "", ENCODER, variant="int8 weights"),
+    Peer("PyTorch", "", ("pytorch",), variant="f32"),
+    Peer("PyTorch", "", ("pytorch",), variant="bf16"),
+)
+ALL_PEERS = (*PEERS, *STOCK_LLAMA_CPP, *IN_PYTHON)
 
 # For each source: where its headers are, where its libraries are, and their names.
 # ggml's and llama.cpp's libraries are wherever they are built.
@@ -115,7 +130,7 @@ LINKS = {
         PREFIX / "lib",
         ["onnxruntime"],
     ),
-    "openvino": (OPENVINO / "include", OPENVINO / "libs", [":libopenvino.so.2641"]),
+    "openvino": (OPENVINO / "include", OPENVINO / "libs", [":libopenvino.so.2651"]),
     "xnnpack": (
         PREFIX / "xnnpack",
         PREFIX / "xnnpack",
@@ -231,17 +246,22 @@ class Process:
         self._process.communicate()
 
 
+def environment_for(peer: Peer, family: str, setting: Setting) -> dict[str, str]:
+    environment = os.environ | {"OMP_NUM_THREADS": str(setting.threads)}
+    if setting.capped and peer.library != OURS.library:
+        if family in peer.uncapped_in or setting.isa not in CAPS:
+            raise Unavailable(f"it cannot be capped to {setting.isa}")
+        environment |= dict(zip(CAP_VARIABLES, CAPS[setting.isa], strict=True))
+    return environment
+
+
 class Worker(Process):
     """A process that has given the right result."""
 
     def __init__(
         self, peer: Peer, family: str, data: Data, folder: Path, setting: Setting
     ) -> None:
-        environment = os.environ | {"OMP_NUM_THREADS": str(setting.threads)}
-        if setting.capped and peer is not OURS:
-            if family in peer.uncapped_in or setting.isa not in CAPS:
-                raise Unavailable(f"it cannot be capped to {setting.isa}")
-            environment |= dict(zip(CAP_VARIABLES, CAPS[setting.isa], strict=True))
+        environment = environment_for(peer, family, setting)
         program = build(peer.source, setting.isa if setting.capped else None)
         job = (folder, family, peer.variant, setting.isa, setting.threads)
         sizes = (*data.shape, data.copies, data.source_bytes)

@@ -74,7 +74,7 @@ class KvSequence(NamedTuple):
     first_row: int = 0
 
 
-def _options(
+def settings_of(
     causal: bool,
     *,
     scale: float | None = None,
@@ -132,6 +132,35 @@ def _result(queries: Floats, head_size: int, value_size: int) -> tuple[Floats, F
     return flat.reshape(len(queries), heads, value_size), flat
 
 
+def attend_to_arrays(
+    queries: Input,
+    keys: Array,
+    values: Array,
+    settings: tuple[object, ...],
+    sequences: Iterable[KvSequence] | None = None,
+    page_size: int = 1,
+) -> Floats:
+    k = with_rows(_by_heads("keys", keys))
+    v = with_rows(_by_heads("values", values))
+    if k.shape[:2] != v.shape[:2]:
+        raise ValueError(f"the keys have the shape {k.shape}, but the values {v.shape}")
+    q = _token_rows("queries", queries, k.shape[2])
+    y, flat = _result(q, k.shape[2], v.shape[2])
+    listed = [
+        (
+            query_count,
+            key_count,
+            None if pages is None else integers("pages", pages, np.int32).reshape(-1),
+            first_row,
+        )
+        for query_count, key_count, pages, first_row in (
+            [(len(q), len(k), None, 0)] if sequences is None else sequences
+        )
+    ]
+    _core.attend_host(q, k, v, *k.shape[:2], page_size, listed, flat, settings)
+    return y
+
+
 def attention(
     queries: Input,
     keys: Input,
@@ -154,26 +183,14 @@ def attention(
         page_size: The rows of one of the sequences' pages.
         **options: See `AttentionOptions`.
     """
-    k = with_rows(_by_heads("keys", narrow_floats(keys)))
-    v = with_rows(_by_heads("values", narrow_floats(values)))
-    if k.shape[:2] != v.shape[:2]:
-        raise ValueError(f"the keys have the shape {k.shape}, but the values {v.shape}")
-    q = _token_rows("queries", queries, k.shape[2])
-    y, flat = _result(q, k.shape[2], v.shape[2])
-    listed = [
-        (
-            query_count,
-            key_count,
-            None if pages is None else integers("pages", pages, np.int32).reshape(-1),
-            first_row,
-        )
-        for query_count, key_count, pages, first_row in (
-            [(len(q), len(k), None, 0)] if sequences is None else sequences
-        )
-    ]
-    settings = _options(causal, **options)
-    _core.attend_host(q, k, v, *k.shape[:2], page_size, listed, flat, settings)
-    return y
+    return attend_to_arrays(
+        queries,
+        narrow_floats(keys),
+        narrow_floats(values),
+        settings_of(causal, **options),
+        sequences,
+        page_size,
+    )
 
 
 class KvCache:
@@ -251,6 +268,6 @@ class KvCache:
         """`attention` to the cache. Append the queries' own tokens first."""
         q = _token_rows("queries", queries, self._head_size)
         y, flat = _result(q, self._head_size, self._value_size)
-        settings = _options(causal, **options)
+        settings = settings_of(causal, **options)
         self._locked(lambda cache: _core.attend(q, cache, flat, settings))
         return y

@@ -20,7 +20,7 @@ Precision: TypeAlias = Literal["int16", "int8", "fp16"]
 Pair: TypeAlias = tuple[str, str]
 
 EMBED, CLASSIFY, LOGITS = range(3)
-_PRECISIONS = {"int16": 0, "int8": 1, "fp16": 2}
+PRECISIONS = {"int16": 0, "int8": 1, "fp16": 2}
 
 # Between chunks of about this many characters, a job shows its progress and can
 # be interrupted. It also bounds the memory that tokens take.
@@ -37,7 +37,7 @@ class Network:
         self._handle = _core.encoder_load(
             c_string(folder),
             task,
-            choose("precision", precision, _PRECISIONS),
+            choose("precision", precision, PRECISIONS),
             c_string(weights or ""),
         )
         self.dimensions, self.max_tokens, self.token_limit, names = (
@@ -110,7 +110,7 @@ class _TextModel:
         max_seq_length: int | None,
     ) -> None:
         require("tokenizers")
-        choose("precision", precision, _PRECISIONS)
+        choose("precision", precision, PRECISIONS)
         folder = locate(model, revision, needs_tensors=weights is None)
         other = None if weights is None else Path(weights).expanduser().absolute()
         if other is not None and other.is_dir():

@@ -1,0 +1,137 @@
+"""A linear layer with packed weights."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch.utils._pytree import tree_map_only
+
+from narrowmm._arrays import Floats
+from narrowmm._products import Activation, matmul
+from narrowmm._weights import Block, Weights
+from narrowmm.torch._tensors import floats_of, on_torch_threads, parameter_of, tensor_of
+
+
+class Packing(NamedTuple):
+    format: str
+    block: Block | None
+    f32_activations: bool
+
+    def pack(self, values: torch.Tensor, *, transposed: bool = False) -> Weights:
+        return Weights.pack(values, self.format, block=self.block, transposed=transposed)
+
+
+class Unpacked(torch.Tensor):
+    """Stands for packed weights, and unpacks them only when a value is needed.
+
+    Models look at a weight's type or shape far more often than at its values.
+    """
+
+    unpack: Callable[[], torch.Tensor]
+
+    @staticmethod
+    def __new__(
+        cls, shape: Sequence[int], dtype: torch.dtype, unpack: Callable[[], torch.Tensor]
+    ) -> Unpacked:
+        tensor: Unpacked = torch.Tensor._make_wrapper_subclass(cls, shape, dtype=dtype)
+        tensor.unpack = unpack
+        return tensor
+
+    def __repr__(self, *, tensor_contents: object = None) -> str:
+        return repr(self.unpack())
+
+    @classmethod
+    def __torch_dispatch__(  # type: ignore[override]
+        cls, function: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        own = args[0] if args and isinstance(args[0], cls) else None
+        if own is not None and function._schema.is_mutable:
+            raise RuntimeError("packed weights cannot be changed in place")
+        # `weight.data` and `weight.detach()` must refuse that too.
+        if own is not None and function is torch.ops.aten.detach.default:
+            return cls(own.shape, own.dtype, own.unpack)
+        args, kwargs = tree_map_only(cls, lambda x: x.unpack(), (args, kwargs or {}))
+        return function(*args, **kwargs)
+
+
+class Linear(torch.nn.Module):
+    """What `convert` makes of a linear layer or of GPT-2's Conv1D.
+
+    Attributes:
+        weights: The packed `narrowmm.Weights`.
+        weight: Their rounded values, in the original shape and dtype. They are
+            unpacked anew for each use, and the model's `state_dict` has them too.
+    """
+
+    bias: torch.Tensor | None
+    weights: Weights
+    _packing: Packing
+    _is_transposed: bool
+    _dtype: torch.dtype
+
+    @classmethod
+    def adopt(
+        cls, module: torch.nn.Module, weights: Weights, packing: Packing, transposed: bool
+    ) -> None:
+        """Changes the module itself, so that its hooks and its other owners keep it."""
+        weight = module._parameters.pop("weight")
+        assert weight is not None
+        module.__class__ = cls
+        vars(module).update(
+            weights=weights,
+            out_features=weights.shape[0],
+            in_features=weights.shape[1],
+            _packing=packing,
+            _is_transposed=transposed,
+            _dtype=weight.dtype,
+        )
+
+    def multiply(self, x: Floats, activation: Activation | None = None) -> Floats:
+        return matmul(
+            x,
+            self.weights,
+            bias=parameter_of(self._parameters["bias"]),
+            activation=activation,
+            f32_activations=self._packing.f32_activations,
+        )
+
+    @on_torch_threads
+    def forward(self, input: torch.Tensor) -> torch.Tensor:
+        return tensor_of(self.multiply(floats_of(input)), input.dtype)
+
+    def _values(self) -> torch.Tensor:
+        values = tensor_of(self.weights.unpack(), self._dtype)
+        return values.T.contiguous() if self._is_transposed else values
+
+    @property
+    def weight(self) -> torch.Tensor:
+        shape = self.weights.shape[:: -1 if self._is_transposed else 1]
+        return Unpacked(shape, self._dtype, self._values)
+
+    def _apply(self, fn: Any, recurse: bool = True) -> Linear:
+        moved = fn(torch.empty(0, dtype=self._dtype))
+        if moved.device.type != "cpu":
+            raise RuntimeError("a converted model runs only on the CPU")
+        self._dtype = moved.dtype
+        super()._apply(fn, recurse)  # type: ignore[no-untyped-call]
+        return self
+
+    def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
+        destination[f"{prefix}weight"] = self._values()
+        super()._save_to_state_dict(destination, prefix, keep_vars)  # type: ignore[no-untyped-call]
+
+    def _load_from_state_dict(self, state_dict: Any, prefix: str, *rest: Any) -> None:  # type: ignore[override]
+        *_, missing, _, errors = rest
+        values = state_dict.pop(f"{prefix}weight", None)
+        if values is None:
+            missing.append(f"{prefix}weight")
+        elif values.shape != self.weight.shape:
+            errors.append(f"{prefix}weight has the shape {tuple(values.shape)}")
+        else:
+            self.weights = self._packing.pack(values, transposed=self._is_transposed)
+        super()._load_from_state_dict(state_dict, prefix, *rest)  # type: ignore[no-untyped-call]
+
+    def extra_repr(self) -> str:
+        return f"{self.weights!r}, bias={self.bias is not None}"
