@@ -15,6 +15,7 @@ TARGETS = (
     "//llama_cpp:rpc_test",
     "//llama_cpp/host:releases_test",
     "//llama_cpp/same_bits:try_ways",
+    "//python:core",
     "//testing:real_data_test",
     "//testing:same_bits_through_c",
 )

@@ -167,6 +167,7 @@ narrowmm_test(
     deps = [
         ":c",
         "//formats:file",
+        "//models:random_encoder",
         "//testing",
         "//testing:c_support",
         "//testing:folder",

@@ -11,6 +11,7 @@
 #include "absl/strings/strip.h"
 #include "narrowmm/c/narrowmm.h"
 #include "narrowmm/formats/file.h"
+#include "narrowmm/models/random_encoder.h"
 #include "narrowmm/testing/allocations.h"
 #include "narrowmm/testing/c_support.h"
 #include "narrowmm/testing/folder.h"
@@ -338,6 +339,22 @@ class MemoryTest : public FolderTest {
 
   std::set<std::string> swept_;
 
+  void Encoders() {
+    RandomEncoder({"bert", 4, 2, 1, 4, 3}).Save(folder_ / "e");
+    const std::string folder = folder_ / "e";
+    auto options = Sized<narrowmm_encoder_options>();
+    options.precision = NARROWMM_ENCODER_INT8;
+    SWEEP(encoder_load, folder.c_str(), &options, nullptr,
+          New<narrowmm_encoder>());
+    Owned<narrowmm_encoder> encoder;
+    ASSERT_C_OK(narrowmm_encoder_load(folder.c_str(), &options, nullptr,
+                                      encoder.out()));
+    const int32_t tokens[] = {1, 2};
+    const narrowmm_text text = {tokens, nullptr, 2, 0};
+    const Floats vector(1, narrowmm_encoder_dimensions(encoder));
+    SWEEP(encode, encoder, &text, 1, MatrixOf(vector), nullptr);
+  }
+
  private:
   const Floats ones_ = Floats::Filled(2, 32, 1);
   const Floats results_{2, 32};
@@ -363,6 +380,7 @@ TEST_F(MemoryTest, LackOfItIsAStatusInEveryFunction) {
   Rows();
   Recurrent();
   Attention();
+  Encoders();
   EXPECT_EQ(swept_, Declared());
 }
 

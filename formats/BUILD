@@ -335,6 +335,7 @@ narrowmm_library(
 narrowmm_library(
     name = "json_events",
     hdrs = ["json_events.h"],
+    visibility = ["//models:__pkg__"],
     deps = [
         "//base:status",
         "@nlohmann_json//:json",

@@ -1,3 +1,4 @@
+load("@rules_cc//cc:cc_test.bzl", "cc_test")
 load("//bazel:defs.bzl", "narrowmm_kernels", "narrowmm_library", "narrowmm_test", "narrowmm_test_library")
 
 narrowmm_library(
@@ -9,6 +10,7 @@ narrowmm_library(
         "encoder.cc",
         "load.cc",
         "pooling.cc",
+        "settings.cc",
         "tensor_reader.cc",
     ],
     hdrs = ["encoder.h"],
@@ -18,11 +20,11 @@ narrowmm_library(
         ":private_headers",
         "//base:status",
         "//formats:file",
+        "//formats:json_events",
         "//formats:model_paths",
         "//formats:out_of_memory",
         "//rowwise",
         "@highway//:hwy",
-        "@nlohmann_json//:json",
     ],
     visibility = ["//visibility:public"],
     deps = ["//base"],
@@ -38,6 +40,7 @@ narrowmm_library(
         "encoder.h",
         "model.h",
         "pooling.h",
+        "settings.h",
         "tensor_reader.h",
     ],
     deps = [
@@ -68,4 +71,47 @@ narrowmm_kernels(
     name = "kernels",
     table = "EncoderKernels",
     deps = [":kernel_parts"],
+)
+
+narrowmm_library(
+    name = "random_encoder",
+    testonly = True,
+    srcs = ["random_encoder.cc"],
+    hdrs = ["random_encoder.h"],
+    visibility = [
+        "//c:__pkg__",
+        "//examples/embed:__pkg__",
+    ],
+    deps = [
+        "//testing:data",
+        "//testing:safetensors_writer",
+    ],
+)
+
+narrowmm_test_library(
+    name = "oracle",
+    srcs = ["oracle.cc"],
+    hdrs = ["oracle.h"],
+    deps = [":random_encoder"],
+)
+
+narrowmm_test(
+    name = "encoder_test",
+    deps = [
+        ":models",
+        ":oracle",
+        "//testing",
+        "//testing:folder",
+    ],
+)
+
+cc_test(
+    name = "same_vectors",
+    srcs = ["same_vectors.cc"],
+    deps = [
+        ":models",
+        ":random_encoder",
+        "//base:thread_pool",
+        "//testing:jobs",
+    ],
 )

@@ -53,15 +53,12 @@ struct Architecture {
 inline constexpr ConfigKeys kBertKeys = {
     "num_hidden_layers", "num_attention_heads", "hidden_act", "layer_norm_eps"};
 
-inline constexpr LayerNames kBertLayer = {"encoder.layer.",
-                                          "attention.self.query",
-                                          "attention.self.key",
-                                          "attention.self.value",
-                                          "attention.output.dense",
-                                          "attention.output.LayerNorm",
-                                          "intermediate.dense",
-                                          "output.dense",
-                                          "output.LayerNorm"};
+inline constexpr LayerNames kBertLayer = {
+    "encoder.layer.",         "attention.self.query",
+    "attention.self.key",     "attention.self.value",
+    "attention.output.dense", "attention.output.LayerNorm",
+    "intermediate.dense",     "output.dense",
+    "output.LayerNorm"};
 
 inline constexpr ClassifierNames kRobertaClassifier = {
     "classifier.dense", HeadActivation::kTanh, "classifier.out_proj"};

@@ -26,8 +26,8 @@ struct Factors {
   int64_t term_step;
 };
 
-// For each r in `rows` and each vector v, calls finish(r, v, sum), where the sum
-// starts at start(r, v) and adds factors(r, i) times line i for each term.
+// For each r in `rows` and each vector v, calls finish(r, v, sum), where the
+// sum starts at start(r, v) and adds factors(r, i) times line i for each term.
 template <int kVectors, int kRows = kRegisters / 4, typename Start,
           typename Finish>
 NARROWMM_INLINE void MultiplyLines(Range rows, const Factors factors,
@@ -36,22 +36,23 @@ NARROWMM_INLINE void MultiplyLines(Range rows, const Factors factors,
   int64_t first = rows.begin;
   for (; first + kRows <= rows.end; first += kRows) {
     F32 sums[kRows][kVectors];
-    ForEachInTile<kRows, kVectors>(
-        [&](int r, int v) NARROWMM_LAMBDA { sums[r][v] = start(first + r, v); });
+    ForEachInTile<kRows, kVectors>([&](int r, int v) NARROWMM_LAMBDA {
+      sums[r][v] = start(first + r, v);
+    });
     const float* factor = factors.data + first * factors.row_step;
     for (int64_t i = 0; i < terms; ++i, factor += factors.term_step) {
       ForEachProduct<kRows, kVectors>(
-          [&](int v) NARROWMM_LAMBDA {
-            return Load(lines + i * kLine + v * kLanes);
-          },
+          [&](int v)
+              NARROWMM_LAMBDA { return Load(lines + i * kLine + v * kLanes); },
           [&](int r)
               NARROWMM_LAMBDA { return Splat(factor[r * factors.row_step]); },
           [&](int r, int v, F32 line, F32 a) NARROWMM_LAMBDA {
             sums[r][v] = AddProduct(sums[r][v], a, line);
           });
     }
-    ForEachInTile<kRows, kVectors>(
-        [&](int r, int v) NARROWMM_LAMBDA { finish(first + r, v, sums[r][v]); });
+    ForEachInTile<kRows, kVectors>([&](int r, int v) NARROWMM_LAMBDA {
+      finish(first + r, v, sums[r][v]);
+    });
   }
   if constexpr (kRows > 1) {
     MultiplyLines<kVectors, kRows / 2>({first, rows.end}, factors, lines, terms,
@@ -63,8 +64,9 @@ NARROWMM_INLINE void MultiplyLines(Range rows, const Factors factors,
 template <int kVectors>
 [[gnu::noinline]] void AttendLines(const SelfAttentionArgs args, int64_t first,
                                    float* lines, float* scores) {
-  const auto at = [](float* base, int64_t line, int v)
-                      NARROWMM_LAMBDA { return base + line * kLine + v * kLanes; };
+  const auto at = [](float* base, int64_t line, int v) NARROWMM_LAMBDA {
+    return base + line * kLine + v * kLanes;
+  };
   for (int64_t d = 0; d < args.head_size; ++d) {
     Unrolled<kVectors>([&](int v) NARROWMM_LAMBDA {
       Store(at(lines, d, v), Load(at(lines, d, v)) * Splat(args.scale));

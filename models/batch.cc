@@ -56,10 +56,12 @@ absl::Status BatchRunner::Run(absl::Span<const TokenizedText> texts, Rows out,
   texts_ = texts;
   starts_.assign(1, 0);
   for (const TokenizedText& text : texts) {
-    starts_.push_back(starts_.back() + static_cast<int64_t>(text.tokens.size()));
+    starts_.push_back(starts_.back() +
+                      static_cast<int64_t>(text.tokens.size()));
   }
   const int64_t width = model_.width;
-  NARROWMM_ASSIGN_OR_RETURN(Rows states, Shaped(states_, starts_.back(), width));
+  NARROWMM_ASSIGN_OR_RETURN(Rows states,
+                            Shaped(states_, starts_.back(), width));
   NARROWMM_RETURN_IF_ERROR(LookUp(states));
 
   const EncoderConfig& config = model_.config;
@@ -67,7 +69,8 @@ absl::Status BatchRunner::Run(absl::Span<const TokenizedText> texts, Rows out,
       config.pools_prompt && config.poolings == std::vector{Pooling::kFirst};
   for (const EncoderLayer& layer : model_.layers) {
     // No other token's last state would be looked at.
-    const bool first_only = pools_first_token && &layer == &model_.layers.back();
+    const bool first_only =
+        pools_first_token && &layer == &model_.layers.back();
     NARROWMM_ASSIGN_OR_RETURN(const Rows projections,
                               Shaped(projections_, states.rows(), 3 * width));
     NARROWMM_RETURN_IF_ERROR(
@@ -87,7 +90,8 @@ absl::Status BatchRunner::Run(absl::Span<const TokenizedText> texts, Rows out,
 absl::Status BatchRunner::LookUp(Rows states) {
   const Architecture& architecture = *model_.config.architecture;
   const int64_t padding = model_.config.padding_token;
-  NARROWMM_ASSIGN_OR_RETURN(const Rows spare, Shaped(scratch_, 1, model_.width));
+  NARROWMM_ASSIGN_OR_RETURN(const Rows spare,
+                            Shaped(scratch_, 1, model_.width));
   int64_t row = 0;
   for (const TokenizedText& text : texts_) {
     int64_t next = architecture.counts_from_padding ? padding + 1 : 0;
@@ -138,9 +142,9 @@ absl::Status BatchRunner::Attend(Rows projections, bool first_only) {
             ? nullptr
             : &model_.relative_bias[head * RelativeBiasSize(model_.max_tokens) +
                                     model_.max_tokens];
-    kernels_.attend({first_only ? 1 : own.rows(), own.rows(), head_size, queries,
-                     queries + width, queries + 2 * width, own.stride(), scale,
-                     bias, scratch.row(worker)});
+    kernels_.attend({first_only ? 1 : own.rows(), own.rows(), head_size,
+                     queries, queries + width, queries + 2 * width,
+                     own.stride(), scale, bias, scratch.row(worker)});
   });
   return absl::OkStatus();
 }
@@ -148,7 +152,8 @@ absl::Status BatchRunner::Attend(Rows projections, bool first_only) {
 BatchRunner::Rows BatchRunner::KeepFirstTokens(Rows rows) const {
   const auto count = static_cast<int64_t>(texts_.size());
   for (int64_t i = 0; i < count; ++i) {
-    std::memmove(rows.row(i), rows.row(starts_[i]), rows.cols() * sizeof(float));
+    std::memmove(rows.row(i), rows.row(starts_[i]),
+                 rows.cols() * sizeof(float));
   }
   return rows.Rows(0, count);
 }
@@ -160,7 +165,8 @@ absl::Status BatchRunner::FeedForward(const EncoderLayer& layer, Rows mixed,
   Epilogue activating;
   activating.activation = model_.config.activation;
 
-  NARROWMM_RETURN_IF_ERROR(Multiply(mixed, layer.attention_out, states, adding));
+  NARROWMM_RETURN_IF_ERROR(
+      Multiply(mixed, layer.attention_out, states, adding));
   NARROWMM_RETURN_IF_ERROR(Normalize(layer.attention_norm, states));
   NARROWMM_ASSIGN_OR_RETURN(
       const Rows hidden,
@@ -189,9 +195,8 @@ absl::Status BatchRunner::Finish(Rows states, Rows out) {
       continue;
     }
     std::swap(states_, projections_);
-    NARROWMM_ASSIGN_OR_RETURN(
-        const Rows next,
-        Shaped(projections_, out.rows(), step.dense->outputs()));
+    NARROWMM_ASSIGN_OR_RETURN(const Rows next, Shaped(projections_, out.rows(),
+                                                      step.dense->outputs()));
     NARROWMM_RETURN_IF_ERROR(
         MultiplyAndActivate(std::exchange(vectors, next), step, next));
   }
@@ -243,18 +248,20 @@ absl::StatusOr<QuantizedActivations> BatchRunner::RotateAndQuantize(Rows x) {
   const int64_t size = RotatedSize(x.cols());
   Call call(&context_);
   const int workers = call.Workers(static_cast<double>(x.rows() * size));
-  NARROWMM_ASSIGN_OR_RETURN(const Rows staging, Shaped(scratch_, workers, size));
+  NARROWMM_ASSIGN_OR_RETURN(const Rows staging,
+                            Shaped(scratch_, workers, size));
   NARROWMM_ASSIGN_OR_RETURN(const auto codes,
                             Shaped<int8_t>(codes_, x.rows(), size));
   scales_.resize(x.rows());
   constexpr int64_t kTaskRows = 16;
-  call.Run(workers, CeilDiv(x.rows(), kTaskRows), [&](int worker, int64_t task) {
-    const int64_t end = Least((task + 1) * kTaskRows, x.rows());
-    for (int64_t r = task * kTaskRows; r < end; ++r) {
-      scales_[r] = kernels_.rotate_and_quantize(
-          x.row(r), x.cols(), staging.row(worker), codes.row(r));
-    }
-  });
+  call.Run(workers, CeilDiv(x.rows(), kTaskRows),
+           [&](int worker, int64_t task) {
+             const int64_t end = Least((task + 1) * kTaskRows, x.rows());
+             for (int64_t r = task * kTaskRows; r < end; ++r) {
+               scales_[r] = kernels_.rotate_and_quantize(
+                   x.row(r), x.cols(), staging.row(worker), codes.row(r));
+             }
+           });
   return QuantizedActivations::View(codes, kWholeRow,
                                     {scales_.data(), x.rows(), 1});
 }

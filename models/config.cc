@@ -1,47 +1,49 @@
 #include "narrowmm/models/config.h"
 
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
+#include <iterator>
 #include <string>
 #include <utility>
 
-#include "absl/functional/function_ref.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "narrowmm/base/status.h"
 #include "narrowmm/formats/file.h"
-#include "nlohmann/json.hpp"
+#include "narrowmm/models/settings.h"
 
 namespace narrowmm::internal {
 namespace {
 
-using Json = nlohmann::json;
-
-// Settings are small, and freeing a document's tree can itself need memory.
-constexpr size_t kMostBytes = 16 << 20;
-
-// Null if the key is absent or null.
-const Json* Find(const Json& json, const char* key) {
-  const auto value = json.find(key);
-  return value == json.end() || value->is_null() ? nullptr : &*value;
+absl::Status Expect(const Settings& json, const char* key, const char* usual) {
+  NARROWMM_ASSIGN_OR_RETURN(const std::string value, json.Text(key, usual));
+  if (value == usual) return absl::OkStatus();
+  return Invalid("the ", key, " is ", Quoted(value), ", not ", usual);
 }
 
-absl::Status Expect(const Json& json, const char* key, const Json& usual) {
-  const Json* const value = Find(json, key);
-  if (value == nullptr || *value == usual) return absl::OkStatus();
-  return Invalid("only a model whose ", key, " is ", usual.dump(), " can run");
+// Each must be absent, null, empty or false.
+absl::Status ExpectUnset(const Settings& json,
+                         std::initializer_list<const char*> keys) {
+  for (const char* key : keys) {
+    if (json.Get(key, false).value_or(true)) {
+      return Invalid("a model that sets ", key, " cannot run");
+    }
+  }
+  return absl::OkStatus();
 }
 
 // Leaves `count` alone if the key is absent.
-absl::Status ReadCount(const Json& json, const char* key, int64_t& count,
-                       int64_t least = 1) {
-  const Json* const value = Find(json, key);
-  if (value == nullptr) return absl::OkStatus();
-  if (!value->is_number_integer() || *value < least || *value > INT32_MAX) {
+absl::Status ReadCount(const Settings& json, const char* key, int64_t& count,
+                       double least = 1) {
+  if (json.Find(key) == nullptr) return absl::OkStatus();
+  const double value = json.Get(key, 0.0).value_or(-1);
+  if (value < least || value > INT32_MAX || value != std::floor(value)) {
     return Invalid(key, " is not a count");
   }
-  count = *value;
+  count = static_cast<int64_t>(value);
   return absl::OkStatus();
 }
 
@@ -87,7 +89,7 @@ absl::StatusOr<const Architecture*> ArchitectureOf(const std::string& type) {
 }
 
 // Other ways to name a module's input and output would bypass it.
-absl::Status CheckChained(const Json& json) {
+absl::Status CheckChained(const Settings& json) {
   NARROWMM_RETURN_IF_ERROR(
       Expect(json, "module_input_name", "sentence_embedding"));
   return Expect(json, "module_output_name", "sentence_embedding");
@@ -127,21 +129,16 @@ class ConfigReader {
   }
 
  private:
-  using Reader = absl::Status (ConfigReader::*)(const Json&);
+  using Reader = absl::Status (ConfigReader::*)(const Settings&);
 
   bool embeds() const { return task_ == EncoderTask::kEmbed; }
 
   absl::Status Parse(const std::string& path, const MappedFile& file,
                      Reader read) {
     config_.paths.push_back(path);
-    if (file.bytes().size() > kMostBytes) {
-      return About(Quoted(path), Invalid("it is larger than 16 MiB"));
-    }
-    try {
-      return About(Quoted(path), (this->*read)(Json::parse(file.bytes())));
-    } catch (const Json::exception& error) {
-      return About(Quoted(path), Invalid(Quoted(error.what())));
-    }
+    const absl::StatusOr<Settings> json = Settings::Parse(file.bytes());
+    return About(Quoted(path),
+                 json.ok() ? (this->*read)(*json) : json.status());
   }
 
   absl::Status ReadFile(const std::string& folder, const std::string& name,
@@ -159,30 +156,31 @@ class ConfigReader {
     return file.ok() ? Parse(path, *file, read) : file.status();
   }
 
-  absl::Status ReadTransformer(const Json& json) {
-    NARROWMM_ASSIGN_OR_RETURN(config_.architecture,
-                              ArchitectureOf(json.value("model_type", "bert")));
-    // Any other value of these changes what the layers compute.
-    for (const auto& [key, usual] :
-         {std::pair("position_embedding_type", Json("absolute")),
-          {"is_decoder", false},
-          {"is_causal", false},
-          {"add_cross_attention", false},
-          {"pruned_heads", Json::object()},
-          {"auto_map", Json::object()},
-          {"quantization_config", nullptr}}) {
-      NARROWMM_RETURN_IF_ERROR(Expect(json, key, usual));
-    }
+  absl::Status ReadTransformer(const Settings& json) {
+    NARROWMM_ASSIGN_OR_RETURN(const auto type, json.Text("model_type", "bert"));
+    NARROWMM_ASSIGN_OR_RETURN(config_.architecture, ArchitectureOf(type));
+    // Each of these would change what the layers compute.
+    NARROWMM_RETURN_IF_ERROR(
+        Expect(json, "position_embedding_type", "absolute"));
+    NARROWMM_RETURN_IF_ERROR(
+        ExpectUnset(json, {"is_decoder", "is_causal", "add_cross_attention",
+                           "pruned_heads", "auto_map", "quantization_config"}));
     const ConfigKeys& keys = config_.architecture->keys;
+    NARROWMM_ASSIGN_OR_RETURN(const auto activation,
+                              json.Text(keys.activation, "gelu"));
     NARROWMM_ASSIGN_OR_RETURN(
         config_.activation,
-        Choose<Activation>(keys.activation, json.value(keys.activation, "gelu"),
+        Choose<Activation>(keys.activation, activation,
                            {{"gelu", Activation::kGelu},
                             {"gelu_new", Activation::kGeluTanh},
                             {"gelu_pytorch_tanh", Activation::kGeluTanh},
                             {"silu", Activation::kSilu}}));
     if (keys.epsilon != nullptr) {
-      config_.epsilon = json.value(keys.epsilon, config_.epsilon);
+      NARROWMM_ASSIGN_OR_RETURN(const double epsilon,
+                                json.Get(keys.epsilon, 1e-12));
+      if (epsilon < 0 || epsilon > 1)
+        return Invalid(keys.epsilon, " is ", epsilon);
+      config_.epsilon = static_cast<float>(epsilon);
     }
     for (const auto& [key, count] : {std::pair(keys.layers, &config_.layers),
                                      {keys.heads, &config_.heads}}) {
@@ -196,64 +194,61 @@ class ConfigReader {
     }
     NARROWMM_RETURN_IF_ERROR(
         ReadScoreActivation(json, "sbert_ce_default_activation_function"));
-    const Json* const own = Find(json, "sentence_transformers");
+    const Settings* const own = json.Find("sentence_transformers");
     return own != nullptr ? ReadScoreActivation(*own, "activation_fn")
                           : absl::OkStatus();
   }
 
-  absl::Status ReadScoreActivation(const Json& json, const char* key) {
-    const Json* const path = Find(json, key);
-    if (path != nullptr && task_ == EncoderTask::kClassify) {
+  absl::Status ReadScoreActivation(const Settings& json, const char* key) {
+    NARROWMM_ASSIGN_OR_RETURN(const std::string path, json.Text(key));
+    if (!path.empty() && task_ == EncoderTask::kClassify) {
       NARROWMM_ASSIGN_OR_RETURN(config_.score_activation,
-                                HeadActivationOf(*path));
+                                HeadActivationOf(path));
     }
     return absl::OkStatus();
   }
 
-  absl::Status ReadTokenizer(const Json& json) {
+  absl::Status ReadTokenizer(const Settings& json) {
     for (const char* key : {"max_len", "model_max_length"}) {
       // A tokenizer with no limit has 10^30 here.
-      if (const Json* limit = Find(json, key); limit && *limit <= INT32_MAX) {
+      if (json.Get(key, 0.0).value_or(0) <= INT32_MAX) {
         NARROWMM_RETURN_IF_ERROR(ReadCount(json, key, config_.token_limit));
       }
     }
     return absl::OkStatus();
   }
 
-  absl::Status ReadTransformerModule(const Json& json) {
+  absl::Status ReadTransformerModule(const Settings& json) {
     NARROWMM_RETURN_IF_ERROR(
         Expect(json, "transformer_task",
                embeds() ? "feature-extraction" : "sequence-classification"));
-    for (const char* key :
-         {"config_args", "config_kwargs", "tokenizer_args", "processor_kwargs",
-          "processing_kwargs"}) {
-      NARROWMM_RETURN_IF_ERROR(Expect(json, key, Json::object()));
-    }
-    for (const char* key : {"query_length", "document_length",
-                            "query_expansion", "tokenizer_name_or_path"}) {
-      NARROWMM_RETURN_IF_ERROR(Expect(json, key, nullptr));
-    }
-    const Json::json_pointer output("/modality_config/text/method_output_name");
-    if (json.contains(output)) {
+    NARROWMM_RETURN_IF_ERROR(ExpectUnset(
+        json,
+        {"config_args", "config_kwargs", "tokenizer_args", "processor_kwargs",
+         "processing_kwargs", "query_length", "document_length",
+         "query_expansion", "tokenizer_name_or_path"}));
+    const Settings* const modalities = json.Find("modality_config");
+    if (const Settings* text =
+            modalities ? modalities->Find("text") : nullptr) {
       NARROWMM_RETURN_IF_ERROR(
-          Expect(json.at(output.parent_pointer()), "method_output_name",
+          Expect(*text, "method_output_name",
                  embeds() ? "last_hidden_state" : "logits"));
     }
     return ReadCount(json, "max_seq_length", config_.token_limit);
   }
 
-  absl::Status ReadWhole(const Json& json) {
+  absl::Status ReadWhole(const Settings& json) {
     NARROWMM_RETURN_IF_ERROR(ReadScoreActivation(json, "activation_fn"));
     return ReadCount(json, "truncate_dim", config_.most_dimensions);
   }
 
   // A Transformer, and for embeddings Pooling and any of Dense and Normalize.
-  absl::Status ReadModules(const Json& json) {
+  absl::Status ReadModules(const Settings& json) {
     size_t place = 0;
-    for (const Json& module : json) {
-      const std::string type = module.at("type");
+    for (const Settings& module : json.items) {
+      NARROWMM_ASSIGN_OR_RETURN(const std::string type, module.Text("type"));
       const std::string name = ClassIn("sentence_transformers.", type);
-      const std::string path = module.value("path", "");
+      NARROWMM_ASSIGN_OR_RETURN(const std::string path, module.Text("path"));
       if (absl::StrContains(path, '/') || absl::StartsWith(path, ".")) {
         return Invalid("the path ", Quoted(path), " is no folder of its own");
       }
@@ -281,7 +276,7 @@ class ConfigReader {
     return absl::OkStatus();
   }
 
-  absl::Status ReadPooling(const Json& json) {
+  absl::Status ReadPooling(const Settings& json) {
     static constexpr Named<Pooling> kModes[] = {
         {"cls", Pooling::kFirst},
         {"max", Pooling::kMax},
@@ -294,19 +289,23 @@ class ConfigReader {
         "pooling_mode_cls_token",           "pooling_mode_max_tokens",
         "pooling_mode_mean_tokens",         "pooling_mode_mean_sqrt_len_tokens",
         "pooling_mode_weightedmean_tokens", "pooling_mode_lasttoken"};
-    config_.pools_prompt = json.value("include_prompt", true);
+    NARROWMM_ASSIGN_OR_RETURN(config_.pools_prompt,
+                              json.Get("include_prompt", true));
     config_.poolings.clear();
-    if (const Json* const modes = Find(json, "pooling_mode")) {
-      // A string iterates as a list of one.
-      for (const Json& mode : *modes) {
-        NARROWMM_ASSIGN_OR_RETURN(config_.poolings.emplace_back(),
-                                  Choose("pooling_mode", mode, kModes));
+    if (const Settings* const modes = json.Find("pooling_mode")) {
+      for (const Settings& mode : modes->items.empty()
+                                      ? absl::MakeConstSpan(modes, 1)
+                                      : absl::MakeConstSpan(modes->items)) {
+        const auto* const name = std::get_if<std::string>(&mode.value);
+        NARROWMM_ASSIGN_OR_RETURN(
+            const Pooling pooling,
+            Choose("pooling_mode", name != nullptr ? *name : "", kModes));
+        config_.poolings.push_back(pooling);
       }
     } else {
       for (size_t i = 0; i < std::size(kFlags); ++i) {
-        if (json.value(kFlags[i], false)) {
-          config_.poolings.push_back(kModes[i].second);
-        }
+        NARROWMM_ASSIGN_OR_RETURN(const bool is_on, json.Get(kFlags[i], false));
+        if (is_on) config_.poolings.push_back(kModes[i].second);
       }
     }
     if (config_.poolings.size() > std::size(kModes)) {
@@ -316,17 +315,19 @@ class ConfigReader {
     return absl::OkStatus();
   }
 
-  absl::Status ReadDense(const Json& json) {
+  absl::Status ReadDense(const Settings& json) {
     ModuleConfig& module = config_.modules.back();
-    module.has_bias = json.value("bias", true);
-    NARROWMM_ASSIGN_OR_RETURN(
-        module.activation,
-        HeadActivationOf(json.value("activation_function", "Tanh")));
-    NARROWMM_RETURN_IF_ERROR(Expect(json, "use_residual", false));
+    NARROWMM_ASSIGN_OR_RETURN(module.has_bias, json.Get("bias", true));
+    NARROWMM_ASSIGN_OR_RETURN(const std::string activation,
+                              json.Text("activation_function", "Tanh"));
+    NARROWMM_ASSIGN_OR_RETURN(module.activation, HeadActivationOf(activation));
+    NARROWMM_RETURN_IF_ERROR(ExpectUnset(json, {"use_residual"}));
     return CheckChained(json);
   }
 
-  absl::Status ReadNormalize(const Json& json) { return CheckChained(json); }
+  absl::Status ReadNormalize(const Settings& json) {
+    return CheckChained(json);
+  }
 
   const std::string& folder_;
   const EncoderTask task_;

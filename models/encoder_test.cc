@@ -1,179 +1,33 @@
-#include "narrowmm/examples/embed/encoder.h"
+#include "narrowmm/models/encoder.h"
 
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <filesystem>
 #include <map>
-#include <numeric>
 #include <string>
-#include <valarray>
+#include <thread>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "narrowmm/cli/program_test.h"
-#include "narrowmm/formats/file.h"
-#include "narrowmm/testing/bytes.h"
+#include "narrowmm/models/oracle.h"
 #include "narrowmm/testing/executors.h"
-#include "narrowmm/testing/isa_test.h"
+#include "narrowmm/testing/folder.h"
 #include "narrowmm/testing/matchers.h"
-#include "narrowmm/testing/random.h"
 
-namespace narrowmm::embed {
+namespace narrowmm::test {
 namespace {
 
-using test::FailsWith;
-using test::Must;
-using Floats = test::Matrix<float>;
-using Vector = std::valarray<double>;
-
-constexpr int64_t kWidth = 48;
-constexpr int64_t kHead = 16;
-constexpr int64_t kWords = 30;
-constexpr int64_t kLongest = 150;
-constexpr char kConfig[] = R"({"model_type": "bert", "hidden_act": "gelu",
-    "num_hidden_layers": 2, "num_attention_heads": 3, "layer_norm_eps": 0.01})";
-
-// Random weights, as a file and as an encoder in f64.
-class Bert {
- public:
-  Bert() {
-    Add("embeddings.word_embeddings.weight", kWords, kWidth, 1);
-    Add("embeddings.position_embeddings.weight", kLongest, kWidth, 1);
-    Add("embeddings.token_type_embeddings.weight", 2, kWidth, 1);
-    AddLayer("embeddings.LayerNorm", 1, kWidth);
-    for (const std::string layer : {"encoder.layer.0.", "encoder.layer.1."}) {
-      for (const char* name :
-           {"self.query", "self.key", "self.value", "output.dense"}) {
-        AddLayer(layer + "attention." + name, kWidth, kWidth);
-      }
-      AddLayer(layer + "attention.output.LayerNorm", 1, kWidth);
-      AddLayer(layer + "intermediate.dense", 100, kWidth);
-      AddLayer(layer + "output.dense", kWidth, 100);
-      AddLayer(layer + "output.LayerNorm", 1, kWidth);
-    }
-  }
-
-  // Makes one column of the first norm that much larger, and the weights that
-  // take it that much smaller.
-  void Inflate(float factor) {
-    tensors_.at("embeddings.LayerNorm.weight").view()(0, 0) *= factor;
-    for (const char* name : {"query", "key", "value"}) {
-      const auto weights =
-          tensors_
-              .at(absl::StrCat("encoder.layer.0.attention.self.", name,
-                               ".weight"))
-              .view();
-      for (int64_t r = 0; r < kWidth; ++r) weights(r, 0) /= factor;
-    }
-  }
-
-  std::string Safetensors() const {
-    std::string header = R"({"__metadata__":{})";
-    std::string data;
-    for (const auto& [name, values] : tensors_) {
-      absl::StrAppend(&header, ",\"", name, R"(":{"dtype":"F32","shape":[)",
-                      values.rows() > 1 ? absl::StrCat(values.rows(), ",") : "",
-                      values.cols(), R"(],"data_offsets":[)", data.size());
-      data += test::Bytes(values.values());
-      absl::StrAppend(&header, ",", data.size(), "]}");
-    }
-    return test::Bytes<size_t>({header.size() + 1}) + header + "}" + data;
-  }
-
-  // Each token's last state.
-  std::vector<Vector> States(const Sentence& sentence) const {
-    std::vector<Vector> states;
-    for (const int token : sentence) {
-      states.push_back(Normalized(
-          "embeddings.",
-          Row("embeddings.word_embeddings.weight", token) +
-              Row("embeddings.position_embeddings.weight", states.size()) +
-              Row("embeddings.token_type_embeddings.weight")));
-    }
-    for (const std::string layer : {"encoder.layer.0.", "encoder.layer.1."}) {
-      std::vector<Vector> keys;
-      std::vector<Vector> values;
-      for (const Vector& x : states) {
-        keys.push_back(Dense(layer + "attention.self.key", x));
-        values.push_back(Dense(layer + "attention.self.value", x));
-      }
-      for (Vector& x : states) {
-        const Vector mixed =
-            Mixed(Dense(layer + "attention.self.query", x), keys, values);
-        x = Normalized(layer + "attention.output.",
-                       x + Dense(layer + "attention.output.dense", mixed));
-        Vector hidden = Dense(layer + "intermediate.dense", x);
-        for (double& h : hidden) h *= std::erfc(-h / std::sqrt(2.0)) / 2;
-        x = Normalized(layer + "output.",
-                       x + Dense(layer + "output.dense", hidden));
-      }
-    }
-    return states;
-  }
-
-  // Also for a tensor that the states do not depend on.
-  void Add(const std::string& name, int64_t rows, int64_t cols, float size) {
-    tensors_.emplace(name, Floats::Of(rows, cols, [&](int64_t, int64_t) {
-                       return size * random_.Gaussian();
-                     }));
-  }
-
- private:
-  // One row makes a norm.
-  void AddLayer(const std::string& name, int64_t rows, int64_t cols) {
-    Add(name + ".weight", rows, cols, rows == 1 ? 1 : 0.15f);
-    Add(name + ".bias", 1, rows == 1 ? cols : rows, 0.2f);
-  }
-
-  Vector Row(const std::string& name, int64_t row = 0) const {
-    const absl::Span<float> values = tensors_.at(name).span(row);
-    Vector vector(values.size());
-    std::copy(values.begin(), values.end(), begin(vector));
-    return vector;
-  }
-
-  Vector Dense(const std::string& name, const Vector& x) const {
-    Vector y = Row(name + ".bias");
-    const Floats& weights = tensors_.at(name + ".weight");
-    for (size_t n = 0; n < y.size(); ++n) {
-      y[n] =
-          std::inner_product(begin(x), end(x), weights.span(n).begin(), y[n]);
-    }
-    return y;
-  }
-
-  Vector Normalized(const std::string& prefix, const Vector& x) const {
-    const Vector centered = x - x.sum() / kWidth;
-    return centered / std::sqrt((centered * centered).sum() / kWidth + 0.01) *
-               Row(prefix + "LayerNorm.weight") +
-           Row(prefix + "LayerNorm.bias");
-  }
-
-  static Vector Mixed(const Vector& query, const std::vector<Vector>& keys,
-                      const std::vector<Vector>& values) {
-    Vector sums(kWidth);
-    Vector weights(kWidth);
-    for (size_t t = 0; t < keys.size(); ++t) {
-      Vector terms = query * keys[t];
-      for (int64_t i = 0; i < kWidth; i += kHead) {
-        const std::slice head(i, kHead, 1);
-        terms[head] = std::exp(Vector(terms[head]).sum() / std::sqrt(kHead));
-      }
-      sums += terms * values[t];
-      weights += terms;
-    }
-    return sums / weights;
-  }
-
-  test::Random random_{1};
-  std::map<std::string, Floats> tensors_;
-};
-
+using Floats = Matrix<float>;
 using Files = std::map<std::string, std::string>;
+using Tokens = std::vector<int32_t>;
 
+constexpr const char* kTypes[] = {"bert", "roberta", "distilbert", "mpnet"};
+constexpr double kAccurate = 1e-3;
+
+// Each lies in a folder of its own name, but for the first.
 std::string Modules(std::initializer_list<const char*> types) {
   return "[" +
          absl::StrJoin(types, ",",
@@ -181,231 +35,312 @@ std::string Modules(std::initializer_list<const char*> types) {
                          absl::StrAppend(
                              out, R"({"type": "sentence_transformers.models.)",
                              type, R"(", "path": ")",
-                             type[0] == 'P' ? "pool" : "", "\"}");
+                             type[0] == 'T' ? "" : type, "\"}");
                        }) +
          "]";
 }
 
-// From a folder of the usual two files, and these in their place or beside
-// them.
-absl::StatusOr<Model> Load(Precision precision, Files files = {}) {
-  const std::string folder = ::testing::TempDir() + "/bert";
-  std::filesystem::remove_all(folder);
-  std::filesystem::create_directories(folder + "/pool");
-  std::filesystem::create_directories(folder + "/1_Pooling");
-  files.emplace("config.json", kConfig);
-  files.emplace("model.safetensors", Bert().Safetensors());
-  for (const auto& [name, bytes] : files) {
-    EXPECT_OK(WriteFile(absl::StrCat(folder, "/", name), {bytes}));
-  }
-  return Model::Load(folder, precision, nullptr);
-}
-
-std::vector<Sentence> Sentences(std::initializer_list<int64_t> lengths) {
-  test::Random random(2);
-  std::vector<Sentence> sentences;
-  for (const int64_t length : lengths) {
-    sentences.push_back(
-        random.Integers<int>(1, length, {}, 0, kWords - 1).values());
-  }
-  return sentences;
-}
-
-Floats Embeddings(const Model& model, absl::Span<const Sentence> sentences,
-                  Context* context = nullptr) {
-  Floats out(sentences.size(), kWidth);
-  EXPECT_OK(Encoder(model, context).Embed(sentences, out));
+Floats Vectors(const Encoder& encoder, absl::Span<const TokenizedText> texts,
+               Context* context = nullptr) {
+  Floats out(texts.size(), encoder.dimensions());
+  EXPECT_OK(encoder.Encode(texts, out, context));
   return out;
 }
 
-// From `embedding` to the direction of `exact`.
-double Distance(absl::Span<const float> embedding, Vector exact) {
-  exact /= std::sqrt((exact * exact).sum());
-  for (int64_t i = 0; i < kWidth; ++i) exact[i] -= embedding[i];
-  return std::sqrt((exact * exact).sum());
+// Relative to the length of `exact`.
+double Error(const Floats& vector, Doubles exact) {
+  EXPECT_EQ(vector.cols(), exact.size());
+  const double squares = (exact * exact).sum();
+  for (size_t i = 0; i < exact.size(); ++i) exact[i] -= vector(0, i);
+  return std::sqrt((exact * exact).sum() / squares);
 }
 
-TEST(EncoderTest, MatchesTheOracle) {
-  const std::vector<Sentence> sentences = Sentences({1, 9, 40});
-  for (const auto& [precision, tolerance] : {std::pair(Precision::kFp16, 2e-3),
-                                             {Precision::kInt16, 2e-3},
-                                             {Precision::kInt8, 5e-2}}) {
-    const Floats out = Embeddings(Must(Load(precision)), sentences);
-    for (size_t i = 0; i < sentences.size(); ++i) {
-      Vector sum(kWidth);
-      for (const Vector& state : Bert().States(sentences[i])) sum += state;
-      EXPECT_LT(Distance(out.span(i), sum), tolerance);
+Doubles Mean(const std::vector<Doubles>& states, size_t first = 0) {
+  Doubles sum(states[0].size());
+  for (size_t i = first; i < states.size(); ++i) sum += states[i];
+  return sum / static_cast<double>(states.size() - first);
+}
+
+class EncoderTest : public FolderTest {
+ protected:
+  // From the model's two files, and these in their place or beside them.
+  absl::StatusOr<Encoder> Load(const RandomEncoder& model,
+                               const Files& files = {},
+                               const EncoderOptions& options = {}) {
+    std::filesystem::remove_all(folder_);
+    model.Save(folder_);
+    for (const auto& [name, bytes] : files) Write(name, bytes);
+    return Encoder::Load(folder_, options);
+  }
+
+  Encoder Pooled(const std::string& config) {
+    return Must(
+        Load(bert_, {{"modules.json", Modules({"Transformer", "Pooling"})},
+                     {"Pooling/config.json", config}}));
+  }
+
+  RandomEncoder bert_{{"bert"}};
+  const Tokens tokens_ = bert_.Tokens(9);
+};
+
+TEST_F(EncoderTest, EachArchitectureMatchesTheOracle) {
+  for (const char* type : kTypes) {
+    RandomEncoder model({type});
+    for (const int64_t length : {1, 15, 50, 128}) {
+      const Tokens tokens = model.Tokens(length);
+      Tokens types(length);
+      std::fill(types.begin() + length / 2, types.end(), 1);
+      const Doubles exact = Mean(LastStates(model, tokens, types));
+      for (const auto& [precision, tolerance] :
+           {std::pair(EncoderPrecision::kInt16, kAccurate),
+            {EncoderPrecision::kFp16, 3 * kAccurate},
+            {EncoderPrecision::kInt8, 6e-2}}) {
+        const Encoder encoder =
+            Must(Load(model, {}, {EncoderTask::kEmbed, precision}));
+        EXPECT_LT(Error(Vectors(encoder, {{tokens, types}}), exact), tolerance)
+            << type << ", " << length << " tokens";
+      }
     }
   }
 }
 
-TEST(EncoderTest, Int8SurvivesALargeColumn) {
-  Bert bert;
-  bert.Inflate(100);
-  const Model model =
-      Must(Load(Precision::kInt8, {{"model.safetensors", bert.Safetensors()}}));
-  const Linear& linear = model.layers[0].queries_keys_values;
-  ASSERT_EQ(linear.input_factors.size(), kWidth);
-  EXPECT_EQ(std::min_element(linear.input_factors.begin(),
-                             linear.input_factors.end()),
-            linear.input_factors.begin());
-  const std::vector<Sentence> sentences = Sentences({1});
-  EXPECT_LT(Distance(Embeddings(model, sentences).span(),
-                     bert.States(sentences[0])[0]),
-            5e-2);
+TEST_F(EncoderTest, EachClassifierMatchesTheOracle) {
+  for (const std::string type : kTypes) {
+    for (const int64_t labels : {1, 3}) {
+      EncoderShape shape = {type};
+      shape.labels = labels;
+      const RandomEncoder model(shape);
+      const std::vector<std::string> names = model.ClassifierNames();
+      Doubles hidden = Dense(model, names[0], LastStates(model, tokens_)[0]);
+      for (double& h : hidden) {
+        h = type == "distilbert" ? std::max(h, 0.0) : std::tanh(h);
+      }
+      const Doubles logits = Dense(model, names[1], hidden);
+      const Doubles scores =
+          labels == 1 ? Doubles(1.0 / (1.0 + std::exp(-logits))) : logits;
+      const auto result = [&](EncoderTask task, const Files& files = {}) {
+        return Vectors(Must(Load(model, files, {task})), {{tokens_}});
+      };
+      EXPECT_LT(Error(result(EncoderTask::kLogits), logits), 5 * kAccurate);
+      EXPECT_LT(Error(result(EncoderTask::kClassify), scores), 5 * kAccurate);
+      EXPECT_TRUE(SameBits(
+          result(
+              EncoderTask::kClassify,
+              {{"config_sentence_transformers.json",
+                R"({"activation_fn": "torch.nn.modules.linear.Identity"})"}}),
+          result(EncoderTask::kLogits)));
+      EXPECT_THAT(Load(model), FailsWith("has a classifier"));
+    }
+  }
+  EXPECT_THAT(Load(bert_, {}, {EncoderTask::kClassify}),
+              FailsWith("no classifier"));
 }
 
-TEST(EncoderTest, PoolsAsTheFolderSays) {
-  const std::vector<Sentence> sentences = Sentences({9});
-  const Model model = Must(Load(
-      Precision::kFp16,
-      {{"1_Pooling/config.json",
-        R"({"pooling_mode_cls_token": true, "pooling_mode_mean_tokens": false})"}}));
-  EXPECT_LT(Distance(Embeddings(model, sentences).span(),
-                     Bert().States(sentences[0])[0]),
-            2e-3);
-}
-
-TEST(EncoderTest, NormalizesAsTheModulesSay) {
-  const std::vector<Sentence> sentences = Sentences({9});
-  const auto embedding = [&](const std::string& modules) {
-    return Embeddings(
-        Must(Load(Precision::kFp16,
-                  {{"modules.json", modules},
-                   {"pool/config.json", R"({"pooling_mode": "mean"})"}})),
-        sentences);
-  };
-  Vector mean(kWidth);
-  for (const Vector& state : Bert().States(sentences[0])) mean += state / 9.0;
-  const Floats plain = embedding(Modules({"Transformer", "Pooling"}));
-  for (int64_t i = 0; i < kWidth; ++i) EXPECT_NEAR(plain(0, i), mean[i], 5e-3);
+TEST_F(EncoderTest, Int8SurvivesALargeColumn) {
+  bert_["embeddings.LayerNorm.bias"].values[0] = 40;
+  for (const auto part : {RandomEncoder::kQuery, RandomEncoder::kKey}) {
+    auto& weights = bert_[bert_.NameOf(0, part) + ".weight"];
+    for (int64_t r = 0; r < weights.rows; ++r)
+      weights.values[r * weights.cols] = 0;
+  }
+  const Encoder encoder =
+      Must(Load(bert_, {}, {EncoderTask::kEmbed, EncoderPrecision::kInt8}));
   EXPECT_LT(
-      Distance(
-          embedding(Modules({"Transformer", "Pooling", "Normalize"})).span(),
-          mean),
-      2e-3);
+      Error(Vectors(encoder, {{tokens_}}), Mean(LastStates(bert_, tokens_))),
+      3e-2);
 }
 
-TEST(EncoderTest, ATensorIsUsedOrKnownNotToMatter) {
-  const auto with = [](const std::string& name) {
-    Bert bert;
-    bert.Add(name, 1, 1, 1);
-    return Load(Precision::kFp16, {{"model.safetensors", bert.Safetensors()}});
+TEST_F(EncoderTest, PoolsAsTheFolderSays) {
+  const std::vector<Doubles> states = LastStates(bert_, tokens_);
+  Doubles largest = states[0];
+  Doubles weighted(largest.size());
+  for (size_t t = 0; t < states.size(); ++t) {
+    weighted += states[t] * ((t + 1.0) / 45);
+    for (size_t i = 0; i < largest.size(); ++i) {
+      largest[i] = std::max(largest[i], states[t][i]);
+    }
+  }
+  const std::map<std::string, Doubles> wanted = {
+      {R"({"pooling_mode": "cls"})", states[0]},
+      {R"({"pooling_mode_cls_token": true, "pooling_mode_mean_tokens": false})",
+       states[0]},
+      {R"({"pooling_mode": "lasttoken"})", states[8]},
+      {R"({"pooling_mode_max_tokens": true})", largest},
+      {R"({"pooling_mode": ["weightedmean"]})", weighted},
+      {R"({"pooling_mode": "mean_sqrt_len_tokens"})", Mean(states) * 3.0},
+      {R"({"pooling_mode": "mean"})", Mean(states)},
+      {R"({"pooling_mode": "mean", "include_prompt": false})", Mean(states, 2)},
+      {R"({"pooling_mode": "cls", "include_prompt": false})", states[2]}};
+  for (const auto& [config, exact] : wanted) {
+    EXPECT_LT(Error(Vectors(Pooled(config), {{tokens_, {}, 2}}), exact),
+              kAccurate)
+        << config;
+  }
+  const Floats both =
+      Vectors(Pooled(R"({"pooling_mode": ["max", "cls"]})"), {{tokens_}});
+  EXPECT_TRUE(SameBits(
+      both.view().Cols(39, 39),
+      Vectors(Pooled(R"({"pooling_mode": "cls"})"), {{tokens_}}).view()));
+}
+
+TEST_F(EncoderTest, AppliesTheModulesInOrder) {
+  RandomEncoder dense({"bert"});
+  dense.AddLayer("only.linear", 7, 39);
+  Files files = {
+      {"modules.json",
+       Modules({"Transformer", "Pooling", "Dense", "Normalize"})},
+      {"Pooling/config.json", "{}"},
+      {"Dense/config.json",
+       R"({"activation_function": "torch.nn.modules.activation.Tanh"})"},
+      {"Dense/model.safetensors", dense.Safetensors("only.")}};
+  Doubles exact =
+      std::tanh(Dense(dense, "only.linear", Mean(LastStates(bert_, tokens_))));
+  exact /= std::sqrt((exact * exact).sum());
+  EXPECT_LT(Error(Vectors(Must(Load(bert_, files)), {{tokens_}}), exact),
+            kAccurate);
+
+  files["config_sentence_transformers.json"] = R"({"truncate_dim": 4})";
+  EXPECT_LT(Error(Vectors(Must(Load(bert_, files)), {{tokens_}}),
+                  exact[std::slice(0, 4, 1)]),
+            kAccurate);
+  files["Dense/config.json"] = R"({"bias": false})";
+  EXPECT_THAT(Load(bert_, files), FailsWith("\"linear.bias\" would go unused"));
+  files["Dense/config.json"] = R"({"activation_function": "torch.nn.Mish"})";
+  EXPECT_THAT(Load(bert_, files), FailsWith("Mish"));
+}
+
+TEST_F(EncoderTest, TellsItsLimits) {
+  const auto limit = [&](const Files& files) {
+    return Must(Load(bert_, files)).token_limit();
+  };
+  EXPECT_EQ(Must(Load(RandomEncoder({"roberta"}))).max_tokens(), 128);
+  EXPECT_EQ(limit({{"tokenizer_config.json", R"({"model_max_length": 1e30})"}}),
+            130);
+  const std::pair<std::string, std::string> tokenizer = {
+      "tokenizer_config.json", R"({"model_max_length": 64})"};
+  EXPECT_EQ(limit({tokenizer}), 64);
+  EXPECT_EQ(limit({tokenizer,
+                   {"sentence_bert_config.json", R"({"max_seq_length": 99})"}}),
+            99);
+}
+
+TEST_F(EncoderTest, ATensorIsUsedOrKnownNotToMatter) {
+  const auto with = [&](const std::string& name) {
+    RandomEncoder model = bert_;
+    model.Add(name, 1, 1);
+    return Load(model);
   };
   for (const char* name : {"pooler.dense.bias", "cls.predictions.bias",
                            "bert.embeddings.position_ids"}) {
     EXPECT_OK(with(name).status());
   }
   for (const char* name :
-       {"classifier.weight", "encoder.layer.2.output.dense.bias",
+       {"qa_outputs.weight", "encoder.layer.2.output.dense.bias",
         "embeddings.LayerNorm.weight.lora"}) {
     EXPECT_THAT(with(name), FailsWith(name));
   }
   EXPECT_THAT(with("embeddings.LayerNorm.gamma"), FailsWith("two of"));
-  const std::vector<Sentence> sentences = Sentences({9});
-  EXPECT_FALSE(test::SameBits(
-      Embeddings(Must(with("encoder.layer.0.output.dense.scale")), sentences),
-      Embeddings(Must(Load(Precision::kFp16)), sentences)));
+  EXPECT_THAT(with("embeddings.LayerNorm.bias"), FailsWith("does not fit"));
+  EXPECT_FALSE(SameBits(
+      Vectors(Must(with("encoder.layer.0.output.dense.scale")), {{tokens_}}),
+      Vectors(Must(Load(bert_)), {{tokens_}})));
 }
 
-class EmbedProgramTest : public test::ProgramFixture {};
-
-TEST_F(EmbedProgramTest, IsAccurateByDefaultAndLosesNoFile) {
-  Write("m/config.json", kConfig);
-  Write("m/model.safetensors", Bert().Safetensors());
-  ASSERT_EQ(Run("m 1,2 --output y.npy"), 0) << Read("err");
-  const std::string saved = Read("y.npy");
-  Floats out(1, kWidth);
-  ASSERT_OK(ToFloats(Must(ParseNpy(saved)), out));
-  const std::vector<Vector> states = Bert().States({1, 2});
-  EXPECT_LT(Distance(out.span(), states[0] + states[1]), 2e-3);
-
-  ExpectRefusal("m 1 --output m/model.safetensors", "this command reads");
-  ExpectRefusal("m 1 --output m/config.json", "is not an npy file");
-  ExpectRefusal("m 1 >/dev/full", "cannot write to standard output");
-}
-
-TEST(EncoderTest, TakesAConfigFromWindows) {
-  const std::vector<Sentence> sentences = Sentences({9});
+TEST_F(EncoderTest, TakesAConfigFromWindows) {
   const std::string saved =
-      "\xEF\xBB\xBF" + absl::StrReplaceAll(kConfig, {{"\n", "\r\n"}});
-  EXPECT_TRUE(test::SameBits(
-      Embeddings(Must(Load(Precision::kInt8, {{"config.json", saved}})),
-                 sentences),
-      Embeddings(Must(Load(Precision::kInt8)), sentences)));
+      "\xEF\xBB\xBF" + absl::StrReplaceAll(bert_.Config(), {{"\n", "\r\n"}});
+  EXPECT_TRUE(SameBits(
+      Vectors(Must(Load(bert_, {{"config.json", saved}})), {{tokens_}}),
+      Vectors(Must(Load(bert_)), {{tokens_}})));
 }
 
-NARROWMM_ISA_SUITE(BatchTest);
+TEST_F(EncoderTest, OutlivesAChangeToItsFiles) {
+  const Encoder encoder = Must(Load(bert_));
+  const Floats before = Vectors(encoder, {{tokens_}});
+  Write("model.safetensors", "");
+  EXPECT_TRUE(SameBits(Vectors(encoder, {{tokens_}}), before));
+}
 
-TEST_P(BatchTest, ASentenceHasTheSameBitsAlone) {
-  const Model model = Must(Load(Precision::kInt8));
-  const std::vector<Sentence> sentences =
-      Sentences({5, 1, kLongest, 33, 17, 90, 2});
-  test::FakeExecutor executor(3, test::FakeExecutor::Order::kThreads);
-  context_.set_executor(&executor);
-  const Floats together = Embeddings(model, sentences, &context_);
-  for (size_t i = 0; i < sentences.size(); ++i) {
-    EXPECT_TRUE(
-        test::SameBits(Embeddings(model, {sentences[i]}, &baseline_).view(),
-                       together.view().Rows(i, 1)));
+TEST_F(EncoderTest, AnyExecutorAndManyCallersGiveTheSameBits) {
+  EncoderShape shape = {"mpnet", 128, 4, 1, 512};
+  RandomEncoder model(shape);
+  const Encoder encoder =
+      Must(Load(model, {}, {EncoderTask::kEmbed, EncoderPrecision::kInt8}));
+  std::vector<Tokens> tokens;
+  std::vector<TokenizedText> texts;
+  for (const int64_t length : {128, 100, 7, 128, 90, 128, 128, 128, 100}) {
+    texts.push_back({tokens.emplace_back(model.Tokens(length))});
   }
+  const Floats alone = Vectors(encoder, texts);
+  std::vector<std::thread> callers;
+  for (const auto order :
+       {FakeExecutor::Order::kSerial, FakeExecutor::Order::kThreads}) {
+    callers.emplace_back([&, order] {
+      FakeExecutor executor(3, order);
+      Context context(&executor);
+      EXPECT_TRUE(SameBits(Vectors(encoder, texts, &context), alone));
+    });
+  }
+  for (std::thread& caller : callers) caller.join();
 }
 
-TEST(EncoderErrorsTest, NameTheSetting) {
-  const auto with = [](const char* from, const char* to) {
-    return Load(Precision::kInt8,
-                {{"config.json", absl::StrReplaceAll(kConfig, {{from, to}})}});
+TEST_F(EncoderTest, ErrorsNameTheSetting) {
+  const auto with = [&](const std::string& from, const std::string& to) {
+    return Load(bert_, {{"config.json",
+                         absl::StrReplaceAll(bert_.Config(), {{from, to}})}});
   };
-  EXPECT_THAT(with("bert", "roberta"), FailsWith("roberta"));
+  EXPECT_THAT(with("bert", "deberta"), FailsWith("deberta"));
   EXPECT_THAT(with("gelu", "mish"), FailsWith("mish"));
   EXPECT_THAT(with(": 2", ": 3"), FailsWith("no encoder.layer.2."));
   EXPECT_THAT(with(": 3", ": 5"), FailsWith("5 heads"));
   EXPECT_THAT(with(": 3", ": 0"), FailsWith("num_attention_heads"));
+  EXPECT_THAT(with("0.01", "\"small\""), FailsWith("layer_norm_eps"));
   EXPECT_THAT(with("num_hidden_layers", "depth"),
               FailsWith("num_hidden_layers"));
   EXPECT_THAT(with("}", ""), FailsWith("config.json"));
-  EXPECT_THAT(Load(Precision::kInt8,
-                   {{"1_Pooling/config.json", R"({"pooling_mode": "max"})"}}),
-              FailsWith("pools only"));
-  for (const char* key : {"is_decoder", "add_cross_attention", "auto_map",
-                          "pruned_heads", "quantization_config"}) {
-    EXPECT_THAT(with("{", absl::StrCat("{\"", key, "\": true,").c_str()),
+  EXPECT_THAT(with("0.01", std::string(1000, '[')), FailsWith("too deeply"));
+  for (const char* key :
+       {"is_decoder", "add_cross_attention", "auto_map", "pruned_heads",
+        "quantization_config", "position_embedding_type"}) {
+    EXPECT_THAT(with("{", absl::StrCat("{\"", key, "\": true,")),
                 FailsWith(key));
   }
-  const auto with_file = [](const char* name, const std::string& text) {
-    return Load(Precision::kInt8, {{name, text}});
+  const auto with_file = [&](const char* name, const std::string& text) {
+    return Load(bert_, {{name, text}, {"Pooling/config.json", "{}"}});
   };
   EXPECT_THAT(
-      with_file("modules.json", Modules({"Transformer", "Pooling", "Dense"})),
-      FailsWith("Dense"));
+      with_file("modules.json", Modules({"Transformer", "Pooling", "LSTM"})),
+      FailsWith("LSTM"));
   EXPECT_THAT(with_file("modules.json",
                         Modules({"Transformer", "Normalize", "Pooling"})),
-              FailsWith("Normalize\" in place 1"));
-  EXPECT_THAT(with_file("adapter_config.json", "{}"), FailsWith("adapter"));
+              FailsWith("Normalize\" cannot run in place 1"));
   EXPECT_THAT(with_file("modules.json", Modules({"Transformer"})),
               FailsWith("no module \"Pooling\""));
-  EXPECT_THAT(with_file("modules.json", Modules({"Transformer", "Pooling"})),
-              FailsWith("pool/config.json"));
-  EXPECT_THAT(with_file("1_Pooling/config.json",
-                        R"({"pooling_mode": "mean", "include_prompt": false})"),
-              FailsWith("include_prompt"));
   EXPECT_THAT(
-      with_file("config_sentence_transformers.json", R"({"truncate_dim": 8})"),
-      FailsWith("truncate_dim"));
+      with_file("modules.json", Modules({"Transformer", "Pooling", "Dense"})),
+      FailsWith("Dense/config.json"));
+  EXPECT_THAT(with_file("modules.json", Modules({"../Transformer"})),
+              FailsWith("no folder of its own"));
+  EXPECT_THAT(with_file("adapter_config.json", "{}"), FailsWith("adapter"));
+  EXPECT_THAT(with_file("sentence_bert_config.json", R"({"query_length": 8})"),
+              FailsWith("query_length"));
 }
 
-TEST(EncoderErrorsTest, NameTheSentence) {
-  const Model model = Must(Load(Precision::kInt8));
-  Encoder encoder(model, nullptr);
-  Floats out(2, kWidth);
-  EXPECT_THAT(encoder.Embed({{1}, {}}, out),
-              FailsWith("sentence 2 has 0 tokens"));
-  EXPECT_THAT(encoder.Embed({{1}, {1, kWords}}, out),
-              FailsWith("the token 30"));
-  EXPECT_THAT(encoder.Embed(Sentences({kLongest + 1, 1}), out),
-              FailsWith("from 1 to 150"));
+TEST_F(EncoderTest, ErrorsNameTheText) {
+  const Encoder encoder = Must(Load(bert_));
+  Floats out(2, encoder.dimensions());
+  const auto with = [&](const Tokens& tokens, const Tokens& types = {}) {
+    return encoder.Encode({{tokens_}, {tokens, types}}, out);
+  };
+  EXPECT_THAT(with({}), FailsWith("text 2: it has 0 tokens"));
+  EXPECT_THAT(with({1, 30}), FailsWith("the token 30"));
+  EXPECT_THAT(with({-1}), FailsWith("the token -1"));
+  EXPECT_THAT(with({1}, {2}), FailsWith("the type 2"));
+  EXPECT_THAT(with({1}, {0, 0}), FailsWith("2 types"));
+  EXPECT_THAT(with(bert_.Tokens(131)), FailsWith("from 1 to 130"));
+  EXPECT_THAT(encoder.Encode({{tokens_}}, out), FailsWith("out"));
   EXPECT_THAT(out.values(), ::testing::Each(::testing::IsNan()));
 }
 
 }  // namespace
-}  // namespace narrowmm::embed
+}  // namespace narrowmm::test

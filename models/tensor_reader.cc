@@ -88,11 +88,11 @@ Linear TensorReader::ReadLinear(std::initializer_list<std::string> names,
     VectorKernels<EncoderKernels>().rotate(values.data(),
                                            linear.outputs() * stride);
   }
-  linear.parts = {Kept(*names.begin(),
-                       DenseWeights::Pack(MatrixView<const float>(
-                                              values.data(), linear.outputs(),
-                                              stride),
-                                          format, {}, context_))};
+  linear.parts = {
+      Kept(*names.begin(),
+           DenseWeights::Pack(
+               MatrixView<const float>(values.data(), linear.outputs(), stride),
+               format, {}, context_))};
   return linear;
 }
 

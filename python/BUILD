@@ -26,8 +26,8 @@ narrowmm_library(
 
 standalone_binary(
     name = "_core.so",
-    exports = "core/exports.map",
     hosted = True,
+    exports = "core/exports.map",
     deps = [":core"],
 )
 

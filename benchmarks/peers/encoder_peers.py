@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx_attention
 import texts
 from cases import Array
 from huggingface_hub import hf_hub_download
@@ -60,7 +61,9 @@ def padding_of(tokenizer: Tokenizer) -> int:
     return int(tokenizer.token_to_id("<pad>") or 0)
 
 
-def pipeline(tokenizer: Tokenizer, network: Network, budget: int, streams: int) -> Encode:
+def pipeline(
+    tokenizer: Tokenizer, network: Network, budget: int, streams: int
+) -> Encode:
     """With several streams, each takes whole batches, as our threads do."""
     pool = ThreadPoolExecutor(streams)
     padding = padding_of(tokenizer)
@@ -96,7 +99,7 @@ def made(path: Path, make: Callable[[Path], object]) -> Path:
     return path
 
 
-def traceable(model: str, attention: str) -> tuple[Any, tuple[Any, Any]]:
+def traceable(model: str, attention: str | None) -> tuple[Any, tuple[Any, Any]]:
     """The transformer as a function of two tensors, and an example of those."""
     import torch
     import transformers
@@ -115,7 +118,9 @@ def traceable(model: str, attention: str) -> tuple[Any, tuple[Any, Any]]:
     return States().eval(), (torch.from_numpy(ids), torch.from_numpy(mask))
 
 
-def onnx_runtime(model: str, variant: str, folder: Path) -> Callable[[int, int], Network]:
+def onnx_runtime(
+    model: str, variant: str, folder: Path
+) -> Callable[[int, int], Network]:
     import onnxruntime
     from onnxruntime.quantization import quantize_dynamic
     from onnxruntime.transformers.optimizer import optimize_model
@@ -131,7 +136,11 @@ def onnx_runtime(model: str, variant: str, folder: Path) -> Callable[[int, int],
             dynamic_axes={name: {0: "batch", 1: "tokens"} for name in names},
             dynamo=False,
         )
-        optimize_model(str(path), model_type="bert").save_model_to_file(str(path))
+        optimized = optimize_model(str(path), model_type="bert")
+        config = json.loads(Path(hf_hub_download(model, "config.json")).read_text())
+        onnx_attention.fuse(optimized.model, config["num_attention_heads"])
+        optimized.prune_graph()
+        optimized.save_model_to_file(str(path))
 
     path = exact = made(folder / "f32.onnx", export)
     if variant == "int8":
@@ -165,7 +174,7 @@ def open_vino(model: str, variant: str, folder: Path) -> Callable[[int, int], Ne
         raise NotImplementedError("this CPU has no bf16")
 
     def convert(path: Path) -> None:
-        module, example = traceable(model, "sdpa")
+        module, example = traceable(model, None)
         converted = openvino.convert_model(module, example_input=example)
         converted.reshape({i: [-1, -1] for i in range(2)})
         openvino.save_model(converted, path, compress_to_fp16=False)
@@ -178,7 +187,8 @@ def open_vino(model: str, variant: str, folder: Path) -> Callable[[int, int], Ne
         else:
             tokenizer = tokenizer_of(model)
             samples = [
-                list(padded([tokenizer.encode(text).ids], 0)) for text in texts.mixed(64)
+                list(padded([tokenizer.encode(text).ids], 0))
+                for text in texts.mixed(64)
             ]
             result = nncf.quantize(
                 core.read_model(exact),
@@ -206,7 +216,9 @@ def open_vino(model: str, variant: str, folder: Path) -> Callable[[int, int], Ne
         def run(ids: Array, mask: Array) -> Array:
             if not hasattr(own, "request"):
                 own.request = compiled.create_infer_request()
-            result = own.request.infer([ids, mask], share_inputs=True, share_outputs=True)
+            result = own.request.infer(
+                [ids, mask], share_inputs=True, share_outputs=True
+            )
             return np.asarray(result[0])
 
         return run

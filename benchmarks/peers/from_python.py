@@ -108,22 +108,26 @@ def encode(process: Process, inputs: Sequence[str], times: int) -> tuple[float, 
         return float(process.ask(json.dumps(request))), np.load(file)
 
 
-def least_cosine(a: Array, b: Array) -> float:
+def cosines(a: Array, b: Array) -> Array:
     a, b = a.astype(np.float64), b.astype(np.float64)
     lengths = np.linalg.norm(a, axis=1) * np.linalg.norm(b, axis=1)
-    return float(((a * b).sum(1) / lengths).min())
+    return np.asarray((a * b).sum(1) / lengths)
 
 
 def measure_encoder(job: Job, setting: Setting) -> list[Outcome]:
     # A round takes a fifth of the texts. They are sorted, so that the peers' batches
     # have no more padding than in one call.
     many = sorted(texts.mixed(), key=len)
-    parts = [many[i * len(many) // ROUNDS :][: len(many) // ROUNDS] for i in range(ROUNDS)]
+    parts = [
+        many[i * len(many) // ROUNDS :][: len(many) // ROUNDS] for i in range(ROUNDS)
+    ]
     short = [text for text in texts.awkward() if len(text) < 100]
     with started(job, ("int16", "int8"), setting) as (processes, absent):
         one: dict[str, list[float]] = {name: [] for name in processes}
         totals = dict.fromkeys(processes, 0.0)
-        vectors = {name: [encode(each, short, 1)[1]] for name, each in processes.items()}
+        vectors = {
+            name: [encode(each, short, 1)[1]] for name, each in processes.items()
+        }
         for part in parts:
             for name, process in processes.items():
                 one[name].append(encode(process, [texts.QUERY], 31)[0])
@@ -132,11 +136,11 @@ def measure_encoder(job: Job, setting: Setting) -> list[Outcome]:
                 vectors[name].append(result)
 
     original = np.concatenate(vectors[ORIGINAL])
-    cosines = {
-        name: least_cosine(np.concatenate(each), original)
+    lowest = {
+        name: cosines(np.concatenate(each), original).min()
         for name, each in vectors.items()
     }
-    for name, cosine in cosines.items():
+    for name, cosine in lowest.items():
         print(f"{job.name}, {name}: the lowest cosine is {cosine:.6f}.")
     outcomes = []
     for case, times in (
@@ -147,7 +151,7 @@ def measure_encoder(job: Job, setting: Setting) -> list[Outcome]:
             rivals = {
                 name: seconds
                 for name, seconds in times.items()
-                if not name.startswith(OURS.library) and cosines[name] >= least
+                if not name.startswith(OURS.library) and lowest[name] >= least
             }
             own = {OURS.name: times[f"{OURS.library} {variant}"]}
             title = f"{job.name} in {variant}, {case}"
@@ -173,4 +177,6 @@ def measure_decoder(job: Job, setting: Setting) -> list[Outcome]:
 
 
 def measure(job: Job, setting: Setting) -> list[Outcome]:
-    return (measure_encoder if job.family == "encoder" else measure_decoder)(job, setting)
+    return (measure_encoder if job.family == "encoder" else measure_decoder)(
+        job, setting
+    )

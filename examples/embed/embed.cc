@@ -46,7 +46,8 @@ absl::Status Run(const std::vector<std::string>& words, Context* context) {
   std::vector<std::vector<int>> sentences(words.size() - 1);
   std::vector<TokenizedText> texts;
   for (size_t i = 0; i < sentences.size(); ++i) {
-    NARROWMM_ASSIGN_OR_RETURN(sentences[i], examples::ParseTokens(words[i + 1]));
+    NARROWMM_ASSIGN_OR_RETURN(sentences[i],
+                              examples::ParseTokens(words[i + 1]));
     texts.push_back({sentences[i]});
   }
   EncoderOptions options;
@@ -73,8 +74,9 @@ absl::Status Run(const std::vector<std::string>& words, Context* context) {
 }  // namespace narrowmm::embed
 
 int main(int argc, char** argv) {
-  return narrowmm::examples::Main(argc, argv,
-                                  "embed FOLDER IDS... [--as TYPE] [--weights FILE] [--output "
-                                  "FILE.npy] [--threads N] [--isa NAME]",
-                                  narrowmm::embed::Run);
+  return narrowmm::examples::Main(
+      argc, argv,
+      "embed FOLDER IDS... [--as TYPE] [--weights FILE] [--output "
+      "FILE.npy] [--threads N] [--isa NAME]",
+      narrowmm::embed::Run);
 }

@@ -46,7 +46,8 @@ narrowmm_attention_options OptionsOf(Options& given) {
 }
 
 // As the fields of narrowmm_kv_sequence.
-using Sequence = std::tuple<int64_t, int64_t, absl::Span<const int32_t>, int64_t>;
+using Sequence =
+    std::tuple<int64_t, int64_t, absl::Span<const int32_t>, int64_t>;
 
 // The keys and the values both have `rows` and `heads`.
 void AttendHost(Matrix queries, narrowmm_kv_rows keys, narrowmm_kv_rows values,

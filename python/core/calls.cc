@@ -150,7 +150,8 @@ void Run(absl::FunctionRef<narrowmm_status(narrowmm_context*)> call) {
   narrowmm_executor* const borrowed = ThreadsOpenMp().executor();
   const std::shared_ptr<narrowmm_executor> pool = borrowed ? nullptr : Pool();
   const std::optional<std::string>& isa = TheSettings().isa;
-  Check(narrowmm_context_set_executor(context, borrowed ? borrowed : pool.get()));
+  Check(
+      narrowmm_context_set_executor(context, borrowed ? borrowed : pool.get()));
   Check(narrowmm_context_set_isa(context, isa ? isa->c_str() : nullptr));
   Check(Released([&] { return call(context); }));
 }

@@ -35,8 +35,8 @@ Owned<Handle> Create(const Call& call) {
 template <typename Result, typename... Arguments>
 void DefinePointer(nb::module_& module, const char* name,
                    Result (*function)(Arguments...)) {
-  module.def(name, function, (static_cast<void>(sizeof(Arguments)),
-                              nb::arg().none())...);
+  module.def(name, function,
+             (static_cast<void>(sizeof(Arguments)), nb::arg().none())...);
 }
 template <typename Lambda>
 void Define(nb::module_& module, const char* name, Lambda lambda) {

@@ -81,19 +81,19 @@ void DefineWeights(nb::module_& module) {
     }
     return names;
   });
-  Define(module, "weights_pack",
-         [](const std::string& format, Matrix values, int64_t block,
-            narrowmm_form form, bool k_by_n, bool per_tensor,
-            Floats importance) {
-           narrowmm_pack_options options = PackOptions(block, form, k_by_n);
-           options.per_tensor = per_tensor;
-           options.importance = importance.data();
-           options.importance_count = importance.size();
-           return Create<narrowmm_weights>([&](auto* context, auto** out) {
-             return narrowmm_weights_pack_as(format.c_str(), values, &options,
-                                             context, out);
-           });
-         });
+  Define(
+      module, "weights_pack",
+      [](const std::string& format, Matrix values, int64_t block,
+         narrowmm_form form, bool k_by_n, bool per_tensor, Floats importance) {
+        narrowmm_pack_options options = PackOptions(block, form, k_by_n);
+        options.per_tensor = per_tensor;
+        options.importance = importance.data();
+        options.importance_count = importance.size();
+        return Create<narrowmm_weights>([&](auto* context, auto** out) {
+          return narrowmm_weights_pack_as(format.c_str(), values, &options,
+                                          context, out);
+        });
+      });
   Define(module, "weights_from_codes",
          [](narrowmm_kind kind, Matrix codes, Matrix scales, Matrix shifts,
             int64_t block, narrowmm_form form, bool k_by_n) {

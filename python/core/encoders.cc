@@ -17,11 +17,12 @@ void Encode(const Encoder& encoder, const Texts& tokens, const Texts& types,
             int64_t prompt_tokens, Matrix out) {
   std::vector<narrowmm_text> texts;
   for (size_t i = 0; i < tokens.size(); ++i) {
-    if (!types.empty() &&
-        (types.size() != tokens.size() || types[i].size() != tokens[i].size())) {
+    if (!types.empty() && (types.size() != tokens.size() ||
+                           types[i].size() != tokens[i].size())) {
       throw nb::value_error("there must be a type for each token");
     }
-    texts.push_back({tokens[i].data(), types.empty() ? nullptr : types[i].data(),
+    texts.push_back({tokens[i].data(),
+                     types.empty() ? nullptr : types[i].data(),
                      tokens[i].size(), prompt_tokens});
   }
   Run([&](auto* context) {
@@ -36,8 +37,8 @@ void DefineEncoders(nb::module_& module) {
   Define(module, "encoder_load",
          [](const nb::bytes& folder, int32_t task, int32_t precision,
             const nb::bytes& weights) {
-           const narrowmm_encoder_options options = {sizeof(options), task,
-                                                     precision, weights.c_str()};
+           const narrowmm_encoder_options options = {
+               sizeof(options), task, precision, weights.c_str()};
            const char* const text = folder.c_str();
            return Create<narrowmm_encoder>([&](auto* context, auto** out) {
              return narrowmm_encoder_load(text, &options, context, out);

@@ -15,8 +15,9 @@ void DefineNorm(nb::module_& module, const char* name) {
          [](Matrix x, Matrix y, Floats gains, Floats bias, float epsilon,
             Matrix residual, Matrix sum) {
            const narrowmm_norm_options options = {
-               sizeof(options), gains.data(), gains.size(),        bias.data(),
-               bias.size(),     &epsilon,     PointerTo(residual), PointerTo(sum)};
+               sizeof(options),     gains.data(),  gains.size(),
+               bias.data(),         bias.size(),   &epsilon,
+               PointerTo(residual), PointerTo(sum)};
            Run([&](auto* context) { return kNorm(x, y, &options, context); });
          });
 }
@@ -53,7 +54,8 @@ void Rope(Matrix x, absl::Span<const int32_t> positions, Matrix y,
   options.magnitude = &magnitude;
   const auto [original, fast, slow, truncate, extrapolation] =
       yarn.value_or(Yarn());
-  const narrowmm_yarn own_yarn = {original, fast, slow, truncate, extrapolation};
+  const narrowmm_yarn own_yarn = {original, fast, slow, truncate,
+                                  extrapolation};
   if (yarn.has_value()) options.yarn = &own_yarn;
   const auto [a, b, c, d, layout] = sections.value_or(Sections());
   const narrowmm_rope_sections own_sections = {{a, b, c, d}, layout};

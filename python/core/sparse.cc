@@ -29,18 +29,18 @@ const narrowmm_sparse* OperandOf(const Sparse& sparse) { return sparse; }
 
 template <auto kMultiply, typename A>
 void DefineProduct(nb::module_& module, const char* name) {
-  Define(module, name,
-         [](const A& a, Matrix b, Matrix c, Floats bias,
-            std::optional<float> min, std::optional<float> max,
-            bool accumulate) {
-           const narrowmm_spmm_options options = {
-               sizeof(options), PointerTo(min), PointerTo(max),
-               bias.data(),     bias.size(),    accumulate};
-           const auto operand = OperandOf(a);
-           Run([&](auto* context) {
-             return kMultiply(operand, b, c, &options, context);
-           });
-         });
+  Define(
+      module, name,
+      [](const A& a, Matrix b, Matrix c, Floats bias, std::optional<float> min,
+         std::optional<float> max, bool accumulate) {
+        const narrowmm_spmm_options options = {sizeof(options), PointerTo(min),
+                                               PointerTo(max),  bias.data(),
+                                               bias.size(),     accumulate};
+        const auto operand = OperandOf(a);
+        Run([&](auto* context) {
+          return kMultiply(operand, b, c, &options, context);
+        });
+      });
 }
 
 template <auto kMake>
@@ -72,7 +72,8 @@ void DefineSparse(nb::module_& module) {
     return ViewOf(narrowmm_sparse_bytes(sparse), owner);
   });
   Define(module, "sparse_describe", [](const Sparse& sparse) {
-    return std::tuple(narrowmm_sparse_rows(sparse), narrowmm_sparse_cols(sparse),
+    return std::tuple(narrowmm_sparse_rows(sparse),
+                      narrowmm_sparse_cols(sparse),
                       narrowmm_sparse_entries(sparse));
   });
   DefineProduct<narrowmm_spmm, Sparse>(module, "spmm");

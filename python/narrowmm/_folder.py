@@ -30,7 +30,11 @@ def locate(
     path = Path(model).expanduser()
     if path.exists():
         return path.absolute()
-    if not isinstance(model, str) or model.count("/") > 1 or model.startswith(tuple("./~")):
+    if (
+        not isinstance(model, str)
+        or model.count("/") > 1
+        or model.startswith(tuple("./~"))
+    ):
         raise FileNotFoundError(f"there is no folder or file {os.fspath(model)!r}")
     return Path(
         require("huggingface_hub").snapshot_download(

@@ -75,8 +75,11 @@ def matmul(
                 x = widened(x)
         multiply, operand, shape = _core.matmul, rows(x), x.shape
     result = F32 if dtype is None else np.dtype(dtype)
-    if result is not F32 and result not in (F32, np.int32, np.int64):
-        raise TypeError(f"dtype must be float32, int32 or int64, not {result}")
+    if result is not F32 and result != F32:
+        if result not in (np.int32, np.int64):
+            raise TypeError(f"dtype must be float32, int32 or int64, not {result}")
+        if quantization is not None:
+            quantization = Quantization(0, rule_of(quantization)[1])
     y, flat = output(out, (*shape[:-1], weights._rows), result)
     multiply(
         operand,

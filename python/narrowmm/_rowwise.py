@@ -25,7 +25,9 @@ _FUNCTIONS = {"exp": 0, "log": 1, "sigmoid": 2, "softplus": 3, "tanh": 4}
 _SECTION_LAYOUTS = {"consecutive": 0, "interleaved": 1, "restarting": 2}
 
 
-def _map(kernel: Callable[[Floats, Floats], None], x: Input, out: Input | None) -> Floats:
+def _map(
+    kernel: Callable[[Floats, Floats], None], x: Input, out: Input | None
+) -> Floats:
     values = floats(x)
     y, flat = output(out, values.shape)
     kernel(rows(values), flat)
@@ -140,7 +142,9 @@ def xielu(
     out: Input | None = None,
 ) -> Floats:
     """beta * x, plus positive * x^2 or negative * (expm1(min(x, epsilon)) - x)."""
-    return _map(lambda a, y: _core.xielu(a, positive, negative, beta, epsilon, y), x, out)
+    return _map(
+        lambda a, y: _core.xielu(a, positive, negative, beta, epsilon, y), x, out
+    )
 
 
 def clamped_swiglu(

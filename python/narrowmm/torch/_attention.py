@@ -29,7 +29,9 @@ def biases_of(mask: torch.Tensor | None, bias: torch.Tensor | None) -> Floats | 
         added = floats_of(mask)
         # transformers hides a key with the lowest finite number.
         seen = added > torch.finfo(mask.dtype).min
-    return np.where(seen, added if biases is None else added + biases, -np.float32("inf"))
+    return np.where(
+        seen, added if biases is None else added + biases, -np.float32("inf")
+    )
 
 
 def attend_batch(
@@ -47,7 +49,9 @@ def attend_batch(
         options["first_position"] = 0
     if biases is not None:
         biases = biases[..., : keys.shape[1]]
-        biases = np.broadcast_to(biases, (batch, biases.shape[1], tokens, keys.shape[1]))
+        biases = np.broadcast_to(
+            biases, (batch, biases.shape[1], tokens, keys.shape[1])
+        )
     results = []
     for i in range(batch):
         first = 0

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 from fnmatch import fnmatchcase
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import torch
 
@@ -29,7 +29,9 @@ def _class_of(module: torch.nn.Module) -> str:
 
 
 @on_torch_threads
-def _activate(function: Activation, input: torch.Tensor) -> torch.Tensor:
+def run_activation(
+    function: Activation | Literal["sigmoid"], input: torch.Tensor
+) -> torch.Tensor:
     y = activate(floats_of(input.reshape(1) if input.ndim == 0 else input), function)
     return tensor_of(y.reshape(input.shape), input.dtype)
 
@@ -63,7 +65,9 @@ def _norm_of(module: Any) -> Callable[[torch.Tensor], torch.Tensor] | None:
     if weight is None or weight.ndim != 1 or not isinstance(epsilon, float):
         return None
     if type(module) in (torch.nn.LayerNorm, torch.nn.RMSNorm):
-        return partial(_normalize, module, type(module) is torch.nn.LayerNorm, epsilon, 0)
+        return partial(
+            _normalize, module, type(module) is torch.nn.LayerNorm, epsilon, 0
+        )
     if _transformers.is_plain_norm(module):
         # Each model has a class of its own, and some of them add 1 to the gains.
         for offset in (0, 1):
@@ -86,7 +90,7 @@ def _change_for(module: Any, packing: Packing) -> Change | None:
     if _transformers.holds_experts(module):
         return _transformers.pack_experts(module, packing)
     function = _activation_of(module)
-    forward = partial(_activate, function) if function else _norm_of(module)
+    forward = partial(run_activation, function) if function else _norm_of(module)
     return forward and partial(setattr, module, "forward", forward)
 
 

@@ -20,7 +20,9 @@ class Packing(NamedTuple):
     f32_activations: bool
 
     def pack(self, values: torch.Tensor, *, transposed: bool = False) -> Weights:
-        return Weights.pack(values, self.format, block=self.block, transposed=transposed)
+        return Weights.pack(
+            values, self.format, block=self.block, transposed=transposed
+        )
 
 
 class Unpacked(torch.Tensor):
@@ -33,7 +35,10 @@ class Unpacked(torch.Tensor):
 
     @staticmethod
     def __new__(
-        cls, shape: Sequence[int], dtype: torch.dtype, unpack: Callable[[], torch.Tensor]
+        cls,
+        shape: Sequence[int],
+        dtype: torch.dtype,
+        unpack: Callable[[], torch.Tensor],
     ) -> Unpacked:
         tensor: Unpacked = torch.Tensor._make_wrapper_subclass(cls, shape, dtype=dtype)
         tensor.unpack = unpack
@@ -73,7 +78,11 @@ class Linear(torch.nn.Module):
 
     @classmethod
     def adopt(
-        cls, module: torch.nn.Module, weights: Weights, packing: Packing, transposed: bool
+        cls,
+        module: torch.nn.Module,
+        weights: Weights,
+        packing: Packing,
+        transposed: bool,
     ) -> None:
         """Changes the module itself, so that its hooks and its other owners keep it."""
         weight = module._parameters.pop("weight")
@@ -118,7 +127,9 @@ class Linear(torch.nn.Module):
         super()._apply(fn, recurse)  # type: ignore[no-untyped-call]
         return self
 
-    def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
+    def _save_to_state_dict(
+        self, destination: Any, prefix: str, keep_vars: bool
+    ) -> None:
         destination[f"{prefix}weight"] = self._values()
         super()._save_to_state_dict(destination, prefix, keep_vars)  # type: ignore[no-untyped-call]
 

@@ -119,7 +119,9 @@ def _attend(
     for y in (q, k):
         rope(y, positions, pairing="halves", head_size=by_heads[3], base=base, out=y)
 
-    keys, values = (tensor_of(y.reshape(by_heads).swapaxes(1, 2), dtype) for y in (k, v))
+    keys, values = (
+        tensor_of(y.reshape(by_heads).swapaxes(1, 2), dtype) for y in (k, v)
+    )
     cache = kwargs.get("cache", kwargs.get("past_key_values"))
     if cache is not None:
         keys, values = cache.update(keys, values, attention.layer_idx)

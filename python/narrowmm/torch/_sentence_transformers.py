@@ -12,6 +12,7 @@ from typing import Any
 import torch
 
 from narrowmm._encoders import EMBED, LOGITS, Network
+from narrowmm.torch._layers import run_activation
 from narrowmm.torch._tensors import on_torch_threads
 
 
@@ -22,6 +23,11 @@ def _is(model: torch.nn.Module, name: str) -> bool:
 
 def takes(model: torch.nn.Module) -> bool:
     return _is(model, "SentenceTransformer") or _is(model, "CrossEncoder")
+
+
+class _Features(dict[str, Any]):
+    def __missing__(self, key: str) -> None:
+        raise RuntimeError(f"a converted model gives no {key}")
 
 
 @on_torch_threads
@@ -37,9 +43,10 @@ def _forward(
         return [row[own].tolist() for row, own in rows]
 
     prompt_tokens = int(torch.as_tensor(input.get("prompt_length", 0)).max())
-    vectors = network.run(unpadded("input_ids"), unpadded("token_type_ids"), prompt_tokens)
-    input[result] = torch.from_numpy(vectors)
-    return input
+    vectors = network.run(
+        unpadded("input_ids"), unpadded("token_type_ids"), prompt_tokens
+    )
+    return _Features({**input, result: torch.from_numpy(vectors)})
 
 
 def _refuse(*args: object, **kwargs: object) -> None:
@@ -69,3 +76,6 @@ def convert(model: Any, precision: Any) -> None:
         if module is not model:
             module.forward = _refuse
         module.register_state_dict_pre_hook(_refuse)
+    # PyTorch's own rounds the last values of a batch in another way.
+    if type(getattr(model, "activation_fn", None)) is torch.nn.Sigmoid:
+        model.activation_fn.forward = partial(run_activation, "sigmoid")

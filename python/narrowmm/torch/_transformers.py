@@ -76,7 +76,9 @@ def computes_rms_norm(module: Any, epsilon: float, offset: float) -> bool:
         y = torch.func.functional_call(module, {"weight": gains}, (x,))
     except (RuntimeError, ValueError, IndexError):
         return False
-    wanted = x * (x.square().mean(-1, keepdim=True) + epsilon).rsqrt() * (gains + offset)
+    wanted = (
+        x * (x.square().mean(-1, keepdim=True) + epsilon).rsqrt() * (gains + offset)
+    )
     return bool(y.shape == x.shape and torch.allclose(y, wanted, 1e-4, 1e-5))
 
 
@@ -126,7 +128,9 @@ def _save_experts(
 ) -> None:
     for name, experts in packed.items():
         values = tensor_of(np.stack([each.unpack() for each in experts]), dtype)
-        state[prefix + name] = values.mT.contiguous() if module.is_transposed else values
+        state[prefix + name] = (
+            values.mT.contiguous() if module.is_transposed else values
+        )
 
 
 @on_torch_threads
