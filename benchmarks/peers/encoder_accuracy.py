@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from typing import Final
 
 import numpy as np
 import sentence_transformers
@@ -17,7 +18,7 @@ ENCODERS = (
     "FacebookAI/xlm-roberta-base",
 )
 RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
-PRECISIONS = ("int16", "int8")
+PRECISIONS: Final = ("int16", "int8")
 # Logits this far apart must keep their order.
 MARGIN = 0.05
 

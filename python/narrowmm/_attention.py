@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Literal, NamedTuple, TypedDict
+from typing import Literal, NamedTuple, TypedDict, Unpack
 
 import numpy as np
 
@@ -23,9 +23,6 @@ from narrowmm._arrays import (
     vector,
     with_rows,
 )
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
 
 _CACHE_TYPES = {"f32": 1, "fp16": 2, "bf16": 3, "Q8_0": 9}
 

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
 from narrowmm import _core
 from narrowmm._arrays import Array, Path, aligned_bytes, c_string
-
-P = TypeVar("P", bound="Packed")
 
 
 def mapped(path: Path) -> Array:
@@ -27,20 +25,20 @@ class Packed:
     _held: tuple[Any, object]
 
     @classmethod
-    def _view(cls: type[P], data: Array) -> P:
+    def _view(cls, data: Array) -> Self:
         raise NotImplementedError
 
     def _bytes(self) -> Array:
         raise NotImplementedError
 
     @classmethod
-    def from_bytes(cls: type[P], data: bytes | bytearray | memoryview) -> P:
+    def from_bytes(cls, data: bytes | bytearray | memoryview) -> Self:
         """Weights with a copy of another's `bytes`, from any CPU or earlier release."""
         view = memoryview(data)
         return cls._view(aligned_bytes(view.nbytes, view))
 
     @classmethod
-    def load(cls: type[P], path: Path) -> P:
+    def load(cls, path: Path) -> Self:
         """Maps a file that `save` or `narrowmm pack` wrote, with no copy.
 
         The file may be replaced or removed afterwards, but not written to.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -59,7 +59,7 @@ class SparseWeights(Packed):
         return cls(_core.sparse_from_text(mapped(path)))
 
     @classmethod
-    def _view(cls, data: Array) -> SparseWeights:
+    def _view(cls, data: Array) -> Self:
         return cls(_core.sparse_view(data), data)
 
     def _bytes(self) -> Array:

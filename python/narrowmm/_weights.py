@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Literal, TypeAlias
+from typing import Literal, Self, TypeAlias
 
 import numpy as np
 
@@ -156,7 +156,7 @@ class Weights(Packed):
         )
 
     @classmethod
-    def _view(cls, data: Array) -> Weights:
+    def _view(cls, data: Array) -> Self:
         return cls(_core.weights_view(data), data)
 
     def _bytes(self) -> Array:

@@ -23,6 +23,8 @@ def biases_of(mask: torch.Tensor | None, bias: torch.Tensor | None) -> Floats | 
     biases = None if bias is None else floats_of(bias)
     if mask is None:
         return biases
+    seen: Any
+    added: Any
     if mask.dtype is torch.bool:
         seen, added = mask.numpy(), np.float32(0)
     else:

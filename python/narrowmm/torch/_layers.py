@@ -91,7 +91,7 @@ def _change_for(module: Any, packing: Packing) -> Change | None:
         return _transformers.pack_experts(module, packing)
     function = _activation_of(module)
     forward = partial(run_activation, function) if function else _norm_of(module)
-    return forward and partial(setattr, module, "forward", forward)
+    return None if forward is None else partial(setattr, module, "forward", forward)
 
 
 def convert(model: torch.nn.Module, packing: Packing, keep: Collection[str]) -> None:
@@ -116,4 +116,4 @@ def convert(model: torch.nn.Module, packing: Packing, keep: Collection[str]) -> 
         if module not in kept:
             _transformers.adapt(module)
             if forward := _llama.forward_for(module):
-                vars(module)["forward"] = forward
+                module.forward = forward

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch.utils._pytree import tree_map_only
@@ -39,12 +39,12 @@ class Unpacked(torch.Tensor):
         shape: Sequence[int],
         dtype: torch.dtype,
         unpack: Callable[[], torch.Tensor],
-    ) -> Unpacked:
-        tensor: Unpacked = torch.Tensor._make_wrapper_subclass(cls, shape, dtype=dtype)
+    ) -> Self:
+        tensor: Self = torch.Tensor._make_wrapper_subclass(cls, shape, dtype=dtype)
         tensor.unpack = unpack
         return tensor
 
-    def __repr__(self, *, tensor_contents: object = None) -> str:
+    def __repr__(self, *, tensor_contents: Any = None) -> str:  # type: ignore[override]
         return repr(self.unpack())
 
     @classmethod
@@ -131,9 +131,9 @@ class Linear(torch.nn.Module):
         self, destination: Any, prefix: str, keep_vars: bool
     ) -> None:
         destination[f"{prefix}weight"] = self._values()
-        super()._save_to_state_dict(destination, prefix, keep_vars)  # type: ignore[no-untyped-call]
+        super()._save_to_state_dict(destination, prefix, keep_vars)
 
-    def _load_from_state_dict(self, state_dict: Any, prefix: str, *rest: Any) -> None:  # type: ignore[override]
+    def _load_from_state_dict(self, state_dict: Any, prefix: str, *rest: Any) -> None:
         *_, missing, _, errors = rest
         values = state_dict.pop(f"{prefix}weight", None)
         if values is None:
@@ -142,7 +142,7 @@ class Linear(torch.nn.Module):
             errors.append(f"{prefix}weight has the shape {tuple(values.shape)}")
         else:
             self.weights = self._packing.pack(values, transposed=self._is_transposed)
-        super()._load_from_state_dict(state_dict, prefix, *rest)  # type: ignore[no-untyped-call]
+        super()._load_from_state_dict(state_dict, prefix, *rest)
 
     def extra_repr(self) -> str:
         return f"{self.weights!r}, bias={self.bias is not None}"
