@@ -4,9 +4,26 @@ load("//bazel:standalone.bzl", "standalone_binary")
 # All of this is manual, so that //... never fetches Python.
 
 narrowmm_library(
+    name = "gil",
+    srcs = ["core/gil.cc"],
+    hdrs = ["core/gil.h"],
+    common_headers = None,
+    copts = ["-fno-exceptions"],
+    linkstatic = True,
+    tags = ["manual"],
+    deps = ["@python_bindings//:nanobind_library"],
+)
+
+narrowmm_library(
     name = "core",
-    srcs = glob(["core/*.cc"]),
-    hdrs = glob(["core/*.h"]),
+    srcs = glob(
+        ["core/*.cc"],
+        exclude = ["core/gil.cc"],
+    ),
+    hdrs = [
+        "core/calls.h",
+        "core/casters.h",
+    ],
     common_headers = None,
     copts = [
         "-fexceptions",
@@ -15,10 +32,10 @@ narrowmm_library(
     linkstatic = True,
     tags = ["manual"],
     deps = [
+        ":gil",
         "//base:thread_pool",
         "//c",
         "//formats:file",
-        "//formats:tensor",
         "@python_bindings//:nanobind_library",
     ],
     alwayslink = True,

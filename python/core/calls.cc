@@ -1,17 +1,16 @@
 #include "narrowmm/python/core/calls.h"
 
 #include <atomic>
-#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
-#include <thread>
 #include <vector>
 
 #include "absl/strings/string_view.h"
 #include "narrowmm/base/thread_pool.h"
+#include "narrowmm/python/core/gil.h"
 
 namespace narrowmm::python {
 namespace {
@@ -115,27 +114,6 @@ OpenMp& ThreadsOpenMp() {
   thread_local OpenMp open_mp;
   return open_mp;
 }
-
-class WithoutGil {
- public:
-  WithoutGil() : state_(PyEval_SaveThread()) {}
-  WithoutGil(const WithoutGil&) = delete;
-  WithoutGil& operator=(const WithoutGil&) = delete;
-
-  // Before 3.14, Python ends a daemon thread here by unwinding its stack if the
-  // interpreter is exiting, and that would abort the process. Later ones leave
-  // the thread asleep, as this does.
-  ~WithoutGil() {
-    try {
-      PyEval_RestoreThread(state_);
-    } catch (...) {
-      for (;;) std::this_thread::sleep_for(std::chrono::hours(1));
-    }
-  }
-
- private:
-  PyThreadState* state_;
-};
 
 template <typename Call>
 auto Released(const Call& call) {

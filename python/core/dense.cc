@@ -194,8 +194,6 @@ void DefineDense(nb::module_& module) {
       module, "matmul_blocks");
   DefineProduct<narrowmm_matmul_experts, Matrix, const Experts&, Matrix>(
       module, "matmul_experts");
-  DefineKernel<narrowmm_matmul_unpacked, Matrix, Matrix, Matrix>(
-      module, "matmul_unpacked");
 }
 
 }  // namespace narrowmm::python

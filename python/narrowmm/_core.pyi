@@ -82,7 +82,6 @@ log_softmax: _Kernel
 matmul: _Kernel
 matmul_blocks: _Kernel
 matmul_experts: _Kernel
-matmul_unpacked: _Kernel
 quantize: _Kernel
 quantize_blocks: _Kernel
 rms_norm: _Kernel

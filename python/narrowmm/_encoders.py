@@ -109,7 +109,10 @@ class _TextModel:
         revision: str | None,
         max_seq_length: int | None,
     ) -> None:
-        require("tokenizers")
+        if not require("tokenizers").__version__.startswith("0."):
+            raise ImportError(
+                "encoders need tokenizers<1: pip install 'narrowmm[models]'"
+            )
         choose("precision", precision, PRECISIONS)
         folder = locate(model, revision, needs_tensors=weights is None)
         other = None if weights is None else Path(weights).expanduser().absolute()
