@@ -5,16 +5,17 @@ from __future__ import annotations
 import operator
 import os
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from narrowmm import _core, _tokenizer
+from narrowmm import _core
 from narrowmm._arrays import Floats, c_string, choose, expect
 from narrowmm._folder import OpenFile, locate, read_json, require, write_files
 from narrowmm._rowwise import l2_norm
+from narrowmm._tokenizer import Tokenizer
 
 Precision: TypeAlias = Literal["int16", "int8", "fp16"]
 Pair: TypeAlias = tuple[str, str]
@@ -124,19 +125,10 @@ class _TextModel:
             folder, other = folder.parent, folder
         self._network = Network(folder, task, precision, other)
 
-        inner = self._network.transformer_folder
-        lower_case = any(
-            read_json(path).get("do_lower_case")
-            for path in inner.glob("sentence_*_config.json")
-        )
-        self._description = _tokenizer.describe(inner, lower_case=lower_case)
-        settings = read_json(inner / "tokenizer_config.json")
-        self._side = settings.get("truncation_side", "right")
-        self._has_types = "token_type_ids" in settings.get(
-            "model_input_names", ["token_type_ids"]
-        )
+        self._tokenizer = Tokenizer(self._network.transformer_folder)
         whole = read_json(folder / "config_sentence_transformers.json")
-        self.prompts: dict[str, str] = dict(whole.get("prompts") or {})
+        self.prompts: dict[str, str] = {"query": "", "document": ""}
+        self.prompts.update(whole.get("prompts") or {})
         self.default_prompt_name: str | None = whole.get("default_prompt_name")
         self.max_seq_length = (
             self._network.token_limit if max_seq_length is None else max_seq_length
@@ -145,7 +137,7 @@ class _TextModel:
     @property
     def max_seq_length(self) -> int:
         """A text is cut off after this many tokens. It can be set."""
-        return self._limit
+        return self._tokenizer.limit
 
     @max_seq_length.setter
     def max_seq_length(self, limit: int) -> None:
@@ -153,15 +145,7 @@ class _TextModel:
         # A pair has up to four tokens of the model's own.
         if not min(5, most) <= operator.index(limit) <= most:
             raise ValueError(f"max_seq_length must be from 5 to {most}, not {limit}")
-        self._tokenizer = _tokenizer.build(self._description, limit, self._side)
-        self._limit = limit
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {k: v for k, v in vars(self).items() if k != "_tokenizer"}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self.max_seq_length = self._limit
+        self._tokenizer.limit = limit
 
     def _prompt(self, prompt: str | None, prompt_name: str | None) -> str:
         if prompt is not None:
@@ -182,7 +166,8 @@ class _TextModel:
         """`sizes` has the characters of each input."""
         out = np.empty((len(inputs), self._network.dimensions), np.float32)
         # Even an empty text has tokens, and a long one has few that count.
-        costs = (min(size + 16, 8 * self._limit) for size in sizes)
+        most = 8 * self.max_seq_length
+        costs = (min(size + 16, most) for size in sizes)
         chunks = list(_chunks(costs, _CHUNK_CHARACTERS * _core.threads()))
         bar = None
         if show_progress_bar or (show_progress_bar is None and len(chunks) > 1):
@@ -195,7 +180,7 @@ class _TextModel:
         try:
             for chunk in chunks:
                 tokenized = self._tokenize(inputs[chunk])
-                has_types = self._has_types and not isinstance(inputs[0], str)
+                has_types = self._tokenizer.has_types and not isinstance(inputs[0], str)
                 out[chunk] = self._network.run(
                     [each.ids for each in tokenized],
                     [each.type_ids for each in tokenized] if has_types else (),
@@ -211,8 +196,8 @@ class _TextModel:
     def _tokenize(self, inputs: Sequence[str] | Sequence[Pair]) -> list[Any]:
         # A batch would wake the library's threads, which takes longer than one text.
         if len(inputs) == 1 and isinstance(inputs[0], str):
-            return [self._tokenizer.encode(inputs[0])]
-        return list(self._tokenizer.encode_batch_fast(inputs))
+            return [self._tokenizer.inner.encode(inputs[0])]
+        return list(self._tokenizer.inner.encode_batch_fast(inputs))
 
 
 def _checked(text: object, index: int) -> str:
@@ -268,6 +253,7 @@ class Encoder(_TextModel):
         normalize_embeddings: bool = False,
         truncate_dim: int | None = None,
         show_progress_bar: bool | None = None,
+        batch_size: int | None = None,
     ) -> Floats:
         """A row for each text, or one vector for a single `str`.
 
@@ -276,14 +262,17 @@ class Encoder(_TextModel):
             normalize_embeddings: Scales to a length of 1, even if the model does not.
             truncate_dim: Keeps only so many dimensions, before that scaling.
             show_progress_bar: By default a terminal shows one after two seconds.
+            batch_size: Has no effect, since the encoder forms its own batches.
         """
-        if truncate_dim is not None and truncate_dim < 1:
-            raise ValueError(f"truncate_dim is {truncate_dim}")
+        if isinstance(texts, Mapping):
+            raise TypeError("texts must be a str or a list of them, not a mapping")
+        if truncate_dim is not None and not 1 <= truncate_dim <= self.dimensions:
+            raise ValueError(f"truncate_dim must be from 1 to {self.dimensions}")
         start = self._prompt(prompt, prompt_name)
         given = [texts] if isinstance(texts, str) else texts
         inputs = [start + _checked(text, i) for i, text in enumerate(given)]
         # The token that ends a text is no part of its prompt.
-        skipped = len(self._tokenizer.encode(start).ids) - 1 if start else 0
+        skipped = len(self._tokenizer.inner.encode(start).ids) - 1 if start else 0
         vectors = self._run(inputs, map(len, inputs), skipped, show_progress_bar)
         if truncate_dim is not None:
             vectors = vectors[:, :truncate_dim].copy()
@@ -292,18 +281,18 @@ class Encoder(_TextModel):
         return vectors[0] if isinstance(texts, str) else vectors
 
     def encode_query(self, texts: str | Iterable[str], **options: Any) -> Floats:
-        """`encode`, with the model's prompt for queries if it has one."""
-        return self._encode_as(("query",), texts, options)
+        """`encode`, with the prompt called "query", or else with none."""
+        return self._encode_as("query", texts, options)
 
     def encode_document(self, texts: str | Iterable[str], **options: Any) -> Floats:
-        """`encode`, with the model's prompt for documents if it has one."""
-        return self._encode_as(("document", "passage", "corpus"), texts, options)
+        """`encode`, with the prompt called "document", or else with none."""
+        return self._encode_as("document", texts, options)
 
     def _encode_as(
-        self, names: Sequence[str], texts: str | Iterable[str], options: dict[str, Any]
+        self, name: str, texts: str | Iterable[str], options: dict[str, Any]
     ) -> Floats:
         if options.get("prompt") is None and options.get("prompt_name") is None:
-            options["prompt_name"] = next((n for n in names if n in self.prompts), None)
+            options["prompt_name"] = name
         return self.encode(texts, **options)
 
 
@@ -336,19 +325,20 @@ class CrossEncoder(_TextModel):
         prompt: str | None = None,
         prompt_name: str | None = None,
         show_progress_bar: bool | None = None,
+        batch_size: int | None = None,
     ) -> Floats:
         """A score for each pair, or a row of them if the model has several labels.
 
         A single pair gives just its own. A prompt goes before each first text.
         """
-        if isinstance(pairs, str):
-            raise TypeError("predict takes pairs of texts, not one str")
+        if isinstance(pairs, str | Mapping):
+            raise TypeError(f"predict takes pairs of texts, not {type(pairs).__name__}")
         given: list[Any] = list(pairs)
         is_single = bool(given) and isinstance(given[0], str)
         start = self._prompt(prompt, prompt_name)
         inputs = []
         for i, pair in enumerate([given] if is_single else given):
-            if isinstance(pair, str) or len(pair) != 2:
+            if isinstance(pair, str | Mapping | set) or len(pair) != 2:
                 raise ValueError(f"the input at {i} is not a pair of texts")
             first, second = pair
             inputs.append((start + _checked(first, i), _checked(second, i)))
@@ -359,11 +349,22 @@ class CrossEncoder(_TextModel):
         return scores[0] if is_single else scores
 
     def rank(
-        self, query: str, documents: Iterable[str], *, top_k: int | None = None
+        self,
+        query: str,
+        documents: Iterable[str],
+        *,
+        top_k: int | None = None,
+        return_documents: bool = False,
     ) -> list[dict[str, Any]]:
-        """The documents' `corpus_id` and `score`, best first. Ties keep their order."""
-        scores = self.predict([(query, document) for document in documents])
+        """Each document's `corpus_id`, `score` and maybe `text`, best first."""
+        if isinstance(documents, str | Mapping):
+            raise TypeError("documents must be a list of texts")
+        texts = list(documents)
+        scores = self.predict([(query, text) for text in texts])
         if scores.ndim != 1:
             raise ValueError("ranking needs a model that gives a single score")
-        order = np.argsort(-scores, kind="stable")[:top_k]
-        return [{"corpus_id": int(i), "score": float(scores[i])} for i in order]
+        return [
+            {"corpus_id": i, "score": float(scores[i])}
+            | ({"text": texts[i]} if return_documents else {})
+            for i in np.argsort(-scores, kind="stable")[:top_k].tolist()
+        ]

@@ -29,6 +29,8 @@ def locate(
     """The folder or the file itself, or else the hub's model of that name."""
     path = Path(model).expanduser()
     if path.exists():
+        if revision is not None:
+            raise ValueError(f"{str(path)!r} is on this machine, and has no revisions")
         return path.absolute()
     if (
         not isinstance(model, str)
@@ -50,7 +52,10 @@ def read_json(path: Path) -> dict[str, Any]:
     """Empty if there is no such file."""
     if not path.exists():
         return {}
-    settings = json.loads(path.read_bytes())
+    try:
+        settings = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise ValueError(f"{str(path)!r} is not JSON: {error}") from None
     if not isinstance(settings, dict):
         raise ValueError(f"{str(path)!r} does not hold a JSON object")  # noqa: TRY004
     return settings

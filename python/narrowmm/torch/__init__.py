@@ -43,7 +43,8 @@ def convert(
 
     Args:
         format: One of `narrowmm.formats()`. By default it is int16, which is about
-            as accurate as f32. A decoder-only language model gets int8 in blocks
+            as accurate as f32, or else f32 itself for a layer whose columns differ
+            widely in size. A decoder-only language model gets int8 in blocks
             of 32 instead, since it waits on memory. An encoder from Sentence
             Transformers takes `Encoder`'s precisions.
         block: As for `Weights.pack`.
@@ -62,7 +63,7 @@ def convert(
     else:
         generates = format is None and _transformers.is_decoder_only(model)
         packing = Packing(
-            format or ("int8" if generates else "int16"),
+            "int8" if generates else format,
             block,
             generates if f32_activations is None else f32_activations,
         )

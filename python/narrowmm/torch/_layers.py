@@ -94,6 +94,15 @@ def _change_for(module: Any, packing: Packing) -> Change | None:
     return None if forward is None else partial(setattr, module, "forward", forward)
 
 
+def _runs_usual_parts(layer: Any) -> bool:
+    """Whether a layer's norms and its SiLU are ours."""
+    norms = (layer.input_layernorm, layer.post_attention_layernorm)
+    return _activation_of(layer.mlp.act_fn) == "silu" and all(
+        getattr(part.forward, "func", None) in (_normalize, run_activation)
+        for part in (*norms, layer.mlp.act_fn)
+    )
+
+
 def convert(model: torch.nn.Module, packing: Packing, keep: Collection[str]) -> None:
     """An error leaves the model as it was."""
     modules = dict(model.named_modules())
@@ -110,10 +119,14 @@ def convert(model: torch.nn.Module, packing: Packing, keep: Collection[str]) -> 
             changes.append(None if module in kept else _change_for(module, packing))
         except ValueError as error:
             raise ValueError(f"{name or 'the layer'}: {error}") from None
+    if not any(changes) and Linear in map(type, modules.values()):
+        raise ValueError("the model has been converted already")
     for change in filter(None, changes):
         change()
-    for module in modules.values():
-        if module not in kept:
+    if not any("Attention" in type(module).__name__ for module in kept):
+        _transformers.separate_configs(modules.values())
+        for module in modules.values():
             _transformers.adapt(module)
-            if forward := _llama.forward_for(module):
-                module.forward = forward
+    for module in modules.values():
+        if _llama.is_plain(module) and _runs_usual_parts(module):
+            module.forward = _llama.forward_for(module)

@@ -10,19 +10,35 @@ from torch.utils._pytree import tree_map_only
 
 from narrowmm._arrays import Floats
 from narrowmm._products import Activation, matmul
-from narrowmm._weights import Block, Weights
+from narrowmm._weights import Block, Experts, Weights
 from narrowmm.torch._tensors import floats_of, on_torch_threads, parameter_of, tensor_of
+
+# int16 has one scale for a row of x. A layer whose columns of weights differ by more
+# than this in size expects features that do so too, and would lose the small ones.
+_MOST_COLUMN_RATIO = 64
+_EXACT_FORMATS = {torch.bfloat16: "bf16", torch.float16: "fp16"}
 
 
 class Packing(NamedTuple):
-    format: str
+    format: str | None  # None for int16 where that is accurate.
     block: Block | None
     f32_activations: bool
 
-    def pack(self, values: torch.Tensor, *, transposed: bool = False) -> Weights:
-        return Weights.pack(
-            values, self.format, block=self.block, transposed=transposed
-        )
+    def format_for(self, values: torch.Tensor, *, transposed: bool) -> str:
+        """`values` may have an axis of experts first."""
+        if self.format is not None or values.numel() == 0:
+            return self.format or "int16"
+        columns = values.detach().abs().amax(-1 if transposed else -2).float()
+        is_even = (columns.amax(-1) <= _MOST_COLUMN_RATIO * columns.amin(-1)).all()
+        return "int16" if is_even else _EXACT_FORMATS.get(values.dtype, "f32")
+
+    def pack(self, values: torch.Tensor, *, transposed: bool) -> Weights:
+        format = self.format_for(values, transposed=transposed)
+        return Weights.pack(values, format, block=self.block, transposed=transposed)
+
+    def pack_experts(self, values: torch.Tensor, *, transposed: bool) -> Experts:
+        each = self._replace(format=self.format_for(values, transposed=transposed))
+        return Experts(each.pack(one, transposed=transposed) for one in values.detach())
 
 
 class Unpacked(torch.Tensor):
@@ -54,11 +70,27 @@ class Unpacked(torch.Tensor):
         own = args[0] if args and isinstance(args[0], cls) else None
         if own is not None and function._schema.is_mutable:
             raise RuntimeError("packed weights cannot be changed in place")
-        # `weight.data` and `weight.detach()` must refuse that too.
         if own is not None and function is torch.ops.aten.detach.default:
             return cls(own.shape, own.dtype, own.unpack)
         args, kwargs = tree_map_only(cls, lambda x: x.unpack(), (args, kwargs or {}))
-        return function(*args, **kwargs)
+        result = function(*args, **kwargs)
+        if not function.is_view:
+            return result
+        # A write to a view would be lost, so that must refuse it too.
+        return tree_map_only(
+            torch.Tensor, lambda x: cls(x.shape, x.dtype, lambda: x), result
+        )
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name == "data":
+            raise RuntimeError("packed weights cannot be changed in place")
+        super().__setattr__(name, value)
+
+    def numpy(self, *, force: bool = False) -> Any:
+        return self.unpack().numpy()
+
+    def tolist(self) -> Any:
+        return self.unpack().tolist()
 
 
 class Linear(torch.nn.Module):
@@ -68,6 +100,7 @@ class Linear(torch.nn.Module):
         weights: The packed `narrowmm.Weights`.
         weight: Their rounded values, in the original shape and dtype. They are
             unpacked anew for each use, and the model's `state_dict` has them too.
+            Assigning to it packs the new values.
     """
 
     bias: torch.Tensor | None
@@ -119,6 +152,17 @@ class Linear(torch.nn.Module):
         shape = self.weights.shape[:: -1 if self._is_transposed else 1]
         return Unpacked(shape, self._dtype, self._values)
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name != "weight":
+            super().__setattr__(name, value)
+        elif value.shape != self.weight.shape:
+            raise ValueError(
+                f"the weight must have the shape {tuple(self.weight.shape)}"
+            )
+        else:
+            values = value.unpack() if isinstance(value, Unpacked) else value
+            self.weights = self._packing.pack(values, transposed=self._is_transposed)
+
     def _apply(self, fn: Any, recurse: bool = True) -> Linear:
         moved = fn(torch.empty(0, dtype=self._dtype))
         if moved.device.type != "cpu":
@@ -134,14 +178,11 @@ class Linear(torch.nn.Module):
         super()._save_to_state_dict(destination, prefix, keep_vars)
 
     def _load_from_state_dict(self, state_dict: Any, prefix: str, *rest: Any) -> None:
-        *_, missing, _, errors = rest
-        values = state_dict.pop(f"{prefix}weight", None)
-        if values is None:
-            missing.append(f"{prefix}weight")
-        elif values.shape != self.weight.shape:
-            errors.append(f"{prefix}weight has the shape {tuple(values.shape)}")
+        *_, missing, _, _ = rest
+        if f"{prefix}weight" in state_dict:
+            self.__setattr__("weight", state_dict.pop(f"{prefix}weight"))
         else:
-            self.weights = self._packing.pack(values, transposed=self._is_transposed)
+            missing.append(f"{prefix}weight")
         super()._load_from_state_dict(state_dict, prefix, *rest)
 
     def extra_repr(self) -> str:

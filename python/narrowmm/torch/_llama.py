@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from narrowmm._arrays import Floats
+from narrowmm._arrays import Array, Floats
 from narrowmm._rowwise import rms_norm, rope
 from narrowmm.torch._attention import attend_batch, biases_of
 from narrowmm.torch._linear import Linear
@@ -24,52 +24,89 @@ from narrowmm.torch._tensors import (
 )
 
 # Their layers compute the same.
-_CLASSES = {
-    f"transformers.models.{name.lower()}.modeling_{name.lower()}.{name}DecoderLayer"
-    for name in ("Llama", "Mistral", "Qwen2")
+_MODULES = {
+    f"transformers.models.{n}.modeling_{n}" for n in ("llama", "mistral", "qwen2")
 }
 
 
-def _parts_of(layer: torch.nn.Module) -> list[Any]:
-    parts = []
-    for child in layer._modules.values():
-        assert child is not None
-        parts += [child, *child._modules.values()]
-    return parts
-
-
-def forward_for(layer: Any) -> Callable[..., Any] | None:
-    """For a layer whose parts have been converted."""
-    if f"{type(layer).__module__}.{type(layer).__name__}" not in _CLASSES:
-        return None
-    config = layer.self_attn.config
-    parts = _parts_of(layer)
-    fits = (
-        "forward" not in vars(layer)
-        and getattr(config, "rope_parameters", {}).get("rope_type") == "default"
-        and config.hidden_act == "silu"
+def is_plain(layer: Any) -> bool:
+    """Whether it is such a layer, with all of its linear layers converted."""
+    source = type(layer).__module__
+    if source not in _MODULES or not type(layer).__name__.endswith("DecoderLayer"):
+        return False
+    rope_parameters = getattr(layer.self_attn.config, "rope_parameters", {})
+    return (
+        all(type(child).__module__ == source for child in layer.children())
+        and not any("forward" in vars(m) for m in (layer, layer.self_attn, layer.mlp))
+        and rope_parameters.get("rope_type") == "default"
         and layer.self_attn.head_dim <= 576
-        and sum(type(part) is Linear for part in parts) == 7
-        # The two norms and the activation.
-        and sum("forward" in vars(part) for part in parts) == 3
+        and sum(type(m) is Linear and "forward" not in vars(m) for m in layer.modules())
+        == 7
     )
-    return partial(_forward, layer, parts) if fits else None
+
+
+def _parts_of(layer: Any) -> list[tuple[Any, object]]:
+    """Each module within it, and any `forward` that was put in place of its own."""
+    return [
+        (part, vars(part).get("forward"))
+        for child in layer._modules.values()
+        for part in (child, *child._modules.values())
+    ]
+
+
+def forward_for(layer: Any) -> Callable[..., Any]:
+    return partial(_forward, layer, _parts_of(layer))
 
 
 def _forward(
-    layer: Any, parts: list[Any], hidden_states: torch.Tensor, *args: Any, **kwargs: Any
+    layer: Any,
+    parts: list[tuple[Any, object]],
+    hidden_states: torch.Tensor,
+    *args: Any,
+    **kwargs: Any,
 ) -> Any:
+    attention = layer._modules["self_attn"]
     # Whoever has hooked or replaced a part since expects it to be called.
     if (
         args
         or layer.training
-        or kwargs.get("position_ids") is None
         or _parts_of(layer) != parts
-        or any(part._forward_hooks or part._forward_pre_hooks for part in parts)
-        or layer.self_attn.config._attn_implementation != "narrowmm"
+        or any(part._forward_hooks or part._forward_pre_hooks for part, _ in parts)
+        or attention.config._attn_implementation != "narrowmm"
+        or not _has_usual_angles(attention, kwargs)
     ):
         return type(layer).forward(layer, hidden_states, *args, **kwargs)
     return _run(layer._modules, hidden_states, kwargs)
+
+
+def _rotate(attention: Any, x: Floats, positions: Array) -> None:
+    base = attention.config.rope_parameters["rope_theta"]
+    rope(x, positions, pairing="halves", head_size=attention.head_dim, base=base, out=x)
+
+
+def _has_usual_angles(attention: Any, kwargs: dict[str, Any]) -> bool:
+    """Whether the model's cosines and sines are ours, but for their rounding.
+
+    Ours take their place because PyTorch's differ between CPUs.
+    """
+    if kwargs.get("position_ids") is None or not kwargs.get("position_embeddings"):
+        return False
+    cosines, sines = kwargs["position_embeddings"]
+    # All layers get the same tensors, so the first leaves its answer with them.
+    if "narrowmm_is_usual" not in vars(cosines):
+        positions = kwargs["position_ids"].numpy()
+        half = attention.head_dim // 2
+        ours = np.zeros((*positions.shape, 2 * half), np.float32)
+        ours[..., :half] = 1
+        _rotate(attention, ours, positions)
+        theirs = floats_of(torch.cat([cosines[..., :half], sines[..., half:]], -1))
+        allowed = torch.finfo(cosines.dtype).eps + 4e-7 * (
+            abs(positions[..., None]) + 1
+        )
+        vars(cosines)["narrowmm_is_usual"] = theirs.shape == ours.shape and bool(
+            (abs(theirs - ours) <= allowed).all()
+        )
+    return bool(vars(cosines)["narrowmm_is_usual"])
 
 
 def _normalized(norm: Any, x: Floats) -> Floats:
@@ -115,9 +152,8 @@ def _attend(
     if positions.shape != by_heads[:2]:
         positions = np.broadcast_to(positions, by_heads[:2])
     positions = positions.astype(np.int32)
-    base = attention.config.rope_parameters["rope_theta"]
-    for y in (q, k):
-        rope(y, positions, pairing="halves", head_size=by_heads[3], base=base, out=y)
+    _rotate(attention, q, positions)
+    _rotate(attention, k, positions)
 
     keys, values = (
         tensor_of(y.reshape(by_heads).swapaxes(1, 2), dtype) for y in (k, v)

@@ -25,6 +25,8 @@ def on_torch_threads(function: Callable[P, R]) -> Callable[P, R]:
 
     @functools.wraps(function)
     def borrowing(*args: P.args, **kwargs: P.kwargs) -> R:
+        if torch._C._is_tracing():
+            raise RuntimeError("a trace would record a converted layer as a constant")
         _core.borrow_openmp(_PARALLEL or 0, torch.get_num_threads() if _PARALLEL else 0)
         try:
             return function(*args, **kwargs)

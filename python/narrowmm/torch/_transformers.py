@@ -1,8 +1,9 @@
 """What Hugging Face's transformers lets another library take over."""
 
+import copy
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -38,6 +39,16 @@ def register() -> None:
         masks = transformers.AttentionMaskInterface()
         transformers.AttentionInterface.register(_NAME, attend)
         masks.register(_NAME, masks["sdpa"])
+
+
+def separate_configs(modules: Iterable[Any]) -> None:
+    """Other models may share a config, which says whose attention they use."""
+    base = sys.modules.get("transformers.configuration_utils")
+    copies: dict[int, Any] = {}
+    for module in modules:
+        for name, value in vars(module).items():
+            if base is not None and isinstance(value, base.PretrainedConfig):
+                vars(module)[name] = copy.deepcopy(value, copies)
 
 
 def adapt(module: Any) -> None:
@@ -102,9 +113,8 @@ def _projections_of(module: Any) -> tuple[str, str]:
 def pack_experts(module: Any, packing: Packing) -> Callable[[], None]:
     """Packs them, and returns what changes the module."""
     packed = {
-        name: Experts(
-            packing.pack(expert, transposed=module.is_transposed)
-            for expert in module._parameters[name].detach()
+        name: packing.pack_experts(
+            module._parameters[name], transposed=module.is_transposed
         )
         for name in _projections_of(module)
     }
@@ -114,8 +124,31 @@ def pack_experts(module: Any, packing: Packing) -> Callable[[], None]:
             dtype = module._parameters.pop(name).dtype
         module.forward = partial(_mix_experts, module, packed, packing.f32_activations)
         module._register_state_dict_hook(partial(_save_experts, packed, dtype))
+        module.register_load_state_dict_pre_hook(
+            partial(_load_experts, packed, packing)
+        )
 
     return change
+
+
+def _load_experts(
+    packed: dict[str, Experts],
+    packing: Packing,
+    module: Any,
+    state: dict[str, torch.Tensor],
+    prefix: str,
+    *rest: Any,
+) -> None:
+    *_, missing, _, _ = rest
+    for name, old in packed.items():
+        if prefix + name not in state:
+            missing.append(prefix + name)
+            continue
+        values = state.pop(prefix + name)
+        new = packing.pack_experts(values, transposed=module.is_transposed)
+        if (len(new), new[0].shape) != (len(old), old[0].shape):
+            raise ValueError(f"{prefix}{name} has the shape {tuple(values.shape)}")
+        packed[name] = new
 
 
 def _save_experts(

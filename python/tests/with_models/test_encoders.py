@@ -100,7 +100,7 @@ def test_it_runs_what_pack_makes(bert, tmp_path, format):
 
 def test_prompts_limits_and_sizes(bert):
     settings = {
-        "prompts": {"query": "query: ", "passage": "h "},
+        "prompts": {"query": "query: ", "document": "h "},
         "default_prompt_name": "query",
     }
     plain = narrowmm.Encoder(bert)
@@ -135,6 +135,12 @@ def test_errors(bert, reranker, tmp_path):
     encoder, scorer = narrowmm.Encoder(bert), narrowmm.CrossEncoder(reranker)
     for kind, message, call in (
         (TypeError, "at 1 is NoneType", lambda: encoder.encode(["a", None])),
+        (TypeError, "mapping", lambda: encoder.encode({"text": "a"})),
+        (
+            ValueError,
+            "not a pair",
+            lambda: scorer.predict([{"query": "a", "text": "b"}]),
+        ),
         (TypeError, "at 0 is tuple", lambda: encoder.encode([("a", "b")])),
         (ValueError, "at 0 is not Unicode", lambda: encoder.encode("\ud800")),
         (ValueError, "'other'", lambda: encoder.encode("a", prompt_name="other")),

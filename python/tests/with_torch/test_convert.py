@@ -3,6 +3,7 @@
 import copy
 import gc
 import weakref
+from functools import partial
 
 import narrowmm
 import pytest
@@ -121,10 +122,10 @@ def test_a_converted_model_saves_whole(kind, tmp_path):
 
 
 def test_loading_a_state_packs_it():
-    model, other = narrowmm.torch.convert(nn.Linear(8, 4), "f32"), nn.Linear(8, 4)
+    model, other = narrowmm.torch.convert(decoder("mixtral"), "f32"), decoder("mixtral")
     model.load_state_dict(other.state_dict())
-    x = torch.randn(8)
-    assert error(model(x), other(x)) < 1e-6
+    ids = tokens()
+    assert error(model(ids).logits, other(ids).logits) < 1e-4
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
@@ -180,3 +181,62 @@ def test_a_pickle_runs_in_another_process(tmp_path):
         model, ids, logits = torch.load(sys.argv[1], weights_only=False)
         print(torch.equal(model(ids).logits, logits))"""
     assert run_python(code, tmp_path / "pickle") == "True"
+
+
+def replace_the_activation(model):
+    model.model.layers[0].mlp.act_fn = nn.GELU()
+
+
+def replace_a_forward(model):
+    model.model.layers[0].mlp.forward = torch.relu
+
+
+def stretch_the_rope(model):
+    model.model.rotary_emb.inv_freq /= 4
+
+
+@pytest.mark.parametrize("first", [True, False])
+@pytest.mark.parametrize(
+    "change", [replace_the_activation, replace_a_forward, stretch_the_rope]
+)
+def test_a_fused_layer_follows_a_change(change, first):
+    original, ids = decoder("llama"), tokens()
+    model = copy.deepcopy(original)
+    for step in (change, partial(narrowmm.torch.convert, format="f32"))[
+        :: 1 if first else -1
+    ]:
+        step(model)
+    change(original)
+    assert error(model(ids).logits, original(ids).logits) < 1e-4
+
+
+def test_the_default_is_accurate_on_features_of_any_size():
+    layer, sizes = nn.Linear(30, 8), torch.logspace(-3, 3, 30)
+    layer.weight /= sizes
+    x = torch.randn(9, 30) * sizes
+    wanted = layer(x)
+    assert error(narrowmm.torch.convert(layer)(x), wanted) < 1e-4
+
+
+def test_another_model_of_the_same_config_is_left_alone():
+    model = decoder("llama")
+    other = type(model)(model.config)
+    narrowmm.torch.convert(model)
+    assert other.config._attn_implementation == "sdpa"
+    narrowmm.torch.convert(other, keep=["*.self_attn"])
+    assert other.config._attn_implementation == "sdpa"
+
+
+def test_a_weight_is_assigned_whole_or_not_at_all():
+    layer = narrowmm.torch.convert(nn.Linear(4, 4, False), "f32")
+    for write in (
+        lambda: setattr(layer.weight, "data", torch.zeros(4, 4)),
+        lambda: layer.weight.__setitem__(0, 0),
+        lambda: layer.weight[:, 1].mul_(0),
+    ):
+        with pytest.raises(RuntimeError, match="in place"):
+            write()
+    layer.weight = nn.Parameter(torch.eye(4))
+    assert layer.weight.T[1].tolist() == layer(torch.eye(4))[1].tolist() == [0, 1, 0, 0]
+    with pytest.raises(ValueError, match="already"):
+        narrowmm.torch.convert(layer, "int8")

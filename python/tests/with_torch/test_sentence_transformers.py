@@ -1,9 +1,11 @@
 """Encoders against Sentence Transformers, and in its place."""
 
+import json
 import pickle
 
 import narrowmm
 import pytest
+import tokenizers
 import transformers
 from sentence_transformers import CrossEncoder, SentenceTransformer
 from support import error, same_bits
@@ -86,3 +88,27 @@ def test_another_architecture_is_refused_whole(make_transformer):
     with pytest.raises(ValueError, match="electra"):
         narrowmm.torch.convert(model)
     assert same_bits(model.encode(TEXTS), wanted)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"tokenizer_config.json": {"do_lower_case": False}},
+        {"tokenizer_config.json": {"additional_special_tokens": ["##ry"]}},
+        {"added_tokens.json": {"##ry": 6}},
+        {"config_sentence_transformers.json": {"prompts": {"passage": "h "}}},
+        {"config_sentence_transformers.json": {"prompts": {"query": "h "}, "default_prompt_name": "query"}},
+    ],
+)  # fmt: skip
+def test_an_older_folder(files, make_sentence_transformer):
+    folder = make_sentence_transformer("bert")
+    ids = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json")).get_vocab()
+    (folder / "vocab.txt").write_text(
+        "\n".join(sorted(ids, key=ids.get)).replace("query", "##ry")
+    )
+    (folder / "tokenizer.json").unlink()
+    for name, settings in {"tokenizer_config.json": {}, **files}.items():
+        (folder / name).write_text(json.dumps(settings))
+    texts = ["A b ##ry", *TEXTS]
+    wanted = SentenceTransformer(str(folder)).encode_document(texts)
+    assert error(narrowmm.Encoder(folder).encode_document(texts), wanted) < 1e-3
