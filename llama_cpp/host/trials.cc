@@ -54,12 +54,14 @@ ggml_tensor* Norms(const Host& ggml, Trial& t) {
 }
 
 ggml_tensor* Activations(const Host& ggml, Trial& t) {
-  ggml_tensor* const x = ggml.scale_bias(t, t.Values({40, 3, 1, 1}), 3, 0.5f);
+  ggml_tensor* const x = ggml.scale_bias(t, t.Values({40, 3, 1, 1}), 3, 0);
   ggml_tensor* const gated = ggml.swiglu_oai(t, x, ggml.gelu(t, x), 1.7f, 2);
   ggml_tensor* const both = ggml.concat(t, gated, ggml.sigmoid(t, x), 0);
   ggml_tensor* const sum = ggml.add(t, ggml.swiglu_swapped(t, both), gated);
+  // Only these short rows get a bias, since ggml of August 2025 mistakes it for
+  // the scale in its vector loop.
   return ggml.add(t, ggml.soft_max_ext(t, sum, nullptr, 2, 0),
-                  ggml.scale_bias(t, ggml.sum_rows(t, sum), 0.002f, 0));
+                  ggml.scale_bias(t, ggml.sum_rows(t, sum), 0.002f, 0.02f));
 }
 
 ggml_tensor* Rope(const Host& ggml, Trial& t) {
