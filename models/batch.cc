@@ -197,8 +197,8 @@ absl::Status BatchRunner::Finish(Rows states, Rows out) {
     std::swap(states_, projections_);
     NARROWMM_ASSIGN_OR_RETURN(const Rows next, Shaped(projections_, out.rows(),
                                                       step.dense->outputs()));
-    NARROWMM_RETURN_IF_ERROR(
-        MultiplyAndActivate(std::exchange(vectors, next), step, next));
+    NARROWMM_RETURN_IF_ERROR(MultiplyAndActivate(
+        std::exchange(vectors, next), *step.dense, step.activation, next));
   }
   for (int64_t i = 0; i < out.rows(); ++i) {
     std::copy_n(vectors.row(i), out.cols(), out.row(i));
@@ -206,15 +206,16 @@ absl::Status BatchRunner::Finish(Rows states, Rows out) {
   return absl::OkStatus();
 }
 
-absl::Status BatchRunner::MultiplyAndActivate(Rows x, const HeadStep& step,
+absl::Status BatchRunner::MultiplyAndActivate(Rows x, const Linear& dense,
+                                              HeadActivation activation,
                                               Rows y) {
   Epilogue epilogue;
-  if (step.activation == HeadActivation::kRelu) epilogue.min = 0;
-  if (step.activation == HeadActivation::kGelu) {
+  if (activation == HeadActivation::kRelu) epilogue.min = 0;
+  if (activation == HeadActivation::kGelu) {
     epilogue.activation = Activation::kGelu;
   }
-  NARROWMM_RETURN_IF_ERROR(Multiply(x, *step.dense, y, epilogue));
-  switch (step.activation) {
+  NARROWMM_RETURN_IF_ERROR(Multiply(x, dense, y, epilogue));
+  switch (activation) {
     case HeadActivation::kTanh:
       return Apply(Function::kTanh, y, y, &context_);
     case HeadActivation::kSigmoid:

@@ -40,7 +40,8 @@ class BatchRunner {
   absl::Status FeedForward(const EncoderLayer& layer, Rows mixed, Rows states);
   absl::Status Finish(Rows states, Rows out);
 
-  absl::Status MultiplyAndActivate(Rows x, const HeadStep& step, Rows y);
+  absl::Status MultiplyAndActivate(Rows x, const Linear& dense,
+                                   HeadActivation activation, Rows y);
   absl::Status Multiply(Rows x, const Linear& linear, Rows y,
                         const Epilogue& epilogue = {});
   absl::StatusOr<QuantizedActivations> RotateAndQuantize(Rows x);

@@ -178,8 +178,9 @@ class ConfigReader {
     if (keys.epsilon != nullptr) {
       NARROWMM_ASSIGN_OR_RETURN(const double epsilon,
                                 json.Get(keys.epsilon, 1e-12));
-      if (epsilon < 0 || epsilon > 1)
+      if (epsilon < 0 || epsilon > 1) {
         return Invalid(keys.epsilon, " is ", epsilon);
+      }
       config_.epsilon = static_cast<float>(epsilon);
     }
     for (const auto& [key, count] : {std::pair(keys.layers, &config_.layers),

@@ -84,10 +84,10 @@ absl::Status EncodeChecked(internal::Call& call, const EncoderModel& model,
   // are left over after the last whole round take all the threads each.
   const int threads = internal::Concurrency(call.context());
   const int64_t apart = count < 8 * threads ? count - count % threads : count;
+  const int workers = apart > 0 ? threads : 1;
   std::vector<internal::BatchRunner> runners;
-  for (int i = 0; i < (apart > 0 ? threads : 1); ++i) {
-    runners.emplace_back(model, isa);
-  }
+  runners.reserve(workers);
+  for (int i = 0; i < workers; ++i) runners.emplace_back(model, isa);
   std::vector<absl::Status> statuses(runners.size());
   const auto run = [&](int worker, int64_t i, Executor* executor) {
     if (!statuses[worker].ok()) return;

@@ -140,8 +140,9 @@ TEST_F(EncoderTest, Int8SurvivesALargeColumn) {
   bert_["embeddings.LayerNorm.bias"].values[0] = 40;
   for (const auto part : {RandomEncoder::kQuery, RandomEncoder::kKey}) {
     auto& weights = bert_[bert_.NameOf(0, part) + ".weight"];
-    for (int64_t r = 0; r < weights.rows; ++r)
+    for (int64_t r = 0; r < weights.rows; ++r) {
       weights.values[r * weights.cols] = 0;
+    }
   }
   const Encoder encoder =
       Must(Load(bert_, {}, {EncoderTask::kEmbed, EncoderPrecision::kInt8}));

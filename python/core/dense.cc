@@ -145,6 +145,7 @@ void DefineExperts(nb::module_& module) {
   // The result keeps `experts` alive only through `owner`.
   Define(module, "experts_bytes", [](const Experts& experts, nb::handle owner) {
     std::vector<ByteView> each;
+    each.reserve(narrowmm_experts_count(experts));
     for (size_t i = 0; i < narrowmm_experts_count(experts); ++i) {
       each.push_back(ViewOf(narrowmm_experts_bytes(experts, i), owner));
     }

@@ -55,9 +55,9 @@ def as_array(x: Any) -> Array:
     if hasattr(x, "__dlpack__") and not isinstance(x, np.ndarray):
         if getattr(x, "requires_grad", False):
             x = x.detach()
-        if x.__dlpack_device__()[0] != 1:
-            raise ValueError("the tensor is not in the CPU's memory")
         if "bfloat16" in str(getattr(x, "dtype", "")):
+            if x.__dlpack_device__()[0] != 1:
+                raise BufferError("the tensor is not in the CPU's memory")
             return _core.view_bf16(x)
         x = np.from_dlpack(x)
     if isinstance(x, np.ndarray) and np.ma.is_masked(x):
