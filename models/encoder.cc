@@ -22,6 +22,11 @@ using internal::EncoderModel;
 // Texts go through the layers together, with no padding, until they have this
 // many tokens. More would push the activations out of the cache.
 constexpr int64_t kBatchTokens = 192;
+// A small job has smaller batches, so that each thread gets one. With fewer
+// tokens than this, they would wait on the weights.
+constexpr int64_t kLeastBatchTokens = 64;
+// About the most threads that one batch gains from.
+constexpr int kMostThreadsForBatch = 8;
 
 absl::Status CheckIds(const char* what, absl::Span<const int32_t> ids,
                       int64_t count) {
@@ -59,10 +64,16 @@ struct Batch {
 };
 
 // The longest come first, so that the threads end at about the same time.
-std::vector<Batch> Divide(absl::Span<const TokenizedText> texts) {
+std::vector<Batch> Divide(absl::Span<const TokenizedText> texts, int threads) {
+  int64_t tokens = 0;
+  for (const TokenizedText& text : texts) {
+    tokens += static_cast<int64_t>(text.tokens.size());
+  }
+  const int64_t enough =
+      std::clamp(tokens / threads, kLeastBatchTokens, kBatchTokens);
   std::vector<Batch> batches;
   for (size_t i = 0; i < texts.size(); ++i) {
-    if (batches.empty() || batches.back().tokens >= kBatchTokens) {
+    if (batches.empty() || batches.back().tokens >= enough) {
       batches.push_back({static_cast<int64_t>(i), 0, 0});
     }
     batches.back().texts += 1;
@@ -77,14 +88,17 @@ absl::Status EncodeChecked(internal::Call& call, const EncoderModel& model,
                            absl::Span<const TokenizedText> texts,
                            MatrixView<float> out) {
   NARROWMM_ASSIGN_OR_RETURN(const Isa isa, call.CheckedIsa());
-  const std::vector<Batch> batches = Divide(texts);
+  const int threads = internal::Concurrency(call.context());
+  const std::vector<Batch> batches = Divide(texts, threads);
   const auto count = static_cast<int64_t>(batches.size());
 
-  // A thread that has a batch to itself never waits for another. Those that
-  // are left over after the last whole round take all the threads each.
-  const int threads = internal::Concurrency(call.context());
-  const int64_t apart = count < 8 * threads ? count - count % threads : count;
-  const int workers = apart > 0 ? threads : 1;
+  // A thread that has a batch to itself never waits for another. If a last
+  // round would leave most threads idle, its batches take all of them in turn.
+  const int64_t left_over = count % threads;
+  const bool shares = count < int64_t{8} * threads &&
+                      2 * left_over <= std::min(threads, kMostThreadsForBatch);
+  const int64_t apart = shares ? count - left_over : count;
+  const auto workers = static_cast<int>(std::clamp<int64_t>(apart, 1, threads));
   std::vector<internal::BatchRunner> runners;
   runners.reserve(workers);
   for (int i = 0; i < workers; ++i) runners.emplace_back(model, isa);
@@ -97,7 +111,7 @@ absl::Status EncodeChecked(internal::Call& call, const EncoderModel& model,
                                  out.Rows(batch.first, batch.texts), executor);
     });
   };
-  call.Run(threads, apart,
+  call.Run(workers, apart,
            [&](int worker, int64_t i) { run(worker, i, nullptr); });
   if (apart < count) {
     internal::RunWithCrew(*call.context()->executor(), [&](Executor* crew) {
