@@ -1,6 +1,7 @@
 """Encoders in other libraries, from texts to vectors, each at its best."""
 
 import json
+import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -168,9 +169,11 @@ def open_vino(model: str, variant: str, folder: Path) -> Callable[[int, int], Ne
     import openvino
 
     core = openvino.Core()
-    if variant == "bf16" and "BF16" not in core.get_property(
+    # It does not notice a cap on the instruction set when it chooses a type.
+    has_bf16 = "ONEDNN_MAX_CPU_ISA" not in os.environ and "BF16" in core.get_property(
         "CPU", "OPTIMIZATION_CAPABILITIES"
-    ):
+    )
+    if variant == "bf16" and not has_bf16:
         raise NotImplementedError("this CPU has no bf16")
 
     def convert(path: Path) -> None:
@@ -208,7 +211,7 @@ def open_vino(model: str, variant: str, folder: Path) -> Callable[[int, int], Ne
             "NUM_STREAMS": streams,
         }
         # Its quantized activations of compressed weights need f32 between them.
-        if variant in ("f32", "int8 weights"):
+        if variant in ("f32", "int8 weights") or not has_bf16:
             settings["INFERENCE_PRECISION_HINT"] = "f32"
         compiled = core.compile_model(path, "CPU", settings)
         own = threading.local()

@@ -14,8 +14,12 @@ def _read(folder: Path) -> dict[str, Any]:
     if (folder / "tokenizer.json").exists():
         return read_json(folder / "tokenizer.json")
     # Older BERT folders have only a list of tokens.
-    if (folder / "vocab.txt").exists():
-        bert = require("tokenizers").BertWordPieceTokenizer(str(folder / "vocab.txt"))
+    if (path := folder / "vocab.txt").exists():
+        with path.open(encoding="utf-8-sig") as lines:
+            ids = {line.rstrip("\n"): number for number, line in enumerate(lines)}
+        if absent := sorted({"[CLS]", "[SEP]", "[UNK]"} - ids.keys()):
+            raise ValueError(f"{str(path)!r} has no {absent[0]}")
+        bert = require("tokenizers").BertWordPieceTokenizer(ids)
         return dict(json.loads(bert.to_str()))
     raise FileNotFoundError(f"{str(folder)!r} has no tokenizer.json or vocab.txt")
 

@@ -164,3 +164,14 @@ def test_errors(bert, reranker, tmp_path):
         os.remove(bert / name)
     with pytest.raises(FileNotFoundError, match="tokenizer.json"):
         narrowmm.Encoder(bert)
+
+
+@pytest.mark.parametrize("newline", ["\r\n", "\r"])
+def test_a_vocabulary_from_another_system(bert, newline):
+    texts = ["[PAD] a", *TEXTS]
+    wanted, path = narrowmm.Encoder(bert).encode(texts), bert / "vocab.txt"
+    path.write_text(path.read_text(), "utf-8-sig", newline=newline)
+    assert same_bits(narrowmm.Encoder(bert).encode(texts), wanted)
+    path.write_text("")
+    with pytest.raises(ValueError, match="vocab.txt"):
+        narrowmm.Encoder(bert)
