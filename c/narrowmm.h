@@ -926,9 +926,11 @@ enum {
 };
 
 enum {
-  NARROWMM_ENCODER_INT16 = 0,
-  NARROWMM_ENCODER_INT8 = 1,  // Faster, and less accurate.
-  NARROWMM_ENCODER_FP16 = 2
+  // int16, but f32 for embeddings from a folder with no modules.json.
+  NARROWMM_ENCODER_DEFAULT = 0,
+  NARROWMM_ENCODER_INT16 = 1,
+  NARROWMM_ENCODER_INT8 = 2,  // Faster, and less accurate.
+  NARROWMM_ENCODER_FP16 = 3
 };
 
 typedef struct narrowmm_encoder_options {

@@ -245,6 +245,7 @@ class ConfigReader {
 
   // A Transformer, and for embeddings Pooling and any of Dense and Normalize.
   absl::Status ReadModules(const Settings& json) {
+    config_.lists_modules = true;
     size_t place = 0;
     for (const Settings& module : json.items) {
       NARROWMM_ASSIGN_OR_RETURN(const std::string type, module.Text("type"));

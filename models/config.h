@@ -44,6 +44,7 @@ struct EncoderConfig {
   int64_t padding_token = 1;
   int64_t token_limit = INT64_MAX;
 
+  bool lists_modules = false;
   // Their results follow each other.
   std::vector<Pooling> poolings;
   bool pools_prompt = true;

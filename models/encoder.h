@@ -29,6 +29,9 @@ enum class EncoderTask {
 
 // Of the layers' products. A tensor that is packed already stays as it is.
 enum class EncoderPrecision {
+  // int16, but f32 for embeddings from a folder with no modules.json. A model
+  // that was not trained for them can magnify a rounding error 500 times.
+  kDefault,
   kInt16,
   kInt8,  // Faster, and less accurate.
   kFp16,  // Slower than int16, with activations that stay f32.
@@ -36,7 +39,7 @@ enum class EncoderPrecision {
 
 struct EncoderOptions {
   EncoderTask task = EncoderTask::kEmbed;
-  EncoderPrecision precision = EncoderPrecision::kInt16;
+  EncoderPrecision precision = EncoderPrecision::kDefault;
   // A file of tensors to use in place of the folder's, such as a packed model.
   // That one stays mapped, and must not change while the encoder lives.
   std::string weights = {};

@@ -93,6 +93,7 @@ TEST_F(EncoderTest, EachArchitectureMatchesTheOracle) {
       const Doubles exact = Mean(LastStates(model, tokens, types));
       for (const auto& [precision, tolerance] :
            {std::pair(EncoderPrecision::kInt16, kAccurate),
+            {EncoderPrecision::kDefault, 5e-6},
             {EncoderPrecision::kFp16, 3 * kAccurate},
             {EncoderPrecision::kInt8, 6e-2}}) {
         const Encoder encoder =
@@ -208,6 +209,13 @@ TEST_F(EncoderTest, AppliesTheModulesInOrder) {
   EXPECT_THAT(Load(bert_, files), FailsWith("\"linear.bias\" would go unused"));
   files["Dense/config.json"] = R"({"activation_function": "torch.nn.Mish"})";
   EXPECT_THAT(Load(bert_, files), FailsWith("Mish"));
+}
+
+TEST_F(EncoderTest, AModelForEmbeddingsGetsInt16) {
+  const Floats usual = Vectors(Pooled("{}"), {{tokens_}});
+  const Encoder int16 =
+      Must(Load(bert_, {}, {EncoderTask::kEmbed, EncoderPrecision::kInt16}));
+  EXPECT_TRUE(SameBits(usual, Vectors(int16, {{tokens_}})));
 }
 
 TEST_F(EncoderTest, TellsItsLimits) {

@@ -45,8 +45,11 @@ std::vector<float> ReadRelativeBias(TensorReader& read, int64_t heads,
   return biases;
 }
 
-absl::StatusOr<WeightFormat> FormatOf(EncoderPrecision precision) {
+absl::StatusOr<WeightFormat> FormatOf(EncoderPrecision precision,
+                                      bool is_trained_for_task) {
   switch (precision) {
+    case EncoderPrecision::kDefault:
+      return WeightFormat{is_trained_for_task ? "int16" : "f32"};
     case EncoderPrecision::kInt16:
       return WeightFormat{"int16"};
     case EncoderPrecision::kInt8:
@@ -126,7 +129,9 @@ absl::Status ReadTransformer(TensorReader& read, const EncoderOptions& options,
                           : "the model has no classifier, so it gives "
                             "embeddings and not scores");
   }
-  NARROWMM_ASSIGN_OR_RETURN(const auto format, FormatOf(options.precision));
+  NARROWMM_ASSIGN_OR_RETURN(
+      const auto format,
+      FormatOf(options.precision, !embeds || config.lists_modules));
   ReadEmbeddings(read, model);
   for (int64_t i = 0; i < config.layers && read.ok(); ++i) {
     model.layers.push_back(

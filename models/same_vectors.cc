@@ -28,6 +28,8 @@ struct Golden {
 };
 
 constexpr Golden kGolden[] = {
+    {"roberta", EncoderTask::kEmbed, EncoderPrecision::kDefault,
+     0x4B5D108D57D17FAD},
     {"bert", EncoderTask::kEmbed, EncoderPrecision::kInt16, 0xD9174AD74A223705},
     {"bert", EncoderTask::kClassify, EncoderPrecision::kInt16,
      0xFBA165B32636D928},

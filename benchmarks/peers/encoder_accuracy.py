@@ -28,12 +28,12 @@ def measure_encoder(model: str, inputs: list[str]) -> None:
 
     original = sentence_transformers.SentenceTransformer(model, device="cpu")
     wanted = np.asarray(original.encode(inputs, batch_size=8))
-    for precision in PRECISIONS:
+    for precision in (None, *PRECISIONS):
         each = cosines(
             narrowmm.Encoder(model, precision=precision).encode(inputs), wanted
         )
         print(
-            f"{model} in {precision}: the mean cosine is {each.mean():.6f}, and the",
+            f"{model} in {precision or 'the default'}: the mean cosine is {each.mean():.6f}, and the",
             f"lowest {each.min():.6f}, for {inputs[each.argmin()][:20]!r}.",
             flush=True,
         )

@@ -1,4 +1,4 @@
-"""Texts for timing encoders and for measuring their accuracy. They never change."""
+"""Texts for timing encoders and for measuring their accuracy."""
 
 import random
 import re

@@ -11,8 +11,8 @@
 #include "narrowmm/examples/program.h"
 #include "narrowmm/models/encoder.h"
 
-ABSL_FLAG(std::string, as, "int16",
-          "The weights' type: int8, int16 (the default) or fp16.");
+ABSL_FLAG(std::string, as, "",
+          "The weights' type: int8, int16 or fp16. The default is accurate.");
 ABSL_FLAG(std::string, weights, "",
           "A packed model to take the tensors from, in place of the folder's.");
 ABSL_FLAG(std::string, output, "",
@@ -22,6 +22,7 @@ namespace narrowmm::embed {
 namespace {
 
 absl::StatusOr<EncoderPrecision> PrecisionOf(const std::string& name) {
+  if (name.empty()) return EncoderPrecision::kDefault;
   if (name == "int8") return EncoderPrecision::kInt8;
   if (name == "int16") return EncoderPrecision::kInt16;
   if (name == "fp16") return EncoderPrecision::kFp16;

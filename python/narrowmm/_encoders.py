@@ -17,11 +17,11 @@ from narrowmm._folder import OpenFile, locate, read_json, require, write_files
 from narrowmm._rowwise import l2_norm
 from narrowmm._tokenizer import Tokenizer
 
-Precision: TypeAlias = Literal["int16", "int8", "fp16"]
+Precision: TypeAlias = Literal["int16", "int8", "fp16"] | None
 Pair: TypeAlias = tuple[str, str]
 
 EMBED, CLASSIFY, LOGITS = range(3)
-PRECISIONS = {"int16": 0, "int8": 1, "fp16": 2}
+PRECISIONS = {None: 0, "int16": 1, "int8": 2, "fp16": 3}
 
 # Between chunks of about this many characters, a job shows its progress and can
 # be interrupted. It also bounds the memory that tokens take.
@@ -220,8 +220,9 @@ class Encoder(_TextModel):
     Args:
         model: A name on Hugging Face's hub, a folder, or a file of tensors that lies
             in such a folder. It is a BERT, RoBERTa, XLM-R, DistilBERT or MPNet.
-        precision: "int16" is as good as f32. "int8" takes about 60% of its time, and
-            keeps a cosine of about 0.999 to it.
+        precision: By default it is "int16", or f32 for a folder that is not from
+            Sentence Transformers. Both keep a cosine of 0.999 to the original.
+            "int8" takes about 60% of int16's time, and keeps that on most texts.
         weights: A file to take the tensors from instead, such as `narrowmm pack
             --all` makes.
         revision: A commit, a branch or a tag on the hub.
@@ -232,7 +233,7 @@ class Encoder(_TextModel):
         self,
         model: str | os.PathLike[str],
         *,
-        precision: Precision = "int16",
+        precision: Precision = None,
         weights: str | os.PathLike[str] | None = None,
         revision: str | None = None,
         max_seq_length: int | None = None,
@@ -309,7 +310,7 @@ class CrossEncoder(_TextModel):
         self,
         model: str | os.PathLike[str],
         *,
-        precision: Precision = "int16",
+        precision: Precision = None,
         weights: str | os.PathLike[str] | None = None,
         revision: str | None = None,
         max_seq_length: int | None = None,

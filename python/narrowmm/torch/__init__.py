@@ -58,8 +58,8 @@ def convert(
     if _sentence_transformers.takes(model):
         if block is not None or f32_activations is not None or keep:
             raise ValueError("a model from Sentence Transformers takes only a format")
-        choose("format", format or "int16", PRECISIONS)
-        _sentence_transformers.convert(model, format or "int16")
+        choose("format", format, PRECISIONS)
+        _sentence_transformers.convert(model, format)
     else:
         generates = format is None and _transformers.is_decoder_only(model)
         packing = Packing(
