@@ -8,6 +8,7 @@ import tarfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent.parent
+PIPS_OWN = ("PYTHONPATH", "PEP517_", "PIP_BUILD_TRACKER", "_PIP_", "_PYPROJECT_HOOKS_")
 
 
 class UnsupportedOperation(Exception):
@@ -19,9 +20,9 @@ def build_wheel(
     config_settings: object = None,
     metadata_directory: object = None,
 ) -> str:
-    # pip's isolation would hide the build tools' own packages from them, and its
+    # pip's variables would mislead the pip that installs the build tools, and its
     # PATH, which is new each time, would make Bazel build everything again.
-    environment = {k: v for k, v in os.environ.items() if k != "PYTHONPATH"}
+    environment = {k: v for k, v in os.environ.items() if not k.startswith(PIPS_OWN)}
     environment["PATH"] = os.pathsep.join(
         folder for folder in os.get_exec_path() if "pip-build-env-" not in folder
     )
