@@ -5,6 +5,7 @@ import subprocess
 import sys
 import sysconfig
 import tarfile
+from functools import partial
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent.parent
@@ -32,8 +33,12 @@ def build_wheel(
         environment["NARROWMM_PYTHON_TAG"] = f"{tag}-{tag}{sys.abiflags}"
         if not Path(sysconfig.get_path("include"), "Python.h").exists():
             sys.exit("This Python has no headers. Install them, or use 3.12 or later.")
-    command = [str(ROOT / "bazelw"), "build", "//python:wheel"]
-    subprocess.run(command, cwd=ROOT, env=environment, check=True)
+    bazel = partial(subprocess.run, cwd=ROOT, env=environment)
+    try:
+        bazel([ROOT / "bazelw", "build", "//python:wheel"], check=True)
+    finally:
+        # Its server would otherwise stay for hours.
+        bazel([ROOT / "bazelw", "shutdown"], check=False)
     with tarfile.open(ROOT / "bazel-bin/python/wheel.tar") as archive:
         (name,) = archive.getnames()
         wheel = archive.extractfile(name)
