@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Literal, NamedTuple, TypedDict, Unpack
 
 import numpy as np
@@ -229,11 +229,6 @@ class KvCache:
         self._held = (_core.kv_cache_view(layout, memory, length), memory)
         self._lock = threading.Lock()
 
-    def _locked(self, call: Callable[[_core.KvCache], None]) -> None:
-        with self._lock:
-            held = self._held
-            call(held[0])
-
     def __len__(self) -> int:
         with self._lock:
             return _core.kv_cache_describe(self._held[0])[0]
@@ -242,18 +237,17 @@ class KvCache:
         """Adds tokens. A value that the cache's type cannot hold is an error."""
         k = _token_rows("keys", keys, self._head_size)
         v = _token_rows("values", values, self._value_size)
-
-        def grow_and_append(cache: _core.KvCache) -> None:
+        with self._lock:
+            cache = self._held[0]
             length, capacity = _core.kv_cache_describe(cache)
             if length + len(k) > capacity:
                 _core.kv_cache_reserve(cache, max(length + len(k), 2 * capacity))
             _core.kv_cache_append(cache, k, v)
 
-        self._locked(grow_and_append)
-
     def truncate(self, length: int) -> None:
         """Keeps the first `length` tokens."""
-        self._locked(lambda cache: _core.kv_cache_truncate(cache, length))
+        with self._lock:
+            _core.kv_cache_truncate(self._held[0], length)
 
     def attend(
         self,
@@ -266,5 +260,6 @@ class KvCache:
         q = _token_rows("queries", queries, self._head_size)
         y, flat = _result(q, self._head_size, self._value_size)
         settings = settings_of(causal, **options)
-        self._locked(lambda cache: _core.attend(q, cache, flat, settings))
+        with self._lock:
+            _core.attend(q, self._held[0], flat, settings)
         return y
