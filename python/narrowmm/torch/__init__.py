@@ -38,7 +38,7 @@ def convert(
 
     It takes over linear layers, GPT-2's Conv1D, norms and activations, and in
     transformers' models attention and experts too. A `SentenceTransformer` or a
-    `CrossEncoder` runs whole on our encoder, with the bits of `narrowmm.Encoder`.
+    `CrossEncoder` runs whole on our encoder, in int16 by default.
     The model keeps its dtype, and can no longer be trained.
 
     Args:
