@@ -6,6 +6,7 @@
 // IWYU pragma: begin_exports
 #include "narrowmm/attention/attention.h"
 #include "narrowmm/experts/experts.h"
+#include "narrowmm/gemm_fp16/fp8.h"
 #include "narrowmm/gemm_fp16/gemm_fp16.h"
 #include "narrowmm/gemm_fp16/unpacked.h"
 #include "narrowmm/gemm_int/block_int8.h"

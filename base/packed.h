@@ -8,8 +8,8 @@
 //                 multiple of 64, stay unchanged and outlive the result. They
 //                 may be read-only, and may be followed by other data.
 //
-// View checks all that a kernel could follow out of bounds: for dense weights
-// the header alone, for sparse ones the indices too. It does not notice damage
+// View checks all that a kernel could follow out of bounds: the header, and
+// any indices of columns. It does not notice damage
 // to the values. docs/formats.md describes the bytes.
 
 #ifndef NARROWMM_BASE_PACKED_H_
@@ -32,6 +32,7 @@ enum class PackedType : uint32_t {
   kSparse = 6,
   kBf16 = 7,
   kF32 = 8,
+  kFp8 = 9,
 };
 
 namespace internal {
@@ -42,8 +43,9 @@ inline constexpr struct {
   uint32_t first_version;
   uint32_t last_version;
 } kPackedTypes[] = {
-    {"int4", 1, 2}, {"blockwise int8", 1, 2}, {"int8", 1, 2}, {"int16", 1, 1},
+    {"int4", 1, 4}, {"blockwise int8", 1, 4}, {"int8", 1, 2}, {"int16", 1, 1},
     {"fp16", 1, 1}, {"sparse", 1, 1},         {"bf16", 2, 2}, {"f32", 1, 1},
+    {"fp8", 1, 1},
 };
 
 }  // namespace internal

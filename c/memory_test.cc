@@ -335,7 +335,7 @@ class MemoryTest : public FolderTest {
   static constexpr narrowmm_kind kKinds[] = {
       NARROWMM_KIND_INT4,  NARROWMM_KIND_BLOCK_INT8, NARROWMM_KIND_INT8,
       NARROWMM_KIND_INT16, NARROWMM_KIND_FP16,       NARROWMM_KIND_BF16,
-      NARROWMM_KIND_F32};
+      NARROWMM_KIND_F32,   NARROWMM_KIND_FP8};
 
   std::set<std::string> swept_;
 

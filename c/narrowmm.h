@@ -205,14 +205,15 @@ enum {
   NARROWMM_KIND_FP16 = 5,
   NARROWMM_KIND_SPARSE = 6,  // Only from narrowmm_packed_kind.
   NARROWMM_KIND_BF16 = 7,
-  NARROWMM_KIND_F32 = 8
+  NARROWMM_KIND_F32 = 8,
+  NARROWMM_KIND_FP8 = 9
 };
 
 // What a code q stands for, with its block's scale s and shift.
 typedef int32_t narrowmm_form;
 enum {
   NARROWMM_SYMMETRIC = 0,   // s * q, and for int4 s * (q - 8)
-  NARROWMM_ZERO_POINT = 1,  // s * (q - shift), for int4 alone
+  NARROWMM_ZERO_POINT = 1,  // s * (q - shift), for int4 and imported int8
   NARROWMM_OFFSET = 2       // s * q + shift
 };
 
@@ -230,7 +231,7 @@ typedef struct narrowmm_pack_options {
   size_t importance_count;
 } narrowmm_pack_options;
 
-// The names of the formats, such as "int4", "bf16" and "Q4_K", and then NULL.
+// The formats that can be packed, such as "int4" and "Q4_K", and then NULL.
 const char* narrowmm_format_name(size_t index);
 
 // Quantizes or rounds F32, F16 or BF16 values to the format with that name.

@@ -11,7 +11,8 @@ namespace narrowmm::c {
 namespace {
 
 std::mutex mutex;
-// Of the open files in which some tensor has a scale or is K x N.
+// Of the open files in which some tensor has a scale, is a layer of several
+// or is K x N.
 narrowmm_file* first = nullptr;
 
 bool Holds(const Tensor& whole, const Tensor& part) {
@@ -40,6 +41,7 @@ void Inherit(Tensor source, Tensor& part) {
     if (one.ok() && Holds(*one, part)) source = *one;
   }
   part.scale = source.scale;
+  part.layer = source.layer;
   // A caller who describes the bytes otherwise has chosen their order.
   if (part.shape == source.shape && !part.column_major) {
     part.order = source.order;
@@ -51,7 +53,8 @@ void Inherit(Tensor source, Tensor& part) {
 void Remember(narrowmm_file& file) {
   const std::vector<Tensor>& all = file.value.tensors();
   if (std::none_of(all.begin(), all.end(), [](const Tensor& tensor) {
-        return tensor.scale != nullptr || tensor.order == WeightOrder::kKByN;
+        return tensor.scale != nullptr || tensor.layer != nullptr ||
+               tensor.order == WeightOrder::kKByN;
       })) {
     return;
   }

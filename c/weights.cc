@@ -34,6 +34,7 @@ absl::StatusOr<WeightFormat> FormatOf(narrowmm_kind kind,
   }
   NARROWMM_ASSIGN_OR_RETURN(const auto* const found,
                             internal::FindFormat(format));
+  NARROWMM_RETURN_IF_ERROR(CheckPackable(*found, format));
   if (found == row) return format;
   return Invalid("the kind ", kind, " has no block of ", options.block);
 }

@@ -76,6 +76,7 @@ narrowmm_library(
         "//formats:model_file",
         "//formats:model_writer",
         "//formats:npy",
+        "//formats:quantized_layer",
         "//formats:safetensors_index",
         "//formats:sparse",
         "//formats:tensors",
@@ -132,6 +133,7 @@ narrowmm_test(
     name = "pack_all_test",
     data = [
         ":narrowmm",
+        "//formats:checkpoints",
         "//testing:golden_files",
     ],
     env = {"NARROWMM": "$(rootpath :narrowmm)"},

@@ -40,16 +40,16 @@ class FindingsTest : public ProgramFixture {
 TEST_F(FindingsTest, ListsEveryTensorAndKeepsItsNameText) {
   GgufWriter gguf;
   gguf.AddTensor("w", kGgufQ8_0, {2, 32}, std::string(68, 0));
-  gguf.AddTensor("a\"\x1b\xFF", 16, {1, 256}, std::string(66, 0));
+  gguf.AddTensor("a\"\x1b\xFF", 15, {1, 256}, std::string(292, 0));
   Write("m.gguf", gguf.File());
   ASSERT_EQ(Run("list m.gguf"), 0);
   EXPECT_THAT(Read("out"), AllOf(ContainsRegex("\"w\" +Q8_0 +2x32 +yes"),
-                                 HasSubstr("IQ2_XXS  1x256             no"),
+                                 HasSubstr("Q8_K  1x256             no"),
                                  HasSubstr("a\\\"\\033")));
   EXPECT_EQ(Printed("list m.gguf"),
             Json::parse(R"({"complete": true, "tensors": [
       {"name": "w", "type": "Q8_0", "shape": [2, 32], "bytes": 68, "runs": true},
-      {"name": "a\"\u001b\ufffd", "type": "IQ2_XXS", "shape": [1, 256], "bytes": 66, "runs": false}]})"));
+      {"name": "a\"\u001b\ufffd", "type": "Q8_K", "shape": [1, 256], "bytes": 292, "runs": false}]})"));
   Write("a.smtx", "1, 2, 1\n0 1\n1\n");
   EXPECT_EQ(Printed("list a.smtx")["tensors"][0]["type"], "sparse");
   EXPECT_EQ(Printed("report a.smtx --batch 1")["tensors"][0]["entries"], 1);

@@ -7,6 +7,7 @@
 #include "narrowmm/cli/findings.h"
 #include "narrowmm/cli/load.h"
 #include "narrowmm/formats/dense_import.h"
+#include "narrowmm/formats/quantized_layer.h"
 
 namespace narrowmm::cli {
 namespace {
@@ -21,6 +22,7 @@ absl::StatusOr<DenseWeights> FirstPackedMatrix(Tensor tensor) {
 Listed ListedAs(const Tensor& tensor) {
   Listed listed = {tensor.name, tensor.type, tensor.shape, tensor.data.size(),
                    DenseWeights::CanImport(tensor)};
+  if (tensor.layer != nullptr) listed.bytes = tensor.layer->Bytes();
   if (tensor.type == kPackedType) {
     const absl::StatusOr<DenseWeights> weights = FirstPackedMatrix(tensor);
     listed.runs = weights.ok();

@@ -122,7 +122,7 @@ TEST_F(ProgramTest, UsesAQuantizedTensorAsItIsStored) {
   test::GgufWriter gguf;
   gguf.AddTensor("q", test::kGgufQ8_0, {1, 32},
                  Bytes<uint16_t>({0x3800}) + std::string(32, 6));
-  gguf.AddTensor("odd", 16, {1, 256}, std::string(66, 0));
+  gguf.AddTensor("odd", 15, {1, 256}, std::string(292, 0));
   Write("model.gguf", gguf.File());
   Write("ones.npy", NpyHeader({32}) + Bytes(std::vector<float>(32, 1)));
   EXPECT_THAT(Product("model.gguf --input ones.npy", {1}),
@@ -132,7 +132,7 @@ TEST_F(ProgramTest, UsesAQuantizedTensorAsItIsStored) {
   ASSERT_EQ(Run("report model.gguf --batch 1"), 0);
   EXPECT_THAT(Read("out"),
               AllOf(HasSubstr("  Q8_0  "), Not(HasSubstr("int4"))));
-  ExpectRefusal("pack model.gguf --tensor odd --output w.nmm", "\"IQ2_XXS\"");
+  ExpectRefusal("pack model.gguf --tensor odd --output w.nmm", "\"Q8_K\"");
 }
 
 TEST_F(ProgramTest, ListsTheInstructionSets) {

@@ -328,14 +328,14 @@ TEST_F(PackAllTest, GgufsTypesPassThroughOrPackAsStored) {
   gguf.AddTensor("q", kGgufQ8_0, {2, 32}, block + block);
   gguf.AddTensor("kept", kGgufQ8_0, {2, 32}, block + block);
   gguf.AddTensor("unknown", 99, {2, 2}, "abc");
-  gguf.AddTensor("odd", 16, {2, 256}, std::string(132, 7));
+  gguf.AddTensor("odd", 15, {2, 256}, std::string(584, 7));
   Write("g", gguf.File());
   const ModelFile model = Packed("g --keep kept");
   ExpectUnchanged(model, "g", {"kept", "unknown", "odd"});
   EXPECT_TRUE(Must(model.Weights("q")).bytes() == PackedAlone("g --tensor q"));
   Write("cut", Read("g").substr(0, Read("g").size() - 1));
   ExpectRefusal("pack cut --all --output x", "\"odd\" does not fit its shape");
-  Write("cut", Read("g").substr(0, Read("g").size() - 132 - 32));
+  Write("cut", Read("g").substr(0, Read("g").size() - 584 - 32));
   ExpectRefusal("pack cut --all --output x",
                 "cut short before tensor \"unknown\"");
 }
@@ -386,6 +386,25 @@ TEST_F(PackAllTest, MemoryIsForOneTensorAndNotTheModel) {
   rusage usage = {};
   getrusage(RUSAGE_CHILDREN, &usage);
   EXPECT_LT(usage.ru_maxrss * 1024, kCount * kEach / 3);
+}
+
+TEST_F(PackAllTest, ACheckpointsLayerIsPackedWithoutLossOrRefused) {
+  for (const std::string name : {"gptq_4_desc_act", "ct_w8a8", "fp8_tile"}) {
+    const std::string folder =
+        std::filesystem::absolute("formats/testdata/checkpoints/" + name);
+    const DenseWeights own =
+        Must(Must(ModelFile::Open(folder)).Weights("fc.weight"));
+    for (const char* flags : {"", " --as int4 --keep 'fc.*'"}) {
+      const ModelFile model = Packed(folder + flags);
+      EXPECT_EQ(model.tensors().size(), 2);
+      EXPECT_TRUE(Must(model.Weights("fc.weight")).bytes() == own.bytes());
+    }
+  }
+  Write("g/model.safetensors",
+        SafetensorsOf({{"fc.qweight", "I32", {4, 8}, std::string(128, 0)},
+                       Floats("fc.scales", {2, 8})}));
+  ExpectRefusal("pack g --all --output lost", "quantization_config");
+  ExpectRefusal("pack g --output lost", "quantization_config");
 }
 
 }  // namespace

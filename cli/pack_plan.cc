@@ -11,6 +11,7 @@
 #include "narrowmm/base/status.h"
 #include "narrowmm/cli/load.h"
 #include "narrowmm/cli/roles.h"
+#include "narrowmm/formats/quantized_layer.h"
 
 namespace narrowmm::cli {
 namespace {
@@ -129,6 +130,13 @@ absl::StatusOr<std::vector<Step>> PlanPacking(
   std::set<std::string> carried;
   for (size_t i = 0; i < tensors.size(); ++i) {
     steps.push_back(PlanTensor(tensors[i], roles[i], names_order, request));
+    // Its tensors would mean nothing without their quantization_config.
+    if (const auto& layer = tensors[i].layer) {
+      NARROWMM_RETURN_IF_ERROR(layer->status);
+      if (!steps.back().format.has_value()) {
+        steps.back() = {tensors[i], WeightFormat()};
+      }
+    }
     if (steps.back().format.has_value() && tensors[i].scale != nullptr &&
         !AnyMatches(request.keep, *tensors[i].scale)) {
       carried.insert(tensors[i].scale->name);

@@ -96,8 +96,9 @@ std::vector<const Tensor*> WeightFile::Matrices() const {
   };
   std::vector<const Tensor*> matrices;
   for (const Tensor& tensor : tensors) {
+    // A layer that cannot be imported says why.
     if (tensor.shape.size() >= 2 && size(&tensor) > 0 &&
-        DenseWeights::CanImport(tensor)) {
+        (DenseWeights::CanImport(tensor) || tensor.layer != nullptr)) {
       matrices.push_back(&tensor);
     }
   }

@@ -78,6 +78,7 @@ narrowmm_library(
     implementation_deps = [
         ":json_events",
         ":out_of_memory",
+        ":quantized_layer",
         ":restated",
         ":tensor_size",
         ":tensor_types",
@@ -171,6 +172,7 @@ narrowmm_library(
         "dense_weights.cc",
         "format_table.cc",
         "importer.cc",
+        "layer_import.cc",
         "weight_format.cc",
     ],
     hdrs = [
@@ -182,6 +184,8 @@ narrowmm_library(
     implementation_deps = [
         ":dense_import",
         ":format_table",
+        ":out_of_memory",
+        ":quantized_layer",
         ":tensor_size",
         ":tensor_types",
         ":where",
@@ -213,7 +217,10 @@ narrowmm_library(
 
 narrowmm_library(
     name = "dense_import",
-    hdrs = ["dense_import.h"],
+    hdrs = [
+        "dense_import.h",
+        "layer_import.h",
+    ],
     visibility = [
         "//c:__pkg__",
         "//cli:__pkg__",
@@ -230,9 +237,12 @@ narrowmm_library(
     copts = ["-fexceptions"],
     implementation_deps = [
         ":dense_import",
+        ":layers",
         ":model_paths",
+        ":npy",
         ":orders",
         ":out_of_memory",
+        ":restated",
         ":safetensors",
         ":safetensors_index",
         ":tensor_size",
@@ -283,15 +293,64 @@ narrowmm_library(
 )
 
 narrowmm_library(
+    name = "settings",
+    srcs = ["settings.cc"],
+    hdrs = ["settings.h"],
+    copts = ["-fexceptions"],
+    implementation_deps = [":json_events"],
+    visibility = ["//models:__pkg__"],
+    deps = ["//base:status"],
+)
+
+narrowmm_library(
+    name = "model_config",
+    srcs = ["model_config.cc"],
+    hdrs = ["model_config.h"],
+    copts = ["-fexceptions"],
+    implementation_deps = [
+        ":file",
+        ":where",
+    ],
+    deps = [":settings"],
+)
+
+narrowmm_library(
+    name = "quantized_layer",
+    hdrs = ["quantized_layer.h"],
+    visibility = ["//cli:__pkg__"],
+    deps = [":tensor"],
+)
+
+narrowmm_library(
+    name = "layers",
+    srcs = [
+        "layers.cc",
+        "quantization_config.cc",
+    ],
+    hdrs = [
+        "layers.h",
+        "quantization_config.h",
+    ],
+    copts = ["-fexceptions"],
+    implementation_deps = [
+        ":model_config",
+        ":tensor_size",
+        ":tensor_types",
+        ":where",
+        "//internal/os:files",
+        "//internal/runtime:sizes",
+    ],
+    visibility = ["//testing/fuzz:__pkg__"],
+    deps = [":quantized_layer"],
+)
+
+narrowmm_library(
     name = "orders",
     srcs = ["orders.cc"],
     hdrs = ["orders.h"],
     copts = ["-fexceptions"],
     implementation_deps = [
-        ":file",
-        ":json_events",
-        ":tensor_size",
-        ":where",
+        ":model_config",
         "//internal/os:files",
     ],
     deps = [":tensor"],
@@ -407,6 +466,29 @@ narrowmm_test(
         ":gguf",
         "//testing",
         "//testing:gguf_writer",
+    ],
+)
+
+filegroup(
+    name = "checkpoints",
+    testonly = True,
+    srcs = glob(["testdata/checkpoints/**"]),
+    visibility = ["//:__subpackages__"],
+)
+
+narrowmm_test(
+    name = "layers_test",
+    data = [
+        ":checkpoints",
+        "//testing:golden_files",
+    ],
+    deps = [
+        ":model_file",
+        ":safetensors",
+        "//testing",
+        "//testing:block_oracle",
+        "//testing:folder",
+        "//testing:safetensors_writer",
     ],
 )
 

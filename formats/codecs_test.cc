@@ -88,6 +88,11 @@ TEST_P(CodecTest, UnpacksToTheFormatsValues) {
   EXPECT_TRUE(SameBits(values, Decoded(layer.values)));
 }
 
+TEST_P(CodecTest, IsWithinFivePercentOfTheFile) {
+  const Layer layer(kind_, 32, 4096, &context_);
+  EXPECT_LE(layer.weights.bytes().size(), layer.data.size() * 105 / 100);
+}
+
 TEST_P(CodecTest, EachHeightMatchesTheOracle) {
   Layer layer(kind_, 135, cols(), &context_);
   for (const int64_t m : {1, 2, 3, 4, 5, 8, 13, 14, 23, 70, 137}) {

@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "narrowmm/base/status.h"
 #include "narrowmm/formats/format_table.h"
+#include "narrowmm/formats/layer_import.h"
 #include "narrowmm/formats/tensor_size.h"
 #include "narrowmm/formats/tensor_types.h"
 #include "narrowmm/formats/where.h"
@@ -194,10 +195,29 @@ absl::StatusOr<DenseWeights> ImportPacked(Tensor tensor,
   return DenseState::View(tensor.data, copy, nullptr);
 }
 
+absl::StatusOr<DenseWeights> ImportQuantizedLayer(const Tensor& tensor,
+                                                  const ImportOptions& options,
+                                                  Context* context) {
+  const internal::QuantizedLayer& layer = *tensor.layer;
+  NARROWMM_RETURN_IF_ERROR(layer.status);
+  if (tensor.shape != std::vector<int64_t>{layer.rows, layer.cols} ||
+      tensor.data.data() != layer.codes.tensor.data.data() ||
+      tensor.column_major) {
+    return internal::NotWholeLayer(tensor);
+  }
+  NARROWMM_ASSIGN_OR_RETURN(
+      DenseWeights weights,
+      internal::InTensor(tensor.name, ImportLayer(layer, options, context)));
+  return internal::Modified(std::move(weights), tensor, options);
+}
+
 // With no second try in f32.
 absl::StatusOr<DenseWeights> ImportOnce(const Tensor& tensor,
                                         const ImportOptions& options,
                                         Context* context) {
+  if (tensor.layer != nullptr) {
+    return ImportQuantizedLayer(tensor, options, context);
+  }
   if (tensor.type == kPackedType) return ImportPacked(tensor, options);
   if (!HasPlainValues(tensor) ||
       internal::DirectFormatOf(tensor, options) != nullptr) {
@@ -212,6 +232,7 @@ absl::StatusOr<DenseWeights> ImportOnce(const Tensor& tensor,
 }  // namespace
 
 bool DenseWeights::CanImport(const Tensor& tensor) {
+  if (tensor.layer != nullptr) return tensor.layer->status.ok();
   return tensor.type == kPackedType || HasPlainValues(tensor) ||
          internal::FormatThatHolds(tensor.type) != nullptr;
 }
@@ -241,6 +262,12 @@ absl::StatusOr<std::vector<DenseWeights>> DenseWeights::ImportExperts(
 }
 
 namespace internal {
+
+absl::Status NotWholeLayer(const Tensor& tensor) {
+  return Invalid("tensor ", Quoted(tensor.name),
+                 " is a layer of several tensors, which can only be imported "
+                 "whole, and not into the caller's memory");
+}
 
 const FormatRow* DirectFormatOf(const Tensor& tensor,
                                 const ImportOptions& options) {

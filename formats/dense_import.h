@@ -19,6 +19,9 @@ struct FormatRow;
 const FormatRow* DirectFormatOf(const Tensor& tensor,
                                 const ImportOptions& options);
 
+// The error for a part of a tensor that has a `layer`.
+absl::Status NotWholeLayer(const Tensor& tensor);
+
 // ImportWith for plain values, whose matrix is K x N.
 absl::StatusOr<DenseWeights> ImportTransposed(const Tensor& tensor,
                                               const ImportOptions& options,

@@ -27,6 +27,7 @@ absl::StatusOr<DenseWeights> PackValues(const internal::FloatValues& values,
                                         Context* context) {
   NARROWMM_ASSIGN_OR_RETURN(const FormatRow* const row,
                             internal::FindFormat(format));
+  NARROWMM_RETURN_IF_ERROR(CheckPackable(*row, format));
   if (options.scaling != Scaling::kPerChannel &&
       !row->Has(FormatRow::kScaling)) {
     return Invalid(Describe(format), " has no scale for the whole tensor");

@@ -18,6 +18,7 @@
 #include "narrowmm/formats/importer.h"
 #include "narrowmm/formats/tensor.h"
 #include "narrowmm/formats/weight_format.h"
+#include "narrowmm/gemm_fp16/fp8.h"
 #include "narrowmm/gemm_fp16/gemm_fp16.h"
 #include "narrowmm/gemm_int/block_int8.h"
 #include "narrowmm/gemm_int/gemm_int.h"
@@ -42,6 +43,7 @@ class DenseWeights {
   // Quantizes or rounds values as the format's own class does. A GGUF type
   // needs rows of whole blocks, and gets a least-squares fit of our own. Where
   // its scales lack the range, the weights carry a power of two as their scale.
+  // Some formats can only be imported: see FormatTraits::can_be_packed.
   static absl::StatusOr<DenseWeights> Pack(MatrixView<const float> values,
                                            const WeightFormat& format,
                                            const PackOptions& options = {},
@@ -58,11 +60,11 @@ class DenseWeights {
   // Whether Import takes the tensor's type.
   static bool CanImport(const Tensor& tensor);
 
-  // F16, BF16 and each GGUF type among WeightFormatNames() lose nothing. F32,
-  // F64 and npy's own types are rounded to fp16. They become f32 instead if
-  // fp16 cannot hold a value, or would leave some row with a relative L2 error
-  // above 1e-3. A packed tensor is copied. Any other type is refused by name.
-  // The result does not refer to the tensor.
+  // F16, BF16, GGUF's quantized types and a checkpoint's quantized layers lose
+  // nothing. F32, F64 and npy's own types are rounded to fp16. They become f32
+  // instead if fp16 cannot hold a value, or would leave some row with a
+  // relative L2 error above 1e-3. A packed tensor is copied. Any other type is
+  // refused by name. The result does not refer to the tensor.
   //
   // The weights carry the tensor's scale in their bytes. A product multiplies
   // alpha by it, and Unpack each value. Packed weights that carry one already

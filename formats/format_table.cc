@@ -81,6 +81,10 @@ PanelImporter ImportFloats(const ImportJob& job) {
   return FloatImporter<Stored>(job.gguf_id, job.isa, job.rows, job.cols);
 }
 
+PanelImporter ImportFp8(const ImportJob& job) {
+  return Fp8Importer(job.rows, job.cols);
+}
+
 template <typename Weights>
 constexpr FormatRow Integers(const char* name, int bits, PackedType type,
                              int choices = 0) {
@@ -114,6 +118,15 @@ constexpr FormatRow Blocks(const char* type, int bits) {
           FindCodec<SomeCodec>};
 }
 
+// One that is not worth making without a model's own training or calibration.
+template <typename SomeCodec>
+constexpr FormatRow Imported(const char* type, int bits) {
+  FormatRow row = Blocks<SomeCodec>(type, bits);
+  row.choices = 0;
+  row.pack = nullptr;
+  return row;
+}
+
 constexpr FormatRow kTable[] = {
     {"int4", 4,
      FormatRow::kBlockChoice | FormatRow::kZeroPoint | FormatRow::kImportance,
@@ -125,6 +138,8 @@ constexpr FormatRow kTable[] = {
     Floats<Float16>("fp16", "F16", PackedType::kFp16),
     Floats<BFloat16>("bf16", "BF16", PackedType::kBf16),
     Floats<float>("f32", "F32", PackedType::kF32),
+    {"F8_E4M3", 8, 0, ClassOf<Fp8Weights>::StoredAs(PackedType::kFp8),
+     PackFloats<Fp8Weights>, "F8_E4M3", ImportFp8},
     Blocks<Q4SymmetricCodec, Int4Weights>("Q4_0", 4),
     Blocks<Q4OffsetCodec, Int4Weights>("Q4_1", 4),
     Blocks<Q5SymmetricCodec>("Q5_0", 5),
@@ -139,6 +154,17 @@ constexpr FormatRow kTable[] = {
     Blocks<Iq4XsCodec>("IQ4_XS", 4),
     Blocks<Mxfp4Codec>("MXFP4", 4),
     Blocks<Nvfp4Codec>("NVFP4", 4),
+    Imported<Iq1SCodec>("IQ1_S", 1),
+    Imported<Iq1MCodec>("IQ1_M", 1),
+    Imported<Iq2XxsCodec>("IQ2_XXS", 2),
+    Imported<Iq2XsCodec>("IQ2_XS", 2),
+    Imported<Iq2SCodec>("IQ2_S", 2),
+    Imported<Iq3XxsCodec>("IQ3_XXS", 3),
+    Imported<Iq3SCodec>("IQ3_S", 3),
+    Imported<Tq1Codec>("TQ1_0", 2),
+    Imported<Tq2Codec>("TQ2_0", 2),
+    Imported<Q1Codec>("Q1_0", 1),
+    Imported<Q2SymmetricCodec>("Q2_0", 2),
 };
 
 absl::Status CheckBlockAndForm(const FormatRow& row,
@@ -146,13 +172,7 @@ absl::Status CheckBlockAndForm(const FormatRow& row,
   if (format.form < Int4Form::kSymmetric || format.form > Int4Form::kOffset) {
     return Invalid("there is no form ", static_cast<int>(format.form));
   }
-  if (row.Has(FormatRow::kBlockChoice)) {
-    if (format.form == Int4Form::kZeroPoint &&
-        !row.Has(FormatRow::kZeroPoint)) {
-      return Invalid(row.name, " in blocks has no form with a zero point");
-    }
-    return absl::OkStatus();
-  }
+  if (row.Has(FormatRow::kBlockChoice)) return absl::OkStatus();
   const bool whole_rows = row.Has(FormatRow::kWholeRows);
   if (format.block != 0 && !whole_rows) {
     return Invalid(row.name, " has no choice of block");
@@ -166,7 +186,8 @@ absl::Status CheckBlockAndForm(const FormatRow& row,
 
 const char* FormatNameAt(size_t index) {
   for (const FormatRow& row : kTable) {
-    if (!row.Has(FormatRow::kWholeRows) && index-- == 0) return row.name;
+    if (row.pack != nullptr && !row.Has(FormatRow::kWholeRows) && index-- == 0)
+      return row.name;
   }
   return nullptr;
 }
@@ -182,6 +203,19 @@ absl::StatusOr<const FormatRow*> FindFormat(const WeightFormat& format) {
   return Invalid("there is no format ", Quoted(format.name),
                  "; the formats are ",
                  absl::StrJoin(WeightFormatNames(), ", "));
+}
+
+absl::Status CheckPackable(const FormatRow& row, const WeightFormat& format) {
+  if (row.pack == nullptr) {
+    return Invalid(row.name,
+                   " can only be imported from a file that has it, such as one "
+                   "that llama-quantize made");
+  }
+  if (format.form == Int4Form::kZeroPoint && !row.Has(FormatRow::kZeroPoint)) {
+    return Invalid(row.name,
+                   " in blocks with a zero point can only be imported");
+  }
+  return absl::OkStatus();
 }
 
 const FormatRow* FormatThatHolds(absl::string_view tensor_type) {

@@ -59,18 +59,21 @@ struct FormatRow {
   int code_bits;
   int choices;
   WeightClass weights;
-  absl::StatusOr<HeldWeights> (*pack)(const PackJob& job);
+  absl::StatusOr<HeldWeights> (*pack)(const PackJob& job);  // May be null.
   // Both are null unless it holds a type of tensor without loss.
   const char* tensor_type = nullptr;
   PanelImporter (*importer)(const ImportJob& job) = nullptr;
   CodecFinder codec = nullptr;  // For a GGUF block type.
 };
 
-// Lists each name once, and gives null past the last.
+// Lists each name that Pack takes once, and gives null past the last.
 const char* FormatNameAt(size_t index);
 
 // Fails as TraitsOf does.
 absl::StatusOr<const FormatRow*> FindFormat(const WeightFormat& format);
+
+// Fails if DenseWeights::Pack cannot make the format, whose row that is.
+absl::Status CheckPackable(const FormatRow& row, const WeightFormat& format);
 
 // Each gives null if there is none. Of the formats that share a class, the
 // first is the one that is not a tensor's type.

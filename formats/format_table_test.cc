@@ -30,13 +30,12 @@ constexpr int64_t kCols = 512;
 // gives.
 double MostError(const std::string& name) {
   const std::map<std::string, double> errors = {
-      {"int4", 0.083},  {"int8", 0.0056},  {"int16", 1.5e-4},
-      {"fp16", 2.3e-4}, {"bf16", 1.8e-3},  {"f32", 0},
-      {"Q4_0", 0.083},  {"Q4_1", 0.073},   {"Q5_0", 0.041},
-      {"Q5_1", 0.036},  {"Q8_0", 0.0053},  {"Q2_K", 0.28},
-      {"Q3_K", 0.151},  {"Q4_K", 0.072},   {"Q5_K", 0.036},
-      {"Q6_K", 0.018},  {"IQ4_NL", 0.077}, {"IQ4_XS", 0.078},
-      {"MXFP4", 0.115}, {"NVFP4", 0.087}};
+      {"int4", 0.083},   {"int8", 0.0056},  {"int16", 1.5e-4}, {"fp16", 2.3e-4},
+      {"bf16", 1.8e-3},  {"f32", 0},        {"Q4_0", 0.083},   {"Q4_1", 0.073},
+      {"Q5_0", 0.041},   {"Q5_1", 0.036},   {"Q8_0", 0.0053},  {"Q2_K", 0.28},
+      {"Q3_K", 0.151},   {"Q4_K", 0.072},   {"Q5_K", 0.036},   {"Q6_K", 0.018},
+      {"IQ4_NL", 0.077}, {"IQ4_XS", 0.078}, {"MXFP4", 0.115},  {"NVFP4", 0.087},
+      {"F8_E4M3", 0.027}};
   return errors.at(name);
 }
 
@@ -148,8 +147,19 @@ TEST_P(EachFormatTest, AGgufTypeKeepsWeightsOfAnyMagnitude) {
               1.08 * MostError(name_))
         << magnitude;
   }
+  if (name_ == "F8_E4M3") return;
   EXPECT_THAT(DenseWeights::Pack(Floats(2, 48), {name_}),
               FailsWith("not whole blocks"));
+}
+
+TEST(FormatTableTest, SomeFormatsCanOnlyBeImported) {
+  for (const WeightFormat& format : {WeightFormat{"IQ2_XXS"},
+                                     {"tq1_0"},
+                                     {"int8", 32, Int4Form::kZeroPoint}}) {
+    EXPECT_FALSE(Must(TraitsOf(format)).can_be_packed);
+    EXPECT_THAT(DenseWeights::Pack(Floats::Filled(1, 256, 1), format),
+                FailsWith("can only be imported"));
+  }
 }
 
 TEST(FormatTableTest, AFormatHasTheBytesOfItsOwnClass) {
@@ -240,8 +250,6 @@ TEST(FormatTableTest, WhatAFormatLacksIsRefused) {
               FailsWith("no choice of block"));
   EXPECT_THAT(DenseWeights::Pack(w, {"fp16", 0, Int4Form::kOffset}),
               FailsWith("no choice of form"));
-  EXPECT_THAT(TraitsOf({"int8", 32, Int4Form::kZeroPoint}),
-              FailsWith("no form with a zero point"));
   EXPECT_THAT(DenseWeights::Pack(w, {"int4"},
                                  {WeightOrder::kNByK, Scaling::kPerTensor}),
               FailsWith("no scale for the whole tensor"));

@@ -31,8 +31,10 @@ Job ImportJob(const std::string& type) {
 
 void AddJobs() {
   for (const std::string type :
-       {"Q4_0", "Q4_1", "Q4_K", "Q5_0", "Q5_1", "Q5_K", "Q6_K", "Q8_0", "Q2_K",
-        "Q3_K", "IQ4_NL", "IQ4_XS", "MXFP4", "NVFP4", "F16", "BF16"}) {
+       {"Q4_0",  "Q4_1",  "Q4_K",    "Q5_0",   "Q5_1",    "Q5_K",    "Q6_K",
+        "Q8_0",  "Q2_K",  "Q3_K",    "IQ4_NL", "IQ4_XS",  "MXFP4",   "NVFP4",
+        "IQ1_S", "IQ1_M", "IQ2_XXS", "IQ2_XS", "IQ2_S",   "IQ3_XXS", "IQ3_S",
+        "TQ1_0", "TQ2_0", "Q1_0",    "Q2_0",   "F8_E4M3", "F16",     "BF16"}) {
     AddJob("import/" + type, [=] { return ImportJob(type); });
   }
 }

@@ -26,7 +26,7 @@ GgufWriter Model() {
   writer.AddKey("nested", 9, Bytes<uint32_t>({9, 1, 0, 2, 1, 0}) + "ab");
   writer.AddString("name", "tiny");
   writer.AddStrings("tokens", {"a", "", "bc"});
-  writer.AddTensor("odd", 16, {2, 256}, "");
+  writer.AddTensor("odd", 15, {2, 256}, "");
   writer.AddTensor("w", test::kGgufF32, {2, 3},
                    Bytes<float>({1, 2, 3, 4, 5, 6}));
   return writer;
@@ -51,7 +51,7 @@ TEST(GgufTest, ReadsKeysAndTensors) {
   EXPECT_THAT(Must(gguf.Find("w"))->shape, ElementsAre(2, 3));
   EXPECT_THAT(Unpacked(*Must(gguf.Find("w"))), ElementsAre(1, 2, 3, 4, 5, 6));
   EXPECT_THAT(DenseWeights::Import(*Must(gguf.Find("odd"))),
-              FailsWith("\"IQ2_XXS\""));
+              FailsWith("\"Q8_K\""));
 }
 
 TEST(GgufTest, EveryCutIsNoticed) {

@@ -9,6 +9,7 @@
 #include "narrowmm/base/status.h"
 #include "narrowmm/formats/dense_import.h"
 #include "narrowmm/formats/format_table.h"
+#include "narrowmm/formats/quantized_layer.h"
 #include "narrowmm/formats/tensor_size.h"
 #include "narrowmm/formats/tensor_types.h"
 #include "narrowmm/formats/where.h"
@@ -63,6 +64,10 @@ absl::Status CheckPanels(internal::Call& call, int workers,
 absl::StatusOr<Importer> Importer::For(const Tensor& tensor,
                                        const ImportOptions& options) {
   const TensorType& type = internal::TypeNamed(tensor.type);
+  if (tensor.layer != nullptr) {
+    NARROWMM_RETURN_IF_ERROR(tensor.layer->status);
+    return internal::NotWholeLayer(tensor);
+  }
   if (!DenseWeights::CanImport(tensor)) {
     return Invalid("tensor ", Quoted(tensor.name), " has the type ",
                    Quoted(tensor.type), ", which cannot be imported");

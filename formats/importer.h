@@ -44,8 +44,8 @@ class Importer {
   static constexpr int64_t kChannelStep = 32;
 
   // Reads the tensor's name, type, shape and scale, and not its data. It takes
-  // what Import does, but for F64, npy's own types, Fortran order, K x N and
-  // packed tensors.
+  // what Import does, but for F64, npy's own types, Fortran order, K x N,
+  // packed tensors and a checkpoint's layers of several tensors.
   static absl::StatusOr<Importer> For(const Tensor& tensor,
                                       const ImportOptions& options = {});
 

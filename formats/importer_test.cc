@@ -75,8 +75,8 @@ TEST_P(ImporterTest, RangesInAnyOrderMakeTheWhole) {
 
 TEST_P(ImporterTest, UsesTheContextsThreads) {
   Random random(1);
-  const std::string data = RandomBlocks(GetParam(), 300, 2048, random);
-  const Tensor tensor = {"w", GetParam().name, {300, 2048}, false, data};
+  const std::string data = RandomBlocks(GetParam(), 600, 2048, random);
+  const Tensor tensor = {"w", GetParam().name, {600, 2048}, false, data};
   Context context;
   TaskProbe probe(context, 3, TaskProbe::Order::kScattered);
   EXPECT_TRUE(Must(DenseWeights::Import(tensor, &context)).bytes() ==

@@ -12,9 +12,12 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "narrowmm/base/status.h"
+#include "narrowmm/formats/layers.h"
 #include "narrowmm/formats/model_paths.h"
+#include "narrowmm/formats/npy.h"
 #include "narrowmm/formats/orders.h"
 #include "narrowmm/formats/out_of_memory.h"
+#include "narrowmm/formats/restated.h"
 #include "narrowmm/formats/safetensors.h"
 #include "narrowmm/formats/safetensors_index.h"
 #include "narrowmm/formats/scales.h"
@@ -104,7 +107,27 @@ absl::Status ModelFile::Read(const std::string& path) {
   NARROWMM_ASSIGN_OR_RETURN(const absl::string_view bytes, Map(path));
   NARROWMM_RETURN_IF_ERROR(InFile(path, ReadMain(path, bytes)));
   internal::AttachScales(tensors_);
+  if (!gguf_.has_value()) NARROWMM_RETURN_IF_ERROR(FindLayers(path, bytes));
   return internal::FindOrders(path, tensors_);
+}
+
+absl::Status ModelFile::FindLayers(const std::string& path,
+                                   absl::string_view bytes) {
+  if (LooksLikeNpy(bytes) ||
+      std::none_of(tensors_.begin(), tensors_.end(), internal::MayHoldCodes)) {
+    return absl::OkStatus();
+  }
+  auto config = internal::QuantizationConfig::Beside(path);
+  if (absl::IsResourceExhausted(config.status())) return config.status();
+  // The model's other tensors need no configuration.
+  if (!config.ok())
+    config = internal::QuantizationConfig{{}, {}, config.status()};
+  // What an earlier release kept in a packed model stays there to be found.
+  internal::GatherLayers({*std::move(config), completeness_.ok(),
+                          internal::LooksLikePackedModel(bytes)},
+                         tensors_);
+  places_.clear();
+  return AddAll(std::exchange(tensors_, {}));
 }
 
 absl::StatusOr<absl::string_view> ModelFile::Map(const std::string& path) {

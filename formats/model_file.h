@@ -46,7 +46,8 @@ class ModelFile {
     return completeness_;
   }
 
-  // Shard after shard. Each has its data, whatever its type.
+  // Shard after shard. Each has its data, whatever its type. The tensors of a
+  // quantized checkpoint's layer appear as one, NAME.weight.
   const std::vector<Tensor>& tensors() const ABSL_ATTRIBUTE_LIFETIME_BOUND {
     return tensors_;
   }
@@ -83,6 +84,7 @@ class ModelFile {
   absl::Status ReadMain(const std::string& path, absl::string_view bytes);
   absl::Status ReadIndexed(const std::string& path, absl::string_view index);
   absl::Status ReadGguf(const std::string& path, absl::string_view first);
+  absl::Status FindLayers(const std::string& path, absl::string_view bytes);
   absl::Status NoticeShard(const std::string& path);
   absl::Status ConsultShards(const std::string& path,
                              const std::set<std::string>& names, size_t count);

@@ -1,21 +1,17 @@
 #include "narrowmm/formats/orders.h"
 
 #include <algorithm>
-#include <cstddef>
 #include <iterator>
 #include <map>
 #include <string>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
-#include "narrowmm/formats/file.h"
-#include "narrowmm/formats/json_events.h"
-#include "narrowmm/formats/tensor_size.h"
-#include "narrowmm/formats/where.h"
+#include "narrowmm/formats/model_config.h"
 #include "narrowmm/internal/os/paths.h"
 
 namespace narrowmm::internal {
@@ -30,50 +26,14 @@ constexpr const char* kConv1dLayers[] = {"c_attn.weight",  "c_fc.weight",
                                          "kv_attn.weight", "q_attn.weight"};
 
 // Looks at every model_type, since such a decoder may be part of another model.
-class ConfigReader final : public JsonEvents {
- public:
-  ConfigReader() : JsonEvents("the configuration") {}
-
-  bool has_conv1d() const { return has_conv1d_; }
-
-  bool start_object(size_t /*size*/) override { return Other(); }
-  bool start_array(size_t /*size*/) override { return Other(); }
-  bool end_object() override { return true; }
-  bool end_array() override { return true; }
-  bool key(std::string& text) override {
-    at_type_ = text == "model_type";
-    return true;
+bool NamesConv1dModel(const Settings& config) {
+  const auto* const text = std::get_if<std::string>(&config.value);
+  if (text != nullptr && config.name == "model_type") {
+    return std::count(std::begin(kConv1dModels), std::end(kConv1dModels),
+                      *text) != 0;
   }
-  bool string(std::string& text) override {
-    has_conv1d_ |= at_type_ && std::count(std::begin(kConv1dModels),
-                                          std::end(kConv1dModels), text) != 0;
-    return Other();
-  }
-
- private:
-  bool Other() override {
-    at_type_ = false;
-    return true;
-  }
-
-  bool at_type_ = false;
-  bool has_conv1d_ = false;
-};
-
-absl::StatusOr<bool> NamesConv1dModel(const std::string& path) {
-  const absl::StatusOr<MappedFile> file = MappedFile::Open(path);
-  if (absl::IsNotFound(file.status())) return false;
-  NARROWMM_RETURN_IF_ERROR(file.status());
-  if (file->bytes().size() > kMaxJsonBytes) {
-    return InFile(path,
-                  Invalid("it passes the limit of ", kMaxJsonBytes, " bytes"));
-  }
-  ConfigReader config;
-  // Python writes these two, though JSON has no such numbers.
-  const std::string text =
-      absl::StrReplaceAll(file->bytes(), {{"Infinity", "0"}, {"NaN", "0"}});
-  NARROWMM_RETURN_IF_ERROR(InFile(path, config.Read(text)));
-  return config.has_conv1d();
+  return std::any_of(config.items.begin(), config.items.end(),
+                     NamesConv1dModel);
 }
 
 bool MayBeConv1d(const Tensor& tensor) {
@@ -117,8 +77,9 @@ absl::Status FindOrders(const std::string& path, std::vector<Tensor>& tensors) {
   if (std::none_of(tensors.begin(), tensors.end(), MayBeConv1d)) {
     return absl::OkStatus();
   }
-  NARROWMM_ASSIGN_OR_RETURN(const bool has_conv1d,
-                            NamesConv1dModel(Beside(path, "config.json")));
+  NARROWMM_ASSIGN_OR_RETURN(const Settings config,
+                            ReadModelConfig(Beside(path, "config.json")));
+  const bool has_conv1d = NamesConv1dModel(config);
   for (Tensor& tensor : tensors) {
     if (has_conv1d && MayBeConv1d(tensor)) tensor.order = WeightOrder::kKByN;
   }

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <set>
 #include <string>
 #include <utility>
@@ -14,6 +15,7 @@
 #include "narrowmm/base/status.h"
 #include "narrowmm/formats/json_events.h"
 #include "narrowmm/formats/out_of_memory.h"
+#include "narrowmm/formats/quantized_layer.h"
 #include "narrowmm/formats/restated.h"
 #include "narrowmm/formats/scales.h"
 #include "narrowmm/formats/tensor_size.h"
@@ -26,6 +28,21 @@ namespace {
 using internal::kMaxJsonBytes;
 
 constexpr size_t kLengthBytes = 8;
+
+// One file cannot tell whether these are weights or codes.
+void GuardFp8(std::vector<Tensor>& tensors) {
+  std::shared_ptr<internal::QuantizedLayer> unknown;
+  for (Tensor& tensor : tensors) {
+    if (tensor.type != internal::kFp8Type) continue;
+    if (unknown == nullptr) {
+      unknown = std::make_shared<internal::QuantizedLayer>();
+      unknown->status = Invalid(
+          "an F8_E4M3 tensor may have its scales in other tensors and files; "
+          "open the model with ModelFile");
+    }
+    tensor.layer = unknown;
+  }
+}
 
 class HeaderReader final : public internal::JsonEvents {
  public:
@@ -45,6 +62,7 @@ class HeaderReader final : public internal::JsonEvents {
       }
     }
     internal::AttachScales(tensors_);
+    GuardFp8(tensors_);
     return std::move(tensors_);
   }
 

@@ -272,7 +272,8 @@ TEST_F(ScaleFileTest, TheConfigSaysWhichLayersAreKByN) {
   }
   EXPECT_THAT(Importer::For(*Must(Open("m").Find(layer))), FailsWith("K x N"));
   Write("m/config.json", "{");
-  EXPECT_THAT(ModelFile::Open(folder_ / "m"), FailsWith("config.json\": the"));
+  EXPECT_THAT(ModelFile::Open(folder_ / "m"),
+              FailsWith("config.json\": it is not valid JSON"));
 }
 
 TEST_F(ScaleFileTest, FusedExpertsShowTheirOrder) {

@@ -91,7 +91,8 @@ absl::StatusOr<Tensor> ExpertOf(const Tensor& tensor, int64_t expert) {
                 false,
                 tensor.data.substr(expert * bytes, bytes),
                 internal::ScaleOfExpert(tensor, expert),
-                tensor.order};
+                tensor.order,
+                tensor.layer};
 }
 
 }  // namespace narrowmm

@@ -16,6 +16,10 @@
 
 namespace narrowmm {
 
+namespace internal {
+struct QuantizedLayer;
+}  // namespace internal
+
 // The type of a tensor whose data is packed weights, as `narrowmm pack --all`
 // writes them. Those of experts follow each other, and take equal room.
 inline constexpr char kPackedType[] = "packed";
@@ -42,6 +46,9 @@ struct Tensor {
   // DenseWeights turns K x N the right way round. `shape` and ToFloats are as
   // stored.
   WeightOrder order = WeightOrder::kNByK;
+  // ModelFile sets this for a layer of a quantized checkpoint, which is several
+  // tensors in the file. `data` is then only its codes, and `shape` is N x K.
+  std::shared_ptr<const internal::QuantizedLayer> layer = nullptr;
 };
 
 // What multiplies all of the tensor's weights: 1 if it has no scale. It is an

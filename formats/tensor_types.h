@@ -13,6 +13,8 @@
 
 namespace narrowmm::internal {
 
+inline constexpr char kFp8Type[] = "F8_E4M3";
+
 struct TensorType {
   // What `values` take, a multiple of block_values.
   constexpr int64_t BytesOf(int64_t values) const {

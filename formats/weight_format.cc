@@ -23,7 +23,8 @@ absl::StatusOr<FormatTraits> TraitsOf(const WeightFormat& format) {
   NARROWMM_ASSIGN_OR_RETURN(const FormatRow* const row,
                             internal::FindFormat(format));
   return FormatTraits{row->code_bits, row->weights.blocks != nullptr,
-                      row->Has(FormatRow::kImportance)};
+                      row->Has(FormatRow::kImportance),
+                      CheckPackable(*row, format).ok()};
 }
 
 std::string Describe(const WeightFormat& format) {

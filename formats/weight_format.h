@@ -17,12 +17,12 @@
 namespace narrowmm {
 
 struct WeightFormat {
-  // One of WeightFormatNames(), in either case: "int4", "bf16", "Q4_K".
+  // In either case: "int4", "bf16", "Q4_K".
   std::string name;
   // int4 and int8 have a choice of blocks: see Int4Format and BlockInt8Format.
   // There, 0 stands for 32. int8 with kWholeRow is Int8Weights.
   int64_t block = 0;
-  // For those two, in blocks. int8 has no kZeroPoint.
+  // For those two, in blocks.
   Int4Form form = Int4Form::kSymmetric;
 };
 
@@ -41,8 +41,12 @@ struct FormatTraits {
   // in blocks too, unless the options say otherwise.
   bool has_blocks;
   bool takes_importance;
+  // False for what can only be imported: GGUF's IQ1, IQ2, IQ3, TQ, Q1_0 and
+  // Q2_0 types, and int8 with zero points in blocks.
+  bool can_be_packed;
 };
 
+// Those that DenseWeights::Pack takes. Imported weights may have others.
 std::vector<absl::string_view> WeightFormatNames();
 
 // Fails for an unknown name, and for a block or a form where there is no

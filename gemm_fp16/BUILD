@@ -3,15 +3,20 @@ load("//bazel:defs.bzl", "narrowmm_benchmark", "narrowmm_kernels", "narrowmm_lib
 narrowmm_library(
     name = "gemm_fp16",
     srcs = [
+        "fp8.cc",
+        "fp8_pack.cc",
         "gemm_fp16.cc",
         "pack.cc",
         "unpacked.cc",
     ],
     hdrs = [
+        "fp8.h",
         "gemm_fp16.h",
         "unpacked.h",
     ],
     implementation_deps = [
+        ":fp8_kernel",
+        ":fp8_kernels",
         ":import",
         ":kernel",
         ":kernels",
@@ -26,7 +31,7 @@ narrowmm_library(
     ],
 )
 
-# pack.cc defines it.
+# :gemm_fp16 defines it.
 narrowmm_library(
     name = "import",
     hdrs = ["import.h"],
@@ -56,6 +61,24 @@ narrowmm_kernels(
 )
 
 narrowmm_library(
+    name = "fp8_kernel",
+    hdrs = ["fp8_kernel.h"],
+    deps = [
+        "//base",
+        "//internal/dense:tile",
+    ],
+)
+
+narrowmm_kernels(
+    name = "fp8_kernels",
+    table = "Fp8Kernels",
+    deps = [
+        ":fp8_kernel",
+        "//internal/dense:kernel",
+    ],
+)
+
+narrowmm_library(
     name = "unpacked_kernel",
     hdrs = ["unpacked_kernel.h"],
     deps = ["//base"],
@@ -72,7 +95,10 @@ narrowmm_kernels(
 
 narrowmm_test(
     name = "gemm_fp16_test",
-    srcs = ["unpacked_test.cc"],
+    srcs = [
+        "fp8_test.cc",
+        "unpacked_test.cc",
+    ],
     deps = [
         ":gemm_fp16",
         "//testing:dense_suite",

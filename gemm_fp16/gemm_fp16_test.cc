@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "narrowmm/gemm_fp16/fp8.h"
 #include "narrowmm/testing/dense_suite.h"
 #include "narrowmm/testing/executors.h"
 #include "narrowmm/testing/matchers.h"
@@ -30,6 +31,12 @@ NARROWMM_DENSE_SUITE(test::DenseCase(
                          "bf16", 1e-5,
                          [](MatrixView<const float> weights) {
                            return Bf16Weights::Pack(weights);
+                         },
+                         DenseOptions()),
+                     test::DenseCase(
+                         "fp8", 1e-5,
+                         [](MatrixView<const float> weights) {
+                           return Fp8Weights::Pack(weights);
                          },
                          DenseOptions()),
                      test::DenseCase(

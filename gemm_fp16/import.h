@@ -1,4 +1,4 @@
-// How formats/ makes FloatWeights of a floating-point tensor.
+// How formats/ makes the family's weights of a floating-point tensor.
 
 #ifndef NARROWMM_GEMM_FP16_IMPORT_H_
 #define NARROWMM_GEMM_FP16_IMPORT_H_
@@ -22,6 +22,9 @@ absl::Status CheckFp16Keeps(const std::byte* values, int64_t step, int64_t cols,
 template <typename Stored>
 PanelImporter FloatImporter(uint32_t gguf_id, Isa isa, int64_t rows,
                             int64_t cols);
+
+// From rows of F8_E4M3, with no scales.
+PanelImporter Fp8Importer(int64_t rows, int64_t cols);
 
 }  // namespace narrowmm::internal
 

@@ -140,6 +140,7 @@ _VERSIONS = {
     deps = [
         ":test_graph" + suffix,
         "//base:memory",
+        "//formats:dense_weights",
     ],
 ) for suffix, ggml in _VERSIONS.items() for name, srcs in {
     "plugin_test": [

@@ -1,18 +1,22 @@
 // Runs each graph twice in ggml: with the weights in its own
 // buffers, and in the plug-in's.
 
+#include <algorithm>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <random>
 #include <string>
 #include <vector>
 
+#include "absl/strings/ascii.h"
 #include "ggml-alloc.h"
 #include "ggml-backend.h"
 #include "ggml-cpp.h"
 #include "ggml.h"
 #include "gtest/gtest.h"
+#include "narrowmm/formats/dense_weights.h"
 #include "narrowmm/llama_cpp/test_graph.h"
 
 namespace narrowmm::llama_cpp {
@@ -36,15 +40,20 @@ void ExpectGgmlsResult(const std::function<ggml_tensor*(Graph&)>& build) {
 
 class TypeTest : public ::testing::TestWithParam<ggml_type> {};
 
-INSTANTIATE_TEST_SUITE_P(
-    , TypeTest,
-    ::testing::Values(GGML_TYPE_Q4_0, GGML_TYPE_Q4_1, GGML_TYPE_Q5_0,
-                      GGML_TYPE_Q5_1, GGML_TYPE_Q8_0, GGML_TYPE_Q2_K,
-                      GGML_TYPE_Q3_K, GGML_TYPE_Q4_K, GGML_TYPE_Q5_K,
-                      GGML_TYPE_Q6_K, GGML_TYPE_IQ4_NL, GGML_TYPE_IQ4_XS,
-                      GGML_TYPE_MXFP4, GGML_TYPE_NVFP4, GGML_TYPE_F16,
-                      GGML_TYPE_BF16),
-    [](const auto& type) { return ggml_type_name(type.param); });
+// Each that this ggml can store weights in, but F32.
+std::vector<ggml_type> WeightTypes() {
+  std::vector<ggml_type> types;
+  for (int id = 0; id < GGML_TYPE_COUNT; ++id) {
+    const auto type = static_cast<ggml_type>(id);
+    if (ggml_get_type_traits(type)->to_float != nullptr) types.push_back(type);
+  }
+  return types;
+}
+
+INSTANTIATE_TEST_SUITE_P(, TypeTest, ::testing::ValuesIn(WeightTypes()),
+                         [](const auto& type) {
+                           return ggml_type_name(type.param);
+                         });
 
 // As llama.cpp asks before it places a tensor.
 bool IsOffered(ggml_type type) {
@@ -98,6 +107,36 @@ TEST_P(TypeTest, GetRows) {
   });
 }
 
+// So many blocks hold each point of each grid many times.
+TEST_P(TypeTest, RandomBytesUnpackAsGgmlHasThem) {
+  constexpr int64_t kRows = 128;
+  constexpr int64_t kCols = 2048;
+  const size_t block_bytes = ggml_type_size(GetParam());
+  const int64_t block = ggml_blck_size(GetParam());
+  std::string data(kRows * ggml_row_size(GetParam(), kCols), 0);
+  std::vector<float> wanted(kRows * kCols);
+  std::mt19937 random(1);
+  for (int64_t b = 0; b < kRows * kCols / block; ++b) {
+    char* const bytes = &data[b * block_bytes];
+    float* const values = &wanted[b * block];
+    do {
+      std::generate_n(bytes, block_bytes, random);
+      ggml_get_type_traits(GetParam())->to_float(bytes, values, block);
+    } while (!std::all_of(values, values + block,
+                          [](float value) { return std::isfinite(value); }));
+  }
+  const auto weights =
+      DenseWeights::Import({"",
+                            absl::AsciiStrToUpper(ggml_type_name(GetParam())),
+                            {kRows, kCols},
+                            false,
+                            data});
+  ASSERT_TRUE(weights.ok()) << weights.status();
+  std::vector<float> got(wanted.size());
+  ASSERT_TRUE(weights->Unpack({got.data(), kRows, kCols}).ok());
+  EXPECT_TRUE(got == wanted);
+}
+
 TEST(PluginTest, TakesARouterInF32) {
   ExpectGgmlsResult([&](Graph& g) {
     ggml_tensor* const w =
@@ -108,15 +147,13 @@ TEST(PluginTest, TakesARouterInF32) {
   });
 }
 
-TEST(PluginTest, PacksNoOtherType) {
+TEST(PluginTest, MultipliesOtherF32WeightsUnpacked) {
   EXPECT_STREQ(ggml_backend_buft_name(Ggml().ours), "CPU_NARROWMM");
-  for (const ggml_type type : {GGML_TYPE_F32, GGML_TYPE_TQ2_0}) {
-    EXPECT_EQ(IsOffered(type), type == GGML_TYPE_F32);
-    ExpectGgmlsResult([&](Graph& g) {
-      ggml_tensor* const w = g.Weights(type);
-      return ggml_mul_mat(g, w, g.Input(3));
-    });
-  }
+  EXPECT_TRUE(IsOffered(GGML_TYPE_F32));
+  ExpectGgmlsResult([&](Graph& g) {
+    ggml_tensor* const w = g.Weights(GGML_TYPE_F32);
+    return ggml_mul_mat(g, w, g.Input(3));
+  });
 }
 
 // The product with Q8_0 weights that are all zero but for the first block's

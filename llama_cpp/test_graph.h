@@ -70,8 +70,11 @@ class Graph {
     ggml_tensor* const w = ggml_new_tensor_3d(*this, type, kK, kN, matrices);
     ggml_set_name(w, name);
     std::string data(ggml_nbytes(w), 0);
-    ggml_quantize_chunk(type, Gaussians(ggml_nelements(w)).data(), data.data(),
-                        0, kN * matrices, kK, nullptr);
+    const std::vector<float> importance(kK, 1);
+    ggml_quantize_chunk(
+        type, Gaussians(ggml_nelements(w)).data(), data.data(), 0,
+        kN * matrices, kK,
+        ggml_quantize_requires_imatrix(type) ? importance.data() : nullptr);
     Place(w, weights_in_);
     ggml_backend_tensor_set(w, data.data(), 0, data.size());
     is_packed_ = std::memcmp(w->data, data.data(), data.size()) != 0;

@@ -13,7 +13,7 @@
 #include "absl/strings/str_join.h"
 #include "narrowmm/base/status.h"
 #include "narrowmm/formats/file.h"
-#include "narrowmm/models/settings.h"
+#include "narrowmm/formats/settings.h"
 
 namespace narrowmm::internal {
 namespace {

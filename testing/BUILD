@@ -80,6 +80,7 @@ narrowmm_library(
     ],
     deps = [
         ":data",
+        "//internal/blockwise/codecs:grids",
         "//quantize",
     ],
 )

@@ -41,7 +41,7 @@ Matrix<float> BlockProduct(const QuantizedActivations& x,
                            const BlockValues& w) {
   const int64_t cols = w.codes.cols();
   const int64_t block = x.format().block >= cols ? kWholeRow : x.format().block;
-  const int64_t segment = std::gcd(block, std::min<int64_t>(w.block, 512));
+  const int64_t segment = std::gcd(block, std::min(w.block, w.longest_segment));
   const MatrixView<const int8_t> a = x.codes();
   return Matrix<float>::Of(a.rows(), w.codes.rows(), [&](int64_t m, int64_t n) {
     float p = 0;

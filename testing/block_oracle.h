@@ -20,6 +20,7 @@ struct BlockValues {
   Matrix<float> shifts;
   int64_t block;
   Shift shift;
+  int64_t longest_segment = 512;
 };
 
 Matrix<float> Decoded(const BlockValues& weights);

@@ -34,6 +34,7 @@ std::vector<DenseFormat> AllDenseFormats() {
       FromFloats("int16", [](Values w) { return Int16Weights::Quantize(w); }),
       FromFloats("fp16", [](Values w) { return Fp16Weights::Pack(w); }),
       FromFloats("bf16", [](Values w) { return Bf16Weights::Pack(w); }),
+      FromFloats("fp8", [](Values w) { return Fp8Weights::Pack(w); }),
       FromFloats("f32", [](Values w) { return F32Weights::Pack(w); })};
   for (const GgufKind& kind : AllGgufKinds()) {
     const auto make = [&kind](int64_t rows, int64_t cols, Random& random) {

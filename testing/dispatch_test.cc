@@ -41,8 +41,8 @@ TEST_P(DispatchTest, EachFamilyTakesTheKernelsOfTheForcedSet) {
   for (const Family& family : AllFamilies()) {
     const std::string name = family.name;
     const bool integers = name == "gemm_int" || name == "int4_block" ||
-                          name == "gguf" || name == "packing" ||
-                          name == "zero_points";
+                          name == "gguf" || name == "low_bit" ||
+                          name == "packing" || name == "zero_points";
     for (uint64_t seed = 0; seed < 20; ++seed) {
       SCOPED_TRACE(name + " " + std::to_string(seed));
       const Job job = family.make_job({seed}, nullptr);

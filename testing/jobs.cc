@@ -157,10 +157,10 @@ Job FloatJob(const JobSpec& spec, Context* context) {
                                 DenseOptions{});
 }
 
-// Later types get jobs of their own, so that this hash stays.
+// Later types get jobs of their own, so that the earlier hashes stay.
+template <uint64_t kFirst, uint64_t kKinds>
 Job GgufJob(const JobSpec& spec, Context* context) {
-  constexpr uint64_t kKinds = 14;
-  const GgufKind& kind = AllGgufKinds()[spec.seed % kKinds];
+  const GgufKind& kind = AllGgufKinds()[kFirst + spec.seed % kKinds];
   Draw draw(spec);
   Shape shape(draw);
   shape.k = (shape.k + kind.values - 1) / kind.values * kind.values;
@@ -370,7 +370,7 @@ absl::Span<const Family> AllFamilies() {
       {"reduce", ReduceJob},
       {"int4_block", Int4Job},
       {"bf16", FloatJob<api::Bf16Weights>},
-      {"gguf", GgufJob},
+      {"gguf", GgufJob<0, 14>},
       {"rowwise", RowwiseJob},
       {"attention", AttentionJob},
       {"epilogue", EpilogueJob},
@@ -385,6 +385,8 @@ absl::Span<const Family> AllFamilies() {
       {"scaled_rope", ScaledRopeJob},
       {"unpacked", UnpackedJob},
       {"encode_kv", EncodeKvJob},
+      {"low_bit", GgufJob<14, 11>},
+      {"fp8", FloatJob<api::Fp8Weights>},
   };
   return kFamilies;
 }

@@ -185,7 +185,7 @@ TEST(PackedErrorsTest, SayWhichFaultItIs) {
                 FailsWith("not narrowmm's"));
     EXPECT_THAT(open(sample.bytes + "1234"), FailsWith("misaligned"));
     EXPECT_OK(open(sample.bytes + std::string(64, 'x')).status());
-    EXPECT_THAT(open(std::string(sample.bytes).replace(8, 1, "\4")),
+    EXPECT_THAT(open(std::string(sample.bytes).replace(8, 1, "\5")),
                 FailsWith("later version"));
     EXPECT_THAT(open(std::string(sample.bytes).replace(24, 1, "\x7F")),
                 FailsWith("damaged"));

@@ -249,6 +249,7 @@ struct FloatWeights : DenseWeights {
 using Fp16Weights = FloatWeights<NARROWMM_KIND_FP16>;
 using Bf16Weights = FloatWeights<NARROWMM_KIND_BF16>;
 using F32Weights = FloatWeights<NARROWMM_KIND_F32>;
+using Fp8Weights = FloatWeights<NARROWMM_KIND_FP8>;
 
 template <typename X, typename Y, typename Options>
 absl::Status MatMul(X x, const DenseWeights& weights, Y y,

@@ -30,6 +30,18 @@ GGUF = {
     "q3_k": GgufFamily((109,), by_default=False),
     "iq4_nl": GgufFamily((1,), by_default=False),
     "nvfp4": GgufFamily((0, 1, 2, 3), range(0x10, 0x20), by_default=False),
+    "iq1_s": GgufFamily((1,), by_default=False),
+    "iq1_m": GgufFamily((55,), range(0x10, 0x20), by_default=False),
+    "iq2_xxs": GgufFamily((1,), by_default=False),
+    "iq2_xs": GgufFamily((1,), by_default=False),
+    "iq2_s": GgufFamily((1,), by_default=False),
+    "iq3_xxs": GgufFamily((1,), by_default=False),
+    "iq3_s": GgufFamily((1,), by_default=False),
+    "tq1_0": GgufFamily((53,), by_default=False),
+    "tq2_0": GgufFamily((65,), by_default=False),
+    "q1_0": GgufFamily((1,), by_default=False),
+    "q2_0": GgufFamily((1,), by_default=False),
+    "f8_e4m3": GgufFamily((0,), range(0x7F), by_default=False),
 }
 
 INT4 = ("int4_b32", "int4_b128")

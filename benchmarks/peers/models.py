@@ -5,7 +5,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -232,6 +232,7 @@ SMALL = (
     Model("experts-1B", "Q4_K_M", partial(add_random, sizes=MIXTURE)),
 )
 QWEN3_DENSE = Model("Qwen3-8B", "Q4_K_M", partial(add_random, sizes=QWEN3_8B), "qwen3")
+QWEN3_SMALL_FILE = replace(QWEN3_DENSE, quantization="IQ3_S")
 QWEN3_EXPERTS = Model(
     "Qwen3-30B-A3B", "Q4_K_M", partial(add_random, sizes=QWEN3_30B), "qwen3moe"
 )

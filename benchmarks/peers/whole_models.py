@@ -38,6 +38,7 @@ ALL = (
     Run(models.QWEN3_EXPERTS, 8192),
     Run(models.QWEN3_EXPERTS, 4096, "Q8_0"),
     Run(models.QWEN35),
+    Run(models.QWEN3_SMALL_FILE),
 )
 
 

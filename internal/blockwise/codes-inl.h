@@ -30,7 +30,8 @@ NARROWMM_BEGIN_KERNELS
 
 // How many quads' products fit an int16 sum, as a power of two.
 [[maybe_unused]] constexpr int QuadsThatFitShorts(int largest) {
-  return largest <= 16 || largest > 127 ? 8 : largest <= 32 ? 4 : 2;
+  if (largest <= 16 || largest > 127) return 8;
+  return largest <= 32 ? 4 : largest <= 64 ? 2 : 1;
 }
 
 // Codes past 127 have a centre of 128. A dot product of signed bytes takes them

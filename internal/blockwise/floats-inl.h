@@ -44,10 +44,8 @@ NARROWMM_INLINE void DecodeRun(const BlockLayout& layout,
   Unrolled<kDecodedVectors>([&](int64_t v) NARROWMM_LAMBDA {
     const Lanes lanes = LanesAt(header, lane + v * kLanes);
     of[v] = Reader::OfBlock(layout, lanes, Reader::Units(lanes), block);
-    // A form with a zero point has a centre of 0.
-    zero[v] = layout.form == BlockForm::kZeroPoint
-                  ? of[v].shift
-                  : Splat(static_cast<float>(layout.centre));
+    zero[v] = Splat(static_cast<float>(layout.centre));
+    if (layout.form == BlockForm::kZeroPoint) zero[v] = zero[v] + of[v].shift;
     if (kFormula == Formula::kFused && layout.form == BlockForm::kCentred) {
       of[v].shift = of[v].scale * Splat(static_cast<float>(-layout.centre));
     }

@@ -29,6 +29,8 @@ bool StoreParameters(MatrixView<const float> values, int64_t col, int64_t rows,
   for (int64_t r = 0; r < rows; ++r) {
     if (bytes == sizeof(float)) {
       reinterpret_cast<float*>(to)[r] = values(r, col);
+    } else if (bytes == 1) {
+      reinterpret_cast<int8_t*>(to)[r] = static_cast<int8_t>(values(r, col));
     } else {
       exact &= NarrowExactly(values(r, col), reinterpret_cast<Float16*>(to)[r]);
     }

@@ -36,7 +36,7 @@ struct Header {
   }
 
   F32 first_half;
-  F32 second_half;
+  F32 second_half;  // Negated if it has steps, which the types subtract.
   Lanes bytes;
 };
 
@@ -52,8 +52,10 @@ struct Compact {
   }
 
   static NARROWMM_INLINE Parameters Units(const Lanes& header) {
+    const F32 second =
+        kHalves > 1 ? header.Values<Float16>(kHalfRowBytes) : Splat(0.0f);
     return {kHalves > 0 ? header.Values<Float16>() : Splat(0.0f),
-            kHalves > 1 ? header.Values<Float16>(kHalfRowBytes) : Splat(0.0f)};
+            Type::kSteps.most > 1 ? Negated(second) : second};
   }
 
   static NARROWMM_INLINE Parameters OfBlock(const BlockLayout& /*layout*/,
@@ -84,7 +86,20 @@ struct SourceBlock {
   }
   NARROWMM_INLINE I32 Byte(int offset) const { return Field(offset, 0, 8); }
 
-  // GGUF stores codes in planes. Each `width` bytes from `offset` on hold
+  // The same from an offset that Word takes.
+  NARROWMM_INLINE I32 Bits(int offset, int bit, int bits) const {
+    return ShiftedRight(Word(offset + bit / 32 * 4), bit % 32) &
+           Splat((1 << bits) - 1);
+  }
+
+  // A quad of codes that follow each other from `offset` on, low bits first.
+  NARROWMM_INLINE I32 Consecutive(int offset, int bits, int quad) const {
+    const I32 codes = Bits(offset, 4 * bits * quad, 4 * bits);
+    const I32 pairs = codes | ShiftedLeft(codes, 16 - 2 * bits);
+    return MovedBits(pairs | ShiftedLeft(pairs, 8 - bits), bits, 0);
+  }
+
+  // Most types store codes in planes. Each `width` bytes from `offset` on hold
   // `bits` bits of as many codes in their lowest bits, then of the next ones
   // above those, and so on. This gives a quad's bits, moved up to bit `to`.
   NARROWMM_INLINE I32 Plane(int offset, int width, int bits, int quad,
@@ -111,8 +126,7 @@ class SourceSuperblock {
             LoadUnaligned<int32_t>(block + Most(4 * w - kOverlap, 0));
       });
       Unrolled<kSource.halves>([&](int64_t h) NARROWMM_LAMBDA {
-        halves_[h][r] =
-            LoadUnaligned<Float16>(block + kSource.halves_at + 2 * h);
+        halves_[h][r] = HalfOf(kSource, block, h);
       });
     }
   }
@@ -179,7 +193,11 @@ void PackGgufPanel(const SourceRows& source, std::byte* panel) {
         PrefetchToL2(next_panel + i);
       }
       next_panel += kSourceBytes / kPanelVectors;
-      PackLanes<Type>(blocks.Block(lane), lane, bytes);
+      if constexpr (IsStaged(Type::kLayout)) {
+        Type::Pack(blocks.Block(lane), bytes + 4 * lane);
+      } else {
+        PackLanes<Type>(blocks.Block(lane), lane, bytes);
+      }
     }
   }
 }

@@ -25,6 +25,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "narrowmm/base/float16.h"
 #include "narrowmm/base/isa_enum.h"
 #include "narrowmm/internal/blockwise/layout.h"
 #include "narrowmm/internal/dense/source_rows.h"
@@ -33,8 +34,8 @@
 
 namespace narrowmm::internal {
 
-// S stays below 2^24 over this many 4-bit codes, and over a block of wider
-// ones.
+// S stays below 2^24 over this many 4-bit codes. Segments of other codes are no
+// longer than kLongRun.
 constexpr int64_t kLongestSegment = 512;
 
 // A tile of codes is packed in one or more micro-panels, one after another. A
@@ -47,11 +48,6 @@ struct Terms {
   float sum;      // T.
   float offset;
 };
-
-// The micro-panels of a tile, none of which has more than `most` rows.
-constexpr EvenSplit MicroPanelsOf(int64_t rows, int64_t most) {
-  return {rows, CeilDiv(rows, most)};
-}
 
 // The size of a packed row, whose `padded` codes take `digits` bytes each.
 constexpr int64_t PackedRowBytes(int64_t padded, int digits, int64_t segment) {
@@ -98,10 +94,6 @@ struct CodeKernels {
 // The most rows of f32 activations that a kernel takes at once.
 constexpr int kFloatTileRows = 48;
 
-// Weights as f32, for some k and then for each channel of a panel.
-constexpr int kUnpackedCols = 128;
-using UnpackedChunk = float[kUnpackedCols][kPanelCols];
-
 // `chunk` starts at a multiple of kUnpackedCols. What follows it in `to` is
 // unspecified.
 using UnpackFunction = void (*)(const BlockLayout& layout,
@@ -116,8 +108,8 @@ struct CodecKernels {
   const CodeKernels* (*choose_direct)(int64_t rows, int64_t segment,
                                       bool has_offsets);
   ExpandFunction expand;
-  // For a tile of one row of f32. Returns false if it has no kernel for these
-  // weights.
+  // For a tile of one row of f32. It is null or returns false if it has no
+  // kernel for these weights.
   bool (*multiply_float_row)(const BlockArgs& args, const Tile& tile);
   UnpackFunction unpack;
 };
@@ -127,8 +119,10 @@ struct CodecKernels {
 struct SharedBlockKernels {
   Isa isa;
   const CodeKernels& (*choose_macro_kernel)(int largest_code, int64_t segment);
+  int float_mr;
+  // Writes one micro-panel.
   void (*pack_floats)(const float* x, int64_t stride, int64_t rows,
-                      int64_t cols, std::byte* tile);
+                      int64_t cols, std::byte* micro_panel);
   void (*multiply_floats)(const BlockArgs& args, const Tile& tile,
                           UnpackFunction unpack);
 };
@@ -146,7 +140,17 @@ struct GgufFormat {
   // Its fp16 parameters, which lie side by side.
   int halves_at;
   int halves;
+  // Or else the one fp16 is the top nibbles of four pairs of bytes there.
+  bool half_is_scattered = false;
 };
+
+inline Float16 HalfOf(const GgufFormat& format, const std::byte* block,
+                      int64_t half) {
+  const std::byte* const at = block + format.halves_at;
+  if (!format.half_is_scattered) return LoadUnaligned<Float16>(at + 2 * half);
+  const uint64_t top = LoadUnaligned<uint64_t>(at) >> 12 & 0x000F000F000F000F;
+  return {static_cast<uint16_t>(top | top >> 12 | top >> 24 | top >> 36)};
+}
 
 // The scales that a block can have, within its superblock: the first fp16
 // parameter, if there is one, times what a byte from `least` to `most` stands

@@ -38,12 +38,44 @@ struct BlockLayout {
   int centre;
   int header_bytes;  // For each channel.
   // A plain header is a row of scales and, if the form has them, one of shifts.
-  // Each is fp16 or f32. Both sizes are 0 for any other header.
+  // Each is fp16 or f32, and zero points may be int8. Both sizes are 0 for any
+  // other header.
   int scale_bytes = 0;
   int shift_bytes = 0;
+  // Whether a short run's quads each have two codes of its first half, and then
+  // two of its second. Activations are packed to match.
+  bool is_interleaved = false;
 };
 
-// The layout of format version 1. `code_bits` is 4 or 8.
+// The k of a run's code, both counted from the start of the run.
+constexpr int64_t ColumnOfCode(const BlockLayout& layout, int64_t code) {
+  if (!layout.is_interleaved) return code;
+  return code / kShortRun * kShortRun + code / 2 % 2 * 8 + code / 4 % 4 * 2 +
+         code % 2;
+}
+
+// The superblock of a staged layout, whose codes take no whole number of bits.
+constexpr int kStagedCols = 256;
+
+// All of it counts as the header.
+constexpr BlockLayout StagedLayout(int64_t block, int lines, int centre,
+                                   bool is_interleaved) {
+  return {kStagedCols,
+          block,
+          BlockForm::kCentred,
+          /*code_bits=*/0,
+          centre,
+          /*header_bytes=*/2 + 4 * lines,
+          /*scale_bytes=*/0,
+          /*shift_bytes=*/0,
+          is_interleaved};
+}
+
+constexpr bool IsStaged(const BlockLayout& layout) {
+  return layout.code_bits == 0;
+}
+
+// `code_bits` is 4 or 8.
 constexpr BlockLayout PlainLayout(int code_bits, BlockForm form, int64_t block,
                                   int scale_bytes, int shift_bytes) {
   const int centre = code_bits == 8 ? 128 : form == BlockForm::kCentred ? 8 : 0;

@@ -16,18 +16,21 @@ namespace narrowmm::internal {
 
 namespace {
 
-// Activations: `values` and the kernel that quantizes a row of them, or else
-// `codes`, `scales` and `offsets`.
+// Activations: `values`, or else `codes`, `scales` and `offsets`.
 struct BlockSource {
   int64_t block = 0;
   bool has_offsets = false;
+  bool is_quantized = false;
 
   MatrixView<const float> values;
-  decltype(QuantizeKernels::quantize_blocks) quantize = nullptr;
 
   MatrixView<const int8_t> codes;
   MatrixView<const float> scales;
   MatrixView<const float> offsets;
+
+  // MultiplyCodes sets these two.
+  decltype(QuantizeKernels::quantize_blocks) quantize = nullptr;
+  const uint32_t* order = nullptr;  // The weights'.
 };
 
 // A block that holds the whole row sets no limit.
@@ -38,8 +41,9 @@ int64_t EffectiveBlock(int64_t block, int64_t cols) {
 absl::StatusOr<int64_t> ChooseSegment(const BlockLayout& layout, int64_t cols,
                                       int64_t block) {
   NARROWMM_RETURN_IF_ERROR(CountBlocks(cols, block).status());
-  const int64_t segment = std::gcd(EffectiveBlock(block, cols),
-                                   Least(layout.block, kLongestSegment));
+  const int64_t longest = layout.code_bits == 4 ? kLongestSegment : kLongRun;
+  const int64_t segment =
+      std::gcd(EffectiveBlock(block, cols), Least(layout.block, longest));
   if (segment % kShortRun == 0) return segment;
   return Invalid("activations in blocks of ", block,
                  " cannot be multiplied: a ", "block must be a multiple of ",
@@ -47,7 +51,7 @@ absl::StatusOr<int64_t> ChooseSegment(const BlockLayout& layout, int64_t cols,
 }
 
 // The codes of one row, or of several short ones, come first, then their
-// scales, then their offsets.
+// scales, then their offsets, and then a row of x if it must be reordered.
 struct Staging {
   static constexpr int64_t kLeastCodes = 512;
   static int64_t CodeBytes(int64_t cols) {
@@ -63,12 +67,37 @@ struct Staging {
   Staging(std::byte* memory, int64_t cols)
       : codes(reinterpret_cast<int8_t*>(memory)),
         scales(reinterpret_cast<float*>(memory + CodeBytes(cols))),
-        offsets(scales + MostBlocks(cols)) {}
+        offsets(scales + MostBlocks(cols)),
+        reordered(offsets + MostBlocks(cols)) {}
 
   int8_t* codes;
   float* scales;
   float* offsets;
+  float* reordered;
 };
+
+// The staging for that many reordered rows, or none.
+int64_t ReorderedBytes(const BlockWeights& weights, int64_t rows) {
+  return weights.order() == nullptr
+             ? 0
+             : rows * weights.panels.cols() * int64_t{sizeof(float)};
+}
+
+void Reorder(const float* row, const uint32_t* order, int64_t cols, float* to) {
+  for (int64_t k = 0; k < cols; ++k) to[k] = row[order[k]];
+}
+
+// The blocks of a quantized x hold other columns than those of the weights, so
+// it must go back to f32.
+void ReorderRow(const BlockSource& x, int64_t row, int64_t cols, float* to) {
+  if (!x.is_quantized) return Reorder(x.values.row(row), x.order, cols, to);
+  for (int64_t k = 0; k < cols; ++k) {
+    const int64_t col = x.order[k];
+    to[k] =
+        x.scales(row, col / x.block) * static_cast<float>(x.codes(row, col));
+    if (x.has_offsets) to[k] += x.offsets(row, col / x.block);
+  }
+}
 
 // All that can multiply some weights on one instruction set.
 struct Candidates {
@@ -107,8 +136,14 @@ absl::StatusOr<Candidates> CandidatesFor(const BlockUnits& units,
                     units.amx_for_long_segments};
 }
 
-Tiling ChooseTiling(const CodeKernels& kernels, int64_t cols, int64_t segment,
-                    bool has_offsets) {
+// The narrower the codes, the more of them a cache line has.
+int EffortOf(const BlockLayout& layout) {
+  return IsStaged(layout) ? 8 : static_cast<int>(Most(4 / layout.code_bits, 1));
+}
+
+Tiling ChooseTiling(const CodeKernels& kernels, const BlockWeights& weights,
+                    int64_t segment, bool has_offsets) {
+  const int64_t cols = weights.panels.cols();
   const int run = kernels.on_amx && segment >= kAmxRun ? kAmxRun : kLongRun;
   const int64_t row_bytes =
       PackedRowBytes(RoundUp(cols, run), kernels.digits, segment);
@@ -118,15 +153,24 @@ Tiling ChooseTiling(const CodeKernels& kernels, int64_t cols, int64_t segment,
           mr,
           row_bytes,
           ones * row_bytes,
-          Staging::Bytes(cols),
-          kernels.on_amx};
+          Staging::Bytes(cols) + ReorderedBytes(weights, 1),
+          kernels.on_amx,
+          EffortOf(weights.layout)};
+}
+
+Tiling ChooseFloatTiling(const SharedBlockKernels& kernels,
+                         const BlockWeights& weights) {
+  Tiling tiling =
+      FloatTiling(kFloatTileRows, weights.panels.cols(), kernels.float_mr);
+  tiling.staging_bytes = ReorderedBytes(weights, tiling.mr);
+  return tiling;
 }
 
 // Calls use(row) with each of `rows` as codes, in order.
 template <typename Use>
 void ForEachCodeRow(const BlockSource& x, Range rows, const Staging& staging,
                     Use use) {
-  if (x.quantize == nullptr) {
+  if (x.is_quantized && x.order == nullptr) {
     for (int64_t r = rows.begin; r < rows.end; ++r) {
       use({x.codes.row(r), x.scales.row(r),
            x.has_offsets ? x.offsets.row(r) : nullptr,
@@ -134,18 +178,20 @@ void ForEachCodeRow(const BlockSource& x, Range rows, const Staging& staging,
     }
     return;
   }
-  const int64_t cols = x.values.cols();
+  const int64_t cols = x.is_quantized ? x.codes.cols() : x.values.cols();
   // Short rows of whole blocks are quantized as one, since a few blocks take as
   // long as a vector of them.
-  const bool joins = Size(rows) > 1 && cols > 0 &&
+  const bool joins = Size(rows) > 1 && cols > 0 && x.order == nullptr &&
                      cols < Staging::kLeastCodes && x.values.stride() == cols &&
                      cols % x.block == 0;
   const int64_t at_once = joins ? Staging::kLeastCodes / cols : 1;
   const int64_t blocks = joins ? cols / x.block : 0;
   for (int64_t first = rows.begin; first < rows.end; first += at_once) {
     const int64_t count = Least(at_once, rows.end - first);
-    x.quantize(x.values.row(first), count * cols, x.block, staging.codes,
-               staging.scales, x.has_offsets ? staging.offsets : nullptr);
+    if (x.order != nullptr) ReorderRow(x, first, cols, staging.reordered);
+    x.quantize(x.order != nullptr ? staging.reordered : x.values.row(first),
+               count * cols, x.block, staging.codes, staging.scales,
+               x.has_offsets ? staging.offsets : nullptr);
     for (int64_t r = 0; r < count; ++r) {
       use({staging.codes + r * cols, staging.scales + r * blocks,
            x.has_offsets ? staging.offsets + r * blocks : nullptr,
@@ -170,9 +216,13 @@ void PackCodes(const CodeKernels& kernels, const BlockArgs& args,
   ForEachCodeRow(x, rows, staging, pack);
 }
 
-absl::Status MultiplyCodes(Call& call, const BlockUnits& units,
-                           const BlockSource& x, const BlockWeights& weights,
-                           MatrixView<float> y, const BlockOptions& options) {
+absl::Status MultiplyCodes(Call& call, const BlockUnits& units, BlockSource x,
+                           const BlockWeights& weights, MatrixView<float> y,
+                           const BlockOptions& options) {
+  NARROWMM_ASSIGN_OR_RETURN(const QuantizeKernels* quantize,
+                            call.Choose<QuantizeKernels>());
+  x.quantize = quantize->quantize_blocks;
+  x.order = weights.order();
   NARROWMM_ASSIGN_OR_RETURN(const auto* shared,
                             call.Choose<SharedBlockKernels>());
   NARROWMM_ASSIGN_OR_RETURN(const auto* amx, call.Choose<AmxBlockKernels>());
@@ -180,7 +230,7 @@ absl::Status MultiplyCodes(Call& call, const BlockUnits& units,
                                  &weights.Kernels(units.plain, shared->isa),
                                  amx, units.amx_for_long_segments};
   const Operand input =
-      x.quantize != nullptr ? Operand("x", x.values) : Operand("x", x.codes);
+      x.is_quantized ? Operand("x", x.codes) : Operand("x", x.values);
   NARROWMM_ASSIGN_OR_RETURN(const Output output,
                             CheckedOutput(call, input, weights.panels, y,
                                           options.epilogue, options.channels));
@@ -200,7 +250,7 @@ absl::Status MultiplyCodes(Call& call, const BlockUnits& units,
   return RunDense(
       call,
       {weights.panels, y.rows(), OutputCols(output, y),
-       ChooseTiling(kernels, cols, segment, x.has_offsets)},
+       ChooseTiling(kernels, weights, segment, x.has_offsets)},
       output, options.epilogue.activation,
       [&](Range rows, std::byte* micro_panel, std::byte* staging) {
         PackCodes(kernels, args, x, rows, Staging(staging, cols), micro_panel);
@@ -223,14 +273,26 @@ absl::Status MultiplyFloats(Call& call, CodecFinder plain,
   return RunDense(
       call,
       {weights.panels, y.rows(), OutputCols(args.output, y),
-       FloatTiling(kFloatTileRows, x.cols())},
+       ChooseFloatTiling(*shared, weights)},
       args.output, options.epilogue.activation,
-      [&](Range rows, std::byte* packed, std::byte* /*staging*/) {
-        shared->pack_floats(x.row(rows.begin), x.empty() ? 0 : x.stride(),
-                            Size(rows), x.cols(), packed);
+      [&](Range rows, std::byte* packed, std::byte* staging) {
+        MatrixView<const float> from = x.Rows(rows.begin, Size(rows));
+        if (const uint32_t* const order = weights.order()) {
+          const MatrixView<float> to(reinterpret_cast<float*>(staging),
+                                     from.rows(), from.cols());
+          for (int64_t r = 0; r < to.rows(); ++r) {
+            Reorder(from.row(r), order, to.cols(), to.row(r));
+          }
+          from = to;
+        }
+        shared->pack_floats(from.data(), x.empty() ? 0 : from.stride(),
+                            from.rows(), from.cols(), packed);
       },
       [&](const Tile& tile) {
-        if (tile.rows == 1 && codec.multiply_float_row(args, tile)) return;
+        if (tile.rows == 1 && codec.multiply_float_row != nullptr &&
+            codec.multiply_float_row(args, tile)) {
+          return;
+        }
         shared->multiply_floats(args, tile, codec.unpack);
       });
 }
@@ -262,13 +324,10 @@ absl::Status MultiplyBlockwise(Call& call, const BlockUnits& units,
   if (LeavesFloats(weights, options)) {
     return MultiplyFloats(call, units.plain, x, weights, y, options);
   }
-  NARROWMM_ASSIGN_OR_RETURN(const QuantizeKernels* quantize,
-                            call.Choose<QuantizeKernels>());
   BlockSource source;
   source.block = format.block;
   source.has_offsets = format.has_offsets;
   source.values = x;
-  source.quantize = quantize->quantize_blocks;
   return MultiplyCodes(call, units, source, weights, y, options);
 }
 
@@ -283,6 +342,7 @@ absl::Status MultiplyBlockwise(Call& call, const BlockUnits& units,
   BlockSource source;
   source.block = x.format().block;
   source.has_offsets = x.format().has_offsets;
+  source.is_quantized = true;
   source.codes = x.codes();
   source.scales = x.scales();
   source.offsets = x.offsets();
@@ -302,13 +362,15 @@ absl::StatusOr<size_t> BlockwiseScratchBytes(const BlockUnits& units,
   const auto for_codes = [&](int64_t chosen_for, int64_t segment,
                              bool has_offsets) {
     return ChooseTiling(candidates.Choose(chosen_for, segment, has_offsets),
-                        cols, segment, has_offsets);
+                        weights, segment, has_offsets);
   };
   return DenseScratchBytes(
       weights.panels, rows,
       {for_codes(1, kShortRun, true), for_codes(rows, kShortRun, true),
-       for_codes(rows, kLongRun, false), for_codes(rows, kAmxRun, true),
-       FloatTiling(kFloatTileRows, cols)},
+       for_codes(rows, kLongRun, false),
+       for_codes(rows, weights.layout.code_bits == 4 ? kAmxRun : kLongRun,
+                 true),
+       ChooseFloatTiling(*candidates.shared, weights)},
       context);
 }
 
@@ -328,8 +390,8 @@ absl::StatusOr<size_t> BlockwiseScratchBytes(const BlockUnits& units,
   return DenseScratchBytes(
       weights.panels, rows, options.channels,
       LeavesFloats(weights, options)
-          ? FloatTiling(kFloatTileRows, cols)
-          : ChooseTiling(candidates.Choose(rows, segment, has_offsets), cols,
+          ? ChooseFloatTiling(*candidates.shared, weights)
+          : ChooseTiling(candidates.Choose(rows, segment, has_offsets), weights,
                          segment, has_offsets),
       context);
 }

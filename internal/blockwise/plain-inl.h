@@ -53,6 +53,10 @@ struct Plain {
                                             int64_t /*block*/) {
     const F32 scale = Row(header, 0, layout.scale_bytes);
     if (layout.form == BlockForm::kCentred) return Unshifted(scale);
+    if (layout.form == BlockForm::kZeroPoint && layout.shift_bytes == 1) {
+      return {scale, IntToFloat(header.Values<int8_t>(kPanelCols *
+                                                      layout.scale_bytes))};
+    }
     return {scale,
             Row(header, kPanelCols * layout.scale_bytes, layout.shift_bytes)};
   }

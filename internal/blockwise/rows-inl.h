@@ -27,12 +27,24 @@ NARROWMM_INLINE void StoreDigits(const int8_t* run, std::byte* to) {
   }
 }
 
+// In the order of an interleaved layout's codes.
+template <int kRun>
+NARROWMM_INLINE void StoreInterleaved(const int8_t* run, std::byte* to) {
+  using Pairs = uint16_t __attribute__((vector_size(kShortRun)));
+  for (int i = 0; i < kRun; i += kShortRun) {
+    const auto p = LoadUnaligned<Pairs>(run + i);
+    const Pairs mixed = {p[0], p[4], p[1], p[5], p[2], p[6], p[3], p[7]};
+    std::memcpy(to + i, &mixed, sizeof(mixed));
+  }
+}
+
 template <int kRun, int kDigits = 1>
 void PackRuns(const BlockArgs& args, const CodeRow& source, int row, int rows,
               std::byte* micro_panel) {
   const int64_t segment = args.segment;
   const int centre =
       kCentresBytes ? args.layout.centre % 128 : args.layout.centre;
+  const bool is_interleaved = args.layout.is_interleaved;
   // A copy, or each byte stored would make the compiler load it again.
   const CodeRow from = source;
   int64_t k = 0;
@@ -53,10 +65,13 @@ void PackRuns(const BlockArgs& args, const CodeRow& source, int row, int rows,
         sum += SumOfBytes<kRun>(run);
         terms->start = -centre * sum;
         terms->sum = static_cast<float>(sum);
-        if (kDigits == 1) {
-          std::memcpy(micro_panel + int64_t{row} * kRun, run, kRun);
+        std::byte* const to = micro_panel + int64_t{row} * kDigits * kRun;
+        if (kDigits == 2) {
+          StoreDigits<kRun>(run, to);
+        } else if (is_interleaved) {
+          StoreInterleaved<kRun>(run, to);
         } else {
-          StoreDigits<kRun>(run, micro_panel + int64_t{row} * kDigits * kRun);
+          std::memcpy(to, run, kRun);
         }
         micro_panel += int64_t{rows} * kDigits * kRun;
         k += kRun;

@@ -57,6 +57,17 @@ class SegmentSums {
                   if (starts || kLanes < 16) KeepInRegister(sums_[r][v]);
                 });
       });
+    } else if constexpr (kBatch == 1) {
+      if (starts) Start(terms, is_centred);
+      Unrolled<kQuads>([&](int quad) NARROWMM_LAMBDA {
+        LoadNothingEarlier();
+        ForQuad(weights, first_quad + quad, x,
+                [&](int r, int v, I32 q, I32 a) NARROWMM_LAMBDA {
+                  sums_[r][v] = MultiplyAndAddPairs(
+                      sums_[r][v], ShortProducts(q, a), Splat(0x00010001));
+                  KeepInRegister(sums_[r][v]);
+                });
+      });
     } else {
       Unrolled<kQuads / kBatch>([&](int batch) NARROWMM_LAMBDA {
         I32 shorts[kDigitRows][kVectors];

@@ -1,5 +1,6 @@
 #include "narrowmm/internal/blockwise/weights.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <utility>
@@ -7,10 +8,9 @@
 #include "narrowmm/base/float16.h"
 #include "narrowmm/base/status.h"
 #include "narrowmm/internal/blockwise/kernel.h"
-#include "narrowmm/internal/dense/checks.h"
 #include "narrowmm/internal/dense/importer.h"
 #include "narrowmm/internal/dense/select.h"
-#include "narrowmm/internal/runtime/float_mode.h"
+#include "narrowmm/internal/dense/unpack.h"
 #include "narrowmm/internal/runtime/kernel_sets.h"
 #include "narrowmm/internal/runtime/validate.h"
 
@@ -20,37 +20,60 @@ namespace {
 
 // Compact layouts are those of version 2, and their header names the GGUF type.
 constexpr uint32_t kCompactVersion = 2;
+// That of the plain layouts that only checkpoints need.
+constexpr uint32_t kCheckpointVersion = 4;
+// In the detail that has the form.
+constexpr int64_t kHasOrder = 256;
+
+// Whether version 1 has it.
+bool IsFirstLayout(const BlockLayout& layout, bool has_order) {
+  return !has_order && layout.shift_bytes != 1 &&
+         (layout.code_bits == 4 ||
+          (layout.block <= kLongRun && layout.form != BlockForm::kZeroPoint));
+}
 
 PackedType TypeOf(int code_bits) {
   return code_bits == 4 ? PackedType::kInt4 : PackedType::kBlockInt8;
 }
 
-PackedShape PlainShape(int64_t rows, int64_t cols, const BlockLayout& layout) {
+PackedShape PlainShape(int64_t rows, int64_t cols, const BlockLayout& layout,
+                       bool has_order = false) {
   return {rows,
           cols,
-          {layout.block, static_cast<int>(layout.form),
+          {layout.block,
+           static_cast<int>(layout.form) + (has_order ? kHasOrder : 0),
            layout.scale_bytes | layout.shift_bytes << 8}};
 }
 
-absl::StatusOr<BlockLayout> ReadPlainLayout(const PackedShape& shape,
+bool HasOrder(const PackedBytes& packed) {
+  return (packed.shape().details[1] & kHasOrder) != 0;
+}
+
+absl::StatusOr<BlockLayout> ReadPlainLayout(const PackedBytes& packed,
                                             int code_bits) {
-  const auto [block, form, widths] = shape.details;
+  const auto [block, form_and_order, widths] = packed.shape().details;
+  const int64_t form = form_and_order & ~kHasOrder;
   const int64_t scale_bytes = widths & 255;
   const int64_t shift_bytes = widths >> 8;
-  const auto is = [stored = form](BlockForm known) {
-    return stored == static_cast<int64_t>(known);
+  const auto is = [&](BlockForm known) {
+    return form == static_cast<int64_t>(known);
   };
-  const bool has_shifts =
-      is(BlockForm::kOffset) || (is(BlockForm::kZeroPoint) && code_bits == 4);
-  if (!CheckPlainBlock(code_bits, block).ok() ||
-      (scale_bytes != 2 && scale_bytes != 4) ||
-      (has_shifts ? shift_bytes != 2 && shift_bytes != 4
-                  : !is(BlockForm::kCentred) || shift_bytes != 0)) {
-    return Damaged("block format");
+  const bool shifts_fit =
+      shift_bytes == 2 || shift_bytes == 4
+          ? is(BlockForm::kOffset) || is(BlockForm::kZeroPoint)
+      : shift_bytes == 1 ? is(BlockForm::kZeroPoint)
+                         : shift_bytes == 0 && is(BlockForm::kCentred);
+  if (CheckPlainBlock(4, block).ok() && shifts_fit &&
+      (scale_bytes == 2 || scale_bytes == 4)) {
+    const BlockLayout layout = PlainLayout(
+        code_bits, static_cast<BlockForm>(form), block,
+        static_cast<int>(scale_bytes), static_cast<int>(shift_bytes));
+    if (IsFirstLayout(layout, HasOrder(packed)) ==
+        (packed.kind().version == 1)) {
+      return layout;
+    }
   }
-  return PlainLayout(code_bits, static_cast<BlockForm>(form), block,
-                     static_cast<int>(scale_bytes),
-                     static_cast<int>(shift_bytes));
+  return Damaged("block format");
 }
 
 absl::StatusOr<CodecFinder> ReadCompactCodec(
@@ -85,9 +108,14 @@ bool IsNan(Float16 half) { return (half.bits & 0x7FFF) > kInfinity; }
 // scale. It stands for zeros.
 bool IsNanOverZeros(const GgufFormat& format, const std::byte* block) {
   for (int at = 0; at < format.bytes; at += 2) {
-    const auto pair = LoadUnaligned<Float16>(block + at);
+    auto pair = LoadUnaligned<Float16>(block + at);
+    if (format.half_is_scattered && at >= format.halves_at) {
+      if ((pair.bits & 0xFFF) != 0) return false;
+      pair = HalfOf(format, block, 0);
+    }
     const bool is_parameter =
-        at >= format.halves_at && at < format.halves_at + 2 * format.halves;
+        at >= format.halves_at &&
+        (format.half_is_scattered || at < format.halves_at + 2 * format.halves);
     if (pair.bits != 0 && !(is_parameter && IsNan(pair))) return false;
   }
   return true;
@@ -100,8 +128,7 @@ absl::Status CheckHalves(const Codec& codec, const SourceRows& source) {
     for (int64_t h = 0; h < format.halves; ++h) {
       const std::byte* block = source.data + r * source.row_bytes;
       for (int64_t b = 0; b < blocks; ++b, block += format.bytes) {
-        const auto half =
-            LoadUnaligned<Float16>(block + format.halves_at + 2 * h);
+        const Float16 half = HalfOf(format, block, h);
         if ((half.bits & kInfinity) != kInfinity ||
             IsNanOverZeros(format, block)) {
           continue;
@@ -148,16 +175,26 @@ absl::StatusOr<BlockWeights> BlockWeights::Allocate(int64_t rows, int64_t cols,
                                                     int scale_bytes,
                                                     int shift_bytes) {
   NARROWMM_RETURN_IF_ERROR(CheckSizes("weights", rows, cols));
-  NARROWMM_RETURN_IF_ERROR(CheckPlainBlock(format.code_bits, format.block));
+  NARROWMM_RETURN_IF_ERROR(CheckPlainBlock(
+      format.is_checkpoint ? 4 : format.code_bits, format.block));
   BlockWeights weights;
   weights.layout =
       PlainLayout(format.code_bits, format.form, format.block, scale_bytes,
-                  format.form == BlockForm::kCentred ? 0 : shift_bytes);
+                  format.form == BlockForm::kCentred ? 0
+                  : format.is_checkpoint             ? 1
+                                                     : shift_bytes);
+  const bool has_order = !format.order.empty();
+  const PackedKind kind = {
+      TypeOf(format.code_bits),
+      IsFirstLayout(weights.layout, has_order) ? 1 : kCheckpointVersion,
+      {format.scale}};
   NARROWMM_ASSIGN_OR_RETURN(
       weights.panels,
-      PackedPanels::Allocate({TypeOf(format.code_bits)},
-                             PlainShape(rows, cols, weights.layout),
-                             PanelBytes(weights.layout, cols)));
+      PackedPanels::Allocate(
+          kind, PlainShape(rows, cols, weights.layout, has_order),
+          PanelBytes(weights.layout, cols),
+          {reinterpret_cast<const char*>(format.order.data()),
+           format.order.size() * sizeof(uint32_t)}));
   return weights;
 }
 
@@ -190,12 +227,19 @@ absl::StatusOr<BlockWeights> BlockWeights::View(
     weights.layout = weights.compact(Isa::kBaseline).layout;
   } else {
     NARROWMM_ASSIGN_OR_RETURN(weights.layout,
-                              ReadPlainLayout(shape, code_bits));
+                              ReadPlainLayout(packed, code_bits));
   }
+  const int64_t ordered = HasOrder(packed) ? shape.cols : 0;
   NARROWMM_ASSIGN_OR_RETURN(
       weights.panels,
       PackedPanels::Adopt(std::move(packed),
-                          PanelBytes(weights.layout, shape.cols)));
+                          PanelBytes(weights.layout, shape.cols),
+                          ordered * int64_t{sizeof(uint32_t)}));
+  const uint32_t* const order = weights.order();
+  if (std::any_of(order, order + ordered,
+                  [&](uint32_t col) { return col >= shape.cols; })) {
+    return Damaged("order of columns");
+  }
   return weights;
 }
 
@@ -212,27 +256,13 @@ PanelImporter BlockWeights::Importer(const Codec& codec, PackedType type,
 
 absl::Status BlockWeights::Unpack(CodecFinder plain, MatrixView<float> out,
                                   int64_t first_row) const {
-  const FloatMode mode;
-  NARROWMM_RETURN_IF_ERROR(CheckUnpack(panels, first_row, {"out", out}));
-  if (out.empty()) return absl::OkStatus();
   const auto unpack = Kernels(plain, BestVectorIsa()).unpack;
-  const Range wanted = {first_row, first_row + out.rows()};
-  const float scale = panels.modifiers().scale;
-  alignas(kCacheLine) UnpackedChunk values;
-  for (int64_t n = first_row / kPanelCols * kPanelCols; n < wanted.end;
-       n += kPanelCols) {
-    const Range rows = Intersection({n, n + kPanelCols}, wanted);
-    for (int64_t k = 0; k < out.cols(); k += kUnpackedCols) {
-      const Range chunk = {k, Least(k + kUnpackedCols, out.cols())};
-      unpack(layout, panels.PanelOf(n), chunk, values);
-      for (int64_t row = rows.begin; row < rows.end; ++row) {
-        for (int64_t i = 0; i < Size(chunk); ++i) {
-          out(row - first_row, k + i) = scale * values[i][row - n];
-        }
-      }
-    }
-  }
-  return absl::OkStatus();
+  return UnpackByChunks(
+      panels, out, first_row,
+      [&](const std::byte* panel, Range chunk, UnpackedChunk& to) {
+        unpack(layout, panel, chunk, to);
+      },
+      order());
 }
 
 absl::StatusOr<BlockWeights> BlockWeights::Select(
@@ -245,7 +275,8 @@ absl::StatusOr<BlockWeights> BlockWeights::Select(
   if (!IsPlain(layout)) {
     const int64_t halves = compact(Isa::kBaseline).source.halves;
     pattern.rows[0] = {2, 2 * halves * kPanelCols};
-    pattern.rows[1] = {1, HeaderBytes(layout) - pattern.rows[0].bytes};
+    pattern.rows[1] = {IsStaged(layout) ? 4 : 1,
+                       HeaderBytes(layout) - pattern.rows[0].bytes};
   }
   NARROWMM_ASSIGN_OR_RETURN(PackedPanels selected,
                             SelectChannels(panels, pattern, channels));

@@ -27,6 +27,13 @@ struct BlockFormat {
   int code_bits;
   BlockForm form;
   int64_t block;
+
+  // The rest is for checkpoints. Their 8-bit codes may have the blocks and the
+  // forms of 4-bit ones, and their zero points are integers from -128 to 127.
+  bool is_checkpoint = false;
+  // Empty, or the column of the matrix that each packed column stands for.
+  absl::Span<const uint32_t> order = {};
+  float scale = 1;  // Multiplies every weight.
 };
 
 absl::Status CheckPlainBlock(int code_bits, int64_t block);
@@ -68,6 +75,13 @@ struct BlockWeights {
   // `plain` has the kernels for the class's plain layouts.
   const CodecKernels& Kernels(CodecFinder plain, Isa isa) const {
     return (compact != nullptr ? compact : plain)(isa).kernels;
+  }
+
+  // As in BlockFormat, or null.
+  const uint32_t* order() const {
+    return panels.trailer().empty()
+               ? nullptr
+               : reinterpret_cast<const uint32_t*>(panels.trailer().data());
   }
 
   absl::Status Unpack(CodecFinder plain, MatrixView<float> out,

@@ -22,6 +22,7 @@ narrowmm_library(
         "plan.cc",
         "select.cc",
         "source_weights.cc",
+        "unpack.cc",
     ],
     hdrs = [
         "checks.h",
@@ -31,6 +32,7 @@ narrowmm_library(
         "plan.h",
         "select.h",
         "source_weights.h",
+        "unpack.h",
     ],
     implementation_deps = ["//internal/math:activation"],
     deps = [

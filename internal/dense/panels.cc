@@ -21,22 +21,28 @@ int64_t PanelStride(int64_t panel_bytes) {
 
 absl::StatusOr<PackedPanels> PackedPanels::Allocate(PackedKind kind,
                                                     const PackedShape& shape,
-                                                    int64_t panel_bytes) {
+                                                    int64_t panel_bytes,
+                                                    absl::string_view trailer) {
+  const int64_t all_panels =
+      CeilDiv(shape.rows, kPanelCols) * PanelStride(panel_bytes);
+  const auto trailer_bytes = static_cast<int64_t>(trailer.size());
   NARROWMM_ASSIGN_OR_RETURN(
       PackedBytes packed,
-      PackedBytes::Allocate(
-          kind, shape,
-          CeilDiv(shape.rows, kPanelCols) * PanelStride(panel_bytes)));
-  return Adopt(std::move(packed), panel_bytes);
+      PackedBytes::Allocate(kind, shape, all_panels + trailer_bytes));
+  trailer.copy(reinterpret_cast<char*>(packed.mutable_payload()) + all_panels,
+               trailer.size());
+  return Adopt(std::move(packed), panel_bytes, trailer_bytes);
 }
 
 absl::StatusOr<PackedPanels> PackedPanels::Adopt(PackedBytes packed,
-                                                 int64_t panel_bytes) {
+                                                 int64_t panel_bytes,
+                                                 int64_t trailer_bytes) {
   PackedPanels panels;
   panels.packed_ = std::move(packed);
   panels.stride_ = PanelStride(panel_bytes);
-  NARROWMM_RETURN_IF_ERROR(
-      panels.packed_.CheckPayloadBytes(panels.count() * panels.stride_));
+  panels.trailer_bytes_ = trailer_bytes;
+  NARROWMM_RETURN_IF_ERROR(panels.packed_.CheckPayloadBytes(
+      panels.count() * panels.stride_ + trailer_bytes));
   return panels;
 }
 
@@ -57,7 +63,7 @@ absl::StatusOr<PackedPanels> PackedPanels::WithRows(int64_t rows) const {
   PackedShape shape = packed_.shape();
   shape.rows = rows;
   // A stride is its own PanelStride.
-  return Allocate(packed_.kind(), shape, stride_);
+  return Allocate(packed_.kind(), shape, stride_, trailer());
 }
 
 }  // namespace narrowmm::internal

@@ -45,7 +45,7 @@ double Cycles(const Product& product) {
   const int64_t bytes = WeightBytes(product);
   const int64_t fetch = bytes <= kL2Bytes ? 3 : kMemoryLineCycles;
   return static_cast<double>(bytes) / kCacheLine *
-         static_cast<double>(product.rows + fetch);
+         static_cast<double>((product.rows + fetch) * product.tiling.effort);
 }
 
 int64_t MostTilesInBand(const Product& product, int64_t tile_bytes) {

@@ -30,11 +30,14 @@ struct Tiling {
       micro_panel_bytes;  // What a packed micro-panel takes besides its rows.
   int64_t staging_bytes;  // Working memory for packing.
   bool on_amx = false;
+  // How many times the usual work a cache line of these weights takes.
+  int effort = 1;
 };
 
 // For kernels that take f32 activations as they are.
-inline Tiling FloatTiling(int rows, int64_t cols) {
-  return {rows, rows, RoundUp(cols, kFloatRun) * int64_t{sizeof(float)}, 0, 0};
+inline Tiling FloatTiling(int rows, int64_t cols, int mr = 0) {
+  return {rows, mr != 0 ? mr : rows,
+          RoundUp(cols, kFloatRun) * int64_t{sizeof(float)}, 0, 0};
 }
 
 // Neither `rows` nor `cols` is empty.

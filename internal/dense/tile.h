@@ -20,6 +20,15 @@ constexpr int kLineBytes = 4 * kPanelCols;
 // Kernels take f32 activations this many at a time.
 constexpr int kFloatRun = 4;
 
+// Weights as f32, for some k and then for each channel of a panel.
+constexpr int kUnpackedCols = 128;
+using UnpackedChunk = float[kUnpackedCols][kPanelCols];
+
+// The micro-panels of a tile, none of which has more than `most` rows.
+constexpr EvenSplit MicroPanelsOf(int64_t rows, int64_t most) {
+  return {rows, CeilDiv(rows, most)};
+}
+
 struct Panels {
   const std::byte* data;
   int64_t stride;  // In bytes.

@@ -21,7 +21,7 @@ using internal::kCacheLine;
 // The line ends show up a transfer that took the file for text.
 constexpr absl::string_view kMagic = "\x89NMM\r\n\x1A\n";
 constexpr uint32_t kModifiedVersion = 3;
-constexpr uint32_t kVersion = 3;
+constexpr uint32_t kVersion = 4;
 
 struct Header {
   char magic[8];
@@ -52,7 +52,7 @@ const auto& InfoOf(PackedType type) {
 }
 
 bool HasVersion(PackedType type, uint32_t version) {
-  return version >= InfoOf(type).first_version &&
+  return version != kModifiedVersion && version >= InfoOf(type).first_version &&
          version <= InfoOf(type).last_version;
 }
 

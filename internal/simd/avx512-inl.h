@@ -27,7 +27,7 @@
 #endif
 #define NARROWMM_FEATURES \
   "avx512f,avx512bw,avx512dq,avx512vl,bmi2,f16c,fma" NARROWMM_MORE_FEATURES
-#include "narrowmm/internal/simd/target.h"
+#include "narrowmm/internal/simd/piece-inl.h"
 
 NARROWMM_BEGIN_KERNELS
 
@@ -93,6 +93,13 @@ NARROWMM_INLINE I32 Load(const uint8_t* from, int64_t count = kLanes) {
 // Two signed bytes for each lane, as its two int16.
 NARROWMM_INLINE I32 LoadPairs(const int8_t* from) {
   return Ints(_mm512_cvtepi8_epi16(LoadShorts(from, kLanes)));
+}
+
+// The lower or the upper half of a register full of finite fp16.
+template <bool kUpper>
+NARROWMM_INLINE F32 HalvesToFloats(I32 v) {
+  return _mm512_cvtph_ps(kUpper ? _mm512_extracti64x4_epi64(Raw(v), 1)
+                                : _mm512_castsi512_si256(Raw(v)));
 }
 
 // Packed data as 32-bit words: one for each lane, or the first in all lanes.
@@ -282,6 +289,53 @@ NARROWMM_INLINE I32 LookUpBytes(const uint8_t (&table)[16], I32 indices) {
       _mm512_shuffle_epi8(_mm512_broadcast_i32x4(entries), Raw(indices)));
 }
 
+// The same by each byte's low nibble. Its top bit is 0.
+NARROWMM_INLINE I32 LookUpLowNibbles(const uint8_t (&table)[16], I32 indices) {
+  return LookUpBytes(table, indices);
+}
+
+// For each uint16 of `indices`, that entry of `table`, whose last is padding.
+template <int kSize>
+NARROWMM_INLINE I32 LookUpShorts(const uint16_t (&table)[kSize],
+                                 const I32* indices) {
+  // A permutation takes this many entries. Past 16 of them, loads are
+  // faster. Gathers are slower than either, and far slower on patched Xeons.
+  constexpr int kPart = 64;
+  constexpr int kParts = kSize / kPart;
+  if constexpr (kParts > 16) {
+    PieceOfShorts pieces[kLanes / 4];
+    LookUpPieces(table, indices, pieces);
+    return LoadPieces([&](int i) NARROWMM_LAMBDA { return &pieces[i]; });
+  } else {
+    const __m512i index = Raw(*indices);
+    __m512i found[kParts];
+#pragma GCC unroll 16
+    for (int64_t i = 0; i < kParts; ++i) {
+      found[i] = _mm512_permutex2var_epi16(
+          _mm512_loadu_si512(table + i * kPart), index,
+          _mm512_loadu_si512(table + i * kPart + kPart / 2));
+    }
+#pragma GCC unroll 16
+    for (int step = 1; step < kParts; step *= 2) {
+      const __mmask32 is_upper = _mm512_test_epi16_mask(
+          index, _mm512_set1_epi16(static_cast<int16_t>(step * kPart)));
+#pragma GCC unroll 16
+      for (int i = 0; i < kParts; i += 2 * step) {
+        found[i] = _mm512_mask_blend_epi16(is_upper, found[i], found[i + step]);
+      }
+    }
+    return Ints(found[0]);
+  }
+}
+
+// The low and the high halves of the products of each uint16.
+NARROWMM_INLINE I32 LowProducts(I32 a, I32 b) {
+  return Ints(_mm512_mullo_epi16(Raw(a), Raw(b)));
+}
+NARROWMM_INLINE I32 HighProducts(I32 a, I32 b) {
+  return Ints(_mm512_mulhi_epu16(Raw(a), Raw(b)));
+}
+
 // Byte kIndex of each lane, unsigned.
 template <int kIndex>
 NARROWMM_INLINE I32 ByteOfLane(I32 v) {
@@ -299,6 +353,11 @@ NARROWMM_INLINE I32 EvenBytes(I32 v) {
 }
 NARROWMM_INLINE I32 OddBytes(I32 v) {
   return Ints(_mm512_srai_epi16(Raw(v), 8));
+}
+
+// Each int16, shifted right by one bit.
+NARROWMM_INLINE I32 HalvedShorts(I32 v) {
+  return Ints(_mm512_srai_epi16(Raw(v), 1));
 }
 
 // Keeps the compiler from simplifying what is done with a constant.

@@ -29,7 +29,7 @@
 #if !defined(NARROWMM_FEATURES) && defined(HWY_TARGET_STR)
 #define NARROWMM_FEATURES HWY_TARGET_STR
 #endif
-#include "narrowmm/internal/simd/target.h"
+#include "narrowmm/internal/simd/piece-inl.h"
 
 NARROWMM_BEGIN_KERNELS
 
@@ -116,6 +116,15 @@ NARROWMM_INLINE I32 Load(const Int* from, int64_t count = kLanes) {
 NARROWMM_INLINE I32 LoadPairs(const int8_t* from) {
   const hn::FixedTag<int8_t, 2 * kLanes> bytes;
   return As<int32_t>(hn::PromoteTo(Full<int16_t>(), hn::LoadU(bytes, from)));
+}
+
+template <bool kUpper>
+NARROWMM_INLINE F32 HalvesToFloats(I32 v) {
+  const PerLane<uint16_t> half;
+  const auto bits = kUpper ? hn::UpperHalf(half, As<uint16_t>(v))
+                           : hn::LowerHalf(half, As<uint16_t>(v));
+  return hn::PromoteTo(Full<float>(),
+                       hn::BitCast(PerLane<hwy::float16_t>(), bits));
 }
 
 NARROWMM_INLINE I32 LoadWords(const std::byte* from) {
@@ -327,6 +336,26 @@ NARROWMM_INLINE I32 LookUpBytes(const uint8_t (&table)[16], I32 indices) {
       hn::LoadDup128(Full<uint8_t>(), aligned), As<uint8_t>(indices)));
 }
 
+NARROWMM_INLINE I32 LookUpLowNibbles(const uint8_t (&table)[16], I32 indices) {
+  return LookUpBytes(
+      table, HWY_TARGET == HWY_AVX2 ? indices : indices & Splat(0x0F0F0F0F));
+}
+
+template <int kSize>
+NARROWMM_INLINE I32 LookUpShorts(const uint16_t (&table)[kSize],
+                                 const I32* indices) {
+  PieceOfShorts pieces[kLanes / 4];
+  LookUpPieces(table, indices, pieces);
+  return LoadPieces([&](int i) NARROWMM_LAMBDA { return &pieces[i]; });
+}
+
+NARROWMM_INLINE I32 LowProducts(I32 a, I32 b) {
+  return As<int32_t>(As<uint16_t>(a) * As<uint16_t>(b));
+}
+NARROWMM_INLINE I32 HighProducts(I32 a, I32 b) {
+  return As<int32_t>(hn::MulHigh(As<uint16_t>(a), As<uint16_t>(b)));
+}
+
 template <int kIndex>
 NARROWMM_INLINE I32 ByteOfLane(I32 v) {
   if constexpr (kIndex == 3) return ShiftedRight(v, 24);
@@ -344,6 +373,10 @@ NARROWMM_INLINE I32 EvenBytes(I32 v) {
 }
 NARROWMM_INLINE I32 OddBytes(I32 v) {
   return As<int32_t>(hn::ShiftRight<8>(As<int16_t>(v)));
+}
+
+NARROWMM_INLINE I32 HalvedShorts(I32 v) {
+  return As<int32_t>(hn::ShiftRight<1>(As<int16_t>(v)));
 }
 
 NARROWMM_INLINE void HideValue([[maybe_unused]] F32& v) {

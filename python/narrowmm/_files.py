@@ -28,6 +28,9 @@ class _Tensor(NamedTuple):
 class ModelFile:
     """A model's tensors by name, mapped read-only. Iterating gives the names.
 
+    The tensors of a GPTQ, AWQ, compressed-tensors or FP8 layer appear as one,
+    NAME.weight.
+
     Whatever it returns keeps the mapping alive. The files may be replaced or
     removed meanwhile, but not written to.
 
@@ -59,7 +62,7 @@ class ModelFile:
         _core.file_check_complete(self._file)
 
     def type(self, name: str) -> str:
-        """As the file calls it, such as "BF16", "Q4_K" or "packed"."""
+        """As the file calls it, such as "BF16", "Q4_K" or "GPTQ_INT4"."""
         return self._tensors[name].type
 
     def shape(self, name: str) -> tuple[int, ...]:

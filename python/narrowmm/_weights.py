@@ -169,7 +169,7 @@ class Weights(Packed):
 
     @property
     def format(self) -> str:
-        """One of `formats()`."""
+        """One of `formats()`, or a GGUF type that can only be imported."""
         return self._format
 
     @property

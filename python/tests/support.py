@@ -43,7 +43,8 @@ def run_python(code, *arguments):
 
 def write_safetensors(path, tensors):
     """The first tensor starts at an odd address. uint16 stands for bf16."""
-    names = {"float32": "F32", "float16": "F16", "uint16": "BF16", "int64": "I64"}
+    names = {"float32": "F32", "float16": "F16", "uint16": "BF16"}
+    names |= {"int32": "I32", "int64": "I64"}
     header, data = {}, b""
     for name, array in tensors.items():
         header[name] = {

@@ -11,6 +11,7 @@ narrowmm_library(
         "//base:status",
         "//formats:dense_weights",
         "//formats:gguf",
+        "//formats:layers",
         "//formats:npy",
         "//formats:safetensors",
         "//formats:safetensors_index",

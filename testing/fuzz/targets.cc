@@ -1,5 +1,6 @@
 #include "narrowmm/testing/fuzz/targets.h"
 
+#include <cstddef>
 #include <cstdint>
 #include <cstdlib>
 #include <iostream>
@@ -9,6 +10,7 @@
 #include "narrowmm/base/status.h"
 #include "narrowmm/formats/dense_weights.h"
 #include "narrowmm/formats/gguf.h"
+#include "narrowmm/formats/layers.h"
 #include "narrowmm/formats/npy.h"
 #include "narrowmm/formats/safetensors.h"
 #include "narrowmm/formats/safetensors_index.h"
@@ -56,6 +58,8 @@ void Use(const DenseWeights& weights) {
     OnEveryIsa([&](Context* context) {
       return MatMul(x, weights, y.view(), {}, context);
     });
+    // Integer weights refuse this.
+    MatMulWithF32Activations(x, weights, y.view()).IgnoreError();
   }
 }
 
@@ -118,6 +122,23 @@ absl::Status FuzzSafetensors(absl::string_view bytes) {
   return absl::OkStatus();
 }
 
+// A config.json, a zero byte and a safetensors file.
+absl::Status FuzzCheckpoint(absl::string_view bytes) {
+  const size_t end = bytes.find('\0');
+  NARROWMM_ASSIGN_OR_RETURN(
+      const auto config,
+      internal::QuantizationConfig::Parse(bytes.substr(0, end)));
+  NARROWMM_ASSIGN_OR_RETURN(auto tensors,
+                            ParseSafetensors(bytes.substr(end + 1)));
+  internal::GatherLayers({config}, tensors);
+  absl::Status verdict;
+  for (const Tensor& tensor : tensors) {
+    Use(tensor, bytes);
+    if (tensor.layer != nullptr) verdict.Update(tensor.layer->status);
+  }
+  return verdict;
+}
+
 absl::Status FuzzNpy(absl::string_view bytes) {
   NARROWMM_ASSIGN_OR_RETURN(const Tensor tensor, ParseNpy(bytes));
   Use(tensor, bytes);
@@ -161,7 +182,7 @@ absl::Span<const FuzzTarget> FuzzTargets() {
       {"gguf", FuzzGguf},        {"safetensors", FuzzSafetensors},
       {"index", FuzzIndex},      {"npy", FuzzNpy},
       {"mtx", FuzzSparse<true>}, {"smtx", FuzzSparse<false>},
-      {"packed", FuzzPacked},
+      {"packed", FuzzPacked},    {"checkpoint", FuzzCheckpoint},
   };
   return kTargets;
 }

@@ -3,10 +3,19 @@ load("//bazel:defs.bzl", "DOT_PRODUCT_SETS", "VECTOR_SETS", "narrowmm_kernels", 
 # For each class of weights: each source, and the struct that it exports.
 _CODECS = {
     "block_int8": {
+        "iq1_m": "Iq1MCodec",
+        "iq1_s": "Iq1SCodec",
+        "iq2_s": "Iq2SCodec",
+        "iq2_xs": "Iq2XsCodec",
+        "iq2_xxs": "Iq2XxsCodec",
+        "iq3_s": "Iq3SCodec",
+        "iq3_xxs": "Iq3XxsCodec",
         "iq4_nl": "Iq4NlCodec",
         "iq4_xs": "Iq4XsCodec",
         "mxfp4": "Mxfp4Codec",
         "nvfp4": "Nvfp4Codec",
+        "q1_0": "Q1Codec",
+        "q2_0": "Q2SymmetricCodec",
         "q2_k": "Q2KCodec",
         "q3_k": "Q3KCodec",
         "q5_0": "Q5SymmetricCodec",
@@ -14,6 +23,8 @@ _CODECS = {
         "q5_k": "Q5KCodec",
         "q6_k": "Q6KCodec",
         "q8_0": "Q8SymmetricCodec",
+        "tq1_0": "Tq1Codec",
+        "tq2_0": "Tq2Codec",
     },
     "int4": {
         "q4_0": "Q4SymmetricCodec",
@@ -38,10 +49,19 @@ _CODECS = {
 ]
 
 narrowmm_library(
+    name = "grids",
+    hdrs = ["grids.h"],
+    visibility = ["//testing:__pkg__"],
+)
+
+narrowmm_library(
     name = "kernel",
     hdrs = ["codecs.h"] + glob(["*-inl.h"]),
     visibility = ["//internal/blockwise:__pkg__"],
-    deps = ["//internal/blockwise:kernel"],
+    deps = [
+        ":grids",
+        "//internal/blockwise:kernel",
+    ],
 )
 
 [

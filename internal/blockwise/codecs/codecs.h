@@ -24,6 +24,17 @@ struct Iq4NlCodec : Codec {};
 struct Iq4XsCodec : Codec {};
 struct Mxfp4Codec : Codec {};
 struct Nvfp4Codec : Codec {};
+struct Iq1MCodec : Codec {};
+struct Iq1SCodec : Codec {};
+struct Iq2SCodec : Codec {};
+struct Iq2XsCodec : Codec {};
+struct Iq2XxsCodec : Codec {};
+struct Iq3SCodec : Codec {};
+struct Iq3XxsCodec : Codec {};
+struct Q1Codec : Codec {};
+struct Q2SymmetricCodec : Codec {};
+struct Tq1Codec : Codec {};
+struct Tq2Codec : Codec {};
 
 template <typename SomeCodec>
 const Codec& FindCodec(Isa isa) {
@@ -38,6 +49,12 @@ inline constexpr CodecFinder kBlockInt8Codecs[] = {
     FindCodec<Q5KCodec>,         FindCodec<Q6KCodec>,
     FindCodec<Iq4NlCodec>,       FindCodec<Iq4XsCodec>,
     FindCodec<Mxfp4Codec>,       FindCodec<Nvfp4Codec>,
+    FindCodec<Iq1MCodec>,        FindCodec<Iq1SCodec>,
+    FindCodec<Iq2SCodec>,        FindCodec<Iq2XsCodec>,
+    FindCodec<Iq2XxsCodec>,      FindCodec<Iq3SCodec>,
+    FindCodec<Iq3XxsCodec>,      FindCodec<Q1Codec>,
+    FindCodec<Q2SymmetricCodec>, FindCodec<Tq1Codec>,
+    FindCodec<Tq2Codec>,
 };
 
 }  // namespace narrowmm::internal

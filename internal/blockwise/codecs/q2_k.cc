@@ -26,7 +26,7 @@ struct Q2K {
                                             int64_t block) {
     const I32 both = header.Byte(block);
     return {header.first_half * IntToFloat(both & Splat(15)),
-            Negated(header.second_half) * IntToFloat(ShiftedRight(both, 4))};
+            header.second_half * IntToFloat(ShiftedRight(both, 4))};
   }
 };
 

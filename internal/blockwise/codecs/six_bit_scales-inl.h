@@ -26,7 +26,7 @@ struct SixBitScalesAndMins {
   static NARROWMM_INLINE Parameters OfBlock(const Header& header,
                                             int64_t block) {
     return {header.first_half * header.Unsigned(block),
-            Negated(header.second_half) * header.Unsigned(8 + block)};
+            header.second_half * header.Unsigned(8 + block)};
   }
 };
 

@@ -1,4 +1,4 @@
-#include "narrowmm/models/settings.h"
+#include "narrowmm/formats/settings.h"
 
 #include <cstddef>
 #include <cstdint>
@@ -67,8 +67,13 @@ class TreeBuilder final : public JsonEvents {
 
 }  // namespace
 
+absl::Status Settings::CheckSize(absl::string_view text) {
+  return text.size() <= kMostBytes ? absl::OkStatus()
+                                   : Invalid("it is larger than 4 MiB");
+}
+
 absl::StatusOr<Settings> Settings::Parse(absl::string_view text) {
-  if (text.size() > kMostBytes) return Invalid("it is larger than 4 MiB");
+  NARROWMM_RETURN_IF_ERROR(CheckSize(text));
   TreeBuilder builder;
   NARROWMM_RETURN_IF_ERROR(builder.Read(text));
   return builder.TakeRoot();

@@ -1,8 +1,8 @@
 // A small JSON file as a tree. The JSON library's own tree allocates as it is
 // freed, and so would end the program when memory runs out.
 
-#ifndef NARROWMM_MODELS_SETTINGS_H_
-#define NARROWMM_MODELS_SETTINGS_H_
+#ifndef NARROWMM_FORMATS_SETTINGS_H_
+#define NARROWMM_FORMATS_SETTINGS_H_
 
 #include <string>
 #include <utility>
@@ -16,6 +16,8 @@
 namespace narrowmm::internal {
 
 struct Settings {
+  // Parse does this first.
+  static absl::Status CheckSize(absl::string_view text);
   static absl::StatusOr<Settings> Parse(absl::string_view text);
 
   // Null if the key is absent, or its value is null or has no items.
@@ -41,4 +43,4 @@ struct Settings {
 
 }  // namespace narrowmm::internal
 
-#endif  // NARROWMM_MODELS_SETTINGS_H_
+#endif  // NARROWMM_FORMATS_SETTINGS_H_
