@@ -417,7 +417,8 @@ TEST(OpsTest, Scan) {
 
 TEST(ReportTest, NamesWhatStaysWithGgml) {
   const Build build = [](Graph& g) {
-    ggml_tensor* const w = g.Filled(GGML_TYPE_TQ2_0, {kK, kN, 1, 1});
+    // They are not packed, and are too large to expand.
+    ggml_tensor* const w = g.Filled(GGML_TYPE_TQ2_0, {kK, 8200, 1, 1});
     return ggml_silu(g,
                      ggml_sin(g, ggml_mul_mat(g, w, ggml_silu(g, g.Input(3)))));
   };

@@ -120,7 +120,7 @@ TEST_P(TypeTest, RandomBytesUnpackAsGgmlHasThem) {
     char* const bytes = &data[b * block_bytes];
     float* const values = &wanted[b * block];
     do {
-      std::generate_n(bytes, block_bytes, random);
+      std::generate_n(bytes, block_bytes, std::ref(random));
       ggml_get_type_traits(GetParam())->to_float(bytes, values, block);
     } while (!std::all_of(values, values + block,
                           [](float value) { return std::isfinite(value); }));
