@@ -75,9 +75,10 @@ absl::StatusOr<std::string> AddPacked(const Step& step,
     absl::StatusOr<DenseWeights> weights =
         layer.As(format, request.f32_activations, context);
     if (absl::IsInvalidArgument(weights.status())) {
-      return Invalid(step.is_experts ? absl::StrCat("expert ", e, " of ") : "",
-                     weights.status().message(),
-                     "; --keep would leave it as it is");
+      return Invalid(
+          step.is_experts ? absl::StrCat("expert ", e, " of ") : "",
+          weights.status().message(),
+          tensor.layer != nullptr ? "" : "; --keep would leave it as it is");
     }
     NARROWMM_ASSIGN_OR_RETURN(matrices.emplace_back(), std::move(weights));
     pieces.push_back(matrices.back().bytes());

@@ -404,7 +404,30 @@ TEST_F(PackAllTest, ACheckpointsLayerIsPackedWithoutLossOrRefused) {
         SafetensorsOf({{"fc.qweight", "I32", {4, 8}, std::string(128, 0)},
                        Floats("fc.scales", {2, 8})}));
   ExpectRefusal("pack g --all --output lost", "quantization_config");
-  ExpectRefusal("pack g --output lost", "quantization_config");
+  ExpectRefusal("pack g --tensor fc.weight --output lost",
+                "quantization_config");
+  ExpectRefusal("pack g --output lost", "--tensor");
+  const ModelFile kept = Packed("g --as int4 --keep fc.weight");
+  ExpectUnchanged(kept, "g", {"fc.qweight", "fc.scales"});
+
+  Write("t/model.safetensors",
+        SafetensorsOf({{"fc.qweight", "I32", {3, 32}, std::string(384, 0)},
+                       {"fc.qzeros", "I32", {1, 3}, std::string(12, 0)},
+                       Floats("fc.scales", {1, 32})}));
+  Write("t/config.json",
+        R"({"quantization_config": {"quant_method": "gptq", "bits": 3}})");
+  ExpectRefusal("pack t --all --output lost", "3 bits");
+  ExpectUnchanged(Packed("t --keep fc.weight"), "t",
+                  {"fc.qweight", "fc.qzeros"});
+
+  // Marlin's names are its own.
+  Write("n/model.safetensors",
+        SafetensorsOf({{"fc.B", "I32", {4, 8}, std::string(128, 0)},
+                       Floats("fc.s", {2, 32})}));
+  Write(
+      "n/config.json",
+      R"({"quantization_config": {"quant_method": "gptq", "format": "marlin"}})");
+  ExpectRefusal("pack n --all --as int4 --output lost", "\"marlin\"");
 }
 
 }  // namespace

@@ -116,6 +116,21 @@ absl::Status CheckPatterns(const char* flag, const Patterns& patterns,
   return absl::OkStatus();
 }
 
+// Fails for a layer that cannot be imported, unless --keep names it.
+absl::StatusOr<std::set<std::string>> PartsOfRefusedLayers(
+    const Request& request, const std::vector<Tensor>& tensors) {
+  std::set<std::string> names;
+  for (const Tensor& tensor : tensors) {
+    if (tensor.layer == nullptr || tensor.layer->status.ok()) continue;
+    if (!AnyMatches(request.keep, tensor)) {
+      return Invalid(tensor.layer->status.message(),
+                     "; --keep would copy its tensors as they are");
+    }
+    names.insert(tensor.layer->names.begin(), tensor.layer->names.end());
+  }
+  return names;
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<Step>> PlanPacking(
@@ -126,16 +141,23 @@ absl::StatusOr<std::vector<Step>> PlanPacking(
   const bool names_order = std::any_of(
       tensors.begin(), tensors.end(),
       [](const Tensor& tensor) { return tensor.order == WeightOrder::kKByN; });
+  NARROWMM_ASSIGN_OR_RETURN(const std::set<std::string> untouched,
+                            PartsOfRefusedLayers(request, tensors));
   std::vector<Step> steps;
   std::set<std::string> carried;
   for (size_t i = 0; i < tensors.size(); ++i) {
     steps.push_back(PlanTensor(tensors[i], roles[i], names_order, request));
-    // Its tensors would mean nothing without their quantization_config.
-    if (const auto& layer = tensors[i].layer) {
-      NARROWMM_RETURN_IF_ERROR(layer->status);
-      if (!steps.back().format.has_value()) {
-        steps.back() = {tensors[i], WeightFormat()};
-      }
+    // A layer's tensors would mean nothing without their quantization_config.
+    if (tensors[i].layer != nullptr && tensors[i].layer->status.ok() &&
+        !steps.back().format.has_value()) {
+      steps.back() = {tensors[i], WeightFormat()};
+    }
+    if (untouched.count(tensors[i].name) != 0) steps.back() = {tensors[i]};
+    // Such an entry only stands for other tensors.
+    if (tensors[i].layer != nullptr && !tensors[i].layer->status.ok() &&
+        untouched.count(tensors[i].name) == 0) {
+      steps.pop_back();
+      continue;
     }
     if (steps.back().format.has_value() && tensors[i].scale != nullptr &&
         !AnyMatches(request.keep, *tensors[i].scale)) {

@@ -205,8 +205,8 @@ float CommonScale(const std::vector<float>& scales) {
 
 // Activations are quantized in the weights' blocks, so a scale that is for more
 // than 128 columns is repeated. That costs less than 5% unless it is an f32.
-absl::StatusOr<int64_t> BlockFor(const QuantizedLayer& layer,
-                                 const Tiles& tiles, float common) {
+int64_t BlockFor(const QuantizedLayer& layer, const Tiles& tiles,
+                 float common) {
   Float16 half = {};
   const bool has_long_scales =
       layer.scheme.bits == 4 &&
@@ -214,10 +214,7 @@ absl::StatusOr<int64_t> BlockFor(const QuantizedLayer& layer,
         return NarrowExactly(scale / common, half);
       });
   const int64_t group = tiles.cols == 1 ? kWholeRow : layer.scheme.tile_cols;
-  const int64_t block = std::gcd<int64_t>(group, has_long_scales ? 256 : 128);
-  if (block >= kShortRun) return block;
-  return Invalid("its groups of ", group, " columns are no multiple of ",
-                 kShortRun);
+  return std::gcd<int64_t>(group, has_long_scales ? 256 : 128);
 }
 
 absl::StatusOr<DenseWeights> ImportBlocks(const QuantizedLayer& layer,
@@ -225,8 +222,7 @@ absl::StatusOr<DenseWeights> ImportBlocks(const QuantizedLayer& layer,
                                           const std::vector<uint32_t>& order) {
   const Scheme& scheme = layer.scheme;
   const float common = CommonScale(tiles.scales);
-  NARROWMM_ASSIGN_OR_RETURN(const int64_t block,
-                            BlockFor(layer, tiles, common));
+  const int64_t block = BlockFor(layer, tiles, common);
   const BlockFormat format = {
       scheme.bits,
       tiles.zero_points.empty() ? BlockForm::kCentred : BlockForm::kZeroPoint,

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <iterator>
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <utility>
@@ -70,6 +72,18 @@ absl::Status CheckType(const Tensor& tensor, absl::string_view wanted) {
                  ", not ", wanted);
 }
 
+// Of a name within a module. The others are of its children, its activations or
+// its cache, or are the tensor scale.
+bool MayScaleWeights(absl::string_view name) {
+  constexpr const char* kOthers[] = {"input_", "output_", "activation_", "q_",
+                                     "k_",     "v_",      "kv_"};
+  return absl::StrContains(name, "scale") && name != "scale" &&
+         !absl::StrContains(name, '.') && !absl::EndsWith(name, "_input") &&
+         std::none_of(kOthers, std::end(kOthers), [&](const char* start) {
+           return absl::StartsWith(name, start);
+         });
+}
+
 // Reads one layer, given the tensor that has its codes.
 class LayerReader {
  public:
@@ -92,18 +106,24 @@ class LayerReader {
 
   // Whether the tensor is complete in itself, and so no layer's.
   bool StandsAlone() const {
-    if (is_packed_ || scales_ != nullptr) return false;
+    if (is_packed_) return false;
+    if (absl::EndsWith(name_, "_zero_point") || absl::EndsWith(name_, "qzeros"))
+      return true;
     const Config& config = gathering_.config;
-    if (codes_.type != kFp8Type) {
-      return !absl::EndsWith(name_, "weight") ||
-             (config.method == Config::kNone && config.refusal.ok());
+    const bool has_config =
+        config.method != Config::kNone || !config.refusal.ok();
+    if (codes_.type == kFp8Type) {
+      return scales_ == nullptr && gathering_.is_whole_model && !has_config &&
+             Stranger() == nullptr;
     }
-    return gathering_.is_whole_model && config.method == Config::kNone &&
-           config.refusal.ok() && Stranger() == nullptr;
+    if (Split(name_).second == "weight")
+      return scales_ == nullptr && !has_config;
+    // A scheme that we do not know may call its codes anything.
+    return !has_config || !config.schemes.empty();
   }
 
   std::vector<const Tensor*> Parts() const {
-    return {scales_, zero_points_, group_indices_, shape_};
+    return {&codes_, scales_, zero_points_, group_indices_, shape_};
   }
 
   Tensor Read() const {
@@ -111,23 +131,29 @@ class LayerReader {
     layer.status = InTensor(name_, ReadWithAnyScheme(layer));
     layer.codes.tensor = codes_;
     layer.codes.tensor.layer = nullptr;
-    Tensor whole = {name_, codes_.type, codes_.shape,
-                    false, codes_.data, codes_.scale};
-    if (layer.status.ok()) {
-      whole.shape = {layer.rows, layer.cols};
-      const Config::Method method = gathering_.config.method;
-      if (!layer.scheme.is_float) {
-        whole.type = absl::StrCat(method == Config::kGptq  ? "GPTQ_"
-                                  : method == Config::kAwq ? "AWQ_"
-                                                           : "",
-                                  "INT", layer.scheme.bits);
-      }
+    for (const Tensor* part : Parts()) {
+      if (part != nullptr) layer.names.push_back(part->name);
     }
+    Tensor whole = {name_, TypeOf(layer), codes_.shape,
+                    false, codes_.data,   codes_.scale};
+    if (layer.status.ok()) whole.shape = {layer.rows, layer.cols};
     whole.layer = std::make_shared<const QuantizedLayer>(std::move(layer));
     return whole;
   }
 
  private:
+  // No reader of plain tensors knows these, so none takes the codes for
+  // weights.
+  std::string TypeOf(const QuantizedLayer& layer) const {
+    if (!layer.status.ok()) return is_packed_ ? "CODES" : codes_.type;
+    if (layer.scheme.is_float) return "FP8";
+    const Config::Method method = gathering_.config.method;
+    return absl::StrCat(method == Config::kGptq  ? "GPTQ_"
+                        : method == Config::kAwq ? "AWQ_"
+                                                 : "",
+                        "INT", layer.scheme.bits);
+  }
+
   // Those with no name of their own extend the weights'.
   std::string NameOf(absl::string_view own, absl::string_view ending) const {
     return own.empty() ? absl::StrCat(name_, ending)
@@ -148,21 +174,16 @@ class LayerReader {
   // A tensor beside the weights that seems to change what their codes mean, in
   // a way that we do not know.
   const Tensor* Stranger() const {
-    // A module has a few tensors, and the rest are its children's.
+    // A module has a few tensors with short names. The rest are its children's.
     constexpr int kMostNeighbours = 32;
+    constexpr size_t kLongestName = 64;
     const std::vector<const Tensor*> parts = Parts();
     auto other = names_.lower_bound(module_);
     for (int i = 0; i < kMostNeighbours && other != names_.end() &&
                     absl::StartsWith(other->first, module_);
          ++i, ++other) {
-      const auto [module, last] = Split(other->first);
-      const auto starts = [own = last](const char* start) {
-        return absl::StartsWith(own, start);
-      };
-      if (module == module_ && other->second != &codes_ && last != "scale" &&
-          absl::StrContains(last, "scale") && !starts("input_") &&
-          !starts("output_") && !starts("activation_") &&
-          !absl::EndsWith(last, "_input") &&
+      const absl::string_view own = other->first.substr(module_.size());
+      if (own.size() <= kLongestName && MayScaleWeights(own) &&
           std::count(parts.begin(), parts.end(), other->second) == 0) {
         return other->second;
       }
@@ -200,17 +221,53 @@ class LayerReader {
       return Invalid("it comes with ", Quoted(stranger->name),
                      ", whose meaning is not known");
     }
+    return ReadWithOneOf(std::move(schemes), layer);
+  }
+
+  absl::Status ReadWithOneOf(std::vector<Scheme> schemes,
+                             QuantizedLayer& layer) const {
+    // Where a byte holds each code, 8 bits fit whichever the layer has.
+    std::stable_partition(schemes.begin(), schemes.end(), [&](const Scheme& s) {
+      return is_packed_ || s.bits == 8;
+    });
     // A scheme that was left out may well be this layer's.
-    absl::Status first_error = config.refusal;
+    absl::Status first_error = gathering_.config.refusal;
+    std::optional<QuantizedLayer> chosen;
     for (const Scheme& scheme : schemes) {
-      if (scheme.is_float != is_float) continue;
-      const absl::Status status = ReadWith(scheme, layer);
-      if (status.ok()) return status;
+      if (scheme.is_float != (codes_.type == kFp8Type)) continue;
+      QuantizedLayer tried;
+      absl::Status status = ReadWith(scheme, tried);
+      if (status.ok()) {
+        status = CheckComplete(tried);
+        // Only a whole model shows by a missing zero point that the layer is a
+        // symmetric one. Otherwise this scheme may be the right one.
+        if (!status.ok() && (is_gptq_like_ || !gathering_.is_whole_model ||
+                             scheme.needs_group_indices)) {
+          return status;
+        }
+      }
+      if (status.ok() && !chosen.has_value()) chosen = std::move(tried);
       first_error.Update(status);
+    }
+    if (chosen.has_value()) {
+      layer = *std::move(chosen);
+      return absl::OkStatus();
     }
     first_error.Update(Invalid("the quantization_config has no scheme for ",
                                Quoted(codes_.type)));
     return first_error;
+  }
+
+  absl::Status CheckComplete(const QuantizedLayer& layer) const {
+    const Scheme& scheme = layer.scheme;
+    if (scheme.needs_zero_points && zero_points_ == nullptr) {
+      return is_gptq_like_ ? Missing("qzeros", "") : Missing("", "_zero_point");
+    }
+    if (scheme.needs_group_indices && group_indices_ == nullptr &&
+        scheme.tile_cols < layer.cols) {
+      return is_gptq_like_ ? Missing("g_idx", "") : Missing("", "_g_idx");
+    }
+    return absl::OkStatus();
   }
 
   absl::Status ReadCodes(QuantizedLayer& layer) const {
@@ -252,7 +309,6 @@ class LayerReader {
   }
 
   absl::Status ReadWith(const Scheme& scheme, QuantizedLayer& layer) const {
-    layer = {};
     layer.scheme = scheme;
     NARROWMM_RETURN_IF_ERROR(ReadCodes(layer));
     const int64_t rows = CeilDiv(layer.rows, scheme.tile_rows);
@@ -286,16 +342,16 @@ class LayerReader {
       NARROWMM_RETURN_IF_ERROR(
           CheckShape(*zero_points_, ShapeOf(packing, rows, cols, scheme.bits)));
       layer.zero_points = {*zero_points_, packing};
-    } else if (scheme.needs_zero_points) {
-      return is_gptq_like_ ? Missing("qzeros", "") : Missing("", "_zero_point");
     }
 
     if (group_indices_ != nullptr) {
       NARROWMM_RETURN_IF_ERROR(CheckType(*group_indices_, "I32"));
       NARROWMM_RETURN_IF_ERROR(CheckShape(*group_indices_, {layer.cols}));
       layer.group_indices = *group_indices_;
-    } else if (scheme.needs_group_indices && cols > 1) {
-      return is_gptq_like_ ? Missing("g_idx", "") : Missing("", "_g_idx");
+    }
+    if (cols > 1 && scheme.tile_cols % 16 != 0) {
+      return Invalid("its groups of ", scheme.tile_cols,
+                     " columns are no multiple of 16");
     }
     return absl::OkStatus();
   }
@@ -318,13 +374,13 @@ class LayerReader {
 
 bool MayHoldCodes(const Tensor& tensor) {
   const absl::string_view last = Split(tensor.name).second;
-  if (tensor.type == kPackedType || absl::EndsWith(last, "_zero_point")) {
-    return false;
+  if (tensor.type == kPackedType) return false;
+  if (tensor.type == kFp8Type || last == "qweight" || last == "weight_packed") {
+    return true;
   }
-  return last == "qweight" || last == "weight_packed" ||
-         tensor.type == kFp8Type ||
-         (last == "weight" && !HasPlainValues(tensor) &&
-          !TypeNamed(tensor.type).has_codec);
+  return tensor.shape.size() > 1 && !HasPlainValues(tensor) &&
+         !TypeNamed(tensor.type).has_codec && tensor.type != "I64" &&
+         tensor.type != "BOOL";
 }
 
 void GatherLayers(const Gathering& gathering, std::vector<Tensor>& tensors) {
@@ -341,9 +397,8 @@ void GatherLayers(const Gathering& gathering, std::vector<Tensor>& tensors) {
       continue;
     }
     Tensor layer = reader.Read();
-    if (!gathering.keeps_parts) {
+    if (!gathering.keeps_parts && layer.layer->status.ok()) {
       for (const Tensor* part : reader.Parts()) parts.insert(part);
-      parts.insert(&tensor);
     }
     // Where two claim one name, the second keeps its own.
     const bool is_taken =

@@ -22,7 +22,7 @@ struct Gathering {
 };
 
 // Replaces each layer's tensors with one, NAME.weight, that has a `layer`. What
-// is wrong with a layer goes into its status.
+// is wrong with a layer goes into its status, and its tensors then stay too.
 void GatherLayers(const Gathering& gathering, std::vector<Tensor>& tensors);
 
 }  // namespace narrowmm::internal

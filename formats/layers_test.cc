@@ -73,11 +73,11 @@ INSTANTIATE_TEST_SUITE_P(
         Written{"ct_int4_zeros", "INT4", "int4, block 64, zero point", true},
         Written{"ct_int8_zeros", "INT8", "int8, block 128, zero point"},
         Written{"ct_w8a8", "INT8", "int8, whole row"},
-        Written{"ct_fp8_tensor", "F8_E4M3", "F8_E4M3"},
-        Written{"ct_fp8_channel", "F8_E4M3", "F8_E4M3", true},
-        Written{"ct_fp8_tile", "F8_E4M3", "F8_E4M3"},
-        Written{"fp8_tensor", "F8_E4M3", "F8_E4M3"},
-        Written{"fp8_tile", "F8_E4M3", "F8_E4M3", true}),
+        Written{"ct_fp8_tensor", "FP8", "F8_E4M3"},
+        Written{"ct_fp8_channel", "FP8", "F8_E4M3", true},
+        Written{"ct_fp8_tile", "FP8", "F8_E4M3"},
+        Written{"fp8_tensor", "FP8", "F8_E4M3"},
+        Written{"fp8_tile", "FP8", "F8_E4M3", true}),
     [](const auto& test) { return test.param.folder; });
 
 TEST_P(WrittenTest, IsOneTensorWithTheValuesThatItsLibraryGives) {
@@ -305,6 +305,44 @@ TEST_F(LayersTest, ALayerTakesTheSchemeThatFitsItsShapes) {
                        Decoded(layer.sorted)));
 }
 
+TEST_F(LayersTest, AMissingTensorChoosesNoWeakerScheme) {
+  Gptq layer(32, 256, 4, 32, true);
+  layer.entries.pop_back();
+  const ModelFile model =
+      Open(layer.entries,
+           R"({"quantization_config": {"quant_method": "gptq", "group_size": 32,
+          "dynamic": {"+:fc": {"desc_act": true}}}})");
+  EXPECT_THAT(model.Weights("fc.weight"), FailsWith("fc.g_idx"));
+  EXPECT_EQ(Must(model.Find("fc.weight"))->type, "CODES");
+  EXPECT_THAT(NamesOf(model),
+              ElementsAre("fc.qweight", "fc.qzeros", "fc.scales", "fc.weight"));
+
+  const std::string config =
+      R"({"quantization_config": {"quant_method": "compressed-tensors", "config_groups": {
+          "a": {"weights": {"num_bits": 4}}, "b": {"weights": {"num_bits": 8}},
+          "c": {"weights": {"num_bits": 8, "symmetric": false}}}}})";
+  const std::vector<Entry> entries = {
+      {"fc.weight", "I8", {1, 2}, Bytes<int8_t>({-100, 100})},
+      {"fc.weight_scale", "F32", {}, Bytes<float>({0.5f})}};
+  EXPECT_THAT(Unpacked(Must(Import(entries, config))).values(),
+              ElementsAre(-50, 50));
+  Write("s/config.json", config);
+  Write("s/m-00001-of-00002.safetensors", SafetensorsOf(entries));
+  EXPECT_THAT(Must(ModelFile::Open(folder_ / "s/m-00001-of-00002.safetensors"))
+                  .Weights("fc.weight"),
+              FailsWith("fc.weight_zero_point"));
+}
+
+TEST_F(LayersTest, AnErrorQuotesLittleOfALongName) {
+  const std::string config = R"({"quantization_config": {"quant_method": ")" +
+                             std::string(9999, 'x') + "\"}}";
+  EXPECT_LT(Import({{"fc.weight", "F8_E4M3", {1, 1}, "a"}}, config)
+                .status()
+                .message()
+                .size(),
+            200);
+}
+
 TEST_F(LayersTest, OlderGptqModelsHaveAFileOfTheirOwn) {
   const Gptq layer(32, 256, 4, 32, false);
   Write("1/quantize_config.json",
@@ -361,6 +399,7 @@ TEST_F(LayersTest, AnUnknownSchemeOrShapesThatDisagreeAreNamed) {
       {"gptq_4", R"(size": 32)", R"(size": 40)", "groups of 40"},
       {"gptq_4", R"("quant_method": "gptq")", R"("quant_method": "fp8")",
        "does not belong"},
+      {"gptq_4", R"("sym")", R"("rotation": "hadamard", "sym")", "rotation"},
       {"awq", "gemm", "gemv", "\"gemv\""},
       {"ct_int4", "pack-quantized", "marlin-24", "\"marlin-24\""},
       {"ct_int4", R"("group")", R"("tensor_group")", "\"tensor_group\""},
@@ -399,7 +438,9 @@ TEST_F(LayersTest, Fp8CodesAreNeverTakenForWeights) {
     return Unpacked(Must(Import(entries, std::nullopt)))(0, 0);
   };
   EXPECT_EQ(first({twos}), 2);
-  EXPECT_EQ(first({twos, quarter("fc.input_scale")}), 2);
+  EXPECT_EQ(first({twos, quarter("fc.input_scale"), quarter("fc.k_scale")}), 2);
+  const Entry unused = {"fc.input_zero_point", "F8_E4M3", {1}, {0}};
+  EXPECT_EQ(Must(Open({twos, unused}, "{}").Find(unused.name))->layer, nullptr);
   EXPECT_EQ(first({twos, quarter("fc.weight_scale")}), 0.5f);
   EXPECT_EQ(first({twos, quarter("fc.scale")}), 0.5f);
   EXPECT_THAT(Import({twos, quarter("fc.scale_weight")}, std::nullopt),

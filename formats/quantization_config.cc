@@ -34,7 +34,8 @@ absl::StatusOr<std::string> Word(const Settings& settings,
   for (const char* key : keys) {
     if (settings.Find(key) == nullptr) continue;
     NARROWMM_ASSIGN_OR_RETURN(const std::string text, settings.Text(key));
-    return absl::AsciiStrToLower(text);
+    // Each layer's error may quote it.
+    return absl::AsciiStrToLower(text.substr(0, 64));
   }
   return otherwise;
 }
@@ -113,6 +114,8 @@ absl::Status ReadGptqOrAwq(const Settings& settings, Config& config) {
       settings.Text("backend").value_or("") == "llm-awq") {
     return Unknown("the layout of Marlin or llm-awq");
   }
+  // A layer's input would have to be rotated first.
+  if (settings.Find("rotation") != nullptr) return Unknown("a rotation");
   // Both libraries have these defaults.
   Scheme defaults = {/*is_float=*/false, /*bits=*/4, 1, 128};
   defaults.needs_zero_points = true;
@@ -177,7 +180,7 @@ absl::Status ReadCompressedTensors(const Settings& settings, Config& config) {
   if (const Settings* const sparsity = settings.Find("sparsity_config")) {
     NARROWMM_RETURN_IF_ERROR(check_format(*sparsity));
   }
-  // A layer's input would have to be rotated first.
+  // These rotate inputs too.
   if (const Settings* const transforms = settings.Find("transform_config");
       transforms != nullptr && transforms->Find("config_groups") != nullptr) {
     return Unknown("a transform_config");

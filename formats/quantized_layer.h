@@ -6,7 +6,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <tuple>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "narrowmm/base/matrix.h"
@@ -65,6 +67,7 @@ struct QuantizedLayer {
 
   // Why it cannot be imported. If it can, its shapes, types and sizes agree.
   absl::Status status;
+  std::vector<std::string> names;  // Of its tensors in the file.
   Scheme scheme;
   int64_t rows = 0;
   int64_t cols = 0;

@@ -41,7 +41,7 @@ NARROWMM_INLINE int64_t AddThroughMemory(WeightCursor<kVectors>& weights,
                                          const F32* scales, const float* x,
                                          int64_t cols,
                                          F32 (&products)[1][kVectors]) {
-  constexpr int kPiece = 16;
+  constexpr int kPiece = 8;
   const int64_t pieces = cols / kPiece;
   alignas(kCacheLine) Float16 halves[2][kPiece][kVectors][kLanes];
   const auto store = [&](int64_t piece, int k) NARROWMM_LAMBDA {

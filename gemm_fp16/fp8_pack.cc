@@ -75,9 +75,13 @@ void PackPanel(const SourceRows source, int64_t block, Scale scale,
     for (int64_t start = 0; start < size; start += kPiece) {
       for (int64_t r = 0; r < source.rows; ++r) {
         const std::byte* const row = source.data + r * source.row_bytes + first;
-        for (int64_t k = start; k < Least(start + kPiece, size); ++k) {
-          header[kLineBytes + Fp8Index(r, k)] = row[k];
+        std::byte* const to = header + kLineBytes + Fp8Index(r, 0);
+        const int64_t end = Least(start + kPiece, size);
+        int64_t k = start;
+        for (; k + 2 <= end; k += 2) {
+          std::memcpy(to + k * kPanelCols, row + k, 2);
         }
+        if (k < end) to[k * kPanelCols] = row[k];
       }
     }
   }

@@ -58,7 +58,7 @@ MaybeStep LibraryStep(Cursor& cursor, StandIns& stand_ins) {
   }
 }
 
-// Such as "MUL_MAT on IQ2_XS".
+// Such as "MUL_MAT on F16".
 std::string Describe(const Node& node) {
   const Node* const operands[] = {node.src[0], node.src[1], &node};
   for (const Node* const operand : operands) {

@@ -87,8 +87,8 @@ Runner PrepareDense(const Job& job, Context* context) {
   const Array<float> y(job.m * job.n);
   const FormatTraits traits = *Shared(TraitsOf(weights->format()));
   const Limit peak =
-      job.family == "int16"    ? Limit::kShortProducts
-      : traits.code_bits >= 16 ? Limit::kFma
+      job.family == "int16" ? Limit::kShortProducts
+      : traits.code_bits >= 16 || job.family == "f8_e4m3" ? Limit::kFma
       : PackedTypeOf(weights->bytes()).value() == PackedType::kInt4
           ? Limit::kByteProducts
           : Limit::kExactByteProducts;

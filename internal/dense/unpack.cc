@@ -1,5 +1,6 @@
 #include "narrowmm/internal/dense/unpack.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
@@ -18,6 +19,10 @@ absl::Status UnpackByChunks(
   const FloatMode mode;
   NARROWMM_RETURN_IF_ERROR(CheckUnpack(panels, first_row, {"out", out}));
   if (out.empty()) return absl::OkStatus();
+  // A damaged order may leave out a column.
+  for (int64_t r = 0; r < out.rows() && order != nullptr; ++r) {
+    std::fill_n(out.row(r), out.cols(), 0);
+  }
   const Range wanted = {first_row, first_row + out.rows()};
   const float scale = panels.modifiers().scale;
   alignas(kCacheLine) UnpackedChunk values;
