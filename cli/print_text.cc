@@ -41,16 +41,20 @@ void PrintSparse(const MatrixFinding& matrix) {
 
 void PrintKernels(const MatrixFinding& matrix) {
   const bool has_input = matrix.input_rows != 0;
-  absl::PrintF("  %-22s %11s %9s%s %6s %14s %8s\n", "kernel", "bits/weight",
-               "error", has_input ? "   centred" : "", "batch", "time",
-               "GOP/s");
+  int width = 22;
+  for (const KernelFinding& kernel : matrix.kernels) {
+    width = std::max(width, static_cast<int>(kernel.name.size()));
+  }
+  absl::PrintF("  %-*s %11s %9s%s %6s %14s %8s\n", width, "kernel",
+               "bits/weight", "error", has_input ? "   centred" : "", "batch",
+               "time", "GOP/s");
   for (const KernelFinding& kernel : matrix.kernels) {
     if (!kernel.refusal.empty()) {
-      absl::PrintF("  %-22s %s\n", kernel.name, kernel.refusal);
+      absl::PrintF("  %-*s %s\n", width, kernel.name, kernel.refusal);
     }
     for (const Timing& timing : kernel.timings) {
-      absl::PrintF("  %-22s %11.2f %9.1e", kernel.name, kernel.bits_per_weight,
-                   kernel.errors.relative);
+      absl::PrintF("  %-*s %11.2f %9.1e", width, kernel.name,
+                   kernel.bits_per_weight, kernel.errors.relative);
       if (has_input) absl::PrintF(" %9.1e", kernel.errors.centred);
       absl::PrintF(" %6d", timing.batch);
       PrintSpeed(timing);

@@ -186,8 +186,10 @@ absl::Status CheckBlockAndForm(const FormatRow& row,
 
 const char* FormatNameAt(size_t index) {
   for (const FormatRow& row : kTable) {
-    if (row.pack != nullptr && !row.Has(FormatRow::kWholeRows) && index-- == 0)
+    if (row.pack != nullptr && !row.Has(FormatRow::kWholeRows) &&
+        index-- == 0) {
       return row.name;
+    }
   }
   return nullptr;
 }

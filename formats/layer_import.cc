@@ -121,8 +121,9 @@ absl::StatusOr<std::vector<float>> ScalesOf(const QuantizedLayer& layer,
   if (!layer.scales_are_transposed) return stored;
   std::vector<float> scales(stored.size());
   for (int64_t r = 0; r < rows; ++r) {
-    for (int64_t c = 0; c < cols; ++c)
+    for (int64_t c = 0; c < cols; ++c) {
       scales[r * cols + c] = stored[c * rows + r];
+    }
   }
   return scales;
 }
@@ -143,8 +144,9 @@ absl::StatusOr<Tiles> TilesOf(const QuantizedLayer& layer) {
                     scheme.lowers_zero_points ? ones : 0);
   std::vector<uint8_t>& zeros = tiles.zero_points;
   zeros.resize(tiles.scales.size());
-  for (int64_t r = 0; r < tiles.rows; ++r)
+  for (int64_t r = 0; r < tiles.rows; ++r) {
     reader.Read(r, &zeros[r * tiles.cols]);
+  }
   if (std::all_of(zeros.begin(), zeros.end(), [&](uint8_t zero) {
         return zero == 1 << (scheme.bits - 1);
       })) {

@@ -107,8 +107,10 @@ class LayerReader {
   // Whether the tensor is complete in itself, and so no layer's.
   bool StandsAlone() const {
     if (is_packed_) return false;
-    if (absl::EndsWith(name_, "_zero_point") || absl::EndsWith(name_, "qzeros"))
+    if (absl::EndsWith(name_, "_zero_point") ||
+        absl::EndsWith(name_, "qzeros")) {
       return true;
+    }
     const Config& config = gathering_.config;
     const bool has_config =
         config.method != Config::kNone || !config.refusal.ok();
@@ -116,8 +118,9 @@ class LayerReader {
       return scales_ == nullptr && gathering_.is_whole_model && !has_config &&
              Stranger() == nullptr;
     }
-    if (Split(name_).second == "weight")
+    if (Split(name_).second == "weight") {
       return scales_ == nullptr && !has_config;
+    }
     // A scheme that we do not know may call its codes anything.
     return !has_config || !config.schemes.empty();
   }

@@ -180,7 +180,8 @@ class LayersTest : public FolderTest {
   absl::StatusOr<DenseWeights> Import(
       const std::vector<Entry>& entries,
       const std::optional<std::string>& config) {
-    return Open(entries, config).Weights("fc.weight");
+    const ModelFile model = Open(entries, config);
+    return DenseWeights::Import(*Must(model.Find("fc.weight")));
   }
 
   // A written checkpoint without one tensor, or with its configuration changed.

@@ -120,8 +120,9 @@ absl::Status ModelFile::FindLayers(const std::string& path,
   auto config = internal::QuantizationConfig::Beside(path);
   if (absl::IsResourceExhausted(config.status())) return config.status();
   // The model's other tensors need no configuration.
-  if (!config.ok())
+  if (!config.ok()) {
     config = internal::QuantizationConfig{{}, {}, config.status()};
+  }
   // What an earlier release kept in a packed model stays there to be found.
   internal::GatherLayers({*std::move(config), completeness_.ok(),
                           internal::LooksLikePackedModel(bytes)},

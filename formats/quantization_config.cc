@@ -124,8 +124,9 @@ absl::Status ReadGptqOrAwq(const Settings& settings, Config& config) {
   if (is_awq && scheme.bits != 4) return Unknown("AWQ of 8 bits");
   config.schemes.push_back(scheme);
   if (const Settings* const rules = settings.Find("dynamic")) {
-    for (const Settings& rule : rules->items)
+    for (const Settings& rule : rules->items) {
       Add(Changed(scheme, rule), config);
+    }
   }
   return absl::OkStatus();
 }
@@ -136,8 +137,9 @@ absl::StatusOr<Scheme> SchemeOfGroup(const Settings& group,
   NARROWMM_ASSIGN_OR_RETURN(const std::string type,
                             Word(weights, {"type"}, "int"));
   scheme.is_float = type == "float";
-  if (type != "int" && !scheme.is_float)
+  if (type != "int" && !scheme.is_float) {
     return Unknown("the type ", Quoted(type));
+  }
   NARROWMM_RETURN_IF_ERROR(ReadBits(weights, "num_bits", scheme));
   NARROWMM_ASSIGN_OR_RETURN(
       const std::string strategy,

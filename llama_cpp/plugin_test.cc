@@ -6,7 +6,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <random>
 #include <string>
 #include <vector>
 
@@ -18,6 +17,7 @@
 #include "gtest/gtest.h"
 #include "narrowmm/formats/dense_weights.h"
 #include "narrowmm/llama_cpp/test_graph.h"
+#include "narrowmm/testing/random.h"
 
 namespace narrowmm::llama_cpp {
 namespace {
@@ -115,12 +115,12 @@ TEST_P(TypeTest, RandomBytesUnpackAsGgmlHasThem) {
   const int64_t block = ggml_blck_size(GetParam());
   std::string data(kRows * ggml_row_size(GetParam(), kCols), 0);
   std::vector<float> wanted(kRows * kCols);
-  std::mt19937 random(1);
+  test::Random random(1);
   for (int64_t b = 0; b < kRows * kCols / block; ++b) {
     char* const bytes = &data[b * block_bytes];
     float* const values = &wanted[b * block];
     do {
-      std::generate_n(bytes, block_bytes, std::ref(random));
+      std::generate_n(bytes, block_bytes, [&] { return random.Int(0, 255); });
       ggml_get_type_traits(GetParam())->to_float(bytes, values, block);
     } while (!std::all_of(values, values + block,
                           [](float value) { return std::isfinite(value); }));

@@ -109,7 +109,7 @@ def fp8(name: str, tile: tuple[int, int] | None) -> None:
     )
     scales = torch.rand((N // tile[0], K // tile[1]) if tile else ())
     expected = Fp8Dequantize(None)._dequantize_one(codes, scales)
-    config = transformers.FineGrainedFP8Config(weight_block_size=tile).to_dict()
+    config = transformers.FineGrainedFP8Config().to_dict() | {"weight_block_size": tile}
     save(name, config, {"weight": codes, "weight_scale_inv": scales}, expected)
 
 

@@ -40,7 +40,8 @@ class FieldWriter {
   NARROWMM_INLINE void Add(I32 low, I32 high, int bits) {
     low_ = low_ | ShiftedLeft(low, filled_);
     high_ = high_ | ShiftedLeft(high, filled_);
-    if ((filled_ += bits) < 16) return;
+    filled_ += bits;
+    if (filled_ < 16) return;
     StoreWords(lines_, (low_ & Splat(0xFFFF)) | ShiftedLeft(high_, 16));
     lines_ += kLineBytes;
     low_ = ShiftedRight(low_, 16);
