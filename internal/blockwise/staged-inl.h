@@ -191,11 +191,16 @@ constexpr CodeKernels kStagedRow = {1, 1, 1, PackRuns<Type::kLayout.block>,
                                     StagedRow<Type>::Multiply};
 
 template <typename Type>
-const CodeKernels* ChooseStagedRow(int64_t rows, int64_t segment,
-                                   bool has_offsets) {
-  return rows == 1 && segment == Type::kLayout.block && !has_offsets
-             ? &kStagedRow<Type>
-             : nullptr;
+const CodeKernels* ChooseStagedRow([[maybe_unused]] int64_t rows,
+                                   [[maybe_unused]] int64_t segment,
+                                   [[maybe_unused]] bool has_offsets) {
+  // An emulated FMA would take most of the time either way.
+  if constexpr (kHasFma) {
+    if (rows == 1 && segment == Type::kLayout.block && !has_offsets) {
+      return &kStagedRow<Type>;
+    }
+  }
+  return nullptr;
 }
 
 template <typename Type>
