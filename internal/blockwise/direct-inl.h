@@ -18,11 +18,17 @@ NARROWMM_BEGIN_KERNELS
 template <typename Reader>
 constexpr bool kNeedsNoUnpacking = Reader::Codes::kBits == 8 && !kCentresBytes;
 
+// The ternary and one-bit types, which get fewer kernels so that the build is
+// shorter.
+template <typename Reader>
+constexpr bool kIsRare =
+    Reader::Codes::kBits <= 2 && Reader::kBlock == kLongRun;
+
 template <typename Reader>
 constexpr int DirectRows() {
   if (!kHasFma) return 2;
   if (DigitsFor(Reader::Codes::kLargest) == 2) return kRegisters == 32 ? 4 : 3;
-  if (kLanes == 16 && kHasQuadProducts) return 8;
+  if (kLanes == 16 && kHasQuadProducts && !kIsRare<Reader>) return 8;
   if (Reader::kBlock != 0) return 4;
   if (kLanes == 16) return 6;
   return kNeedsNoUnpacking<Reader> ? 6 : 4;

@@ -30,7 +30,8 @@ const CodeKernels* DirectForSegment([[maybe_unused]] int64_t rows,
   constexpr bool kNeverExpands = (kHasFma && kNeedsNoUnpacking<Reader>) ||
                                  (kLanes == 16 && kHasQuadProducts &&
                                   Reader::kBlock == 0 && kSegment != 0);
-  if constexpr (Reader::kBlock != 0 && Reader::kBlock != kSegment) {
+  if constexpr ((Reader::kBlock != 0 && Reader::kBlock != kSegment) ||
+                (!kHasFma && kIsRare<Reader>)) {
     return nullptr;
   } else {
     const bool is_faster =
@@ -55,14 +56,19 @@ const CodeKernels* ChooseDirect(int64_t rows, int64_t segment,
 }
 
 template <typename Reader>
-constexpr CodecKernels kKernelsOf = {
-    Reader::Codes::kLargest, ChooseDirect<Reader>, Expand<Reader>,
-    TryOneFloatRow<Reader>, UnpackChunk<Reader>};
+constexpr CodecKernels KernelsOf() {
+  CodecKernels kernels = {Reader::Codes::kLargest, ChooseDirect<Reader>,
+                          Expand<Reader>, nullptr, UnpackChunk<Reader>};
+  if constexpr (!kIsRare<Reader>) {
+    kernels.multiply_float_row = TryOneFloatRow<Reader>;
+  }
+  return kernels;
+}
 
 // A type whose layout is plain names its kernels.
 template <typename Type>
 constexpr Codec CodecOf(
-    const CodecKernels& kernels = kKernelsOf<Compact<Type>>) {
+    const CodecKernels& kernels = KernelsOf<Compact<Type>>()) {
   return {Type::kSource,       Type::kLayout,       Type::kSteps,
           Type::Codes::kTable, PackGgufPanel<Type>, kernels};
 }

@@ -21,7 +21,7 @@ struct Q4Symmetric {
 };
 
 constexpr Q4SymmetricCodec kKernels = {
-    CodecOf<Q4Symmetric>(kKernelsOf<Plain<BitCodes<4>>>)};
+    CodecOf<Q4Symmetric>(KernelsOf<Plain<BitCodes<4>>>())};
 
 NARROWMM_END_KERNELS
 

@@ -21,7 +21,7 @@ struct Q8Symmetric {
 };
 
 constexpr Q8SymmetricCodec kKernels = {
-    CodecOf<Q8Symmetric>(kKernelsOf<Plain<BitCodes<8>>>)};
+    CodecOf<Q8Symmetric>(KernelsOf<Plain<BitCodes<8>>>())};
 
 NARROWMM_END_KERNELS
 
