@@ -9,8 +9,8 @@
 //                 may be read-only, and may be followed by other data.
 //
 // View checks all that a kernel could follow out of bounds: the header, and
-// any indices of columns. It does not notice damage
-// to the values. docs/formats.md describes the bytes.
+// any indices of columns. It does not notice damage to the values.
+// docs/formats.md describes the bytes.
 
 #ifndef NARROWMM_BASE_PACKED_H_
 #define NARROWMM_BASE_PACKED_H_
