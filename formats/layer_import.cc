@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <numeric>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -187,9 +188,9 @@ absl::StatusOr<std::vector<uint32_t>> OrderOf(const QuantizedLayer& layer) {
   return order;
 }
 
-// A power of two that brings all the scales into fp16 exactly, as it mostly
-// does for bf16. It is 1 if none is needed or none does.
-float CommonScale(const std::vector<float>& scales) {
+// A power of two that brings all the scales into fp16 exactly, as one mostly
+// does for bf16. It is 1 if they fit already.
+std::optional<float> CommonScale(const std::vector<float>& scales) {
   const auto fit_under = [&](float common) {
     Float16 half = {};
     return std::all_of(scales.begin(), scales.end(), [&](float scale) {
@@ -197,34 +198,30 @@ float CommonScale(const std::vector<float>& scales) {
              ToFloat(half) * common == scale;
     });
   };
-  if (fit_under(1)) return 1;
+  if (fit_under(1)) return 1.0f;
   float largest = 0;
   for (const float scale : scales) largest = std::max(largest, std::abs(scale));
   const float common =
       std::ldexp(1.0f, std::max(std::ilogb(largest) - 15, -100));
-  return fit_under(common) ? common : 1;
+  return fit_under(common) ? std::optional(common) : std::nullopt;
 }
 
 // Activations are quantized in the weights' blocks, so a scale that is for more
 // than 128 columns is repeated. That costs less than 5% unless it is an f32.
-int64_t BlockFor(const QuantizedLayer& layer, const Tiles& tiles,
-                 float common) {
-  Float16 half = {};
-  const bool has_long_scales =
-      layer.scheme.bits == 4 &&
-      !std::all_of(tiles.scales.begin(), tiles.scales.end(), [&](float scale) {
-        return NarrowExactly(scale / common, half);
-      });
-  const int64_t group = tiles.cols == 1 ? kWholeRow : layer.scheme.tile_cols;
-  return std::gcd<int64_t>(group, has_long_scales ? 256 : 128);
+int64_t BlockFor(const Scheme& scheme, const Tiles& tiles,
+                 bool has_f32_scales) {
+  const int64_t group = tiles.cols == 1 ? kWholeRow : scheme.tile_cols;
+  return std::gcd<int64_t>(group,
+                           has_f32_scales && scheme.bits == 4 ? 256 : 128);
 }
 
 absl::StatusOr<DenseWeights> ImportBlocks(const QuantizedLayer& layer,
                                           const Tiles& tiles,
                                           const std::vector<uint32_t>& order) {
   const Scheme& scheme = layer.scheme;
-  const float common = CommonScale(tiles.scales);
-  const int64_t block = BlockFor(layer, tiles, common);
+  const std::optional<float> found = CommonScale(tiles.scales);
+  const float common = found.value_or(1);
+  const int64_t block = BlockFor(scheme, tiles, !found.has_value());
   const BlockFormat format = {
       scheme.bits,
       tiles.zero_points.empty() ? BlockForm::kCentred : BlockForm::kZeroPoint,

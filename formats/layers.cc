@@ -96,12 +96,12 @@ class LayerReader {
         is_gptq_like_(Split(codes.name).second == "qweight"),
         is_packed_(is_gptq_like_ ||
                    Split(codes.name).second == "weight_packed"),
-        name_(is_packed_ ? absl::StrCat(module_, "weight") : codes.name) {
-    scales_ = is_gptq_like_ ? Part("scales", "") : Part("", "_scale");
-    if (scales_ == nullptr && !is_packed_) scales_ = Part("", "_scale_inv");
-    zero_points_ = is_gptq_like_ ? Part("qzeros", "") : Part("", "_zero_point");
-    group_indices_ = is_gptq_like_ ? Part("g_idx", "") : Part("", "_g_idx");
-    shape_ = Part("", "_shape");
+        name_(is_packed_ ? absl::StrCat(module_, "weight") : codes.name),
+        scales_(Find(ScalesName())),
+        zero_points_(Find(ZeroPointsName())),
+        group_indices_(Find(GroupIndicesName())),
+        shape_(Find(ShapeName())) {
+    if (scales_ == nullptr && !is_packed_) scales_ = Find(TileScalesName());
   }
 
   // Whether the tensor is complete in itself, and so no layer's.
@@ -112,17 +112,15 @@ class LayerReader {
       return true;
     }
     const Config& config = gathering_.config;
-    const bool has_config =
-        config.method != Config::kNone || !config.refusal.ok();
     if (codes_.type == kFp8Type) {
-      return scales_ == nullptr && gathering_.is_whole_model && !has_config &&
-             Stranger() == nullptr;
+      return scales_ == nullptr && gathering_.is_whole_model &&
+             !config.IsStated() && Stranger() == nullptr;
     }
     if (Split(name_).second == "weight") {
-      return scales_ == nullptr && !has_config;
+      return scales_ == nullptr && !config.IsStated();
     }
     // A scheme that we do not know may call its codes anything.
-    return !has_config || !config.schemes.empty();
+    return !config.IsStated() || !config.schemes.empty();
   }
 
   std::vector<const Tensor*> Parts() const {
@@ -157,18 +155,23 @@ class LayerReader {
                         "INT", layer.scheme.bits);
   }
 
-  // Those with no name of their own extend the weights'.
-  std::string NameOf(absl::string_view own, absl::string_view ending) const {
-    return own.empty() ? absl::StrCat(name_, ending)
-                       : absl::StrCat(module_, own);
+  // GPTQ and AWQ name each part, where the others extend the weights' name.
+  std::string NameOf(const char* own, const char* ending) const {
+    return is_gptq_like_ ? absl::StrCat(module_, own) : name_ + ending;
   }
-  const Tensor* Part(absl::string_view own, absl::string_view ending) const {
-    const auto found = names_.find(NameOf(own, ending));
+  std::string ScalesName() const { return NameOf("scales", "_scale"); }
+  std::string TileScalesName() const { return name_ + "_scale_inv"; }
+  std::string ZeroPointsName() const { return NameOf("qzeros", "_zero_point"); }
+  std::string GroupIndicesName() const { return NameOf("g_idx", "_g_idx"); }
+  std::string ShapeName() const { return name_ + "_shape"; }
+
+  const Tensor* Find(const std::string& name) const {
+    const auto found = names_.find(name);
     return found != names_.end() ? found->second : nullptr;
   }
 
-  absl::Status Missing(absl::string_view own, absl::string_view ending) const {
-    return Invalid("it needs the tensor ", Quoted(NameOf(own, ending)),
+  absl::Status Missing(const std::string& name) const {
+    return Invalid("it needs the tensor ", Quoted(name),
                    gathering_.is_whole_model
                        ? ", which is missing"
                        : ", which is missing or in another shard");
@@ -264,11 +267,11 @@ class LayerReader {
   absl::Status CheckComplete(const QuantizedLayer& layer) const {
     const Scheme& scheme = layer.scheme;
     if (scheme.needs_zero_points && zero_points_ == nullptr) {
-      return is_gptq_like_ ? Missing("qzeros", "") : Missing("", "_zero_point");
+      return Missing(ZeroPointsName());
     }
     if (scheme.needs_group_indices && group_indices_ == nullptr &&
         scheme.tile_cols < layer.cols) {
-      return is_gptq_like_ ? Missing("g_idx", "") : Missing("", "_g_idx");
+      return Missing(GroupIndicesName());
     }
     return absl::OkStatus();
   }
@@ -300,7 +303,7 @@ class LayerReader {
   }
 
   absl::StatusOr<Shape> StatedShape() const {
-    if (shape_ == nullptr) return Missing("", "_shape");
+    if (shape_ == nullptr) return Missing(ShapeName());
     const bool is_short = shape_->type == "I32";
     if (!is_short) NARROWMM_RETURN_IF_ERROR(CheckType(*shape_, "I64"));
     NARROWMM_RETURN_IF_ERROR(CheckShape(*shape_, {2}));
@@ -320,8 +323,7 @@ class LayerReader {
     if (scales_ == nullptr) {
       const bool has_tiles = gathering_.config.method == Config::kFp8 &&
                              scheme.tile_cols != kWholeRow;
-      return is_gptq_like_ ? Missing("scales", "")
-                           : Missing("", has_tiles ? "_scale_inv" : "_scale");
+      return Missing(has_tiles ? TileScalesName() : ScalesName());
     }
     if (!IsFloatingPoint(*scales_)) {
       return CheckType(*scales_, "F32, F16 or BF16");

@@ -273,7 +273,7 @@ absl::StatusOr<Config> Config::Beside(const std::string& path) {
       const Settings model,
       ReadModelConfig(internal::Beside(path, "config.json")));
   Config config = ConfigOfModel(model);
-  if (config.method != kNone || !config.refusal.ok()) return config;
+  if (config.IsStated()) return config;
   NARROWMM_ASSIGN_OR_RETURN(
       const Settings own,
       ReadModelConfig(internal::Beside(path, "quantize_config.json")));

@@ -25,6 +25,9 @@ struct QuantizationConfig {
   // that older GPTQ models have. With neither, it has no method.
   static absl::StatusOr<QuantizationConfig> Beside(const std::string& path);
 
+  // Whether the model says that it is quantized, even if we cannot read how.
+  bool IsStated() const { return method != kNone || !refusal.ok(); }
+
   Method method = kNone;
   // The model may mix several. A layer's shapes tell which is its own.
   std::vector<Scheme> schemes;

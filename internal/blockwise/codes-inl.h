@@ -47,12 +47,14 @@ NARROWMM_INLINE I32 Operand(const Lanes& lines, int quad) {
                                                 : codes;
 }
 
-// `bits` bits of each byte, moved from bit `from` to bit `to`.
+// `bits` bits of each Unit, moved from bit `from` to bit `to`.
+template <typename Unit = uint8_t>
 NARROWMM_INLINE I32 MovedBits(I32 v, int bits, int from, int to = 0) {
+  constexpr uint32_t kOnes = UINT32_MAX / static_cast<Unit>(-1);
   const I32 moved =
       from >= to ? ShiftedRight(v, from - to) : ShiftedLeft(v, to - from);
   return moved &
-         Splat(static_cast<int32_t>((((1u << bits) - 1) << to) * 0x01010101u));
+         Splat(static_cast<int32_t>((((1u << bits) - 1) << to) * kOnes));
 }
 
 // Codes of any width, with no bit to spare. From its low bits up, each byte has

@@ -40,6 +40,16 @@ struct Header {
   Lanes bytes;
 };
 
+// For a type whose one fp16 is the scale of each of its blocks.
+struct OneScale {
+  static constexpr ScaleSteps kSteps = {};
+
+  static NARROWMM_INLINE Parameters OfBlock(const Header& header,
+                                            int64_t /*block*/) {
+    return Unshifted(header.first_half);
+  }
+};
+
 template <typename Type>
 struct Compact {
   using Codes = typename Type::Codes;
@@ -78,19 +88,17 @@ struct SourceBlock {
     return Load(words + CeilDiv(offset, 4) * kPanelCols);
   }
 
-  // `bits` bits from `bit` up, counting on from the byte at `offset`.
-  NARROWMM_INLINE I32 Field(int offset, int bit, int bits) const {
-    const int position = 8 * offset + bit;
-    return ShiftedRight(Word(position / 32 * 4), position % 32) &
-           Splat((1 << bits) - 1);
-  }
-  NARROWMM_INLINE I32 Byte(int offset) const { return Field(offset, 0, 8); }
-
-  // The same from an offset that Word takes.
+  // `bits` bits from `bit` up, counting on from an offset that Word takes.
   NARROWMM_INLINE I32 Bits(int offset, int bit, int bits) const {
     return ShiftedRight(Word(offset + bit / 32 * 4), bit % 32) &
            Splat((1 << bits) - 1);
   }
+
+  // The same from any byte, where the words start at the block's own start.
+  NARROWMM_INLINE I32 Field(int offset, int bit, int bits) const {
+    return Bits(0, 8 * offset + bit, bits);
+  }
+  NARROWMM_INLINE I32 Byte(int offset) const { return Field(offset, 0, 8); }
 
   // A quad of codes that follow each other from `offset` on, low bits first.
   NARROWMM_INLINE I32 Consecutive(int offset, int bits, int quad) const {

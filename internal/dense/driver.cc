@@ -69,7 +69,7 @@ class Driver {
   EvenSplit MicroPanelsOf(Range rows) const {
     // A small call would notice the divisions.
     if (Size(rows) <= tiling_.mr) return {Size(rows), 1};
-    return {Size(rows), CeilDiv(Size(rows), tiling_.mr)};
+    return internal::MicroPanelsOf(Size(rows), tiling_.mr);
   }
 
   void Pack(Range rows, const EvenSplit& micro_panels, int64_t index,

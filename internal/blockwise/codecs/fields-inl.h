@@ -8,26 +8,19 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "narrowmm/internal/dense/cursor-inl.h"
+#include "narrowmm/internal/blockwise/codes-inl.h"
 
 NARROWMM_BEGIN_KERNELS
-
-// `bits` bits of each half, moved from bit `from` to bit `to`.
-NARROWMM_INLINE I32 MovedInHalves(I32 v, int bits, int from, int to = 0) {
-  const I32 moved =
-      from >= to ? ShiftedRight(v, from - to) : ShiftedLeft(v, to - from);
-  return moved &
-         Splat(static_cast<int32_t>((((1u << bits) - 1) << to) * 0x00010001u));
-}
 
 // The pair of fields that start at bit `at` of the streams.
 NARROWMM_INLINE I32 ReadFields(const Lanes& lines, int64_t at, int bits) {
   const int from = static_cast<int>(at % 16);
   const int here = static_cast<int>(Least(bits, 16 - from));
-  const I32 low = MovedInHalves(lines.Words(at / 16 * kLineBytes), here, from);
+  const I32 low =
+      MovedBits<uint16_t>(lines.Words(at / 16 * kLineBytes), here, from);
   if (here == bits) return low;
-  return low | MovedInHalves(lines.Words((at / 16 + 1) * kLineBytes),
-                             bits - here, 0, here);
+  return low | MovedBits<uint16_t>(lines.Words((at / 16 + 1) * kLineBytes),
+                                   bits - here, 0, here);
 }
 
 // Appends pairs of fields, which must fill whole lines in the end.

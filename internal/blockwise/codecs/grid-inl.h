@@ -184,7 +184,7 @@ struct Grid {
     if constexpr (kSigns == SignBits::kPerBlock) {
       return MovedBits(digits, 2, 2 * half + 4 * nibble, 3) | *signs;
     } else if constexpr (kSigns == SignBits::kPerGroup) {
-      const I32 adds = MovedInHalves(*signs, 1, pair, 1);
+      const I32 adds = MovedBits<uint16_t>(*signs, 1, pair, 1);
       return MovedBits(digits, 2, 2 * half + 4 * nibble, 3) |
              (adds | ShiftedLeft(adds, 8));
     } else {
@@ -216,7 +216,7 @@ struct Grid {
     if (kSigns == SignBits::kPerGroup) return signs ^ Splat(1);
     I32 spread = Splat(0);
     Unrolled<kSignBits / 2>([&](int i) NARROWMM_LAMBDA {
-      spread = spread | MovedInHalves(signs, 1, i, BitOfWeight(i));
+      spread = spread | MovedBits<uint16_t>(signs, 1, i, BitOfWeight(i));
     });
     if (kSigns == SignBits::kEach) return spread;
     // Each bit becomes the parity of those up to it. Neighbours then differ by

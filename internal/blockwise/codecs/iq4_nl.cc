@@ -1,13 +1,11 @@
 // IQ4_NL: d * value, where each nibble chooses a value.
 
-#include <cstdint>
-
 #include "narrowmm/internal/blockwise/codecs/codec-inl.h"
 #include "narrowmm/internal/blockwise/codecs/iq4-inl.h"
 
 NARROWMM_BEGIN_KERNELS
 
-struct Iq4Nl {
+struct Iq4Nl : OneScale {
   using Codes = TableCodes<NonLinearTable>;
   static constexpr GgufFormat kSource = {
       /*id=*/20, /*bytes=*/18, /*codes_at=*/2, /*halves_at=*/0, /*halves=*/1};
@@ -17,14 +15,9 @@ struct Iq4Nl {
                                           Codes::kBits,
                                           /*centre=*/NonLinearTable::kCentre,
                                           /*header_bytes=*/2};
-  static constexpr ScaleSteps kSteps = {};
 
   static NARROWMM_INLINE I32 SourceQuad(const SourceBlock& block, int quad) {
     return block.Plane(2, 16, 4, quad);
-  }
-  static NARROWMM_INLINE Parameters OfBlock(const Header& header,
-                                            int64_t /*block*/) {
-    return Unshifted(header.first_half);
   }
 };
 

@@ -1,26 +1,19 @@
 // Q2_0: d * (q - 1), with one d for 64 codes, which are two blocks here.
 
-#include <cstdint>
-
 #include "narrowmm/internal/blockwise/codecs/codec-inl.h"
 
 NARROWMM_BEGIN_KERNELS
 
-struct Q2Symmetric {
+struct Q2Symmetric : OneScale {
   using Codes = BitCodes<2>;
   static constexpr GgufFormat kSource = {
       /*id=*/42, /*bytes=*/18, /*codes_at=*/2, /*halves_at=*/0, /*halves=*/1};
   static constexpr BlockLayout kLayout = {
       /*superblock=*/64, /*block=*/32, BlockForm::kCentred,
       Codes::kBits,      /*centre=*/1, /*header_bytes=*/2};
-  static constexpr ScaleSteps kSteps = {};
 
   static NARROWMM_INLINE I32 SourceQuad(const SourceBlock& block, int quad) {
     return block.Consecutive(2, 2, quad);
-  }
-  static NARROWMM_INLINE Parameters OfBlock(const Header& header,
-                                            int64_t /*block*/) {
-    return Unshifted(header.first_half);
   }
 };
 
