@@ -30,15 +30,6 @@ inline bool Overflows(KvType type, const float* values, int64_t size) {
   return MaxLane(largest) >= least;
 }
 
-// Its bits, as an int16.
-NARROWMM_INLINE I32 NearestBFloat16(F32 v) {
-  const I32 odd = ShiftedRight(BitsOf(v), 16) & Splat(1);
-  // Doubling makes a NaN quiet, so that its upper half is one too.
-  const F32 rounded =
-      IfFinite(v, FromBits(BitsOf(v) + Splat(0x7FFF) + odd), v + v);
-  return (ShiftedRight(BitsOf(rounded), 16) ^ Splat(0x8000)) - Splat(0x8000);
-}
-
 // Writes the scale and the codes of a block whose values are finite.
 NARROWMM_INLINE void RoundBlock(const float* values, float step, float min,
                                 float max, Float16& scale, int8_t* codes) {
@@ -101,7 +92,7 @@ inline void StoreAs(KvType type, const float* values, int64_t size,
     if (type == KvType::kF16) {
       Store(reinterpret_cast<Float16*>(to) + i, v, count);
     } else if (type == KvType::kBf16) {
-      Store(reinterpret_cast<int16_t*>(to) + i, NearestBFloat16(v), count);
+      Store(reinterpret_cast<BFloat16*>(to) + i, v, count);
     } else {
       Store(reinterpret_cast<float*>(to) + i, v, count);
     }

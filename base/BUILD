@@ -6,11 +6,13 @@ _BASE_HEADERS = [
     "buffer.h",
     "context.h",
     "dense_options.h",
+    "element_type.h",
     "executor.h",
     "float16.h",
     "isa.h",
     "isa_enum.h",
     "matrix.h",
+    "typed_view.h",
 ]
 
 # The types that appear in every family's interface.

@@ -60,6 +60,17 @@ struct DenseOptions {
   std::optional<ChannelRange> channels = std::nullopt;
 };
 
+// For multiplying by bf16 weights.
+struct Bf16Options {
+  Epilogue epilogue = {};
+  // All of them unless set.
+  std::optional<ChannelRange> channels = std::nullopt;
+  // Rounds x to bf16, which doubles the peak rate of a CPU with a bf16 dot
+  // product. The sums are still f32, but take each two k in reverse order and
+  // count subnormal numbers as zero. The bits are the same on every CPU.
+  bool bf16_activations = false;
+};
+
 }  // namespace narrowmm
 
 #endif  // NARROWMM_BASE_DENSE_OPTIONS_H_

@@ -23,6 +23,8 @@ float ToFloat(BFloat16 value);
 
 // Rounds to nearest, ties to even. Magnitudes from 65520 up become infinite.
 Float16 ToFloat16(float value);
+// Likewise, from about 3.396e38 up.
+BFloat16 ToBFloat16(float value);
 
 }  // namespace narrowmm
 

@@ -36,6 +36,22 @@ TEST(Float16Test, RoundsToNearestEvenAroundEveryTie) {
   }
 }
 
+TEST(BFloat16Test, RoundsToNearestEvenAroundEveryTie) {
+  for (uint16_t bits = 0; bits < 0x7F80; ++bits) {
+    const auto next = static_cast<uint16_t>(bits + 1);
+    const double above =
+        next == 0x7F80 ? 0x1p128 : test::ValueOf(BFloat16{next});
+    const auto tie =
+        static_cast<float>((test::ValueOf(BFloat16{bits}) + above) / 2);
+    ASSERT_EQ(ToBFloat16(std::nextafter(tie, 0.0f)).bits, bits);
+    ASSERT_EQ(ToBFloat16(tie).bits, bits % 2 == 0 ? bits : next);
+    ASSERT_EQ(ToBFloat16(-std::nextafter(tie, INFINITY)).bits, next | 0x8000);
+  }
+  for (const char* payload : {"1", "0x3FFFFF"}) {
+    EXPECT_TRUE(std::isnan(ToFloat(ToBFloat16(std::nanf(payload)))));
+  }
+}
+
 TEST(Float16Test, TheInlineConversionsAgree) {
   Float16 back = {};
   for (int i = 0; i <= UINT16_MAX; ++i) {

@@ -17,6 +17,8 @@ enum class Isa {
   kAmx,                     // The same with AMX-INT8, on Linux.
   kAvxVnni,                 // kAvx2 with AVX-VNNI, the 256-bit dot product.
   kNeonDotprod,             // NEON with the dot product.
+  kAvx512Bf16,              // kAvx512Vnni with AMD's bf16 dot product.
+  kNeonI8mm,                // kNeonDotprod with the matrix product of bytes.
   kNeonDot = kNeonDotprod,  // For short, as is "neon_dot" for its name.
 };
 

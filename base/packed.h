@@ -44,7 +44,7 @@ inline constexpr struct {
   uint32_t last_version;
 } kPackedTypes[] = {
     {"int4", 1, 4}, {"blockwise int8", 1, 4}, {"int8", 1, 2}, {"int16", 1, 1},
-    {"fp16", 1, 1}, {"sparse", 1, 1},         {"bf16", 2, 2}, {"f32", 1, 1},
+    {"fp16", 1, 1}, {"sparse", 1, 4},         {"bf16", 2, 2}, {"f32", 1, 1},
     {"fp8", 1, 1},
 };
 

@@ -13,10 +13,12 @@ _KERNEL_SETS = {
     "amx": ["x86_64"],
     "avx2": ["x86_64"],
     "avx512": ["x86_64"],
+    "avx512_bf16": ["x86_64"],
     "avx512_vnni": ["x86_64"],
     "avx_vnni": ["x86_64"],
     "baseline": ["x86_64", "aarch64"],
     "neon_dotprod": ["aarch64"],
+    "neon_i8mm": ["aarch64"],
 }
 
 # Those that every family gains from.
@@ -24,6 +26,9 @@ VECTOR_SETS = ["baseline", "avx2", "avx512"]
 
 # Those that only products of integers gain from.
 DOT_PRODUCT_SETS = ["avx512_vnni", "avx_vnni", "neon_dotprod"]
+
+# The others have too few sources to repay a precompiled header.
+_COMMON_SETS = VECTOR_SETS + DOT_PRODUCT_SETS
 
 # Under AddressSanitizer, GCC moves locals to a stack that it aligns to 32 bytes
 # and stores to as if it had 64. The second flag keeps clang quiet about the first.
@@ -65,12 +70,13 @@ _MAY_DEPEND_ON = {
     "examples": ["attention", "base", "cli", "formats", "models", "reduce", "rowwise", "testing"],
     "experts": _LAYERS + ["quantize"],
     "formats": _LAYERS + ["gemm_fp16", "gemm_int", "int4_block", "quantize", "spmm"],
-    "gemm_fp16": _LAYERS,
+    "gemm_fp16": _LAYERS + ["quantize"],
     "gemm_int": _LAYERS + ["quantize"],
     "int4_block": _LAYERS + ["quantize"],
     "internal": ["base"],
     "internal/any_weights": _LAYERS + ["quantize"],
     "internal/blockwise": _LAYERS + ["quantize"],
+    "internal/dense": _LAYERS + ["quantize"],
     "models": _LAYERS + ["formats", "rowwise", "testing"],
     "quantize": _LAYERS,
     "recurrent": _LAYERS,
@@ -150,7 +156,7 @@ def narrowmm_kernel_headers(name, deps):
       name: The name of the source.
       deps: What it includes.
     """
-    for kernel_set in _KERNEL_SETS:
+    for kernel_set in _COMMON_SETS:
         precompiled_header(
             name = "%s_%s" % (name, kernel_set),
             src = name + ".cc",
@@ -177,8 +183,7 @@ def narrowmm_kernels(name, table, deps, sets = VECTOR_SETS, visibility = None):
         narrowmm_library(
             name = "%s_%s" % (name, kernel_set),
             srcs = _by_cpu([kernel_set], lambda found: [name + ".cc"] if found else []),
-            # Too few sources are for AMX to repay it.
-            common_headers = None if kernel_set == "amx" else "//internal/simd:common_headers_" + kernel_set,
+            common_headers = "//internal/simd:common_headers_" + kernel_set if kernel_set in _COMMON_SETS else None,
             copts = _REAL_STACK,
             local_defines = _set_defines(kernel_set),
             implementation_deps = deps + [Label("//internal/simd")],

@@ -146,6 +146,21 @@ TEST_F(ErrorsTest, AFieldThatTheProductLacksIsRefused) {
   EXPECT_THAT(Multiply(MatrixOf(x_), &options), IsRefusedFor("bias_count"));
 }
 
+TEST_F(ErrorsTest, CodesAndTheirQuantizationComeTogether) {
+  auto options = Sized<narrowmm_matmul_options>();
+  const narrowmm_quantization rule = {0.5f, 0, 0, 0};
+  options.y_quantization = &rule;
+  EXPECT_THAT(Multiply(MatrixOf(x_), &options), IsRefusedFor("y_quantization"));
+  int8_t codes[6];
+  EXPECT_THAT(narrowmm_matmul(MatrixOf(x_), weights_,
+                              {codes, NARROWMM_I8, 2, 3, 0}, nullptr, nullptr),
+              IsRefusedFor("y_quantization"));
+  options = Sized<narrowmm_matmul_options>();
+  options.bf16_activations = 1;
+  EXPECT_THAT(Multiply(MatrixOf(x_), &options),
+              IsRefusedFor("only bf16 weights"));
+}
+
 TEST_F(ErrorsTest, AnUnknownActivationIsRefused) {
   auto options = Sized<narrowmm_matmul_options>();
   options.activation = (int64_t{1} << 32) + NARROWMM_SILU;

@@ -23,7 +23,7 @@ absl::Status Multiply(const absl::StatusOr<Rows>& x,
   NARROWMM_RETURN_IF_ERROR(NotNull("experts", experts));
   NARROWMM_ASSIGN_OR_RETURN(const auto indices,
                             ViewOf<const int32_t>("chosen", chosen));
-  NARROWMM_ASSIGN_OR_RETURN(const auto out, ViewOf<float>("y", y));
+  NARROWMM_ASSIGN_OR_RETURN(const auto out, OutputOf(y, options));
   NARROWMM_ASSIGN_OR_RETURN(const auto own,
                             std::is_same_v<Rows, QuantizedActivations>
                                 ? OptionsForBlocks(options)
@@ -68,8 +68,7 @@ narrowmm_status narrowmm_matmul_experts(narrowmm_matrix x,
                                         const narrowmm_matmul_options* options,
                                         narrowmm_context* context) {
   return Guard([&] {
-    return Multiply(ViewOf<const float>("x", x), experts, chosen, y, options,
-                    context);
+    return Multiply(FloatsOf("x", x), experts, chosen, y, options, context);
   });
 }
 

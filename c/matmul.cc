@@ -11,17 +11,22 @@
 namespace narrowmm::c {
 namespace {
 
-template <typename X, typename Y>
+template <typename X>
 absl::Status Multiply(MatrixView<const X> x, const DenseWeights& weights,
-                      MatrixView<Y> y, const narrowmm_matmul_options* options,
+                      const narrowmm_matrix& y,
+                      const narrowmm_matmul_options* options,
                       Context* context) {
-  if constexpr (std::is_same_v<Y, float>) {
-    NARROWMM_ASSIGN_OR_RETURN(const auto own, OptionsOf(options));
-    return MatMul(x, weights, y, own, context);
-  } else {
-    NARROWMM_ASSIGN_OR_RETURN(const auto own, RawSumOptionsOf(options));
-    return MatMul(x, weights, y, own, context);
+  if constexpr (std::is_integral_v<X>) {
+    if (y.type == NARROWMM_I32 || y.type == NARROWMM_I64) {
+      NARROWMM_ASSIGN_OR_RETURN(const auto own, RawSumOptionsOf(options));
+      return WithView<int32_t, int64_t>("y", y, [&](auto sums) {
+        return MatMul(x, weights, sums, own, context);
+      });
+    }
   }
+  NARROWMM_ASSIGN_OR_RETURN(const auto out, OutputOf(y, options));
+  NARROWMM_ASSIGN_OR_RETURN(const auto own, OptionsOf(options));
+  return MatMul(x, weights, out, own, context);
 }
 
 }  // namespace
@@ -35,17 +40,10 @@ narrowmm_status narrowmm_matmul(narrowmm_matrix x,
                                 narrowmm_context* context) {
   return Guard([&]() -> absl::Status {
     NARROWMM_RETURN_IF_ERROR(NotNull("weights", weights));
-    return WithView<const float, const int8_t, const uint8_t, const int16_t>(
-        "x", x, [&](auto in) {
-          const auto multiply = [&](auto out) {
-            return Multiply(in, weights->value, out, options, ValueOf(context));
-          };
-          if constexpr (std::is_same_v<decltype(in), MatrixView<const float>>) {
-            return WithView<float>("y", y, multiply);
-          } else {
-            return WithView<float, int32_t, int64_t>("y", y, multiply);
-          }
-        });
+    return WithView<const float, const Float16, const BFloat16, const int8_t,
+                    const uint8_t, const int16_t>("x", x, [&](auto in) {
+      return Multiply(in, weights->value, y, options, ValueOf(context));
+    });
   });
 }
 
@@ -54,8 +52,9 @@ narrowmm_status narrowmm_matmul_unpacked(narrowmm_matrix x,
                                          narrowmm_matrix y,
                                          narrowmm_context* context) {
   return Guard([&]() -> absl::Status {
-    NARROWMM_ASSIGN_OR_RETURN(const auto in, ViewOf<const float>("x", x));
-    NARROWMM_ASSIGN_OR_RETURN(const auto out, ViewOf<float>("y", y));
+    NARROWMM_ASSIGN_OR_RETURN(const auto in, FloatsOf("x", x));
+    NARROWMM_RETURN_IF_ERROR(FloatsOf("y", y).status());
+    NARROWMM_ASSIGN_OR_RETURN(const auto out, OutputOf(y, nullptr));
     return WithView<const float, const Float16, const BFloat16>(
         "weights", weights, [&](auto view) {
           return MatMulUnpacked(in, view, out, ValueOf(context));
@@ -71,7 +70,7 @@ narrowmm_status narrowmm_matmul_blocks(narrowmm_blocks x,
   return Guard([&]() -> absl::Status {
     NARROWMM_RETURN_IF_ERROR(NotNull("weights", weights));
     NARROWMM_ASSIGN_OR_RETURN(const auto in, ActivationsOf(x));
-    NARROWMM_ASSIGN_OR_RETURN(const auto out, ViewOf<float>("y", y));
+    NARROWMM_ASSIGN_OR_RETURN(const auto out, OutputOf(y, options));
     NARROWMM_ASSIGN_OR_RETURN(const auto own, OptionsForBlocks(options));
     return MatMul(in, weights->value, out, own, ValueOf(context));
   });
@@ -87,7 +86,7 @@ narrowmm_status narrowmm_matmul_scratch_bytes(
       return ScratchBytes(rows, weights->value, ValueOf(context));
     }
     // No quantization changes the size, and one for integer sums has no scale.
-    NARROWMM_ASSIGN_OR_RETURN(auto given, ReadOptions(options));
+    NARROWMM_ASSIGN_OR_RETURN(auto given, ReadMatMulOptions(options));
     given.size = sizeof(given);
     given.quantization = nullptr;
     given.row_zero_points = nullptr;

@@ -7,8 +7,12 @@
 #include "absl/status/statusor.h"
 #include "narrowmm/c/narrowmm.h"
 #include "narrowmm/formats/dense_weights.h"
+#include "narrowmm/quantize/output_view.h"
 
 namespace narrowmm::c {
+
+absl::StatusOr<narrowmm_matmul_options> ReadMatMulOptions(
+    const narrowmm_matmul_options* options);
 
 absl::StatusOr<MatMulOptions> OptionsOf(const narrowmm_matmul_options* options);
 
@@ -18,6 +22,9 @@ absl::StatusOr<MatMulOptions> OptionsForBlocks(
 
 absl::StatusOr<RawSumOptions> RawSumOptionsOf(
     const narrowmm_matmul_options* options);
+
+absl::StatusOr<OutputView> OutputOf(const narrowmm_matrix& y,
+                                    const narrowmm_matmul_options* options);
 
 }  // namespace narrowmm::c
 

@@ -258,6 +258,11 @@ class MemoryTest : public FolderTest {
     Owned<narrowmm_sparse> a;
     ASSERT_C_OK(narrowmm_sparse_from_csr(csr, a.out()));
     SWEEP(sparse_view, narrowmm_sparse_bytes(a), New<narrowmm_sparse>());
+    SWEEP(sparse_as, a, NARROWMM_I8, New<narrowmm_sparse>());
+    const Float16 halves[2] = {};
+    SWEEP(sparse_from_narrow_csr, csr,
+          narrowmm_matrix{halves, NARROWMM_F16, 1, 2, 0}, narrowmm_matrix{},
+          New<narrowmm_sparse>());
     SWEEP(spmm, a, x_, out_, nullptr, nullptr);
     SWEEP(spmm_csr, csr, x_, out_, nullptr, nullptr);
     SWEEP(spmm_scratch_bytes, 32, a, nullptr, &bytes_);

@@ -169,7 +169,7 @@ narrowmm_status narrowmm_dequantize(narrowmm_matrix in,
                                     narrowmm_quantization quantization,
                                     narrowmm_matrix out,
                                     narrowmm_context* context);
-// From F32 to F16, or from F16 or BF16 to F32.
+// From F32 to F16 or BF16, or back.
 narrowmm_status narrowmm_convert(narrowmm_matrix in, narrowmm_matrix out,
                                  narrowmm_context* context);
 
@@ -328,33 +328,40 @@ typedef struct narrowmm_matmul_options {
   narrowmm_activation activation;
   const narrowmm_channels* channels;  // y has only these.
 
-  // For blockwise weights and an F32 x: its block, by default the weights', and
-  // whether it gets offsets. Or it is not quantized at all, as is the default
-  // for weights that `narrowmm pack --f32_activations` made.
+  // For blockwise weights and a floating-point x: its block, by default the
+  // weights', and whether it gets offsets. Or it is not quantized at all, as is
+  // the default for weights that `narrowmm pack --f32_activations` made.
   int64_t activation_block;
   int32_t activation_offsets;
   int32_t f32_activations;
 
-  // For int8 and int16 weights: how an F32 x is quantized, by default with a
-  // scale for each row, or what an integer x stands for. With an integer y it
-  // has only a zero point.
+  // For int8 and int16 weights: how a floating-point x is quantized, by default
+  // with a scale for each row, or what an integer x stands for. With an I32 or
+  // I64 y it has only a zero point.
   const narrowmm_quantization* quantization;
-  // With an integer y: a zero point for each row of x, in place of that one.
+  // With such a y: a zero point for each row of x, in place of that one.
   const int32_t* row_zero_points;
   size_t row_zero_points_count;
+
+  // What an I8 or U8 y stands for. Such a y needs it.
+  const narrowmm_quantization* y_quantization;
+  // For bf16 weights: rounds x to bf16, which is up to twice as fast. The sums
+  // take each two k in reverse order, and count subnormal numbers as zero.
+  int64_t bf16_activations;
 } narrowmm_matmul_options;
 
-// y[M x N] = x[M x K] * weights^T. x and y are F32. With int8 weights x may
-// also be I8 or U8, and with int16 weights I16; y may then be I32 or I64, for
-// the exact sums with no scale.
+// y[M x N] = x[M x K] * weights^T. x is F32, F16 or BF16. So is y, or else
+// it is I8 or U8; a narrow y is rounded from the F32 result. With int8 weights
+// x may also be I8 or U8, and with int16 weights I16; y may then be I32 or I64,
+// for the exact sums with no scale.
 narrowmm_status narrowmm_matmul(narrowmm_matrix x,
                                 const narrowmm_weights* weights,
                                 narrowmm_matrix y,
                                 const narrowmm_matmul_options* options,
                                 narrowmm_context* context);
 
-// The same for N x K weights in F32, F16 or BF16 that are not packed. It needs
-// no scratch.
+// The same for N x K weights that are not packed. Each matrix is F32, F16 or
+// BF16. It needs no scratch.
 narrowmm_status narrowmm_matmul_unpacked(narrowmm_matrix x,
                                          narrowmm_matrix weights,
                                          narrowmm_matrix y,
@@ -530,6 +537,17 @@ narrowmm_status narrowmm_sparse_from_dense(narrowmm_matrix dense,
 // From the text of a Matrix Market or smtx file.
 narrowmm_status narrowmm_sparse_from_text(narrowmm_bytes text,
                                           narrowmm_sparse** sparse);
+// Keeps F16, BF16 or I8 `values` in their type. They have no gaps, and take the
+// place of csr.values. I8 needs F32 `scales`: one, or one for each row.
+narrowmm_status narrowmm_sparse_from_narrow_csr(narrowmm_csr csr,
+                                                narrowmm_matrix values,
+                                                narrowmm_matrix scales,
+                                                narrowmm_sparse** sparse);
+// The same entries, rounded to F32, F16, BF16 or I8 with a scale for each row.
+narrowmm_status narrowmm_sparse_as(const narrowmm_sparse* sparse,
+                                   narrowmm_type type,
+                                   narrowmm_sparse** rounded);
+narrowmm_type narrowmm_sparse_type(const narrowmm_sparse* sparse);
 // As narrowmm_weights_bytes and narrowmm_weights_view.
 narrowmm_bytes narrowmm_sparse_bytes(const narrowmm_sparse* sparse);
 narrowmm_status narrowmm_sparse_view(narrowmm_bytes bytes,

@@ -4,6 +4,7 @@
 #include <initializer_list>
 #include <iterator>
 #include <string>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -28,6 +29,13 @@ absl::Status WrongType(const char* name, narrowmm_type type,
                  absl::StrJoin(wanted, " or ", [](std::string* out, auto each) {
                    *out += TypeName(each);
                  }));
+}
+
+absl::StatusOr<FloatView> FloatsOf(const char* name,
+                                   const narrowmm_matrix& matrix) {
+  return WithView<const float, const Float16, const BFloat16>(
+      name, matrix,
+      [](auto view) { return absl::StatusOr<FloatView>(std::in_place, view); });
 }
 
 absl::StatusOr<Activation> ActivationOf(narrowmm_activation activation) {

@@ -13,6 +13,7 @@
 #include "narrowmm/base/dense_options.h"
 #include "narrowmm/base/float16.h"
 #include "narrowmm/base/matrix.h"
+#include "narrowmm/base/typed_view.h"
 #include "narrowmm/c/boundary.h"
 #include "narrowmm/c/narrowmm.h"
 #include "narrowmm/internal/runtime/validate.h"
@@ -95,6 +96,9 @@ template <typename Options>
 absl::StatusOr<absl::Span<const float>> BiasOf(const Options& options) {
   return ListOf("bias", options.bias, options.bias_count);
 }
+
+absl::StatusOr<FloatView> FloatsOf(const char* name,
+                                   const narrowmm_matrix& matrix);
 
 absl::StatusOr<Activation> ActivationOf(narrowmm_activation activation);
 

@@ -57,15 +57,17 @@ narrowmm_status narrowmm_dequantize(narrowmm_matrix in,
 narrowmm_status narrowmm_convert(narrowmm_matrix in, narrowmm_matrix out,
                                  narrowmm_context* context) {
   return Guard([&] {
-    return WithView<const float, const Float16, const BFloat16>(
-        "in", in, [&](auto from) {
-          using To = std::conditional_t<
-              std::is_same_v<decltype(from), MatrixView<const float>>, Float16,
-              float>;
-          return WithView<To>("out", out, [&](auto to) {
-            return Convert(from, to, ValueOf(context));
-          });
-        });
+    return WithView<const float, const Float16,
+                    const BFloat16>("in", in, [&](auto from) {
+      const auto convert = [&](auto to) {
+        return Convert(from, to, ValueOf(context));
+      };
+      if constexpr (std::is_same_v<decltype(from), MatrixView<const float>>) {
+        return WithView<Float16, BFloat16>("out", out, convert);
+      } else {
+        return WithView<float>("out", out, convert);
+      }
+    });
   });
 }
 

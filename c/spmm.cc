@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #include "narrowmm/c/boundary.h"
 #include "narrowmm/c/handles.h"
@@ -13,30 +14,30 @@ namespace {
 
 using Made = absl::StatusOr<SparseWeights>;
 
-template <typename Index>
-absl::StatusOr<CsrView<Index>> CsrOf(const narrowmm_csr& csr) {
+template <typename Index, typename Value>
+absl::StatusOr<CsrView<Index, Value>> CsrOf(const narrowmm_csr& csr,
+                                            const Value* values) {
   NARROWMM_RETURN_IF_ERROR(internal::CheckSizes("the matrix", csr.rows, 1));
-  CsrView<Index> view = {csr.rows, csr.cols, {}, {}, {}};
+  CsrView<Index, Value> view = {csr.rows, csr.cols, {}, {}, {}};
   NARROWMM_ASSIGN_OR_RETURN(
       view.offsets,
       SpanOf("offsets", static_cast<const Index*>(csr.offsets), csr.rows + 1));
   NARROWMM_ASSIGN_OR_RETURN(
       view.columns,
       SpanOf("columns", static_cast<const Index*>(csr.columns), csr.entries));
-  NARROWMM_ASSIGN_OR_RETURN(view.values,
-                            SpanOf("values", csr.values, csr.entries));
+  NARROWMM_ASSIGN_OR_RETURN(view.values, SpanOf("values", values, csr.entries));
   return view;
 }
 
-template <typename Use>
-auto WithCsr(const narrowmm_csr& csr, const Use& use)
-    -> decltype(use(CsrView<int32_t>())) {
+template <typename Value, typename Use>
+auto WithCsr(const narrowmm_csr& csr, const Value* values, const Use& use)
+    -> decltype(use(CsrView<int32_t, Value>())) {
   if (csr.index_type == NARROWMM_I32) {
-    NARROWMM_ASSIGN_OR_RETURN(const auto view, CsrOf<int32_t>(csr));
+    NARROWMM_ASSIGN_OR_RETURN(const auto view, CsrOf<int32_t>(csr, values));
     return use(view);
   }
   if (csr.index_type == NARROWMM_I64) {
-    NARROWMM_ASSIGN_OR_RETURN(const auto view, CsrOf<int64_t>(csr));
+    NARROWMM_ASSIGN_OR_RETURN(const auto view, CsrOf<int64_t>(csr, values));
     return use(view);
   }
   return WrongType("an index", csr.index_type, {NARROWMM_I32, NARROWMM_I64});
@@ -65,8 +66,9 @@ extern "C" {
 narrowmm_status narrowmm_sparse_from_csr(narrowmm_csr csr,
                                          narrowmm_sparse** sparse) {
   return Create(sparse, [&] {
-    return WithCsr(
-        csr, [](const auto& view) { return SparseWeights::FromCsr(view); });
+    return WithCsr(csr, csr.values, [](const auto& view) {
+      return SparseWeights::FromCsr(view);
+    });
   });
 }
 
@@ -99,6 +101,54 @@ narrowmm_status narrowmm_sparse_from_text(narrowmm_bytes text,
     NARROWMM_ASSIGN_OR_RETURN(const SparseFile file, ParseSparse(characters));
     return SparseWeights::FromTriples(file.rows(), file.cols(), file.triples());
   });
+}
+
+narrowmm_status narrowmm_sparse_from_narrow_csr(narrowmm_csr csr,
+                                                narrowmm_matrix values,
+                                                narrowmm_matrix scales,
+                                                narrowmm_sparse** sparse) {
+  return Create(sparse, [&]() -> Made {
+    NARROWMM_ASSIGN_OR_RETURN(const auto row_scales,
+                              ElementsOf<const float>("scales", scales));
+    return WithView<const Float16, const BFloat16, const int8_t>(
+        "values", values, [&](auto typed) -> Made {
+          using Value = std::remove_pointer_t<decltype(typed.data())>;
+          NARROWMM_ASSIGN_OR_RETURN(const auto list,
+                                    ElementsOf<Value>("values", values));
+          if (list.size() != csr.entries) {
+            return Invalid("there are ", list.size(), " values for ",
+                           csr.entries, " entries");
+          }
+          return WithCsr(csr, list.data(), [&](const auto& view) {
+            return SparseWeights::FromNarrowCsr(view, row_scales);
+          });
+        });
+  });
+}
+
+static_assert(
+    NARROWMM_F32 + static_cast<int>(ElementType::kFp16) == NARROWMM_F16 &&
+    NARROWMM_F32 + static_cast<int>(ElementType::kBf16) == NARROWMM_BF16 &&
+    NARROWMM_F32 + static_cast<int>(ElementType::kInt8) == NARROWMM_I8);
+
+narrowmm_status narrowmm_sparse_as(const narrowmm_sparse* sparse,
+                                   narrowmm_type type,
+                                   narrowmm_sparse** rounded) {
+  return Create(rounded, [&]() -> Made {
+    NARROWMM_RETURN_IF_ERROR(NotNull("sparse", sparse));
+    if (type < NARROWMM_F32 || type > NARROWMM_I8) {
+      return WrongType(
+          "a sparse value", type,
+          {NARROWMM_F32, NARROWMM_F16, NARROWMM_BF16, NARROWMM_I8});
+    }
+    return sparse->value.As(static_cast<ElementType>(type - NARROWMM_F32));
+  });
+}
+
+narrowmm_type narrowmm_sparse_type(const narrowmm_sparse* sparse) {
+  return sparse != nullptr
+             ? NARROWMM_F32 + static_cast<int>(sparse->value.type())
+             : 0;
 }
 
 narrowmm_bytes narrowmm_sparse_bytes(const narrowmm_sparse* sparse) {
@@ -143,7 +193,7 @@ narrowmm_status narrowmm_spmm_csr(narrowmm_csr a, narrowmm_matrix b,
                                   const narrowmm_spmm_options* options,
                                   narrowmm_context* context) {
   return Guard([&] {
-    return WithCsr(a, [&](const auto& view) {
+    return WithCsr(a, a.values, [&](const auto& view) {
       return Multiply(view, b, c, options, context);
     });
   });

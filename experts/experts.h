@@ -11,8 +11,10 @@
 #include "absl/status/statusor.h"
 #include "narrowmm/base/context.h"
 #include "narrowmm/base/matrix.h"
+#include "narrowmm/base/typed_view.h"
 #include "narrowmm/experts/mixture.h"
 #include "narrowmm/quantize/activations.h"
+#include "narrowmm/quantize/output_view.h"
 
 namespace narrowmm {
 
@@ -34,21 +36,20 @@ namespace narrowmm {
 // range, leaves y untouched.
 template <typename Experts>
 absl::Status MatMulExperts(
-    MatrixView<const float> x, const Experts& experts,
-    MatrixView<const int32_t> chosen, MatrixView<float> y,
-    const typename Experts::value_type::Options& options = {},
+    FloatView x, const Experts& experts, MatrixView<const int32_t> chosen,
+    OutputView y, const typename Experts::value_type::Options& options = {},
     Context* context = nullptr) {
   return internal::MultiplyMixture(internal::InputRows(x),
                                    internal::MixtureOf(experts, options),
                                    chosen, y, context);
 }
 
-// The same for weights whose MatMul takes quantized activations. An f32 row is
-// quantized anew for each of its experts, which this saves.
+// The same for weights whose MatMul takes quantized activations. A row of
+// values is quantized anew for each of its experts, which this saves.
 template <typename Experts>
 absl::Status MatMulExperts(
     const QuantizedActivations& x, const Experts& experts,
-    MatrixView<const int32_t> chosen, MatrixView<float> y,
+    MatrixView<const int32_t> chosen, OutputView y,
     const typename Experts::value_type::Options& options = {},
     Context* context = nullptr) {
   return internal::MultiplyMixture(internal::InputRows(x),

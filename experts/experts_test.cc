@@ -17,6 +17,7 @@
 #include "narrowmm/testing/host_threads.h"
 #include "narrowmm/testing/isa_test.h"
 #include "narrowmm/testing/matchers.h"
+#include "narrowmm/testing/narrow.h"
 #include "narrowmm/testing/task_probe.h"
 
 namespace narrowmm::test {
@@ -86,6 +87,22 @@ class FormatTest : public ::testing::TestWithParam<DenseFormat> {};
 
 INSTANTIATE_TEST_SUITE_P(, FormatTest, ::testing::ValuesIn(AllDenseFormats()),
                          ::testing::PrintToStringParamName());
+
+TEST_P(FormatTest, NarrowTypesGiveTheBitsOfSeparateConversions) {
+  for (const int64_t m : {1, 9}) {
+    const Layer layer(GetParam(), m + 2, m, 256, 70);
+    ForEachPairOfTypes([&](auto x_type, auto y_type) {
+      using Y = decltype(y_type);
+      const auto x = Narrowed<decltype(x_type)>(layer.x, {5});
+      const auto y = Narrowed<Y>(layer.before, {3});
+      const Floats wide = OneByOne(Widened(x), layer.experts, layer.chosen,
+                                   Widened(y), layer.options);
+      ASSERT_OK(MatMulExperts(x.view(), layer.experts, layer.chosen,
+                              AsOutput(y), layer.options));
+      EXPECT_TRUE(SameBits(Widened(y), Widened(Narrowed<Y>(wide))));
+    });
+  }
+}
 
 TEST_P(FormatTest, EachResultHasThePlainProductsBits) {
   uint64_t seed = 0;

@@ -31,6 +31,15 @@ MatrixView<const T> GatherRows(MatrixView<const T> from, const int64_t* indices,
   return to;
 }
 
+FloatView GatherRows(FloatView from, const int64_t* indices, int64_t count,
+                     int64_t divisor, std::byte* memory) {
+  for (int64_t r = 0; r < count; ++r) {
+    std::copy_n(from.row(indices[r] / divisor), from.row_bytes(),
+                memory + r * from.row_bytes());
+  }
+  return from.Over(memory, count, from.cols(), from.cols());
+}
+
 }  // namespace
 
 int64_t InputRows::MostBytes(int64_t rows, int64_t cols) {

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "narrowmm/base/matrix.h"
+#include "narrowmm/base/typed_view.h"
 #include "narrowmm/quantize/activations.h"
 
 namespace narrowmm::internal {
@@ -14,7 +15,7 @@ struct InputRows {
   // What Gather writes, for blocks that a product takes.
   static int64_t MostBytes(int64_t rows, int64_t cols);
 
-  explicit InputRows(MatrixView<const float> x) : values(x) {}
+  explicit InputRows(FloatView x) : values(x) {}
   explicit InputRows(const QuantizedActivations& x)
       : block(x.format().block),
         codes(x.codes()),
@@ -31,7 +32,7 @@ struct InputRows {
   InputRows Gather(const int64_t* indices, int64_t count, int64_t divisor,
                    std::byte* memory) const;
 
-  MatrixView<const float> values;
+  FloatView values;
   int64_t block = 0;
   MatrixView<const int8_t> codes;
   MatrixView<const float> scales;

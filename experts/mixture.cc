@@ -83,7 +83,7 @@ Range ChannelsOf(const MatMulOptions& options, int64_t rows) {
 }
 
 absl::Status Multiply(const AnyWeights& expert, const InputRows& x,
-                      MatrixView<float> y, const MatMulOptions& options,
+                      OutputView y, const MatMulOptions& options,
                       Context& context) {
   if (!x.quantized()) return expert.Multiply(x.values, y, options, &context);
   NARROWMM_ASSIGN_OR_RETURN(
@@ -95,7 +95,7 @@ absl::Status Multiply(const AnyWeights& expert, const InputRows& x,
 class MixtureProduct {
  public:
   MixtureProduct(const InputRows& x, const Mixture& mixture,
-                 MatrixView<const int32_t> chosen, MatrixView<float> y)
+                 MatrixView<const int32_t> chosen, OutputView y)
       : x_(x),
         mixture_(mixture),
         chosen_(chosen),
@@ -161,22 +161,21 @@ class MixtureProduct {
       options.epilogue.bias =
           epilogue_.bias.subspan(task.expert * y_.cols() + first, width);
     }
-    const MatrixView<float> y = y_.Cols(first, width);
+    const OutputView y = y_.Cols(first, width);
     if (task.row_count == 1) {
       return Multiply(expert, x_.Rows(*task.rows / uses(), 1),
                       y.Rows(*task.rows, 1), options, alone);
     }
 
     const InputRows in = x_.Gather(task.rows, task.row_count, uses(), scratch);
-    const MatrixView<float> out(
-        reinterpret_cast<float*>(scratch + needs.x_bytes()), task.row_count,
-        width);
+    const OutputView out =
+        y.Over(scratch + needs.x_bytes(), task.row_count, width, width);
     for (int64_t r = 0; r < task.row_count && epilogue_.beta != 0; ++r) {
-      std::copy_n(y.row(task.rows[r]), width, out.row(r));
+      std::copy_n(y.row(task.rows[r]), y.row_bytes(), out.row(r));
     }
     NARROWMM_RETURN_IF_ERROR(Multiply(expert, in, out, options, alone));
     for (int64_t r = 0; r < task.row_count; ++r) {
-      std::copy_n(out.row(r), width, y.row(task.rows[r]));
+      std::copy_n(out.row(r), y.row_bytes(), y.row(task.rows[r]));
     }
     return absl::OkStatus();
   }
@@ -205,15 +204,15 @@ class MixtureProduct {
   const InputRows& x_;
   const Mixture& mixture_;
   MatrixView<const int32_t> chosen_;
-  MatrixView<float> y_;
+  OutputView y_;
   const Epilogue& epilogue_;
 };
 
 }  // namespace
 
 absl::Status MultiplyMixture(const InputRows& x, const Mixture& mixture,
-                             MatrixView<const int32_t> chosen,
-                             MatrixView<float> y, Context* context) {
+                             MatrixView<const int32_t> chosen, OutputView y,
+                             Context* context) {
   Call call(context, Call::kShareable);
   NARROWMM_ASSIGN_OR_RETURN(const Isa isa, call.CheckedIsa());
   const MixtureProduct product(x, mixture, chosen, y);

@@ -11,8 +11,10 @@
 #include "absl/types/span.h"
 #include "narrowmm/base/context.h"
 #include "narrowmm/base/matrix.h"
+#include "narrowmm/base/typed_view.h"
 #include "narrowmm/experts/input_rows.h"
 #include "narrowmm/internal/any_weights/any_weights.h"
+#include "narrowmm/quantize/output_view.h"
 
 namespace narrowmm::internal {
 
@@ -49,8 +51,8 @@ Mixture MixtureOf(const Experts& experts,
 }
 
 absl::Status MultiplyMixture(const InputRows& x, const Mixture& mixture,
-                             MatrixView<const int32_t> chosen,
-                             MatrixView<float> y, Context* context);
+                             MatrixView<const int32_t> chosen, OutputView y,
+                             Context* context);
 
 absl::StatusOr<size_t> MixtureScratchBytes(int64_t rows, const Mixture& mixture,
                                            const Context* context);

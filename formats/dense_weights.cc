@@ -131,20 +131,19 @@ absl::StatusOr<DenseWeights> DenseWeights::Select(
   return DenseState{row, std::move(held), nullptr}.Handle();
 }
 
-absl::Status MatMul(MatrixView<const float> x, const DenseWeights& weights,
-                    MatrixView<float> y, const MatMulOptions& options,
-                    Context* context) {
+absl::Status MatMul(FloatView x, const DenseWeights& weights, OutputView y,
+                    const MatMulOptions& options, Context* context) {
   return AnyOf(weights).Multiply(x, y, options, context);
 }
 
 absl::Status MatMul(const QuantizedActivations& x, const DenseWeights& weights,
-                    MatrixView<float> y, const MatMulOptions& options,
+                    OutputView y, const MatMulOptions& options,
                     Context* context) {
   return AnyOf(weights).Multiply(std::cref(x), y, options, context);
 }
 
 absl::Status MatMul(const IntegerRows& x, const DenseWeights& weights,
-                    MatrixView<float> y, const MatMulOptions& options,
+                    OutputView y, const MatMulOptions& options,
                     Context* context) {
   return AnyOf(weights).Multiply(
       std::visit([](auto rows) { return internal::AnyRows(rows); }, x), y,
@@ -158,10 +157,9 @@ absl::Status MatMul(const IntegerRows& x, const DenseWeights& weights,
   return state.row->weights.sum(x, state.held.any.object, y, options, context);
 }
 
-absl::Status MatMulWithF32Activations(MatrixView<const float> x,
-                                      const DenseWeights& weights,
-                                      MatrixView<float> y,
-                                      MatMulOptions options, Context* context) {
+absl::Status MatMulWithF32Activations(FloatView x, const DenseWeights& weights,
+                                      OutputView y, MatMulOptions options,
+                                      Context* context) {
   options.f32_activations = true;
   return MatMul(x, weights, y, options, context);
 }

@@ -15,6 +15,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
+#include "narrowmm/base/typed_view.h"
 #include "narrowmm/formats/importer.h"
 #include "narrowmm/formats/tensor.h"
 #include "narrowmm/formats/weight_format.h"
@@ -25,6 +26,7 @@
 #include "narrowmm/int4_block/int4_block.h"
 #include "narrowmm/internal/any_weights/any_weights.h"
 #include "narrowmm/quantize/matmul_options.h"
+#include "narrowmm/quantize/output_view.h"
 
 namespace narrowmm {
 
@@ -134,11 +136,11 @@ inline internal::AnyWeights internal::AnyOf(const DenseWeights& weights) {
 // y = epilogue(x * W^T), where x is M x K and y is M x N. Each has the contract
 // and the bits of the format's own MatMul. An x that the format does not take
 // is an error.
-absl::Status MatMul(MatrixView<const float> x, const DenseWeights& weights,
-                    MatrixView<float> y, const MatMulOptions& options = {},
+absl::Status MatMul(FloatView x, const DenseWeights& weights, OutputView y,
+                    const MatMulOptions& options = {},
                     Context* context = nullptr);
 absl::Status MatMul(const QuantizedActivations& x, const DenseWeights& weights,
-                    MatrixView<float> y, const MatMulOptions& options = {},
+                    OutputView y, const MatMulOptions& options = {},
                     Context* context = nullptr);
 
 // For int8 with whole rows, and int16: see gemm_int/gemm_int.h.
@@ -147,17 +149,15 @@ using IntegerRows =
                  MatrixView<const int16_t>>;
 using IntegerSums = std::variant<MatrixView<int32_t>, MatrixView<int64_t>>;
 absl::Status MatMul(const IntegerRows& x, const DenseWeights& weights,
-                    MatrixView<float> y, const MatMulOptions& options = {},
+                    OutputView y, const MatMulOptions& options = {},
                     Context* context = nullptr);
 absl::Status MatMul(const IntegerRows& x, const DenseWeights& weights,
                     const IntegerSums& y, const RawSumOptions& options = {},
                     Context* context = nullptr);
 
 // MatMul with options.f32_activations, for a layer whose x has outliers.
-absl::Status MatMulWithF32Activations(MatrixView<const float> x,
-                                      const DenseWeights& weights,
-                                      MatrixView<float> y,
-                                      MatMulOptions options = {},
+absl::Status MatMulWithF32Activations(FloatView x, const DenseWeights& weights,
+                                      OutputView y, MatMulOptions options = {},
                                       Context* context = nullptr);
 
 // How much memory to lend `context` for any MatMul with up to `rows` rows.

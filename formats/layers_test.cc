@@ -20,6 +20,7 @@
 #include "narrowmm/testing/folder.h"
 #include "narrowmm/testing/isa_test.h"
 #include "narrowmm/testing/matchers.h"
+#include "narrowmm/testing/narrow.h"
 #include "narrowmm/testing/random.h"
 #include "narrowmm/testing/safetensors_writer.h"
 
@@ -266,6 +267,20 @@ TEST_F(LayersTest, TheOrderOfColumnsServesQuantizedRowsAndSelections) {
   bytes.replace(bytes.size() - 4, 4, Bytes<uint32_t>({256}));
   EXPECT_THAT(DenseWeights::View(ReadOnlyBytes(bytes).bytes()),
               FailsWith("order of columns"));
+}
+
+TEST_F(LayersTest, TheOrderOfColumnsServesNarrowRows) {
+  Gptq layer(40, 256, 4, 64, /*desc_act=*/true);
+  const DenseWeights weights = Must(Import(layer.entries, layer.config));
+  const auto x = test::Narrowed<BFloat16>(layer.random.Gaussians(15, 256));
+  for (const bool f32_activations : {false, true}) {
+    const MatMulOptions options = {{}, {}, {}, f32_activations};
+    const Floats y(15, 40);
+    const Floats wanted(15, 40);
+    ASSERT_OK(MatMul(x.view(), weights, y.view(), options));
+    ASSERT_OK(MatMul(test::Widened(x), weights, wanted.view(), options));
+    EXPECT_TRUE(SameBits(y, wanted));
+  }
 }
 
 TEST_F(LayersTest, PackedLayersAreWithinFivePercentOfTheFile) {

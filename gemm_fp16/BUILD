@@ -1,4 +1,4 @@
-load("//bazel:defs.bzl", "narrowmm_benchmark", "narrowmm_kernels", "narrowmm_library", "narrowmm_test")
+load("//bazel:defs.bzl", "VECTOR_SETS", "narrowmm_benchmark", "narrowmm_kernels", "narrowmm_library", "narrowmm_test")
 
 narrowmm_library(
     name = "gemm_fp16",
@@ -15,6 +15,7 @@ narrowmm_library(
         "unpacked.h",
     ],
     implementation_deps = [
+        ":bf16_kernels",
         ":fp8_kernel",
         ":fp8_kernels",
         ":import",
@@ -28,6 +29,7 @@ narrowmm_library(
         "//base",
         "//base:packed",
         "//internal/dense",
+        "//quantize",
     ],
 )
 
@@ -51,12 +53,28 @@ narrowmm_library(
     ],
 )
 
-narrowmm_kernels(
-    name = "kernels",
-    table = "FloatKernels",
+narrowmm_library(
+    name = "tile",
+    hdrs = ["tile-inl.h"],
     deps = [
         ":kernel",
         "//internal/dense:kernel",
+    ],
+)
+
+narrowmm_kernels(
+    name = "kernels",
+    table = "FloatKernels",
+    deps = [":tile"],
+)
+
+narrowmm_kernels(
+    name = "bf16_kernels",
+    sets = VECTOR_SETS + ["avx512_bf16"],
+    table = "RoundedBf16Kernels",
+    deps = [
+        ":tile",
+        "//internal/runtime",
     ],
 )
 
@@ -81,7 +99,10 @@ narrowmm_kernels(
 narrowmm_library(
     name = "unpacked_kernel",
     hdrs = ["unpacked_kernel.h"],
-    deps = ["//base"],
+    deps = [
+        "//base",
+        "//internal/dense:tile",
+    ],
 )
 
 narrowmm_kernels(
@@ -89,6 +110,7 @@ narrowmm_kernels(
     table = "UnpackedKernels",
     deps = [
         ":unpacked_kernel",
+        "//internal/dense:kernel",
         "//internal/math",
     ],
 )

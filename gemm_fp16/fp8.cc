@@ -7,6 +7,7 @@
 #include "narrowmm/gemm_fp16/fp8_kernel.h"
 #include "narrowmm/internal/dense/checks.h"
 #include "narrowmm/internal/dense/driver.h"
+#include "narrowmm/internal/dense/float_rows.h"
 #include "narrowmm/internal/runtime/call.h"
 
 namespace narrowmm {
@@ -23,9 +24,8 @@ internal::Tiling TilingFor(const Fp8Kernels& kernels,
 
 }  // namespace
 
-absl::Status MatMul(MatrixView<const float> x, const Fp8Weights& weights,
-                    MatrixView<float> y, const DenseOptions& options,
-                    Context* context) {
+absl::Status MatMul(FloatView x, const Fp8Weights& weights, OutputView y,
+                    const DenseOptions& options, Context* context) {
   const internal::PackedPanels& panels = Access::Packed(weights);
   internal::Call call(context, internal::Call::kShareable);
   NARROWMM_ASSIGN_OR_RETURN(const auto* kernels, call.Choose<Fp8Kernels>());
@@ -38,10 +38,9 @@ absl::Status MatMul(MatrixView<const float> x, const Fp8Weights& weights,
   return internal::RunDense(
       call,
       {panels, x.rows(), OutputCols(output, y), TilingFor(*kernels, weights)},
-      output, options.epilogue.activation,
+      output,
       [&](internal::Range rows, std::byte* packed, std::byte* /*staging*/) {
-        kernels->pack(x.row(rows.begin), x.empty() ? 0 : x.stride(), Size(rows),
-                      x.cols(), packed);
+        kernels->pack(RowsOf(x, rows), packed);
       },
       [&](const internal::Tile& tile) { kernels->multiply(args, tile); });
 }

@@ -1,5 +1,5 @@
-// y = x * W^T for weights that are 8-bit floats times a scale. Activations and
-// sums are f32 throughout.
+// y = x * W^T for weights that are 8-bit floats times a scale. Products and
+// sums are f32.
 
 #ifndef NARROWMM_GEMM_FP16_FP8_H_
 #define NARROWMM_GEMM_FP16_FP8_H_
@@ -18,7 +18,9 @@
 #include "narrowmm/base/dense_options.h"
 #include "narrowmm/base/float16.h"
 #include "narrowmm/base/matrix.h"
+#include "narrowmm/base/typed_view.h"
 #include "narrowmm/internal/dense/panels.h"
+#include "narrowmm/quantize/output_view.h"
 
 namespace narrowmm {
 
@@ -80,8 +82,8 @@ class Fp8Weights {
 
 // These have the contracts of those in gemm_fp16.h. A product has the bits that
 // F32Weights of the unpacked values would give.
-absl::Status MatMul(MatrixView<const float> x, const Fp8Weights& weights,
-                    MatrixView<float> y, const DenseOptions& options = {},
+absl::Status MatMul(FloatView x, const Fp8Weights& weights, OutputView y,
+                    const DenseOptions& options = {},
                     Context* context = nullptr);
 absl::StatusOr<size_t> ScratchBytes(int64_t rows, const Fp8Weights& weights,
                                     const Context* context = nullptr);

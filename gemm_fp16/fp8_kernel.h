@@ -46,8 +46,7 @@ struct Fp8Args {
 
 struct Fp8Kernels {
   int mr;
-  void (*pack)(const float* x, int64_t stride, int64_t rows, int64_t cols,
-               std::byte* micro_panel);
+  PackFloatRows pack;
   void (*multiply)(const Fp8Args& args, const Tile& tile);
   void (*unpack)(int64_t block, const std::byte* panel, Range chunk,
                  UnpackedChunk& to);

@@ -151,7 +151,7 @@ inline void MultiplyFp8(const Fp8Args& args, const Tile& tile) {
     return MultiplyTile<Fp8Microkernel>(args, tile);
   }
   MultiplyByChunks<kFp8TileRows>(
-      args, tile,
+      args, tile, /*chunk_bytes=*/0,
       [&](const std::byte* panel, Range chunk, UnpackedChunk& to)
           NARROWMM_LAMBDA { UnpackFp8(args.block, panel, chunk, to); });
 }

@@ -7,6 +7,8 @@
 #include "narrowmm/gemm_fp16/kernel.h"
 #include "narrowmm/internal/dense/checks.h"
 #include "narrowmm/internal/dense/driver.h"
+#include "narrowmm/internal/dense/float_rows.h"
+#include "narrowmm/internal/os/cpu.h"
 #include "narrowmm/internal/runtime/call.h"
 
 namespace narrowmm {
@@ -15,20 +17,65 @@ namespace {
 
 using internal::Access;
 using internal::FloatKernels;
-using internal::FloatTiling;
+using internal::FloatProduct;
 using internal::PackedPanels;
+using internal::RoundedBf16Kernels;
 
-using Kind = internal::FloatProduct FloatKernels::*;
+// Null for the product with bf16_activations.
+using Kind = FloatProduct FloatKernels::*;
+
+// On other cores than AMD's, widening takes the ports that the FMAs need. A
+// lesser set that is forced stands for such a core.
+bool WidensOnce(int64_t rows, const Context* context) {
+  constexpr int64_t kLeastRows = 32;
+  return rows >= kLeastRows &&
+         (internal::CpuVendor() != internal::Vendor::kAmd ||
+          (context != nullptr && context->isa() != BestIsa()));
+}
 
 template <typename Stored>
-constexpr Kind kProductOf = internal::kIsFp16<Stored>   ? &FloatKernels::fp16
-                            : internal::kIsBf16<Stored> ? &FloatKernels::bf16
-                                                        : &FloatKernels::f32;
+Kind KindOf(int64_t rows, const typename FloatWeights<Stored>::Options& options,
+            const Context* context) {
+  if constexpr (internal::kIsBf16<Stored>) {
+    if (options.bf16_activations) return nullptr;
+    return WidensOnce(rows, context) ? &FloatKernels::tall_bf16
+                                     : &FloatKernels::bf16;
+  }
+  if (!internal::kIsFp16<Stored>) return &FloatKernels::f32;
+  return WidensOnce(rows, context) ? &FloatKernels::tall_fp16
+                                   : &FloatKernels::fp16;
+}
+
+absl::StatusOr<const FloatProduct*> Choose(const internal::Call& call,
+                                           Kind kind) {
+  if (kind == nullptr) {
+    NARROWMM_ASSIGN_OR_RETURN(const auto* kernels,
+                              call.Choose<RoundedBf16Kernels>());
+    return &kernels->product;
+  }
+  NARROWMM_ASSIGN_OR_RETURN(const auto* kernels, call.Choose<FloatKernels>());
+  return &(kernels->*kind);
+}
+
+internal::Tiling TilingOf(const FloatProduct& product, int64_t cols) {
+  return internal::FloatTiling(product.tile_rows, cols, product.mr,
+                               product.value_bytes);
+}
+
+// For sizing scratch, which runs nothing.
+absl::StatusOr<internal::Tiling> TilingFor(Kind kind, int64_t cols,
+                                           const Context* context) {
+  NARROWMM_ASSIGN_OR_RETURN(const Isa isa, internal::ChooseIsa(context));
+  return TilingOf(
+      kind == nullptr
+          ? internal::FindTable<RoundedBf16Kernels>(isa).kernels->product
+          : internal::FindTable<FloatKernels>(isa).kernels->*kind,
+      cols);
+}
 
 // Where the weights stay in L2, it is packing that waits on memory. A tile then
 // fetches the rows of x that come next.
-internal::FloatArgs WithNextRows(internal::FloatArgs args,
-                                 MatrixView<const float> x,
+internal::FloatArgs WithNextRows(internal::FloatArgs args, FloatView x,
                                  const internal::Tile& tile) {
   const int64_t next = tile.first_row + tile.rows;
   const int64_t weight_bytes =
@@ -38,87 +85,81 @@ internal::FloatArgs WithNextRows(internal::FloatArgs args,
       x.stride() == x.cols() && weight_bytes <= internal::kSmallWeightBytes) {
     args.next_rows = x.row(next);
     args.next_rows_step = internal::CeilDiv(
-        tile.rows * x.cols() * int64_t{sizeof(float)} * internal::kCacheLine,
-        weight_bytes);
+        tile.rows * x.row_bytes() * internal::kCacheLine, weight_bytes);
   }
   return args;
 }
 
-absl::Status Multiply(Kind kind, MatrixView<const float> x,
-                      const PackedPanels& panels, MatrixView<float> y,
-                      const DenseOptions& options, Context* context) {
+absl::Status Multiply(Kind kind, FloatView x, const PackedPanels& panels,
+                      OutputView y, const DenseOptions& options,
+                      Context* context) {
   internal::Call call(context, internal::Call::kShareable);
-  NARROWMM_ASSIGN_OR_RETURN(const FloatKernels* kernels,
-                            call.Choose<FloatKernels>());
+  NARROWMM_ASSIGN_OR_RETURN(const FloatProduct* product, Choose(call, kind));
   NARROWMM_ASSIGN_OR_RETURN(
       const internal::Output output,
       internal::CheckedOutput(call, {"x", x}, panels, y, options.epilogue,
                               options.channels));
-  const internal::FloatProduct product = kernels->*kind;
   const internal::FloatArgs args = {panels.view(), x.cols(), output};
   return internal::RunDense(
       call,
-      {panels, x.rows(), OutputCols(output, y),
-       FloatTiling(product.tile_rows, x.cols())},
-      output, options.epilogue.activation,
+      {panels, x.rows(), OutputCols(output, y), TilingOf(*product, x.cols())},
+      output,
       [&](internal::Range rows, std::byte* packed, std::byte* /*staging*/) {
-        kernels->pack_tile(x.row(rows.begin), x.stride(), Size(rows), x.cols(),
-                           packed);
+        product->pack(RowsOf(x, rows), packed);
       },
       [&](const internal::Tile& tile) {
-        product.multiply(WithNextRows(args, x, tile), tile);
+        product->multiply(WithNextRows(args, x, tile), tile);
       });
-}
-
-// Without `options`, for any call of up to that many rows.
-absl::StatusOr<size_t> Scratch(Kind kind, int64_t rows,
-                               const PackedPanels& panels,
-                               const DenseOptions* options,
-                               const Context* context) {
-  NARROWMM_ASSIGN_OR_RETURN(const FloatKernels* kernels,
-                            internal::KernelsFor<FloatKernels>(context));
-  const internal::Tiling tiling =
-      FloatTiling((kernels->*kind).tile_rows, panels.cols());
-  return options == nullptr ? DenseScratchBytes(panels, rows, {tiling}, context)
-                            : DenseScratchBytes(panels, rows, options->channels,
-                                                tiling, context);
 }
 
 }  // namespace
 
 template <typename Stored>
-absl::Status MatMul(MatrixView<const float> x,
-                    const FloatWeights<Stored>& weights, MatrixView<float> y,
-                    const DenseOptions& options, Context* context) {
-  return Multiply(kProductOf<Stored>, x, Access::Packed(weights), y, options,
-                  context);
+absl::Status MatMul(FloatView x, const FloatWeights<Stored>& weights,
+                    OutputView y,
+                    const typename FloatWeights<Stored>::Options& options,
+                    Context* context) {
+  return Multiply(KindOf<Stored>(x.rows(), options, context), x,
+                  Access::Packed(weights), y,
+                  {options.epilogue, options.channels}, context);
 }
 
 template <typename Stored>
 absl::StatusOr<size_t> ScratchBytes(int64_t rows,
                                     const FloatWeights<Stored>& weights,
                                     const Context* context) {
-  return Scratch(kProductOf<Stored>, rows, Access::Packed(weights), nullptr,
-                 context);
+  const Kind kind = KindOf<Stored>(1, {}, context);
+  NARROWMM_ASSIGN_OR_RETURN(
+      const auto tall,
+      TilingFor(KindOf<Stored>(rows, {}, context), weights.cols(), context));
+  NARROWMM_ASSIGN_OR_RETURN(const auto plain,
+                            TilingFor(kind, weights.cols(), context));
+  NARROWMM_ASSIGN_OR_RETURN(
+      const auto rounded, TilingFor(internal::kIsBf16<Stored> ? nullptr : kind,
+                                    weights.cols(), context));
+  return DenseScratchBytes(Access::Packed(weights), rows,
+                           {plain, tall, rounded}, context);
 }
 
 template <typename Stored>
-absl::StatusOr<size_t> ScratchBytes(int64_t rows,
-                                    const FloatWeights<Stored>& weights,
-                                    const DenseOptions& options,
-                                    const Context* context) {
-  return Scratch(kProductOf<Stored>, rows, Access::Packed(weights), &options,
-                 context);
+absl::StatusOr<size_t> ScratchBytes(
+    int64_t rows, const FloatWeights<Stored>& weights,
+    const typename FloatWeights<Stored>::Options& options,
+    const Context* context) {
+  NARROWMM_ASSIGN_OR_RETURN(const auto tiling,
+                            TilingFor(KindOf<Stored>(rows, options, context),
+                                      weights.cols(), context));
+  return DenseScratchBytes(Access::Packed(weights), rows, options.channels,
+                           tiling, context);
 }
 
 #define NARROWMM_INSTANTIATE(Weights)                                   \
-  template absl::Status MatMul(MatrixView<const float>, const Weights&, \
-                               MatrixView<float>, const DenseOptions&,  \
-                               Context*);                               \
+  template absl::Status MatMul(FloatView, const Weights&, OutputView,   \
+                               const Weights::Options&, Context*);      \
   template absl::StatusOr<size_t> ScratchBytes(int64_t, const Weights&, \
                                                const Context*);         \
   template absl::StatusOr<size_t> ScratchBytes(                         \
-      int64_t, const Weights&, const DenseOptions&, const Context*)
+      int64_t, const Weights&, const Weights::Options&, const Context*)
 
 NARROWMM_INSTANTIATE(Fp16Weights);
 NARROWMM_INSTANTIATE(Bf16Weights);

@@ -1,11 +1,11 @@
-// y = x * W^T for floating-point weights. Activations and sums are f32
-// throughout.
+// y = x * W^T for floating-point weights. Products and sums are f32.
 
 #ifndef NARROWMM_GEMM_FP16_GEMM_FP16_H_
 #define NARROWMM_GEMM_FP16_GEMM_FP16_H_
 
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 #include <utility>
 
 #include "absl/base/attributes.h"
@@ -18,7 +18,9 @@
 #include "narrowmm/base/dense_options.h"
 #include "narrowmm/base/float16.h"
 #include "narrowmm/base/matrix.h"
+#include "narrowmm/base/typed_view.h"
 #include "narrowmm/internal/dense/panels.h"
+#include "narrowmm/quantize/output_view.h"
 
 namespace narrowmm {
 
@@ -28,7 +30,9 @@ namespace narrowmm {
 template <typename Stored>
 class FloatWeights {
  public:
-  using Options = DenseOptions;  // What its MatMul takes.
+  // What its MatMul takes.
+  using Options = std::conditional_t<std::is_same_v<Stored, BFloat16>,
+                                     Bf16Options, DenseOptions>;
 
   // A value that `Stored` cannot hold exactly is rounded to nearest even. A
   // NaN, an infinity or a value that would round to one is an error that gives
@@ -78,11 +82,12 @@ extern template class FloatWeights<BFloat16>;
 extern template class FloatWeights<float>;
 
 // y = epilogue(x * W^T), where x is M x K and y is M x N. Each output is one
-// chain of fused multiply-adds in ascending k. An error leaves y untouched.
+// chain of fused multiply-adds in ascending k, unless the options say
+// otherwise. An error leaves y untouched.
 template <typename Stored>
-absl::Status MatMul(MatrixView<const float> x,
-                    const FloatWeights<Stored>& weights, MatrixView<float> y,
-                    const DenseOptions& options = {},
+absl::Status MatMul(FloatView x, const FloatWeights<Stored>& weights,
+                    OutputView y,
+                    const typename FloatWeights<Stored>::Options& options = {},
                     Context* context = nullptr);
 
 // How much memory to lend `context` for any MatMul with up to `rows` rows.
@@ -94,10 +99,10 @@ absl::StatusOr<size_t> ScratchBytes(int64_t rows,
 // The same for one MatMul with just that many rows and these options, which is
 // no more than it uses.
 template <typename Stored>
-absl::StatusOr<size_t> ScratchBytes(int64_t rows,
-                                    const FloatWeights<Stored>& weights,
-                                    const DenseOptions& options,
-                                    const Context* context = nullptr);
+absl::StatusOr<size_t> ScratchBytes(
+    int64_t rows, const FloatWeights<Stored>& weights,
+    const typename FloatWeights<Stored>::Options& options,
+    const Context* context = nullptr);
 
 }  // namespace narrowmm
 

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "narrowmm/gemm_fp16/fp8.h"
@@ -33,6 +34,12 @@ NARROWMM_DENSE_SUITE(test::DenseCase(
                            return Bf16Weights::Pack(weights);
                          },
                          DenseOptions()),
+                     test::DenseCase(
+                         "bf16_rounded", 1e-2,
+                         [](MatrixView<const float> weights) {
+                           return Bf16Weights::Pack(weights);
+                         },
+                         Bf16Options{{}, {}, true}),
                      test::DenseCase(
                          "fp8", 1e-5,
                          [](MatrixView<const float> weights) {
@@ -96,6 +103,68 @@ TEST_P(F32Test, AMultiplyAddRoundsOnce) {
 }
 
 NARROWMM_ISA_SUITE(Bf16Test);
+
+// One step of vdpbf16ps, as Intel's manual has it. Scaling a tiny sum up rounds
+// it as if exponents had no bound.
+float FlushingStep(float x, float w, float sum) {
+  const auto flushed = [](float value) {
+    return std::fpclassify(value) == FP_SUBNORMAL ? std::copysign(0.0f, value)
+                                                  : value;
+  };
+  const long double exact =
+      static_cast<long double>(flushed(x)) * flushed(w) + sum;
+  const bool is_tiny = std::abs(static_cast<float>(exact * 0x1p64L)) < 0x1p-62f;
+  return static_cast<float>(is_tiny ? exact * 0 : exact);
+}
+
+TEST_P(Bf16Test, RoundedActivationsGiveTheBitsOfTheDotProduct) {
+  Random random(1);
+  // Ordinary values, and then products near the least and the largest f32.
+  for (const auto& [least, most] :
+       {std::pair(-8, 8), {-76, -58}, {-130, 10}, {58, 64}}) {
+    const auto draw = [&, low = least, high = most](int64_t, int64_t) {
+      const float value =
+          random.Int(0, 1) == 0 ? random.OneOf({1, -1, 0}) : random.Gaussian();
+      return std::ldexp(value, random.Int(low, high));
+    };
+    for (const int64_t k : {1, 2, 3, 4, 5, 8, 13, 70}) {
+      const Floats x = Floats::Of(random.OneOf({1, 6, 45}), k, draw);
+      const auto weights = Must(Bf16Weights::Pack(Floats::Of(200, k, draw)));
+      Floats w(200, k);
+      ASSERT_OK(weights.Unpack(w));
+      const Floats bias = Floats::Filled(1, 200, -0.0f);
+      Floats y(x.rows(), 200);
+      ASSERT_OK(
+          MatMul(x, weights, y, {{1, 0, bias.span()}, {}, true}, &context_));
+      ASSERT_TRUE(SameBits(
+          y, Floats::Of(
+                 x.rows(), 200,
+                 [&](int64_t m, int64_t n) {
+                   float sum = 0;
+                   for (int64_t step = 0; step < (k + 3) / 4 * 4; ++step) {
+                     const int64_t i = step ^ 1;
+                     sum = i < k ? FlushingStep(ToFloat(ToBFloat16(x(m, i))),
+                                                w(n, i), sum)
+                                 : sum + 0;
+                   }
+                   return sum;
+                 })))
+          << least << " " << k;
+    }
+  }
+}
+
+TEST_P(Bf16Test, ASumIsFlushedOnlyAfterItIsRounded) {
+  const auto weights =
+      Must(Bf16Weights::Pack(Floats::Row({-0x1p-126f, 0x1p-126f})));
+  for (const auto& [x, sum] :
+       {std::pair(0x1p-25f, 0x1p-126f), {0x1.02p-25f, 0.0f}}) {
+    Floats y(1, 1);
+    ASSERT_OK(
+        MatMul(Floats::Row({x, 1}), weights, y, {{}, {}, true}, &context_));
+    EXPECT_EQ(y(0, 0), sum);
+  }
+}
 
 TEST_P(Bf16Test, EveryFiniteValueIsKeptInEitherOrder) {
   const auto bits = [](int64_t n, int64_t k) {

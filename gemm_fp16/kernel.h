@@ -3,7 +3,10 @@
 //
 //   p = fma(x[k], w[k], p)
 //
-// and p goes to the epilogue.
+// and p goes to the epilogue. With bf16_activations, x is rounded to bf16, and
+// k goes 1, 0, 3, 2 and so on. A subnormal x or w then counts as a zero of its
+// sign, as does a p that is below 2^-126 once it is rounded to 24 bits. That is
+// what x86's vdpbf16ps computes.
 
 #ifndef NARROWMM_GEMM_FP16_KERNEL_H_
 #define NARROWMM_GEMM_FP16_KERNEL_H_
@@ -29,6 +32,9 @@ struct FloatArgs {
 
 struct FloatProduct {
   int tile_rows;
+  int mr;
+  int value_bytes;  // Of a packed activation.
+  PackFloatRows pack;
   void (*multiply)(const FloatArgs& args, const Tile& tile);
 };
 
@@ -36,14 +42,19 @@ struct FloatKernels {
   FloatProduct fp16;
   FloatProduct bf16;
   FloatProduct f32;
-  void (*pack_tile)(const float* x, int64_t stride, int64_t rows, int64_t cols,
-                    std::byte* tile);
+  // For many rows: these widen each chunk of a panel once for all of them.
+  FloatProduct tall_fp16;
+  FloatProduct tall_bf16;
 
   // For packing weights, which are finite. Each rounds to nearest even. `count`
   // is a multiple of kPanelCols.
   void (*floats_to_fp16)(const float* from, Float16* to, int64_t count);
   void (*bf16_to_fp16)(const BFloat16* from, Float16* to, int64_t count);
   void (*floats_to_bf16)(const float* from, BFloat16* to, int64_t count);
+};
+
+struct RoundedBf16Kernels {
+  FloatProduct product;
 };
 
 }  // namespace narrowmm::internal

@@ -8,6 +8,8 @@
 #include "narrowmm/base/context.h"
 #include "narrowmm/base/float16.h"
 #include "narrowmm/base/matrix.h"
+#include "narrowmm/base/typed_view.h"
+#include "narrowmm/quantize/output_view.h"
 
 namespace narrowmm {
 
@@ -15,15 +17,12 @@ namespace narrowmm {
 // either. Each output is one chain of fused multiply-adds in ascending k, as it
 // is with packed weights. NaN and infinities follow IEEE arithmetic. An error
 // leaves y untouched. No call allocates, or needs scratch.
-absl::Status MatMulUnpacked(MatrixView<const float> x,
-                            MatrixView<const float> weights,
-                            MatrixView<float> y, Context* context = nullptr);
-absl::Status MatMulUnpacked(MatrixView<const float> x,
-                            MatrixView<const Float16> weights,
-                            MatrixView<float> y, Context* context = nullptr);
-absl::Status MatMulUnpacked(MatrixView<const float> x,
-                            MatrixView<const BFloat16> weights,
-                            MatrixView<float> y, Context* context = nullptr);
+absl::Status MatMulUnpacked(FloatView x, MatrixView<const float> weights,
+                            OutputView y, Context* context = nullptr);
+absl::Status MatMulUnpacked(FloatView x, MatrixView<const Float16> weights,
+                            OutputView y, Context* context = nullptr);
+absl::Status MatMulUnpacked(FloatView x, MatrixView<const BFloat16> weights,
+                            OutputView y, Context* context = nullptr);
 
 }  // namespace narrowmm
 

@@ -8,16 +8,17 @@
 #include <cstdint>
 
 #include "narrowmm/base/float16.h"
+#include "narrowmm/internal/dense/tile.h"
 
 namespace narrowmm::internal {
 
-// None of the sizes is 0.
+// A call has enough rows to repay the transposing, and few enough for L2.
+constexpr int64_t kUnpackedRows = 96;
+
+// Up to kUnpackedRows by kPanelCols outputs. None of the sizes is 0.
 struct UnpackedArgs {
-  int64_t rows;
+  FloatRows x;
   int64_t channels;
-  int64_t cols;
-  const float* x;
-  int64_t x_stride;
   int64_t weights_stride;
   float* y;
   int64_t y_stride;

@@ -7,6 +7,7 @@
 #include "narrowmm/testing/host_threads.h"
 #include "narrowmm/testing/isa_test.h"
 #include "narrowmm/testing/matchers.h"
+#include "narrowmm/testing/narrow.h"
 #include "narrowmm/testing/oracle.h"
 #include "narrowmm/testing/random.h"
 
@@ -63,6 +64,26 @@ TEST_P(UnpackedTest, AnOutputIsOneChainOfFusedMultiplyAdds) {
     ExpectChains<float>(random, m, k, n, GetParam());
     ExpectChains<Float16>(random, m, k, n, GetParam());
     ExpectChains<BFloat16>(random, m, k, n, GetParam());
+  }
+}
+
+TEST_P(UnpackedTest, NarrowTypesGiveTheBitsOfSeparateConversions) {
+  Random random(1);
+  for (const int64_t k : {0, 141}) {
+    const Floats weights = random.Gaussians(45, k);
+    test::ForEachPairOfTypes([&](auto x_type, auto y_type) {
+      using Y = decltype(y_type);
+      const auto x =
+          test::Narrowed<decltype(x_type)>(random.Gaussians(105, k), {3});
+      const Matrix<Y> y(105, 45, {1});
+      Floats wide(105, 45);
+      ASSERT_OK(MatMulUnpacked(test::Widened(x), weights, wide, &context_));
+      ASSERT_OK(
+          MatMulUnpacked(x.view(), weights, test::AsOutput(y), &context_));
+      EXPECT_TRUE(
+          SameBits(test::Widened(y), test::Widened(test::Narrowed<Y>(wide))));
+      EXPECT_TRUE(y.GapsAreUntouched());
+    });
   }
 }
 

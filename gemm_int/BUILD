@@ -66,7 +66,7 @@ narrowmm_library(
 
 narrowmm_kernels(
     name = "kernels",
-    sets = VECTOR_SETS + DOT_PRODUCT_SETS,
+    sets = VECTOR_SETS + DOT_PRODUCT_SETS + ["neon_i8mm"],
     table = "IntKernels",
     deps = [":tile"],
 )

@@ -28,9 +28,8 @@ internal::BlockFormat ToBlockFormat(BlockInt8Format format) {
 }
 
 template <typename X>
-absl::Status Multiply(const X& x, const BlockInt8Weights& weights,
-                      MatrixView<float> y, const BlockOptions& options,
-                      Context* context) {
+absl::Status Multiply(const X& x, const BlockInt8Weights& weights, OutputView y,
+                      const BlockOptions& options, Context* context) {
   internal::Call call(context, internal::Call::kShareable);
   return MultiplyBlockwise(call, kUnits, x, Access::Packed(weights), y,
                            options);
@@ -117,14 +116,13 @@ absl::StatusOr<BlockInt8Weights> BlockInt8Weights::Select(
   return Access::Wrap<BlockInt8Weights>(packed_.Select(channels));
 }
 
-absl::Status MatMul(MatrixView<const float> x, const BlockInt8Weights& weights,
-                    MatrixView<float> y, const BlockOptions& options,
-                    Context* context) {
+absl::Status MatMul(FloatView x, const BlockInt8Weights& weights, OutputView y,
+                    const BlockOptions& options, Context* context) {
   return Multiply(x, weights, y, options, context);
 }
 
 absl::Status MatMul(const QuantizedActivations& x,
-                    const BlockInt8Weights& weights, MatrixView<float> y,
+                    const BlockInt8Weights& weights, OutputView y,
                     const BlockOptions& options, Context* context) {
   return Multiply(x, weights, y, options, context);
 }

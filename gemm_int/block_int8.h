@@ -20,9 +20,11 @@
 #include "narrowmm/base/dense_options.h"
 #include "narrowmm/base/float16.h"
 #include "narrowmm/base/matrix.h"
+#include "narrowmm/base/typed_view.h"
 #include "narrowmm/internal/blockwise/weights.h"
 #include "narrowmm/quantize/activations.h"
 #include "narrowmm/quantize/block_options.h"
+#include "narrowmm/quantize/output_view.h"
 
 namespace narrowmm {
 
@@ -101,11 +103,11 @@ class BlockInt8Weights {
 };
 
 // These too have the contracts of those for Int4Weights.
-absl::Status MatMul(MatrixView<const float> x, const BlockInt8Weights& weights,
-                    MatrixView<float> y, const BlockOptions& options = {},
+absl::Status MatMul(FloatView x, const BlockInt8Weights& weights, OutputView y,
+                    const BlockOptions& options = {},
                     Context* context = nullptr);
 absl::Status MatMul(const QuantizedActivations& x,
-                    const BlockInt8Weights& weights, MatrixView<float> y,
+                    const BlockInt8Weights& weights, OutputView y,
                     const BlockOptions& options = {},
                     Context* context = nullptr);
 absl::StatusOr<size_t> ScratchBytes(int64_t rows,

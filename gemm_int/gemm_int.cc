@@ -12,6 +12,7 @@
 #include "narrowmm/gemm_int/rows.h"
 #include "narrowmm/internal/dense/checks.h"
 #include "narrowmm/internal/dense/driver.h"
+#include "narrowmm/internal/dense/float_rows.h"
 #include "narrowmm/internal/runtime/call.h"
 #include "narrowmm/quantize/rule.h"
 
@@ -27,11 +28,20 @@ using internal::RowKernels;
 using internal::Rule;
 using internal::Tiling;
 
+// The staging holds a row's codes, and then that row as f32.
+template <typename Int>
+int64_t CodeBytes(int64_t cols) {
+  return internal::RoundUp(cols * int64_t{sizeof(Int)}, internal::kCacheLine);
+}
+
 template <typename Int>
 Tiling ChooseTiling(int64_t cols, const internal::IntKernelSet<Int>& kernels) {
-  return {kernels.tile_rows,           kernels.tile_rows,
-          kernels.row_bytes(cols),     sizeof(internal::IntTileHeader),
-          cols * int64_t{sizeof(Int)}, kernels.on_amx};
+  return {kernels.tile_rows,
+          kernels.tile_rows,
+          kernels.row_bytes(cols),
+          sizeof(internal::IntTileHeader),
+          CodeBytes<Int>(cols) + cols * int64_t{sizeof(float)},
+          kernels.on_amx};
 }
 
 bool HasZeroPoints(const internal::PackedPanels& panels) {
@@ -85,13 +95,12 @@ int64_t SumOfRow(const IntArgs& args, const Int* codes, int64_t row) {
          zero * args.cols;
 }
 
-// Multiplies the activations whose row m has rows.Scale(kernels, m) and
-// rows.Codes(kernels, m, scale, staging). Of `args`, the caller has set what
-// concerns the activations and the output.
+// Multiplies the activations whose row m has rows.Scale(kernels, m, staging)
+// and rows.Codes(kernels, m, scale, staging). Of `args`, the caller has set
+// what concerns the activations and the output.
 template <typename Int, typename Rows>
 absl::Status Run(Call& call, const IntWeights<Int>& weights, IntArgs& args,
-                 int64_t count, Range cols, const Rows& rows,
-                 Activation activation = Activation::kNone) {
+                 int64_t count, Range cols, const Rows& rows) {
   NARROWMM_ASSIGN_OR_RETURN(const auto kernels, RowKernels<Int>::Choose(call));
   NARROWMM_ASSIGN_OR_RETURN(const auto* amx, call.Choose<AmxIntKernels>());
   const internal::PackedPanels& panels = Access::Packed(weights);
@@ -102,19 +111,17 @@ absl::Status Run(Call& call, const IntWeights<Int>& weights, IntArgs& args,
   const auto unit = ChooseUnit(*kernels.set, amx, count, panels);
   return internal::RunDense(
       call, {panels, count, cols, ChooseTiling(args.cols, unit)}, args.output,
-      activation,
       [&](Range tile, std::byte* packed, std::byte* staging) {
         const int height = static_cast<int>(Size(tile));
         // The scales come first: each is a long chain, and these overlap.
         auto& header = *reinterpret_cast<internal::IntTileHeader*>(packed);
         float* const scales = header.scales;
         for (int r = 0; r < height; ++r) {
-          scales[r] = rows.Scale(kernels, tile.begin + r);
+          scales[r] = rows.Scale(kernels, tile.begin + r, staging);
         }
         for (int r = 0; r < height; ++r) {
           const Int* const codes =
-              rows.Codes(kernels, tile.begin + r, scales[r],
-                         reinterpret_cast<Int*>(staging));
+              rows.Codes(kernels, tile.begin + r, scales[r], staging);
           unit.pack_row(args, codes, r, height, packed);
           if (args.weights_have_zero_points) {
             header.sums[r] = SumOfRow(args, codes, tile.begin + r);
@@ -124,30 +131,30 @@ absl::Status Run(Call& call, const IntWeights<Int>& weights, IntArgs& args,
       [&](const internal::Tile& tile) { unit.multiply(args, tile); });
 }
 
-template <typename X, typename Int, typename Rows>
-absl::Status RunToFloats(Call& call, MatrixView<const X> x, int32_t zero_point,
-                         const IntWeights<Int>& weights, MatrixView<float> y,
-                         const IntOptions& options, const Rows& rows) {
+template <typename Code, typename Int, typename Rows>
+absl::Status RunScaled(Call& call, const internal::Operand& x,
+                       int32_t zero_point, const IntWeights<Int>& weights,
+                       OutputView y, const IntOptions& options,
+                       const Rows& rows) {
   IntArgs args = {};
-  args.unsigned_codes = std::is_unsigned_v<X>;
+  args.unsigned_codes = std::is_unsigned_v<Code>;
   args.zero_point = zero_point;
   NARROWMM_ASSIGN_OR_RETURN(
-      args.output,
-      internal::CheckedOutput(call, {"x", x}, Access::Packed(weights), y,
-                              options.epilogue, options.channels));
-  return Run(call, weights, args, y.rows(), OutputCols(args.output, y), rows,
-             options.epilogue.activation);
+      args.output, internal::CheckedOutput(call, x, Access::Packed(weights), y,
+                                           options.epilogue, options.channels));
+  return Run(call, weights, args, y.rows(), OutputCols(args.output, y), rows);
 }
 
 // Activations that are quantized already. `scales` has a row for each of
 // theirs, if need be through a stride of 0.
 template <typename Int, typename X>
 struct CodeRows {
-  float Scale(const RowKernels<Int>& /*kernels*/, int64_t m) const {
+  float Scale(const RowKernels<Int>& /*kernels*/, int64_t m,
+              std::byte* /*staging*/) const {
     return scales.empty() ? 0 : scales(m, 0);
   }
   const Int* Codes(const RowKernels<Int>& /*kernels*/, int64_t m,
-                   float /*scale*/, Int* /*staging*/) const {
+                   float /*scale*/, std::byte* /*staging*/) const {
     return reinterpret_cast<const Int*>(codes.row(m));
   }
 
@@ -155,52 +162,61 @@ struct CodeRows {
   MatrixView<const float> scales;
 };
 
-// f32 activations, quantized by `rule` or else by a scale for each row.
+// Values, quantized by `rule` or else by a scale for each row.
 template <typename Int>
 struct ValueRows {
-  float Scale(const RowKernels<Int>& kernels, int64_t m) const {
-    return rule != nullptr ? rule->scale
-                           : kernels.set->choose_scale(x.row(m), x.cols());
+  float Scale(const RowKernels<Int>& kernels, int64_t m,
+              std::byte* staging) const {
+    if (rule != nullptr) return rule->scale;
+    return kernels.set->choose_scale(Floats(kernels, m, staging), x.cols());
   }
   const Int* Codes(const RowKernels<Int>& kernels, int64_t m, float scale,
-                   Int* staging) const {
+                   std::byte* staging) const {
+    const float* const values = Floats(kernels, m, staging);
+    auto* const codes = reinterpret_cast<Int*>(staging);
     if (rule != nullptr) {
-      kernels.quantize(x.row(m), staging, x.cols(), *rule, false);
+      kernels.quantize(values, codes, x.cols(), *rule, false);
     } else {
-      kernels.Quantize(x.row(m), x.cols(), scale, staging);
+      kernels.Quantize(values, x.cols(), scale, codes);
     }
-    return staging;
+    return codes;
+  }
+  const float* Floats(const RowKernels<Int>& kernels, int64_t m,
+                      std::byte* staging) const {
+    return FloatsOf(
+        *kernels.conversions, x, m, x.cols(),
+        reinterpret_cast<float*>(staging + CodeBytes<Int>(x.cols())));
   }
 
-  const MatrixView<const float>& x;
+  const FloatView& x;
   const Rule* rule;
 };
 
 template <typename Int>
-absl::Status MultiplyValues(MatrixView<const float> x,
-                            const IntWeights<Int>& weights, MatrixView<float> y,
-                            const IntOptions& options, Context* context) {
+absl::Status MultiplyValues(FloatView x, const IntWeights<Int>& weights,
+                            OutputView y, const IntOptions& options,
+                            Context* context) {
   Call call(context, Call::kShareable);
   Rule rule = {};
   if (options.activations.has_value()) {
     NARROWMM_ASSIGN_OR_RETURN(rule,
                               internal::CheckedRule<Int>(*options.activations));
   }
-  return RunToFloats(
-      call, x, rule.zero_point, weights, y, options,
+  return RunScaled<Int>(
+      call, {"x", x}, rule.zero_point, weights, y, options,
       ValueRows<Int>{x, options.activations.has_value() ? &rule : nullptr});
 }
 
 template <typename X, typename Int>
 absl::Status MultiplyCodes(MatrixView<const X> x,
-                           const IntWeights<Int>& weights, MatrixView<float> y,
+                           const IntWeights<Int>& weights, OutputView y,
                            const IntOptions& options, Context* context) {
   Call call(context, Call::kShareable);
   NARROWMM_ASSIGN_OR_RETURN(
       const Rule rule, internal::CheckedRule<X>(options.activations.value_or(
                            Quantization::FromScale(1))));
-  return RunToFloats(call, x, rule.zero_point, weights, y, options,
-                     CodeRows<Int, X>{x, {&rule.scale, x.rows(), 1, 0}});
+  return RunScaled<X>(call, {"x", x}, rule.zero_point, weights, y, options,
+                      CodeRows<Int, X>{x, {&rule.scale, x.rows(), 1, 0}});
 }
 
 // The largest K at which no values of the two types can overflow an int32.
@@ -275,39 +291,33 @@ absl::Status SumCodes(MatrixView<const X> x, const IntWeights<Int>& weights,
 
 }  // namespace
 
-absl::Status MatMul(MatrixView<const float> x, const Int8Weights& weights,
-                    MatrixView<float> y, const IntOptions& options,
-                    Context* context) {
+absl::Status MatMul(FloatView x, const Int8Weights& weights, OutputView y,
+                    const IntOptions& options, Context* context) {
   return MultiplyValues(x, weights, y, options, context);
 }
 
-absl::Status MatMul(MatrixView<const float> x, const Int16Weights& weights,
-                    MatrixView<float> y, const IntOptions& options,
-                    Context* context) {
+absl::Status MatMul(FloatView x, const Int16Weights& weights, OutputView y,
+                    const IntOptions& options, Context* context) {
   return MultiplyValues(x, weights, y, options, context);
 }
 
 absl::Status MatMul(MatrixView<const int8_t> x, const Int8Weights& weights,
-                    MatrixView<float> y, const IntOptions& options,
-                    Context* context) {
+                    OutputView y, const IntOptions& options, Context* context) {
   return MultiplyCodes(x, weights, y, options, context);
 }
 
 absl::Status MatMul(MatrixView<const uint8_t> x, const Int8Weights& weights,
-                    MatrixView<float> y, const IntOptions& options,
-                    Context* context) {
+                    OutputView y, const IntOptions& options, Context* context) {
   return MultiplyCodes(x, weights, y, options, context);
 }
 
 absl::Status MatMul(MatrixView<const int16_t> x, const Int16Weights& weights,
-                    MatrixView<float> y, const IntOptions& options,
-                    Context* context) {
+                    OutputView y, const IntOptions& options, Context* context) {
   return MultiplyCodes(x, weights, y, options, context);
 }
 
 absl::Status MatMul(const QuantizedActivations& x, const Int8Weights& weights,
-                    MatrixView<float> y, const IntOptions& options,
-                    Context* context) {
+                    OutputView y, const IntOptions& options, Context* context) {
   if (x.format().has_offsets || x.scales().cols() > 1) {
     return Invalid("x has ", x.format().has_offsets ? "offsets" : "blocks",
                    ", but these weights need one scale for each row");
@@ -316,8 +326,8 @@ absl::Status MatMul(const QuantizedActivations& x, const Int8Weights& weights,
   const internal::Operand scales("x's scales", x.scales());
   NARROWMM_RETURN_IF_ERROR(internal::CheckOperands({"y", y}, {scales}));
   NARROWMM_RETURN_IF_ERROR(call.CheckScratch({scales}));
-  return RunToFloats(call, x.codes(), 0, weights, y, options,
-                     CodeRows<int8_t, int8_t>{x.codes(), x.scales()});
+  return RunScaled<int8_t>(call, {"x", x.codes()}, 0, weights, y, options,
+                           CodeRows<int8_t, int8_t>{x.codes(), x.scales()});
 }
 
 absl::Status MatMul(MatrixView<const int8_t> x, const Int8Weights& weights,

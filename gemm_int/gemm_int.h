@@ -20,8 +20,10 @@
 #include "narrowmm/base/dense_options.h"
 #include "narrowmm/base/float16.h"
 #include "narrowmm/base/matrix.h"
+#include "narrowmm/base/typed_view.h"
 #include "narrowmm/internal/dense/panels.h"
 #include "narrowmm/quantize/activations.h"
+#include "narrowmm/quantize/output_view.h"
 #include "narrowmm/quantize/quantize.h"
 
 namespace narrowmm {
@@ -128,9 +130,9 @@ struct IntOptions {
   Epilogue epilogue = {};
   // All of them unless set.
   std::optional<ChannelRange> channels = std::nullopt;
-  // An f32 x is quantized by this to the weights' type, as Quantize does it.
-  // Unless it is set, each row gets a scale of its own, by the rule for
-  // weights, and a NaN or an infinity makes that row of y NaN.
+  // A floating-point x is quantized by this to the weights' type, as Quantize
+  // does it. Unless it is set, each row gets a scale of its own, by the rule
+  // for weights, and a NaN or an infinity makes that row of y NaN.
   //
   // For an integer x, this says what its codes stand for: themselves unless
   // set.
@@ -139,26 +141,24 @@ struct IntOptions {
 
 // y = epilogue(x * W^T), where x is M x K and y is M x N. An error leaves y
 // untouched.
-absl::Status MatMul(MatrixView<const float> x, const Int8Weights& weights,
-                    MatrixView<float> y, const IntOptions& options = {},
-                    Context* context = nullptr);
+absl::Status MatMul(FloatView x, const Int8Weights& weights, OutputView y,
+                    const IntOptions& options = {}, Context* context = nullptr);
 absl::Status MatMul(MatrixView<const int8_t> x, const Int8Weights& weights,
-                    MatrixView<float> y, const IntOptions& options = {},
+                    OutputView y, const IntOptions& options = {},
                     Context* context = nullptr);
 absl::Status MatMul(MatrixView<const uint8_t> x, const Int8Weights& weights,
-                    MatrixView<float> y, const IntOptions& options = {},
+                    OutputView y, const IntOptions& options = {},
                     Context* context = nullptr);
-absl::Status MatMul(MatrixView<const float> x, const Int16Weights& weights,
-                    MatrixView<float> y, const IntOptions& options = {},
-                    Context* context = nullptr);
+absl::Status MatMul(FloatView x, const Int16Weights& weights, OutputView y,
+                    const IntOptions& options = {}, Context* context = nullptr);
 absl::Status MatMul(MatrixView<const int16_t> x, const Int16Weights& weights,
-                    MatrixView<float> y, const IntOptions& options = {},
+                    OutputView y, const IntOptions& options = {},
                     Context* context = nullptr);
 
 // The same for an x that is symmetric with one block for each row. It gives the
 // bits that the f32 x would. `options.activations` is not used.
 absl::Status MatMul(const QuantizedActivations& x, const Int8Weights& weights,
-                    MatrixView<float> y, const IntOptions& options = {},
+                    OutputView y, const IntOptions& options = {},
                     Context* context = nullptr);
 
 struct RawSumOptions {

@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "narrowmm/gemm_int/kernel.h"
+#include "narrowmm/internal/dense/paired_sums-inl.h"
 #include "narrowmm/internal/dense/products-inl.h"
 #include "narrowmm/internal/simd/loops-inl.h"
 
@@ -16,15 +17,17 @@ NARROWMM_BEGIN_KERNELS
 enum class Method {
   kPairs,    // int16 codes, as they are.
   kQuads,    // int8 codes, with a dot product of bytes.
+  kOctets,   // int8 codes, with a matrix product of bytes.
   kWidened,  // int8 codes as int16: the even ones of a run, then the odd.
   kSplit,    // int8 codes, as split-inl.h describes.
 };
 
 // The method that takes any codes of the type.
 template <typename Int>
-constexpr Method kGeneralMethod = sizeof(Int) == 2   ? Method::kPairs
-                                  : kHasQuadProducts ? Method::kQuads
-                                                     : Method::kWidened;
+constexpr Method kGeneralMethod = sizeof(Int) == 2     ? Method::kPairs
+                                  : kHasMatrixProducts ? Method::kOctets
+                                  : kHasQuadProducts   ? Method::kQuads
+                                                       : Method::kWidened;
 
 [[maybe_unused]] constexpr int PackedRunBytes(Method method) {
   return (method == Method::kWidened ? 2 : 1) * kRunLines * 4;
@@ -111,10 +114,12 @@ void PackGeneralRow(const IntArgs& args, const Int* codes, int row, int rows,
   }
   PackIntRuns<kGeneralMethod<Int>>(
       args, codes, row, rows, tile,
-      [](RunShorts run, std::byte* to) NARROWMM_LAMBDA {
+      [&](RunShorts run, std::byte* to) NARROWMM_LAMBDA {
         if constexpr (kGeneralMethod<Int> == Method::kWidened) {
           const RunShorts halves[] = {EvenCodes(run), OddCodes(run)};
           __builtin_memcpy(to, halves, sizeof(halves));
+        } else if constexpr (kGeneralMethod<Int> == Method::kOctets) {
+          StoreOctets<sizeof(run)>(&run, row, rows, to - row * sizeof(run));
         } else {
           __builtin_memcpy(to, &run, sizeof(run));
         }

@@ -33,9 +33,9 @@ struct RowKernels {
     NARROWMM_ASSIGN_OR_RETURN(const QuantizeKernels* theirs,
                               call.Choose<QuantizeKernels>());
     if constexpr (sizeof(Int) == 1) {
-      return RowKernels{&SetFor<Int>(*ours), theirs->to_int8};
+      return RowKernels{&SetFor<Int>(*ours), theirs->to_int8, theirs};
     } else {
-      return RowKernels{&SetFor<Int>(*ours), theirs->to_int16};
+      return RowKernels{&SetFor<Int>(*ours), theirs->to_int16, theirs};
     }
   }
 
@@ -52,6 +52,7 @@ struct RowKernels {
 
   const IntKernelSet<Int>* set;
   Elementwise<float, Int> quantize;
+  const QuantizeKernels* conversions;
 };
 
 }  // namespace narrowmm::internal

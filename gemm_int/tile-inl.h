@@ -38,8 +38,10 @@ struct IntTile {
       kCanSplit<Int> && kRegisters == 16 ? 5 : kLargestMr;
   static_assert(kMaxRows * sizeof(float) <= sizeof(IntTileHeader::scales));
 
+  static constexpr int64_t kRunBytes = int64_t{kRunLines} * kLineBytes;
   static constexpr int kNarrowPanels = 1;
   static constexpr int Vectors(int rows) {
+    if (kMethod == Method::kOctets && rows > 1) rows = RoundUp(rows, 2);
     return WidestTile(rows, kMethod == Method::kSplit ? 3 : 1);
   }
 
@@ -61,7 +63,8 @@ struct IntTile {
                            (part * kRunLines + line) * 4);
         },
         [&](int r, int v, auto w, auto a) NARROWMM_LAMBDA {
-          if constexpr (kMethod == Method::kQuads) {
+          if constexpr (kMethod == Method::kQuads ||
+                        kMethod == Method::kOctets) {
             sums[r][v] = AddQuadProducts(sums[r][v], a, w);
           } else if constexpr (kMethod == Method::kSplit) {
             sums[r][v] = AddSplitProducts(sums[r][v], w, a);
@@ -75,14 +78,47 @@ struct IntTile {
   template <int kRows, int kVectors>
   static void Sum(const Panels& panels, const MicroTile& micro_tile, Range runs,
                   const std::byte* x, int32_t* out) {
-    constexpr int64_t kRunBytes = int64_t{kRunLines} * kLineBytes;
     WeightCursor<kVectors> weights(panels, micro_tile.first_col,
                                    micro_tile.lookahead);
     weights.Skip(int64_t{sizeof(IntPanelHeader)} + runs.begin * kRunBytes);
+    // One row's octets lie as its quads would, and gain nothing from pairing.
+    if constexpr (kMethod == Method::kOctets && kRows > 1) {
+      SumOctets<kRows>(weights, Size(runs), x, out);
+    } else {
+      SumLines<kRows>(weights, Size(runs), x, out);
+    }
+  }
+
+  template <int kRows, int kVectors>
+  static NARROWMM_INLINE void SumOctets(WeightCursor<kVectors> weights,
+                                        int64_t runs, const std::byte* x,
+                                        int32_t* out) {
+    PairedSums<kRows, kVectors> sums;
+    sums.Start([](int /*r*/) NARROWMM_LAMBDA { return 0; });
+    for (; runs > 0; --runs, weights.Advance(kRunBytes)) {
+      Unrolled<kRunLines / 2>([&](int64_t octet) NARROWMM_LAMBDA {
+        weights.PrefetchFor(int64_t{2} * kLineBytes);
+        sums.Add(x, [&](int v, int half) NARROWMM_LAMBDA {
+          const Lanes lanes = weights.Vector(v);
+          return OctetsOf(lanes.Words(2 * octet * kLineBytes),
+                          lanes.Words((2 * octet + 1) * kLineBytes), half);
+        });
+        x += int64_t{kRows} * kOctet;
+      });
+    }
+    ForEachInTile<kRows, kVectors>([&](int r, int v) NARROWMM_LAMBDA {
+      StoreWords(out + (r * kVectors + v) * kLanes, sums.Row(r, v));
+    });
+  }
+
+  template <int kRows, int kVectors>
+  static NARROWMM_INLINE void SumLines(WeightCursor<kVectors> weights,
+                                       int64_t runs, const std::byte* x,
+                                       int32_t* out) {
     const WeightCursor<kVectors> first_line = weights;
     I32 sums[kRows][kVectors];
     Fill(sums, Splat(0));
-    for (int64_t left = Size(runs); left > 0; --left) {
+    for (int64_t left = runs; left > 0; --left) {
       Unrolled<kRunLines>([&](int line) NARROWMM_LAMBDA {
         weights.PrefetchFor(kLineBytes);
         AddLine(weights, x, line, 0, sums);
@@ -94,7 +130,7 @@ struct IntTile {
       x += int64_t{kRows} * PackedRunBytes(kMethod);
     }
     if constexpr (kMethod == Method::kSplit) {
-      AddSplitLists(first_line, x, Size(runs), sums);
+      AddSplitLists(first_line, x, runs, sums);
     }
     ForEachInTile<kRows, kVectors>([&](int r, int v) NARROWMM_LAMBDA {
       StoreWords(out + (r * kVectors + v) * kLanes, sums[r][v]);

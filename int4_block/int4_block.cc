@@ -29,9 +29,8 @@ absl::StatusOr<BlockUnits> UnitsFor(const Context* context) {
 }
 
 template <typename X>
-absl::Status Multiply(const X& x, const Int4Weights& weights,
-                      MatrixView<float> y, const BlockOptions& options,
-                      Context* context) {
+absl::Status Multiply(const X& x, const Int4Weights& weights, OutputView y,
+                      const BlockOptions& options, Context* context) {
   internal::Call call(context, internal::Call::kShareable);
   NARROWMM_ASSIGN_OR_RETURN(const auto* amx, call.Choose<AmxInt4Kernels>());
   return MultiplyBlockwise(call, UnitsOf(amx), x, Access::Packed(weights), y,
@@ -40,14 +39,13 @@ absl::Status Multiply(const X& x, const Int4Weights& weights,
 
 }  // namespace
 
-absl::Status MatMul(MatrixView<const float> x, const Int4Weights& weights,
-                    MatrixView<float> y, const BlockOptions& options,
-                    Context* context) {
+absl::Status MatMul(FloatView x, const Int4Weights& weights, OutputView y,
+                    const BlockOptions& options, Context* context) {
   return Multiply(x, weights, y, options, context);
 }
 
 absl::Status MatMul(const QuantizedActivations& x, const Int4Weights& weights,
-                    MatrixView<float> y, const BlockOptions& options,
+                    OutputView y, const BlockOptions& options,
                     Context* context) {
   return Multiply(x, weights, y, options, context);
 }

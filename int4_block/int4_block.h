@@ -18,9 +18,11 @@
 #include "narrowmm/base/dense_options.h"
 #include "narrowmm/base/float16.h"
 #include "narrowmm/base/matrix.h"
+#include "narrowmm/base/typed_view.h"
 #include "narrowmm/internal/blockwise/weights.h"
 #include "narrowmm/quantize/activations.h"
 #include "narrowmm/quantize/block_options.h"
+#include "narrowmm/quantize/output_view.h"
 
 namespace narrowmm {
 
@@ -127,14 +129,14 @@ class Int4Weights {
 // y = epilogue(x * W^T), where x is M x K and y is M x N. Unless the options
 // say otherwise, x is quantized to int8 on the way in, and a NaN or an infinity
 // in it makes that row of y NaN. An error leaves y untouched.
-absl::Status MatMul(MatrixView<const float> x, const Int4Weights& weights,
-                    MatrixView<float> y, const BlockOptions& options = {},
+absl::Status MatMul(FloatView x, const Int4Weights& weights, OutputView y,
+                    const BlockOptions& options = {},
                     Context* context = nullptr);
 
 // The same, bit for bit, for an x that has been quantized already.
 // The options for an f32 x are not used.
 absl::Status MatMul(const QuantizedActivations& x, const Int4Weights& weights,
-                    MatrixView<float> y, const BlockOptions& options = {},
+                    OutputView y, const BlockOptions& options = {},
                     Context* context = nullptr);
 
 // How much memory to lend `context` for any MatMul with up to `rows` rows.

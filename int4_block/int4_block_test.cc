@@ -225,5 +225,27 @@ TEST(Int4ArgumentsTest, BlocksThatCannotBeMultipliedAreRefused) {
               FailsWith("a block of 0"));
 }
 
+NARROWMM_ISA_SUITE(ZeroSignTest);
+
+// The first block underflows to -0, and the second adds 0 times a negative
+// scale. A batch has a shorter way to scale a block, which would give +0.
+TEST_P(ZeroSignTest, ABiasOfNegativeZeroShowsTheSameSignInAnyBatch) {
+  const auto weights = test::Must(
+      Int4Weights::FromCodes(test::Matrix<uint8_t>::Filled(1, 64, 9), {32},
+                             test::Matrix<float>::Filled(1, 2, -0x1p-24f)));
+  const auto codes = test::Matrix<int8_t>::Of(
+      70, 64, [](int64_t, int64_t k) { return k == 0 ? 1 : 0; });
+  const auto scales = test::Matrix<float>::Filled(70, 2, 0x1p-140f);
+  const float bias[] = {-0.0f};
+  for (const int64_t m : {1, 70}) {
+    test::Matrix<float> y(m, 1);
+    ASSERT_OK(
+        MatMul(test::Must(QuantizedActivations::View(
+                   codes.view().Rows(0, m), 32, scales.view().Rows(0, m))),
+               weights, y, {{1, 0, bias}}, &context_));
+    EXPECT_TRUE(test::SameBits(y, test::Matrix<float>::Filled(m, 1, -0.0f)));
+  }
+}
+
 }  // namespace
 }  // namespace narrowmm

@@ -46,6 +46,9 @@ class Buffer {
   void Pack(const Node& tensor, Executor& executor);
   bool HasTried(const Node& tensor) const;
 
+  // If not, weights that are mapped from a file stay there, unpacked.
+  bool fits_in_memory() const { return fits_in_memory_; }
+
   // Sets `packed` and `is_plain` for a tensor that is no view.
   void Describe(Node& tensor) const;
 

@@ -140,12 +140,21 @@ PackedTensor PackedTensor::Pack(
   return packed;
 }
 
+MatMulOptions PackedTensor::Part::OptionsFor(ChannelRange some) const {
+  MatMulOptions options = {
+      {}, ChannelRange{channels.first + some.first, some.count}};
+  // ggml rounds them too.
+  options.bf16_activations = is_bf16;
+  return options;
+}
+
 PackedTensor::Part PackedTensor::PartOf(const Node& view, int64_t i2,
                                         int64_t i3) const {
   const size_t offset = view.view_offs + i2 * view.nb[2] + i3 * view.nb[3];
   const auto first = static_cast<int64_t>(offset % matrix_bytes_ / row_bytes_);
   return {absl::MakeSpan(matrices_).subspan(offset / matrix_bytes_),
-          {first, view.ne[1]}};
+          {first, view.ne[1]},
+          view.type == Type::kBf16};
 }
 
 }  // namespace narrowmm::llama_cpp

@@ -32,8 +32,12 @@ class PackedTensor {
  public:
   // The same channels of some consecutive matrices.
   struct Part {
+    // For a product with some of those channels.
+    MatMulOptions OptionsFor(ChannelRange some) const;
+
     absl::Span<const DenseWeights> matrices;
     ChannelRange channels;
+    bool is_bf16;
   };
 
   // Packs `source`, all of the tensor as ggml stores it, into BytesToHold at

@@ -10,6 +10,7 @@ narrowmm_library(
         "activations.h",
         "block_options.h",
         "matmul_options.h",
+        "output_view.h",
         "quantize.h",
     ],
     implementation_deps = [
@@ -28,13 +29,24 @@ narrowmm_library(
 
 narrowmm_library(
     name = "quantization",
-    hdrs = ["quantization.h"],
+    hdrs = [
+        "output_view.h",
+        "quantization.h",
+    ],
+    visibility = [
+        "//internal/dense:__pkg__",
+        "//testing:__pkg__",
+    ],
+    deps = ["//base"],
 )
 
 narrowmm_library(
     name = "rule",
     hdrs = ["rule.h"],
-    visibility = ["//gemm_int:__pkg__"],
+    visibility = [
+        "//gemm_int:__pkg__",
+        "//internal/dense:__pkg__",
+    ],
     deps = [
         ":kernel",
         ":quantization",
@@ -48,6 +60,7 @@ narrowmm_library(
     visibility = [
         "//gemm_int:__pkg__",
         "//internal/blockwise:__pkg__",
+        "//internal/dense:__pkg__",
     ],
     deps = ["//base"],
 )
@@ -58,6 +71,7 @@ narrowmm_kernels(
     visibility = [
         "//gemm_int:__pkg__",
         "//internal/blockwise:__pkg__",
+        "//internal/dense:__pkg__",
     ],
     deps = [":kernel"],
 )
@@ -67,6 +81,7 @@ narrowmm_test(
     deps = [
         ":quantize",
         "//testing",
+        "@abseil-cpp//absl/base",
     ],
 )
 

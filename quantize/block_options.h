@@ -13,10 +13,10 @@ struct BlockOptions {
   Epilogue epilogue = {};
   // All of them unless set.
   std::optional<ChannelRange> channels = std::nullopt;
-  // How an f32 x is quantized. Unless set, it is symmetric with the weights'
-  // block. The block must be a multiple of 16 or hold the whole row.
+  // How a floating-point x is quantized. Unless set, it is symmetric with the
+  // weights' block. The block must be a multiple of 16 or hold the whole row.
   std::optional<ActivationFormat> activations = std::nullopt;
-  // Leaves an f32 x as it is, for layers whose outliers would flatten the other
+  // Leaves x unquantized, for layers whose outliers would flatten the other
   // values of their block. Each output is then one chain of fused multiply-adds
   // with the unpacked weights. `activations` must not be set. Weights that were
   // packed or imported for f32 activations do so unless `activations` is set.

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 
+#include "narrowmm/base/element_type.h"
 #include "narrowmm/base/float16.h"
 #include "narrowmm/internal/runtime/sizes.h"
 
@@ -28,6 +29,22 @@ template <typename From, typename To>
 using Elementwise = void (*)(const From* from, To* to, int64_t count,
                              const Rule& rule, bool stream);
 
+// Rows of f32 beside rows of a narrower type. Strides count elements.
+struct RowPairs {
+  int64_t rows;
+  int64_t cols;
+  float* floats;
+  int64_t floats_stride;
+  void* narrow;
+  int64_t narrow_stride;
+};
+
+// For a few short rows, which a call for each would slow down.
+struct RowConversions {
+  void (*narrow)(const RowPairs& rows, const Rule& rule);
+  void (*widen)(const RowPairs& rows, const Rule& rule);
+};
+
 // How far values reach below 0 and above it, as the bits of two magnitudes.
 // Those order as the magnitudes do, with NaN on top.
 struct Reach {
@@ -43,8 +60,10 @@ struct QuantizeKernels {
   Elementwise<uint8_t, float> from_uint8;
   Elementwise<int16_t, float> from_int16;
   Elementwise<float, Float16> to_float16;
+  Elementwise<float, BFloat16> to_bfloat16;
   Elementwise<Float16, float> from_float16;
   Elementwise<BFloat16, float> from_bfloat16;
+  RowConversions rows[kElementTypes];  // By ElementType.
 
   // For each block, where `offsets` is null and where it is not:
   //

@@ -1,6 +1,7 @@
 // The quantize kernels, compiled once for each instruction set.
 
 #include <cstdint>
+#include <type_traits>
 
 #include "narrowmm/internal/simd/loops-inl.h"
 #include "narrowmm/quantize/kernel.h"
@@ -129,6 +130,38 @@ void Convert(const From* from, To* to, int64_t size, const Rule& /*rule*/,
   });
 }
 
+template <typename T>
+[[gnu::flatten]] void NarrowRows(const RowPairs& pairs, const Rule& given) {
+  // Copies, or each byte stored would make the compiler load them again.
+  const RowPairs p = pairs;
+  const Rule rule = given;
+  for (int64_t r = 0; r < p.rows; ++r) {
+    const float* const from = p.floats + r * p.floats_stride;
+    T* const to = static_cast<T*>(p.narrow) + r * p.narrow_stride;
+    if constexpr (std::is_integral_v<T>) {
+      QuantizeCarefully(from, to, p.cols, rule);
+    } else {
+      Convert(from, to, p.cols, rule, false);
+    }
+  }
+}
+
+template <typename T>
+void WidenRows(const RowPairs& p, const Rule& rule) {
+  for (int64_t r = 0; r < p.rows; ++r) {
+    const T* const from = static_cast<const T*>(p.narrow) + r * p.narrow_stride;
+    float* const to = p.floats + r * p.floats_stride;
+    if constexpr (std::is_integral_v<T>) {
+      Dequantize(from, to, p.cols, rule, false);
+    } else {
+      Convert(from, to, p.cols, rule, false);
+    }
+  }
+}
+
+template <typename T>
+constexpr RowConversions kRowsOf = {NarrowRows<T>, WidenRows<T>};
+
 // The middle of a block's values, and how far they reach from it.
 struct Spread {
   float middle;
@@ -150,6 +183,38 @@ NARROWMM_INLINE Spread SpreadAroundMiddle(const float* x, int64_t size) {
   return {high + low + 0.0f, high - low};
 }
 
+// LargestMagnitude of each of kLanes whole blocks, in a lane each. Their
+// vectors are folded into each other, which takes a third of the shuffles.
+NARROWMM_INLINE I32 LargestOfEach(const float* x, int64_t block) {
+  const auto of_lanes = [&](int64_t b) NARROWMM_LAMBDA {
+    I32 largest = MagnitudeBits(Load(x + b * block));
+    for (int64_t i = kLanes; i < block; i += kLanes) {
+      largest = MaxOf(largest, MagnitudeBits(Load(x + b * block + i)));
+    }
+    return largest;
+  };
+  const auto fold = [](auto unit, I32 a, I32 b) NARROWMM_LAMBDA {
+    using Unit = decltype(unit);
+    return MaxOf(Interleaved<Unit, false>(a, b), Interleaved<Unit, true>(a, b));
+  };
+  // Each piece of a vector has a part of the results of four blocks.
+  constexpr int kPieces = kLanes / 4;
+  alignas(kCacheLine) int32_t parts[kPieces][kPieces][4];
+  Unrolled<kPieces>([&](int64_t i) NARROWMM_LAMBDA {
+    StoreWords(
+        parts[i],
+        fold(int64_t{}, fold(int32_t{}, of_lanes(4 * i), of_lanes(4 * i + 1)),
+             fold(int32_t{}, of_lanes(4 * i + 2), of_lanes(4 * i + 3))));
+  });
+  I32 largest = Splat(0);
+  Unrolled<kPieces>([&](int piece) NARROWMM_LAMBDA {
+    largest = MaxOf(largest, LoadPieces([&](int i) NARROWMM_LAMBDA {
+                      return parts[i][piece];
+                    }));
+  });
+  return largest;
+}
+
 // Up to kLanes blocks, stage by stage: one block alone is a long chain through
 // a horizontal maximum and two divisions.
 template <bool kAsymmetric>
@@ -162,19 +227,23 @@ NARROWMM_INLINE void QuantizeGroup(const float* x, int64_t cols, int64_t block,
     if (b * block < cols) body(b, cols - b * block), ++b;
     return b;
   };
-  const int64_t count =
-      for_each_block([&](int64_t b, int64_t size) NARROWMM_LAMBDA {
-        Spread spread = {0, LargestMagnitude(x + b * block, size)};
-        if constexpr (kAsymmetric) {
-          if (spread.reach <= __FLT_MAX__) {
-            spread = SpreadAroundMiddle(x + b * block, size);
-          }
-          offsets[b] = spread.middle;
+  int64_t count = kLanes;
+  F32 reach = Splat(0.0f);
+  if (!kAsymmetric && cols == kLanes * block && block % kLanes == 0) {
+    reach = FromBits(LargestOfEach(x, block));
+  } else {
+    count = for_each_block([&](int64_t b, int64_t size) NARROWMM_LAMBDA {
+      Spread spread = {0, LargestMagnitude(x + b * block, size)};
+      if constexpr (kAsymmetric) {
+        if (spread.reach <= __FLT_MAX__) {
+          spread = SpreadAroundMiddle(x + b * block, size);
         }
-        scales[b] = spread.reach;
-      });
-
-  const F32 reach = Load(scales, count);
+        offsets[b] = spread.middle;
+      }
+      scales[b] = spread.reach;
+    });
+    reach = Load(scales, count);
+  }
   const F32 step = reach / Splat(127.0f);
   // 2^-128 is the largest number whose reciprocal overflows.
   const F32 scale = IfLess(reach, Splat(__builtin_inff()),
@@ -246,10 +315,21 @@ inline Reach ReachOf(const float* values, int64_t size) {
 }
 
 constexpr QuantizeKernels kKernels = {
-    Quantize<int8_t>,        Quantize<uint8_t>,       Quantize<int16_t>,
-    Dequantize<int8_t>,      Dequantize<uint8_t>,     Dequantize<int16_t>,
-    Convert<float, Float16>, Convert<Float16, float>, Convert<BFloat16, float>,
-    QuantizeBlocks,          DequantizeBlocks,        ReachOf,
+    Quantize<int8_t>,
+    Quantize<uint8_t>,
+    Quantize<int16_t>,
+    Dequantize<int8_t>,
+    Dequantize<uint8_t>,
+    Dequantize<int16_t>,
+    Convert<float, Float16>,
+    Convert<float, BFloat16>,
+    Convert<Float16, float>,
+    Convert<BFloat16, float>,
+    {kRowsOf<float>, kRowsOf<Float16>, kRowsOf<BFloat16>, kRowsOf<int8_t>,
+     kRowsOf<uint8_t>},
+    QuantizeBlocks,
+    DequantizeBlocks,
+    ReachOf,
 };
 
 NARROWMM_END_KERNELS

@@ -25,6 +25,9 @@ struct MatMulOptions {
 
   // For int8 with whole rows, and int16: see IntOptions::activations.
   std::optional<Quantization> quantization = std::nullopt;
+
+  // For bf16: see Bf16Options::bf16_activations.
+  bool bf16_activations = false;
 };
 
 }  // namespace narrowmm

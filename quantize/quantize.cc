@@ -178,6 +178,11 @@ absl::Status Convert(const MatrixView<const float>& in,
   return Transform(in, out, &QuantizeKernels::to_float16, kNone, context);
 }
 
+absl::Status Convert(const MatrixView<const float>& in,
+                     const MatrixView<BFloat16>& out, Context* context) {
+  return Transform(in, out, &QuantizeKernels::to_bfloat16, kNone, context);
+}
+
 absl::Status Convert(const MatrixView<const Float16>& in,
                      const MatrixView<float>& out, Context* context) {
   return Transform(in, out, &QuantizeKernels::from_float16, kNone, context);

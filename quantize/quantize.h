@@ -51,9 +51,12 @@ absl::Status Dequantize(const MatrixView<const int16_t>& in,
                         Quantization quantization, const MatrixView<float>& out,
                         Context* context = nullptr);
 
-// ToFloat16 or ToFloat of each element.
+// ToFloat16, ToBFloat16 or ToFloat of each element.
 absl::Status Convert(const MatrixView<const float>& in,
                      const MatrixView<Float16>& out,
+                     Context* context = nullptr);
+absl::Status Convert(const MatrixView<const float>& in,
+                     const MatrixView<BFloat16>& out,
                      Context* context = nullptr);
 absl::Status Convert(const MatrixView<const Float16>& in,
                      const MatrixView<float>& out, Context* context = nullptr);

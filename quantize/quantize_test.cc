@@ -6,10 +6,12 @@
 #include <limits>
 #include <vector>
 
+#include "absl/base/casts.h"
 #include "narrowmm/testing/allocations.h"
 #include "narrowmm/testing/executors.h"
 #include "narrowmm/testing/isa_test.h"
 #include "narrowmm/testing/matchers.h"
+#include "narrowmm/testing/narrow.h"
 #include "narrowmm/testing/oracle.h"
 #include "narrowmm/testing/random.h"
 
@@ -150,6 +152,19 @@ TEST_P(QuantizeTest, NarrowsToTheNearestEvenFloat16) {
     ASSERT_EQ(halves(0, i).bits, test::NearestFloat16(x(0, i)).bits) << x(0, i);
   }
   EXPECT_TRUE(std::isnan(test::ValueOf(halves(0, x.cols() - 1))));
+}
+
+TEST_P(QuantizeTest, NarrowsToBFloat16AsOneValueDoes) {
+  const auto in =
+      test::Matrix<float>::Of(5, 1 << 16, [](int64_t r, int64_t upper) {
+        constexpr uint32_t kLower[] = {0, 1, 0x8000, 0x8001, 0xFFFF};
+        return absl::bit_cast<float>(static_cast<uint32_t>(upper) << 16 |
+                                     kLower[r]);
+      });
+  test::Matrix<BFloat16> out(5, 1 << 16);
+  ASSERT_OK(Convert(in, out, &context_));
+  EXPECT_TRUE(test::SameBits(test::Widened(out),
+                             test::Widened(test::Narrowed<BFloat16>(in))));
 }
 
 TEST(QuantizeArgumentsTest, BadOnesAreNamedAndLeaveTheOutput) {

@@ -21,6 +21,16 @@ namespace narrowmm::internal {
 // The most columns in one call: their sums stay in L1 while the rows stream by.
 constexpr int64_t kStripCols = 2048;
 
+// So much stays in L2.
+constexpr int64_t kCachedBytes = int64_t{512} << 10;
+
+// How a kernel prefetches the rows that it sums side by side.
+enum class Fetch : uint8_t {
+  kEachRow,  // A little ahead in each.
+  kInOrder,  // The next rows, as one stream. They have no gaps.
+  kNothing,
+};
+
 // Rows that each consist of a few parts, which lie side by side in the totals.
 template <typename T>
 struct WideRows {
@@ -30,6 +40,7 @@ struct WideRows {
   int64_t parts;
   int64_t part_stride;
   int64_t part_cols;
+  Fetch fetch;
 };
 
 template <typename T>

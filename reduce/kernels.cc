@@ -9,7 +9,7 @@
 NARROWMM_BEGIN_KERNELS
 
 // Adds kRows rows from `row` on to `sums`, or with kFirst starts them.
-template <int kRows, bool kFirst, typename T>
+template <int kRows, bool kFirst, Fetch kFetch, typename T>
 NARROWMM_INLINE void AddTree(const WideRows<T>& in, int64_t row, float* sums) {
   constexpr int64_t kLineCols = kCacheLine / sizeof(T);
   const int64_t stride = in.stride;
@@ -27,6 +27,14 @@ NARROWMM_INLINE void AddTree(const WideRows<T>& in, int64_t row, float* sums) {
       Store(sums + col, kFirst ? tree : Load(sums + col) + tree);
     };
     const auto prefetch = [&](int64_t col) NARROWMM_LAMBDA {
+      if (kFetch == Fetch::kNothing) return;
+      if (kFetch == Fetch::kInOrder) {
+        const uintptr_t next = reinterpret_cast<uintptr_t>(first) +
+                               kRows * (stride + col) * sizeof(T);
+        return Unrolled<kRows>([&](uintptr_t line) NARROWMM_LAMBDA {
+          Prefetch(next + line * kCacheLine);
+        });
+      }
       const int64_t ahead =
           col + lead < cols ? col + lead : col + lead - cols + kRows * stride;
       Unrolled<kRows>([&](int r) NARROWMM_LAMBDA {
@@ -88,7 +96,7 @@ NARROWMM_INLINE int64_t AddShortColumns(const WideRows<T>& in, double* totals) {
 }
 
 // Goes along the rows, which memory delivers fastest.
-template <typename T>
+template <Fetch kFetch, typename T>
 [[gnu::noinline]] void AddStreamedColumns(const WideRows<T>& rows,
                                           double* totals) {
   const WideRows<T> in = rows;
@@ -98,13 +106,13 @@ template <typename T>
   for (int64_t row = 0; row < in.rows;) {
     const int64_t end = Least(row + kLeafRows, in.rows);
     if (row + 8 <= end) {
-      AddTree<8, true>(in, row, sums);
+      AddTree<8, true, kFetch>(in, row, sums);
       row += 8;
     } else {
       __builtin_memset(sums, 0, width * sizeof(float));
     }
     ForEachTree(row, end, [&](int64_t first, auto height) NARROWMM_LAMBDA {
-      AddTree<decltype(height)::value, false>(in, first, sums);
+      AddTree<decltype(height)::value, false, kFetch>(in, first, sums);
     });
     row = end;
     for (int64_t col = 0; col < width; ++col) totals[col] += sums[col];
@@ -113,16 +121,19 @@ template <typename T>
 
 template <typename T>
 void AddColumns(const WideRows<T>& rows, double* totals) {
-  constexpr int64_t kCachedValues = (int64_t{512} << 10) / sizeof(T);
+  if (rows.fetch == Fetch::kNothing)
+    return AddStreamedColumns<Fetch::kNothing>(rows, totals);
+  if (rows.fetch == Fetch::kInOrder)
+    return AddStreamedColumns<Fetch::kInOrder>(rows, totals);
   WideRows<T> in = rows;
   int64_t done = 0;
   if (in.parts == 1 && in.rows > 0 && in.rows <= kLeafRows &&
-      in.rows * in.stride <= kCachedValues) {
+      in.rows * in.stride <= kCachedBytes / int64_t{sizeof(T)}) {
     done = AddShortColumns(in, totals);
     in.data += done;
     in.part_cols -= done;
   }
-  AddStreamedColumns(in, totals + done);
+  AddStreamedColumns<Fetch::kEachRow>(in, totals + done);
 }
 
 template <typename T>

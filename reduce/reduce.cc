@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "narrowmm/base/status.h"
+#include "narrowmm/internal/os/cpu.h"
 #include "narrowmm/internal/runtime/call.h"
 #include "narrowmm/internal/runtime/validate.h"
 #include "narrowmm/reduce/kernel.h"
@@ -15,6 +16,7 @@ namespace {
 
 using internal::CeilDiv;
 using internal::EvenSplit;
+using internal::Fetch;
 using internal::kStripCols;
 using internal::Least;
 using internal::Range;
@@ -138,16 +140,27 @@ class Reduction {
     for (int64_t i = 0; i < count; ++i) to[i] += from[i];
   }
 
+  // Zen 4 and 5 read L2 fastest unaided, and memory as one stream.
+  Fetch ChooseFetch(bool gapless) const {
+    if (internal::CpuVendor() != internal::Vendor::kAmd ||
+        !internal::CpuHas(internal::feature::kAvx512)) {
+      return Fetch::kEachRow;
+    }
+    const int64_t bytes = in_.rows() * in_.cols() * int64_t{sizeof(T)};
+    if (bytes <= internal::kCachedBytes) return Fetch::kNothing;
+    return gapless ? Fetch::kInOrder : Fetch::kEachRow;
+  }
+
   // Leaves the sum of each of the strip's columns at the start of `totals`.
   void SumSlab(const ColumnPlan& plan, int64_t slab, MatrixView<const T> strip,
                double* totals) const {
     const int64_t cols = strip.cols();
     const auto add = [&](int64_t first_row, int64_t wide_rows, int64_t fold) {
       const bool gapless = strip.stride() == cols;
-      set_.add_columns(
-          {strip.row(first_row), wide_rows, fold * strip.stride(),
-           gapless ? 1 : fold, strip.stride(), gapless ? fold * cols : cols},
-          totals);
+      set_.add_columns({strip.row(first_row), wide_rows, fold * strip.stride(),
+                        gapless ? 1 : fold, strip.stride(),
+                        gapless ? fold * cols : cols, ChooseFetch(gapless)},
+                       totals);
     };
     std::fill_n(totals, plan.fold * cols, 0.0);
     const Range wide_rows =

@@ -47,7 +47,10 @@ narrowmm_library(
         "kernel.h",
         "layout.h",
     ],
-    deps = ["//internal/runtime:sizes"],
+    deps = [
+        "//base",
+        "//internal/runtime:sizes",
+    ],
 )
 
 narrowmm_library(
@@ -69,7 +72,10 @@ narrowmm_library(
     name = "tasks",
     srcs = ["tasks.cc"],
     hdrs = ["tasks.h"],
-    deps = [":kernel"],
+    deps = [
+        ":kernel",
+        "@abseil-cpp//absl/functional:function_ref",
+    ],
 )
 
 narrowmm_kernels(

@@ -29,12 +29,14 @@ struct Draft {
 
 class Arranger {
  public:
-  Arranger(int64_t rows, int64_t cols, const int64_t* offsets, Entry* entries)
+  Arranger(int64_t rows, int64_t cols, const int64_t* offsets, Entry* entries,
+           int64_t longest_piece)
       : rows_(rows),
         cols_(cols),
         offsets_(offsets),
         entries_(entries),
-        block_entries_(BlockEntries(offsets[rows])) {}
+        block_entries_(BlockEntries(offsets[rows])),
+        longest_piece_(longest_piece) {}
 
   void SortRows() const {
     const auto by_column = [](Entry a, Entry b) { return a.col < b.col; };
@@ -69,7 +71,7 @@ class Arranger {
       uint64_t pass = 0;
       do {
         const int64_t first = i;
-        const int64_t limit = Least(first + kLongestPiece, end);
+        const int64_t limit = Least(first + longest_piece_, end);
         if (chunked && i < end) {
           const int64_t chunk = entries_[i].col / kChunkCols;
           pass = std::max<uint64_t>(pass, chunk);
@@ -86,9 +88,10 @@ class Arranger {
     }
   }
 
-  // Writes the block's pieces, and its entries from `next` on. `drafts` is
-  // working room for the pieces. Returns how many there are.
-  int64_t Place(Range rows, Draft* drafts, Entry* next, Piece* pieces) const {
+  // Writes the block's pieces, and calls write(entries, count) for each.
+  // `drafts` is working room for the pieces. Returns how many there are.
+  template <typename Write>
+  int64_t Place(Range rows, Draft* drafts, Piece* pieces, Write write) const {
     int64_t count = 0;
     ForEachPiece(rows, [&](Draft draft) { drafts[count++] = draft; });
     std::sort(drafts, drafts + count,
@@ -98,8 +101,7 @@ class Arranger {
       const bool twin = i > 0 && drafts[i].order / kBlockRows ==
                                      drafts[i - 1].order / kBlockRows;
       pieces[i] = static_cast<Piece>(drafts[i].order) | (twin ? kTwin : 0);
-      next = std::copy_n(entries_ + drafts[i].first_entry, LengthOf(pieces[i]),
-                         next);
+      write(entries_ + drafts[i].first_entry, LengthOf(pieces[i]));
     }
 
     return count;
@@ -111,14 +113,17 @@ class Arranger {
   const int64_t* offsets_;
   Entry* entries_;
   int64_t block_entries_;
+  int64_t longest_piece_;
 };
 
 }  // namespace
 
-absl::StatusOr<SparseStorage> SparseStorage::Arrange(int64_t rows, int64_t cols,
-                                                     const int64_t* offsets,
-                                                     Entry* entries) {
-  const Arranger arranger(rows, cols, offsets, entries);
+absl::StatusOr<SparseStorage> SparseStorage::Arrange(
+    int64_t rows, int64_t cols, const int64_t* offsets, Entry* entries,
+    const ValueFormat& format) {
+  const Arranger arranger(
+      rows, cols, offsets, entries,
+      format.type == ElementType::kF32 ? kLongestPiece : kWidenedEntries);
   arranger.SortRows();
   int64_t block_count = 0;
   int64_t piece_count = 0;
@@ -131,22 +136,23 @@ absl::StatusOr<SparseStorage> SparseStorage::Arrange(int64_t rows, int64_t cols,
     most_pieces = Most(most_pieces, piece_count - before);
   });
 
-  SparseStorage storage;
   NARROWMM_ASSIGN_OR_RETURN(const Buffer drafts,
                             Buffer::Allocate(most_pieces * sizeof(Draft)));
   const PackedShape shape = {
       rows, cols, {block_count, offsets[rows], piece_count}};
-  NARROWMM_ASSIGN_OR_RETURN(
-      storage.packed_,
-      PackedBytes::Allocate({PackedType::kSparse}, shape, PayloadBytes(shape)));
+  NARROWMM_ASSIGN_OR_RETURN(SparseStorage storage, Allocate(shape, format));
   // The memory is ours, and is still being written.
   const SparseArrays arrays = storage.arrays();
   auto* start = const_cast<BlockStart*>(arrays.blocks);
   arranger.ForEachBlock([&](Range block) {
+    int64_t next = start->entry;
     const int64_t placed =
         arranger.Place(block, drafts.As<Draft>(),
-                       const_cast<Entry*>(arrays.entries) + start->entry,
-                       const_cast<Piece*>(arrays.pieces) + start->piece);
+                       const_cast<Piece*>(arrays.pieces) + start->piece,
+                       [&](const Entry* piece, int64_t length) {
+                         storage.Write(piece, length, next);
+                         next += length;
+                       });
     start[1] = {block.end, start->piece + placed, offsets[block.end]};
     ++start;
   });

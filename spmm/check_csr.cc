@@ -11,16 +11,16 @@
 namespace narrowmm::internal {
 
 template <typename Index>
-absl::Status CheckCsr(const CsrView<Index>& csr) {
+absl::Status CheckIndices(const CsrView<Index>& csr, size_t values) {
   if (csr.rows < 0 || csr.cols < 0) return CheckSizes("a", csr.rows, csr.cols);
   const absl::Span<const Index> offsets = csr.offsets;
   if (offsets.size() != static_cast<size_t>(csr.rows) + 1) {
     return Invalid("there are ", offsets.size(), " offsets for ", csr.rows,
                    " rows");
   }
-  if (csr.columns.size() != csr.values.size()) {
-    return Invalid("there are ", csr.columns.size(), " columns for ",
-                   csr.values.size(), " values");
+  if (csr.columns.size() != values) {
+    return Invalid("there are ", csr.columns.size(), " columns for ", values,
+                   " values");
   }
   if (offsets.front() < 0) return Invalid("offsets[0] is ", offsets.front());
   const Index* const drop =
@@ -29,9 +29,9 @@ absl::Status CheckCsr(const CsrView<Index>& csr) {
     return Invalid("offsets[", drop - offsets.begin(), "] is ", *drop,
                    ", less than the ", drop[-1], " before it");
   }
-  if (static_cast<size_t>(offsets.back()) > csr.values.size()) {
+  if (static_cast<size_t>(offsets.back()) > values) {
     return Invalid("offsets[", csr.rows, "] is ", offsets.back(), ", past the ",
-                   csr.values.size(), " values");
+                   values, " values");
   }
 
   // With no branch, so that it is vectorized: the sign bit tells of a bad
@@ -53,7 +53,7 @@ absl::Status CheckCsr(const CsrView<Index>& csr) {
                  ", but the matrix has ", csr.cols, " columns");
 }
 
-template absl::Status CheckCsr(const CsrView<int32_t>&);
-template absl::Status CheckCsr(const CsrView<int64_t>&);
+template absl::Status CheckIndices(const CsrView<int32_t>&, size_t);
+template absl::Status CheckIndices(const CsrView<int64_t>&, size_t);
 
 }  // namespace narrowmm::internal

@@ -8,6 +8,10 @@
 //   if (accumulate) p = p + c
 //   p = min > p ? min : p
 //   c = max < p ? max : p
+//
+// With int8 values p starts at 0, and the last entry is followed by
+//
+//   p = fma(the row's scale, p, its bias or 0)
 
 #ifndef NARROWMM_SPMM_KERNEL_H_
 #define NARROWMM_SPMM_KERNEL_H_
@@ -39,6 +43,7 @@ struct Strip {
   bool accumulate;
   float min;
   float max;
+  const float* row_scales = nullptr;
 };
 
 template <typename Index>
@@ -58,6 +63,8 @@ struct SparseKernels {
   void (*multiply_pieces)(const Strip& strip, const SparseArrays& a,
                           const BlockStart& start, int64_t end_piece,
                           float* sums);
+  // Writes up to kWidenedEntries.
+  void (*widen)(const NarrowEntries& from, Range entries, Entry* to);
   void (*multiply_csr32)(const Strip& strip, const CsrArrays<int32_t>& a,
                          Range rows);
   void (*multiply_csr64)(const Strip& strip, const CsrArrays<int64_t>& a,

@@ -22,10 +22,11 @@ class RowMath {
       : strip_(strip),
         count_(kWidth == 0 ? strip.cols : kLanes),
         c_last_(strip.cols - count_),
-        b_last_(strip.b_is_copied ? (kVectors - 1) * kLanes : c_last_) {}
+        b_last_(strip.b_is_copied ? (kVectors - 1) * kLanes : c_last_),
+        first_bias_(strip.row_scales == nullptr ? strip.bias : nullptr) {}
 
   NARROWMM_INLINE void Start(int64_t row, Sums& sums) const {
-    const F32 bias = Splat(strip_.bias != nullptr ? strip_.bias[row] : 0.0f);
+    const F32 bias = BiasOf(first_bias_, row);
     Unrolled<kVectors>([&](int v) NARROWMM_LAMBDA { sums[v] = bias; });
   }
 
@@ -49,6 +50,12 @@ class RowMath {
 
   NARROWMM_INLINE void Finish(int64_t row, Sums& sums) const {
     float* const c = strip_.c + row * strip_.c_stride;
+    if (strip_.row_scales != nullptr) {
+      Unrolled<kVectors>([&](int v) NARROWMM_LAMBDA {
+        sums[v] = Fma(Splat(strip_.row_scales[row]), sums[v],
+                      BiasOf(strip_.bias, row));
+      });
+    }
     // All is read before any is written, since the last vector may overlap.
     if (strip_.accumulate) {
       Unrolled<kVectors>([&](int v) NARROWMM_LAMBDA {
@@ -72,6 +79,10 @@ class RowMath {
   }
 
  private:
+  static NARROWMM_INLINE F32 BiasOf(const float* bias, int64_t row) {
+    return Splat(bias != nullptr ? bias[row] : 0.0f);
+  }
+
   NARROWMM_INLINE void PrefetchStrip(const float* row) const {
     const auto start = reinterpret_cast<uintptr_t>(row);
     Unrolled<CeilDiv(kVectors * kLanes * sizeof(float), kCacheLine)>(
@@ -89,6 +100,7 @@ class RowMath {
   int64_t count_;
   int64_t c_last_;  // Where the last vector starts.
   int64_t b_last_;
+  const float* first_bias_;  // Unless the bias comes last.
 };
 
 template <int kWidth>
@@ -96,7 +108,9 @@ struct StripKernel {
   using Math = RowMath<kWidth>;
   static constexpr int kVectors = Math::kVectors;
   // Pieces taken side by side, for chains enough to hide the latency of a FMA.
-  static constexpr int kMostWays = kVectors <= 2 ? 4 : kVectors <= 4 ? 2 : 1;
+  static constexpr int kMostWays = kVectors > 4                 ? 1
+                                   : kVectors <= kRegisters / 8 ? 4
+                                                                : 2;
   static constexpr int kPiecesAhead = 2;
 
   static void Run(Strip& strip, int64_t rows, float* copy) {
@@ -150,6 +164,23 @@ struct StripKernel {
     return entry + (kWays - 1) * length;
   }
 
+  // Adds the next pieces, as many as are twins up to kWays, and moves past
+  // them.
+  template <int kWays>
+  static NARROWMM_INLINE void AddTwins(const Math& math, const Piece*& piece,
+                                       const Piece* end, const Entry*& entry,
+                                       int64_t first_row, float* aside) {
+    if constexpr (kWays > 1) {
+      Piece twins = end - piece >= kWays ? kTwin : 0;
+      for (int way = 1; way < kWays && twins != 0; ++way) twins &= piece[way];
+      if (twins == 0)
+        return AddTwins<kWays / 2>(math, piece, end, entry, first_row, aside);
+    }
+    entry =
+        AddPieces<kWays, false>(math, piece, entry, nullptr, first_row, aside);
+    piece += kWays;
+  }
+
   static void Run(const Strip& strip, const SparseArrays& a,
                   const BlockStart start, int64_t end_piece, float* aside) {
     const Math math(strip);
@@ -172,18 +203,7 @@ struct StripKernel {
       if (piece < prefetch_end && (piece[kPiecesAhead] & kLastOfRow) != 0) {
         math.PrefetchResult(start.row + RowOf(piece[kPiecesAhead]));
       }
-      Piece twins = end - piece >= kMostWays ? kTwin : 0;
-      for (int way = 1; way < kMostWays && twins != 0; ++way) {
-        twins &= piece[way];
-      }
-      if (kMostWays > 1 && twins != 0) {
-        entry = AddPieces<kMostWays, false>(math, piece, entry, nullptr,
-                                            start.row, aside);
-        piece += kMostWays;
-      } else {
-        entry = AddPieces<1, false>(math, piece++, entry, nullptr, start.row,
-                                    aside);
-      }
+      AddTwins<kMostWays>(math, piece, end, entry, start.row, aside);
     }
   }
 
@@ -217,10 +237,41 @@ void RunAtWidth(StripType& strip, Args... args) {
   StripKernel<kWidth>::Run(strip, args...);
 }
 
+template <typename Column, typename Value>
+void WidenEntries(const NarrowEntries& from, Range entries, Entry* to) {
+  const auto* const columns =
+      static_cast<const Column*>(from.columns) + entries.begin;
+  const auto* const values =
+      static_cast<const Value*>(from.values) + entries.begin;
+  ForEachVector(Size(entries), [&](int64_t i, int64_t count) NARROWMM_LAMBDA {
+    const I32 cols = Load(columns + i, count);
+    I32 bits = cols;
+    if constexpr (sizeof(Value) == 1) {
+      bits = BitsOf(IntToFloat(Load(values + i, count)));
+    } else {
+      bits = BitsOf(Load(values + i, count));
+    }
+    StoreInTurn(to + i, cols, bits);
+  });
+}
+
+template <typename Column>
+constexpr auto WidenerOf(ElementType type) {
+  return type == ElementType::kFp16   ? WidenEntries<Column, Float16>
+         : type == ElementType::kBf16 ? WidenEntries<Column, BFloat16>
+                                      : WidenEntries<Column, int8_t>;
+}
+
+inline void Widen(const NarrowEntries& from, Range entries, Entry* to) {
+  (from.has_short_columns ? WidenerOf<uint16_t>(from.type)
+                          : WidenerOf<int32_t>(from.type))(from, entries, to);
+}
+
 constexpr SparseKernels kKernels = {kLanes,
                                     kStripVectors,
                                     RunAtWidth<kStripVectors>,
                                     RunAtWidth<kStripVectors>,
+                                    Widen,
                                     RunAtWidth<kStripVectors>,
                                     RunAtWidth<kStripVectors>};
 

@@ -10,6 +10,7 @@
 
 #include <cstdint>
 
+#include "narrowmm/base/element_type.h"
 #include "narrowmm/internal/runtime/sizes.h"
 
 namespace narrowmm::internal {
@@ -49,6 +50,18 @@ static constexpr int64_t BlockEntries(int64_t entries) {
 
 constexpr int64_t kMaxSparseDimension = int64_t{1} << 32;
 
+// Values that are narrower than f32 lie apart from their columns. Kernels take
+// them as Entries, so many at a time, and no piece is longer.
+constexpr int64_t kWidenedEntries = 512;
+
+struct NarrowEntries {
+  ElementType type;
+  bool has_short_columns;  // Of 16 bits, not 32.
+  const void* columns;
+  const void* values;
+  const float* row_scales;  // Null unless the values are int8.
+};
+
 struct SparseArrays {
   int64_t rows;
   int64_t cols;
@@ -57,7 +70,8 @@ struct SparseArrays {
   int64_t entry_count;
   const BlockStart* blocks;
   const Piece* pieces;
-  const Entry* entries;
+  const Entry* entries;  // Null if they are narrow.
+  NarrowEntries narrow = {};
 };
 
 }  // namespace narrowmm::internal

@@ -21,6 +21,9 @@ constexpr int64_t kStripsPerWorker = 8;
 // More workers than this would each repeat the copy of a strip for too little
 // work, and so share one. Fewer would spend more on passing its lines around.
 constexpr int kMostWorkersApart = 4;
+// With more than this for each worker, cores that differ in speed lose more
+// time to even shares than a last round of blocks does.
+constexpr double kMostEvenCycles = 1e6;
 
 // A worker's scratch holds the sums of unfinished rows. A strip of B may be
 // copied too: aligned, and free of the cache conflicts that a stride can cause.
@@ -128,11 +131,20 @@ class SparseProduct {
                                copy_of(strip));
                     });
     }
-    call.Run(plan_.workers, tasks.count(), [&](int worker, int64_t i) {
-      const SparseTask task = tasks[i];
+    const auto multiply = [&](int worker, const SparseTask& task) {
       Multiply(task, copy_of(task.strip),
                FloatsAt(scratch + worker * plan_.sums_bytes));
-    });
+    };
+    const EvenShares shares(a_, plan_.strips, plan_.workers);
+    if (plan_.cycles < kMostEvenCycles * plan_.workers && shares.Suits()) {
+      call.Run(plan_.workers, plan_.workers, [&](int worker, int64_t share) {
+        shares.ForEachTask(
+            share, [&](const SparseTask& task) { multiply(worker, task); });
+      });
+    } else {
+      call.Run(plan_.workers, tasks.count(),
+               [&](int worker, int64_t i) { multiply(worker, tasks[i]); });
+    }
     return absl::OkStatus();
   }
 
@@ -158,8 +170,33 @@ class SparseProduct {
   }
 
   void MultiplyBlock(const Strip& strip, int64_t block, float* sums) const {
-    strips_.kernels().multiply_pieces(strip, a_, a_.blocks[block],
-                                      a_.blocks[block + 1].piece, sums);
+    MultiplyPieces(strip, a_.blocks[block], a_.blocks[block + 1].piece, sums);
+  }
+
+  void MultiplyPieces(Strip strip, BlockStart start, int64_t end_piece,
+                      float* sums) const {
+    const SparseKernels& kernels = strips_.kernels();
+    if (a_.entries != nullptr) {
+      return kernels.multiply_pieces(strip, a_, start, end_piece, sums);
+    }
+    strip.row_scales = a_.narrow.row_scales;
+    alignas(kCacheLine) Entry entries[kWidenedEntries];
+    SparseArrays batch = a_;
+    batch.entries = entries;
+    while (start.piece < end_piece) {
+      int64_t piece = start.piece;
+      int64_t count = 0;
+      for (; piece < end_piece &&
+             count + LengthOf(a_.pieces[piece]) <= kWidenedEntries;
+           ++piece) {
+        count += LengthOf(a_.pieces[piece]);
+      }
+      batch.entry_count = count;
+      kernels.widen(a_.narrow, {start.entry, start.entry + count}, entries);
+      kernels.multiply_pieces(strip, batch, {start.row, start.piece, 0}, piece,
+                              sums);
+      start = {start.row, piece, start.entry + count};
+    }
   }
 
   // The pieces of some rows lie in runs, between those of the block's others.
@@ -181,7 +218,7 @@ class SparseProduct {
     for (pass(false); next.piece < end.piece; pass(false)) {
       const BlockStart start = next;
       pass(true);
-      strips_.kernels().multiply_pieces(strip, a_, start, next.piece, sums);
+      MultiplyPieces(strip, start, next.piece, sums);
     }
   }
 

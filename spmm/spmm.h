@@ -1,4 +1,4 @@
-// C = A * B for a sparse A and dense B and C, all f32.
+// C = A * B for a sparse A and dense B and C. B, C and the sums are f32.
 
 #ifndef NARROWMM_SPMM_SPMM_H_
 #define NARROWMM_SPMM_SPMM_H_
@@ -15,6 +15,7 @@
 #include "absl/types/span.h"
 #include "narrowmm/base/access.h"
 #include "narrowmm/base/context.h"
+#include "narrowmm/base/element_type.h"
 #include "narrowmm/base/matrix.h"
 #include "narrowmm/spmm/csr.h"
 #include "narrowmm/spmm/storage.h"
@@ -36,6 +37,12 @@ class SparseWeights {
   // A bad offset, row or column is an error that gives its position.
   static absl::StatusOr<SparseWeights> FromCsr(const CsrView<int32_t>& csr);
   static absl::StatusOr<SparseWeights> FromCsr(const CsrView<int64_t>& csr);
+  // Keeps Float16, BFloat16 or int8_t values in their type. int8 needs one
+  // scale or one for each row, and the others take none.
+  template <typename Index, typename Value>
+  static absl::StatusOr<SparseWeights> FromNarrowCsr(
+      const CsrView<Index, Value>& csr,
+      absl::Span<const float> row_scales = {});
   static absl::StatusOr<SparseWeights> FromTriples(
       int64_t rows, int64_t cols, absl::Span<const Triple> triples);
   // Takes the elements that are not zero.
@@ -47,6 +54,12 @@ class SparseWeights {
 
   SparseWeights() = default;
 
+  // The same entries with values of another type, rounded to nearest even. For
+  // kInt8, each row's largest magnitude becomes 127. It is an error if a finite
+  // value would become infinite, or if int8 would have to hold NaN or infinity.
+  absl::StatusOr<SparseWeights> As(ElementType type) const;
+
+  ElementType type() const { return packed_.type(); }
   int64_t rows() const { return packed_.shape().rows; }
   int64_t cols() const { return packed_.shape().cols; }
   int64_t entries() const { return packed_.arrays().entry_count; }
@@ -75,7 +88,9 @@ struct SparseOptions {
 
 // b is K x N and c is M x N. Each output is one chain of fused multiply-adds in
 // order of column, so its bits do not depend on N, and a row of b reaches only
-// the rows of c that have an entry for it. An error leaves c untouched.
+// the rows of c that have an entry for it. With int8 values, the chain is
+// multiplied by the row's scale before the bias is added. An error leaves c
+// untouched.
 absl::Status MatMul(const SparseWeights& a, MatrixView<const float> b,
                     MatrixView<float> c, const SparseOptions& options = {},
                     Context* context = nullptr);

@@ -11,6 +11,7 @@
 #include "narrowmm/testing/host_threads.h"
 #include "narrowmm/testing/isa_test.h"
 #include "narrowmm/testing/matchers.h"
+#include "narrowmm/testing/narrow.h"
 #include "narrowmm/testing/random.h"
 #include "narrowmm/testing/task_probe.h"
 
@@ -281,6 +282,96 @@ TEST(SparseWeightsTest, AWarmContextAllocatesNothingAndCsrNeedsNone) {
               EXPECT_OK(MatMul(csr.view(), b, c));
             }),
             0);
+}
+
+template <typename Value>
+void CheckNarrowValues(Context* context) {
+  for (int seed = 0; seed < 12; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    const int64_t m = random.Size(seed == 0 ? 1100 : 60);
+    const int64_t k = seed % 4 == 3 ? 70'000 : random.Size(400);
+    const int64_t n = random.Size(k > 400 ? 17 : 140);
+    const auto csr =
+        RandomCsr<int32_t>(random, m, k, random.OneOf({3, 90, 1500}));
+    const auto values = test::Narrowed<Value>(csr.values);
+    constexpr bool kIsInt8 = sizeof(Value) == 1;
+    const Floats scales = random.Gaussians(1, !kIsInt8        ? 0
+                                              : seed % 2 == 0 ? 1
+                                                              : m);
+    const CsrView<int32_t, Value> narrow = {m, k, csr.offsets.span(),
+                                            csr.columns.span(), values.span()};
+    const test::ReadOnlyBytes stored(
+        Must(SparseWeights::FromNarrowCsr(narrow, scales.span())).bytes());
+    const Floats b = random.Gaussians(k, n);
+    const Floats bias = random.Gaussians(1, m);
+    Floats c(m, n);
+    ASSERT_OK(MatMul(Must(SparseWeights::View(stored.bytes())), b, c,
+                     {false, bias.span()}, context));
+
+    CsrView<int32_t> wide = csr.view();
+    if constexpr (kIsInt8) {
+      const Floats codes = Floats::Of(1, values.cols(), values);
+      wide.values = codes.span();
+      const Floats sums = Oracle(wide, b);
+      EXPECT_TRUE(SameBits(c, Floats::Of(m, n, [&](int64_t row, int64_t col) {
+                             return std::fma(scales(0, row % scales.cols()),
+                                             sums(row, col), bias(0, row));
+                           })));
+    } else {
+      const Floats widened = test::Widened(values);
+      wide.values = widened.span();
+      EXPECT_TRUE(SameBits(c, Oracle(wide, b, {false, bias.span()})));
+    }
+  }
+}
+
+TEST_P(SpmmTest, NarrowValuesMatchTheOracleOnAnyThreads) {
+  CheckNarrowValues<Float16>(&context_);
+  CheckNarrowValues<int8_t>(&context_);
+  const test::TaskProbe probe(context_, 16, test::TaskProbe::Order::kScattered);
+  CheckNarrowValues<BFloat16>(&context_);
+}
+
+TEST(SparseWeightsTest, AnotherTypeRoundsEachValueAndTakesItsOwnSize) {
+  Random random(1);
+  const auto csr = RandomCsr<int32_t>(random, 200, 300, 280);
+  const auto exact = Must(SparseWeights::FromCsr(csr.view()));
+  const Floats b = random.Gaussians(300, 9);
+  const Floats wanted = Product(exact, 200, b, nullptr);
+  for (const auto& [type, error] : {std::pair(ElementType::kFp16, 3e-4),
+                                    {ElementType::kBf16, 2e-3},
+                                    {ElementType::kInt8, 8e-3}}) {
+    const auto a = Must(exact.As(type));
+    EXPECT_EQ(a.type(), type);
+    EXPECT_LE(a.bytes().size() + a.entries() * (6 - ElementBytes(type)),
+              exact.bytes().size() + 900);
+    for (const SparseWeights& each :
+         {Must(a.As(ElementType::kF32)), Must(a.As(type))}) {
+      EXPECT_NEAR(test::RelativeError(Product(each, 200, b, nullptr),
+                                      Matrix<double>::Of(200, 9, wanted)),
+                  error, error / 2);
+    }
+  }
+  EXPECT_EQ(Must(SparseWeights().As(ElementType::kInt8)).rows(), 0);
+}
+
+TEST(SparseWeightsTest, WhatATypeCannotHoldIsRefused) {
+  const auto with = [](float value) {
+    return Must(SparseWeights::FromTriples(3, 9, {{2, 7, value}}));
+  };
+  EXPECT_THAT(with(7e4).As(ElementType::kFp16),
+              FailsWith("row 2, column 7 is 70000"));
+  EXPECT_THAT(with(NAN).As(ElementType::kInt8), FailsWith("cannot hold"));
+  EXPECT_OK(with(INFINITY).As(ElementType::kBf16).status());
+  EXPECT_THAT(with(1).As(ElementType::kUint8), FailsWith("only f32"));
+  const std::vector<int32_t> offsets = {0, 0, 0, 0};
+  EXPECT_THAT(SparseWeights::FromNarrowCsr(
+                  CsrView<int32_t, int8_t>{3, 1, offsets, {}, {}}, {1, 2}),
+              FailsWith("2 scales for 3 rows"));
+  EXPECT_THAT(SparseWeights::FromNarrowCsr(
+                  CsrView<int32_t, Float16>{3, 1, offsets, {}, {}}, {1}),
+              FailsWith("only int8 values take scales"));
 }
 
 TEST(SparseWeightsTest, TakeAtMostHalfAsMuchAgainAsCsr) {

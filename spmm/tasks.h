@@ -6,6 +6,7 @@
 
 #include <cstdint>
 
+#include "absl/functional/function_ref.h"
 #include "narrowmm/internal/runtime/sizes.h"
 #include "narrowmm/spmm/layout.h"
 
@@ -51,6 +52,28 @@ class SparseTasks {
   // that starts within it.
   int64_t slot_work_;
   int64_t slots_ = 0;
+};
+
+// The alternative for a short product, where a last round of blocks that leaves
+// some workers idle would be much of the time. Each worker has one share of the
+// work of all the strips, which cuts at most two blocks.
+class EvenShares {
+ public:
+  EvenShares(const SparseArrays& a, int64_t strips, int workers)
+      : a_(a),
+        strip_work_(WorkBefore(a.blocks[a.block_count])),
+        shares_(strips * strip_work_, workers) {}
+
+  // It does unless blocks are many, or a row is much of a share.
+  bool Suits() const;
+
+  void ForEachTask(int64_t share,
+                   absl::FunctionRef<void(const SparseTask&)> use) const;
+
+ private:
+  const SparseArrays& a_;
+  int64_t strip_work_;
+  EvenSplit shares_;
 };
 
 }  // namespace narrowmm::internal

@@ -52,10 +52,14 @@ narrowmm_library(
     ],
     hdrs = [
         "guarded.h",
+        "narrow.h",
         "oracle.h",
         "random.h",
     ],
-    deps = ["//base"],
+    deps = [
+        "//base",
+        "//quantize:quantization",
+    ],
 )
 
 narrowmm_test_library(

@@ -13,6 +13,7 @@
 #include "narrowmm/testing/executors.h"
 #include "narrowmm/testing/host_threads.h"
 #include "narrowmm/testing/matchers.h"
+#include "narrowmm/testing/narrow.h"
 #include "narrowmm/testing/oracle.h"
 #include "narrowmm/testing/random.h"
 #include "narrowmm/testing/task_probe.h"
@@ -181,6 +182,46 @@ TEST_P(DenseSuite, AnActivationGivesTheBitsOfTheSeparateCall) {
                 FailsWith("no activation 9"));
     EXPECT_TRUE(SameBits(y, expected));
   }
+}
+
+TEST_P(DenseSuite, NarrowTypesGiveTheBitsOfSeparateConversions) {
+  Random random(5);
+  for (const int64_t m : {1, 7, 70}) {
+    const int64_t k = random.OneOf({64, 75, 600});
+    const auto layer = Must(dense_case().make(random.Gaussians(150, k)));
+    ForEachPairOfTypes([&](auto x_type, auto y_type) {
+      using Y = decltype(y_type);
+      const auto x = Narrowed<decltype(x_type)>(random.Gaussians(m, k),
+                                                random.AnyPlacement());
+      const auto channels = random.OneOf<ChannelRange>({{0, 150}, {37, 61}});
+      const Floats bias = random.Gaussians(1, channels.count);
+      const Epilogue epilogue = {
+          0.3f,        random.OneOf({0.0f, 0.7f}),
+          bias.span(), -10,
+          20,          random.OneOf({Activation::kNone, Activation::kGelu})};
+      const auto y = Narrowed<Y>(random.Gaussians(m, channels.count),
+                                 random.AnyPlacement());
+      Floats wide = Widened(y);
+      ASSERT_OK(
+          layer->Multiply(Widened(x), wide, &context_, epilogue, channels));
+      ASSERT_OK(layer->Multiply(x.view(), AsOutput(y), &context_, epilogue,
+                                channels));
+      EXPECT_TRUE(SameBits(Widened(y), Widened(Narrowed<Y>(wide))));
+      EXPECT_TRUE(y.GapsAreUntouched());
+    });
+  }
+}
+
+TEST_P(DenseSuite, ABadQuantizationOfYIsRefused) {
+  const Problem problem(dense_case(), 1, 8, 3, &context_);
+  const auto y = Matrix<uint8_t>::Filled(1, 3, 7);
+  EXPECT_THAT(problem.layer->Multiply(
+                  problem.x, {y.view(), Quantization::Onnx(0)}, &context_),
+              FailsWith("scale of 0"));
+  EXPECT_THAT(problem.layer->Multiply(
+                  problem.x, {y.view(), Quantization::Onnx(1, -1)}, &context_),
+              FailsWith("zero point of -1"));
+  EXPECT_THAT(y.values(), Each(7));
 }
 
 TEST_P(DenseSuite, ARowIsTheSameInAnyBatch) {

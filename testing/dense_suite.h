@@ -18,6 +18,7 @@
 #include "narrowmm/base/context.h"
 #include "narrowmm/base/dense_options.h"
 #include "narrowmm/base/matrix.h"
+#include "narrowmm/quantize/output_view.h"
 #include "narrowmm/testing/isa_test.h"
 
 namespace narrowmm::test {
@@ -26,13 +27,13 @@ namespace narrowmm::test {
 class Layer {
  public:
   virtual ~Layer() = default;
-  absl::Status Multiply(MatrixView<const float> x, MatrixView<float> y,
-                        Context* context, const Epilogue& epilogue = {},
+  absl::Status Multiply(FloatView x, OutputView y, Context* context,
+                        const Epilogue& epilogue = {},
                         std::optional<ChannelRange> channels = {}) const {
     return Run(x, y, context, epilogue, channels);
   }
-  virtual absl::Status Run(MatrixView<const float> x, MatrixView<float> y,
-                           Context* context, const Epilogue& epilogue,
+  virtual absl::Status Run(FloatView x, OutputView y, Context* context,
+                           const Epilogue& epilogue,
                            std::optional<ChannelRange> channels) const = 0;
   virtual absl::Status Unpack(MatrixView<float> out,
                               int64_t first_row) const = 0;
@@ -53,8 +54,8 @@ class LayerOf final : public Layer {
   LayerOf(Weights weights, Options options)
       : weights_(std::move(weights)), options_(options) {}
 
-  absl::Status Run(MatrixView<const float> x, MatrixView<float> y,
-                   Context* context, const Epilogue& epilogue,
+  absl::Status Run(FloatView x, OutputView y, Context* context,
+                   const Epilogue& epilogue,
                    std::optional<ChannelRange> channels) const override {
     Options options = options_;
     options.epilogue = epilogue;

@@ -24,12 +24,14 @@ struct Expected {
 Expected ExpectedFor(Isa isa) {
   switch (isa) {
     case Isa::kAmx:
+    case Isa::kAvx512Bf16:
     case Isa::kAvx512Vnni:
       return {Isa::kAvx512Vnni, Isa::kAvx512};
     case Isa::kAvxVnni:
       return {Isa::kAvxVnni, Isa::kAvx2};
     case Isa::kNeonDotprod:
-      return {Isa::kNeonDotprod, Isa::kBaseline};
+    case Isa::kNeonI8mm:
+      return {isa, Isa::kBaseline};
     default:
       return {isa, isa};
   }
@@ -50,10 +52,17 @@ TEST_P(DispatchTest, EachFamilyTakesTheKernelsOfTheForcedSet) {
       TaskProbe probe(context, 1, TaskProbe::Order::kForward);
       probe.Record();
       ASSERT_OK(job(&context).status());
-      const Isa own = integers ? expected.integers : expected.others;
+      const bool has_own_set =
+          name == "rounded_bf16" && GetParam() == Isa::kAvx512Bf16;
+      const Isa own = has_own_set ? GetParam()
+                      : integers  ? expected.integers
+                                  : expected.others;
       EXPECT_THAT(probe.isas(), ::testing::Contains(own));
-      // Quantized keys have integer products.
-      const Isa also = name == "host_attention" ? expected.integers : own;
+      // Some jobs of these have integer products.
+      const Isa also = name != "host_attention" && name != "narrow" ? own
+                       : name != "narrow" && GetParam() == Isa::kNeonI8mm
+                           ? Isa::kNeonDotprod
+                           : expected.integers;
       EXPECT_THAT(probe.isas(), ::testing::Each(AnyOf(
                                     own, also, expected.others, GetParam())));
       if (name == "int4_block") {

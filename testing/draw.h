@@ -29,6 +29,8 @@ uint64_t Hash(MatrixView<T> matrix, uint64_t hash = 0) {
         if (std::isnan(value)) word = 0x7FC00000;
       } else if constexpr (std::is_same_v<decltype(value), const Float16>) {
         if ((word & 0x7FFF) > 0x7C00) word = 0x7E00;
+      } else if constexpr (std::is_same_v<decltype(value), const BFloat16>) {
+        if ((word & 0x7FFF) > 0x7F80) word = 0x7FC0;
       }
       hash = Mix(hash, word);
     }

@@ -1,5 +1,6 @@
 #include "narrowmm/testing/jobs.h"
 
+#include <cmath>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -14,6 +15,7 @@
 #include "narrowmm/testing/gguf_blocks.h"
 #include "narrowmm/testing/layer_jobs.h"
 #include "narrowmm/testing/model_jobs.h"
+#include "narrowmm/testing/narrow.h"
 
 #ifdef NARROWMM_THROUGH_C
 #include "narrowmm/testing/through_c.h"
@@ -60,14 +62,18 @@ Job DenseJob(Draw& draw, const Shape& shape, absl::StatusOr<Weights> packed,
     options.channels = {first, n};
   }
   const Matrix<float> bias = draw.Finite(1, n);
-  if constexpr (std::is_same_v<Y, float>) {
+  if constexpr (!std::is_same_v<Options, RawSumOptions>) {
     if (draw.Flag()) {
       options.epilogue = {draw.Gaussian(), draw.OneOf({0.0f, 1.0f, -0.3f}),
                           bias.span(), draw.OneOf({0.0f, -1e9f}), 1e9f};
     }
   }
   const auto call = [=, keep = bias](const Matrix<Y>& y, Context* context) {
-    return api::MatMul(x.view(), *weights, y.view(), options, context);
+    if constexpr (sizeof(Y) == 1) {
+      return api::MatMul(x.view(), *weights, AsOutput(y), options, context);
+    } else {
+      return api::MatMul(x.view(), *weights, y.view(), options, context);
+    }
   };
   return WithBytes(weights->bytes(), draw.Into<Y>(shape.m, n, call));
 }
@@ -359,6 +365,74 @@ Job OnnxRuleJob(const JobSpec& spec, Context* /*context*/) {
       });
 }
 
+template <typename X, typename Y>
+Job NarrowJobOf(Draw& draw, Context* context) {
+  const Shape shape(draw);
+  const Matrix<float> values = draw.Finite(shape.n, shape.k);
+  switch (draw.Int(0, 2)) {
+    case 0:
+      return DenseJob<X, Y>(draw, shape,
+                            api::Int4Weights::Quantize(values, {}, context),
+                            BlockOptions{});
+    case 1:
+      return DenseJob<X, Y>(draw, shape,
+                            api::IntWeights<int8_t>::Quantize(
+                                values, Scaling::kPerChannel, context),
+                            IntOptions{});
+    default:
+      return DenseJob<X, Y>(
+          draw, shape,
+          api::Bf16Weights::Pack(values, WeightOrder::kNByK, context),
+          DenseOptions{});
+  }
+}
+
+Job NarrowJob(const JobSpec& spec, Context* context) {
+  constexpr Job (*kMakers[])(Draw&, Context*) = {
+      NarrowJobOf<BFloat16, BFloat16>, NarrowJobOf<Float16, Float16>,
+      NarrowJobOf<float, int8_t>, NarrowJobOf<BFloat16, uint8_t>};
+  Draw draw(spec);
+  return kMakers[spec.seed % 4](draw, context);
+}
+
+// Some have sums around the least normal f32.
+Job RoundedBf16Job(const JobSpec& spec, Context* context) {
+  Draw draw(spec);
+  const Shape shape(draw);
+  const bool is_faint = !spec.large && draw.Flag();
+  const auto values =
+      Matrix<float>::Of(shape.n, shape.k, [&](int64_t, int64_t) {
+        const float value = draw.Gaussian();
+        return is_faint
+                   ? std::ldexp(value, static_cast<int>(draw.Int(-130, -122)))
+                   : value;
+      });
+  return DenseJob<float, float>(
+      draw, shape, api::Bf16Weights::Pack(values, WeightOrder::kNByK, context),
+      Bf16Options{{}, {}, true});
+}
+
+Job NarrowSparseJob(const JobSpec& spec, Context* /*context*/) {
+  Draw draw(spec);
+  const int64_t m = draw.Extent(60, 400);
+  const int64_t k = draw.Extent(150, 1200);
+  const int64_t n = draw.Extent(100, 200);
+  const auto dense = Matrix<float>::Of(m, k, [&](int64_t, int64_t) {
+    return draw.Int(0, 3) == 0 ? draw.Gaussian() : 0;
+  });
+  const ElementType type =
+      draw.OneOf({ElementType::kFp16, ElementType::kBf16, ElementType::kInt8});
+  const auto weights =
+      Share(api::SparseWeights::FromDense(dense).value().As(type));
+  const Matrix<float> b = draw.Input<float>(k, n);
+  const Matrix<float> bias = draw.Finite(1, m);
+  const auto call = [=](const Matrix<float>& c, Context* context) {
+    return api::MatMul(*weights, b, c.view(), SparseOptions{true, bias.span()},
+                       context);
+  };
+  return WithBytes(weights->bytes(), draw.Into<float>(m, n, call));
+}
+
 }  // namespace
 
 absl::Span<const Family> AllFamilies() {
@@ -387,6 +461,9 @@ absl::Span<const Family> AllFamilies() {
       {"encode_kv", EncodeKvJob},
       {"low_bit", GgufJob<14, 11>},
       {"fp8", FloatJob<api::Fp8Weights>},
+      {"narrow", NarrowJob},
+      {"rounded_bf16", RoundedBf16Job},
+      {"narrow_spmm", NarrowSparseJob},
   };
   return kFamilies;
 }

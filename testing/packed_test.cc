@@ -54,6 +54,22 @@ struct Sample {
   int version = 1;
 };
 
+absl::StatusOr<SparseWeights> SparseCodes(const Floats& row_scales) {
+  std::vector<int32_t> offsets = {0};
+  std::vector<int32_t> columns;
+  std::vector<int8_t> codes;
+  for (int64_t i = 0; i < kRows * kCols; ++i) {
+    if (Code(i / kCols, i % kCols) != 0) {
+      columns.push_back(i % kCols);
+      codes.push_back(Code(i / kCols, i % kCols));
+    }
+    if (i % kCols == kCols - 1) offsets.push_back(codes.size());
+  }
+  return SparseWeights::FromNarrowCsr(
+      CsrView<int32_t, int8_t>{kRows, kCols, offsets, columns, codes},
+      row_scales.span());
+}
+
 std::vector<Sample> Samples() {
   const auto nibbles = Matrix<uint8_t>::Of(
       kRows, kCols, [](int64_t n, int64_t k) { return Code(n, k) + 8; });
@@ -64,6 +80,7 @@ std::vector<Sample> Samples() {
   const Floats row_scales =
       Floats::Of(1, kRows, [](int64_t, int64_t n) { return Scale(n); });
   const Floats weights = Floats::Of(kRows, kCols, Weight);
+  const SparseWeights sparse = Must(SparseWeights::FromDense(weights));
   return {
       {"int4_symmetric",
        BytesOf(Int4Weights::FromCodes(nibbles, {32}, scales(3)))},
@@ -96,7 +113,10 @@ std::vector<Sample> Samples() {
       {"fp16", BytesOf(Fp16Weights::Pack(weights))},
       {"bf16", BytesOf(Bf16Weights::Pack(weights)), 2},
       {"f32", BytesOf(F32Weights::Pack(weights))},
-      {"sparse", BytesOf(SparseWeights::FromDense(weights))},
+      {"sparse", std::string(sparse.bytes())},
+      {"sparse_fp16", BytesOf(sparse.As(ElementType::kFp16)), 4},
+      {"sparse_bf16", BytesOf(sparse.As(ElementType::kBf16)), 4},
+      {"sparse_int8", BytesOf(SparseCodes(row_scales)), 4},
   };
 }
 

@@ -251,6 +251,13 @@ using Bf16Weights = FloatWeights<NARROWMM_KIND_BF16>;
 using F32Weights = FloatWeights<NARROWMM_KIND_F32>;
 using Fp8Weights = FloatWeights<NARROWMM_KIND_FP8>;
 
+// Only for codes.
+inline narrowmm_matrix MatrixOf(const OutputView& y) {
+  return {y.data(), y.type() == ElementType::kInt8 ? NARROWMM_I8 : NARROWMM_U8,
+          y.rows(), y.cols(), y.stride()};
+}
+using test::MatrixOf;
+
 template <typename X, typename Y, typename Options>
 absl::Status MatMul(X x, const DenseWeights& weights, Y y,
                     const Options& options, Context* context) {
@@ -282,12 +289,20 @@ absl::Status MatMul(X x, const DenseWeights& weights, Y y,
       own.activation_block = options.activations->block;
       own.activation_offsets = options.activations->has_offsets;
     }
+  } else if constexpr (std::is_same_v<Options, Bf16Options>) {
+    own.bf16_activations = options.bf16_activations;
   } else if constexpr (std::is_same_v<Options, IntOptions>) {
     if (options.activations) {
       rule = {options.activations->scale(), 0,
               options.activations->zero_point(), 0};
       own.quantization = &rule;
     }
+  }
+  narrowmm_quantization of_y = {};
+  if constexpr (std::is_same_v<Y, OutputView>) {
+    of_y = {y.quantization().scale(), 0, y.quantization().zero_point(),
+            y.quantization().is_onnx()};
+    own.y_quantization = &of_y;
   }
   return Run(context, [&](narrowmm_context* c) {
     return narrowmm_matmul(MatrixOf(x), weights.handle(), MatrixOf(y), &own, c);
@@ -303,13 +318,30 @@ inline narrowmm_csr ToC(const CsrView<int32_t>& csr) {
 }
 
 struct SparseWeights {
-  static absl::StatusOr<SparseWeights> FromCsr(const CsrView<int32_t>& csr) {
+  template <typename Create>
+  static absl::StatusOr<SparseWeights> Make(const Create& create) {
     SparseWeights weights;
     absl::Status status = Run(nullptr, [&](narrowmm_context*) {
-      return narrowmm_sparse_from_csr(ToC(csr), weights.handle.out());
+      return create(weights.handle.out());
     });
     if (!status.ok()) return status;
     return weights;
+  }
+
+  static absl::StatusOr<SparseWeights> FromCsr(const CsrView<int32_t>& csr) {
+    return Make(
+        [&](auto out) { return narrowmm_sparse_from_csr(ToC(csr), out); });
+  }
+  static absl::StatusOr<SparseWeights> FromDense(const Matrix<float>& dense) {
+    return Make([&](auto out) {
+      return narrowmm_sparse_from_dense(MatrixOf(dense), out);
+    });
+  }
+  absl::StatusOr<SparseWeights> As(ElementType type) const {
+    return Make([&](auto out) {
+      return narrowmm_sparse_as(handle, NARROWMM_F32 + static_cast<int>(type),
+                                out);
+    });
   }
 
   absl::string_view bytes() const {

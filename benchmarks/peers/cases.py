@@ -317,7 +317,7 @@ def standard_cases(family: str) -> list[Case]:
             sparse_data, partial(power_law_graph, 100_000), 64
         )
     elif family == "reduce":
-        for size in ((49, 2048), (4096, 1024), (65536, 24)):
+        for size in ((49, 2048), (4096, 1024), (65536, 24), (131072, 1024)):
             makers[label(size)] = partial(reduce_data, *size)
     else:
         for count in (4 << 10, 256 << 10, 64 << 20):

@@ -47,7 +47,9 @@ struct Job {
   // Each file is read once, and kept.
   const std::string& Bytes(const std::string& name) const;
 
-  bool has_avx512_vnni() const { return isa == "amx" || isa == "avx512_vnni"; }
+  bool has_avx512_vnni() const {
+    return isa == "amx" || isa == "avx512_bf16" || isa == "avx512_vnni";
+  }
   bool has_vnni() const { return has_avx512_vnni() || isa == "avx_vnni"; }
   bool is_int4() const { return family.rfind("int4", 0) == 0; }
   int64_t int4_block() const { return family == "int4_b32" ? 32 : 128; }

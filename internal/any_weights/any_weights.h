@@ -17,24 +17,24 @@
 #include "narrowmm/base/context.h"
 #include "narrowmm/base/matrix.h"
 #include "narrowmm/base/status.h"
+#include "narrowmm/base/typed_view.h"
 #include "narrowmm/quantize/activations.h"
 #include "narrowmm/quantize/block_options.h"
 #include "narrowmm/quantize/matmul_options.h"
+#include "narrowmm/quantize/output_view.h"
 
 namespace narrowmm::internal {
 
 // Every kind of x that some class takes.
 using AnyRows =
-    std::variant<MatrixView<const float>,
-                 std::reference_wrapper<const QuantizedActivations>,
+    std::variant<FloatView, std::reference_wrapper<const QuantizedActivations>,
                  MatrixView<const int8_t>, MatrixView<const uint8_t>,
                  MatrixView<const int16_t>>;
 
 // One class's MatMul and ScratchBytes.
 struct WeightOps {
-  absl::Status (*multiply)(const AnyRows& x, const void* weights,
-                           MatrixView<float> y, const MatMulOptions& options,
-                           Context* context);
+  absl::Status (*multiply)(const AnyRows& x, const void* weights, OutputView y,
+                           const MatMulOptions& options, Context* context);
   // Without `options`, for any call of up to that many rows.
   absl::StatusOr<size_t> (*scratch_bytes)(int64_t rows, const void* weights,
                                           const MatMulOptions* options,
@@ -43,7 +43,7 @@ struct WeightOps {
 
 // It refers to the weights.
 struct AnyWeights {
-  absl::Status Multiply(const AnyRows& x, MatrixView<float> y,
+  absl::Status Multiply(const AnyRows& x, OutputView y,
                         const MatMulOptions& options, Context* context) const {
     return ops->multiply(x, object, y, options, context);
   }
@@ -67,6 +67,10 @@ MatMulOptions ToMatMulOptions(const Options& own) {
     return own;
   } else if constexpr (std::is_same_v<Options, BlockOptions>) {
     return {own.epilogue, own.channels, own.activations, own.f32_activations};
+  } else if constexpr (std::is_same_v<Options, Bf16Options>) {
+    MatMulOptions all = {own.epilogue, own.channels};
+    all.bf16_activations = own.bf16_activations;
+    return all;
   } else {
     return {own.epilogue, own.channels, std::nullopt, false, own.activations};
   }
@@ -97,7 +101,9 @@ template <typename Weights>
 class OpsOf {
   using Options = typename Weights::Options;
   static constexpr bool kHasBlocks = std::is_same_v<Options, BlockOptions>;
-  static constexpr bool kIsFloat = std::is_same_v<Options, DenseOptions>;
+  static constexpr bool kIsBf16 = std::is_same_v<Options, Bf16Options>;
+  static constexpr bool kIsFloat =
+      kIsBf16 || std::is_same_v<Options, DenseOptions>;
 
   // Fails for one that the class lacks.
   static absl::Status TakeOptions(const Weights& weights,
@@ -110,6 +116,12 @@ class OpsOf {
           "only int8 weights with whole rows and int16 weights take a "
           "quantization");
     }
+    if (all.bf16_activations && !kIsBf16) {
+      return Invalid("only bf16 weights take bf16_activations");
+    }
+    if (all.bf16_activations && all.f32_activations) {
+      return Invalid("bf16_activations and f32_activations are both set");
+    }
     own.epilogue = all.epilogue;
     own.channels = all.channels;
     if constexpr (kHasBlocks) {
@@ -118,6 +130,8 @@ class OpsOf {
       if (own.activations.has_value() && own.activations->block == 0) {
         own.activations->block = weights.format().block;
       }
+    } else if constexpr (kIsBf16) {
+      own.bf16_activations = all.bf16_activations;
     } else if constexpr (!kIsFloat) {
       if (all.f32_activations) return NoF32Activations();
       own.activations = all.quantization;
@@ -126,14 +140,14 @@ class OpsOf {
   }
 
   static absl::Status Multiply(const AnyRows& x, const void* object,
-                               MatrixView<float> y, const MatMulOptions& all,
+                               OutputView y, const MatMulOptions& all,
                                Context* context) {
     const auto& weights = *static_cast<const Weights*>(object);
     Options own;
     NARROWMM_RETURN_IF_ERROR(TakeOptions(weights, all, own));
     const auto multiply = [&](auto rows) {
       using Rows = decltype(rows);
-      if constexpr (kHasMatMul<void, Rows, const Weights&, MatrixView<float>>) {
+      if constexpr (kHasMatMul<void, Rows, const Weights&, OutputView>) {
         return MatMul(rows, weights, y, own, context);
       } else {
         return std::is_convertible_v<Rows, const QuantizedActivations&>

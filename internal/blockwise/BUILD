@@ -124,7 +124,7 @@ narrowmm_library(
 
 narrowmm_kernels(
     name = "shared_kernels",
-    sets = VECTOR_SETS + DOT_PRODUCT_SETS,
+    sets = VECTOR_SETS + DOT_PRODUCT_SETS + ["neon_i8mm"],
     table = "SharedBlockKernels",
     deps = [":kernel"],
 )

@@ -19,32 +19,35 @@ class AmxUnit : private MatrixRegisters {
   static constexpr int kMicroPanels = 8;
   static constexpr int kDigits = 1;
   static constexpr int kRun = kLongRun;
-  static constexpr int64_t kHeaderBytes = int64_t{2} * kLineBytes;
-  static constexpr int64_t kSegmentBytes = kHeaderBytes + kRun * kPanelCols;
+  static constexpr int64_t kCols = kChunkCols;
+  static constexpr int64_t kSegmentBytes =
+      kExpandedHeaderBytes + kRun * kPanelCols;
   static constexpr int64_t kChunkBytes = kChunkCols / kRun * kSegmentBytes;
+  static constexpr auto kPackRow = PackRuns<kRun>;
 
   // The unit cannot start its sums at Terms::start, so the codes are centred.
-  static NARROWMM_INLINE void Expand(const BlockArgs& args,
-                                     const std::byte* panel, Range chunk,
-                                     std::byte* to) {
+  static NARROWMM_INLINE BlockForm Expand(const BlockArgs& args,
+                                          const std::byte* panel, Range chunk,
+                                          bool /*may_fuse*/, std::byte* to) {
     args.expand(args, panel, chunk, to);
-    if (args.layout.centre == 0) return;
+    if (args.layout.centre == 0) return args.layout.form;
     const __m512i centre =
         _mm512_set1_epi8(static_cast<char>(args.layout.centre));
     for (int64_t k = 0; k < Size(chunk); k += kRun, to += kSegmentBytes) {
       Unrolled<kRun * kPanelCols / kCacheLine>([&](int64_t i) NARROWMM_LAMBDA {
-        std::byte* const codes = to + kHeaderBytes + i * kCacheLine;
+        std::byte* const codes = to + kExpandedHeaderBytes + i * kCacheLine;
         StoreWords(codes, Ints(_mm512_sub_epi8(Raw(LoadWords(codes)), centre)));
       });
     }
+    return args.layout.form;
   }
 
-  NARROWMM_INLINE void Add(const BlockArgs& args, const Chunk& chunk,
+  NARROWMM_INLINE void Add(const BlockArgs& /*args*/, const Chunk& chunk,
                            int64_t first_col, const std::byte* x, int rows,
                            F32 (*products)[kVectors]) {
     if (chunk.cols == 0) return;
     if (rows != rows_) Reshape(rows);
-    WithForm(args.layout.form, [&](auto form) NARROWMM_LAMBDA {
+    WithForm(chunk.form, [&](auto form) NARROWMM_LAMBDA {
       WithHeight<kRows>(rows, [&](auto height) NARROWMM_LAMBDA {
         AddToMicroTile<decltype(form)::value, decltype(height)::value>(
             chunk, first_col, x, products);
@@ -89,7 +92,7 @@ class AmxUnit : private MatrixRegisters {
       if (left <= ahead) return;
       SumSegment<decltype(turn)::value>(
           x + ahead * kSegmentOfRowsBytes + kTermsBytes,
-          header + ahead * kSegmentBytes + kHeaderBytes);
+          header + ahead * kSegmentBytes + kExpandedHeaderBytes);
     };
     constexpr std::integral_constant<int, 0> kEven;
     constexpr std::integral_constant<int, 1> kOdd;

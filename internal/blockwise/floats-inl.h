@@ -142,16 +142,6 @@ void MultiplyOneFloatRow(const BlockArgs& args, const Tile& tile) {
       });
 }
 
-// The sign of a zero product reaches y only through a bias of -0.
-[[maybe_unused]] inline bool ShowsSignOfZero(const Output& output, Range cols) {
-  bool shows = false;
-  for (int64_t n = cols.begin; n < cols.end && output.bias != nullptr; ++n) {
-    shows |= LoadUnaligned<int32_t>(output.bias + (n - output.first_channel)) ==
-             INT32_MIN;
-  }
-  return shows;
-}
-
 template <typename Reader>
 bool TryOneFloatRow(const BlockArgs& args, const Tile& tile) {
   const BlockLayout& layout = args.layout;

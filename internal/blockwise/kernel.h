@@ -38,6 +38,10 @@ namespace narrowmm::internal {
 // longer than kLongRun.
 constexpr int64_t kLongestSegment = 512;
 
+// The macro-kernel's integer sums start at the bits of this float. They then
+// read as kSumBias + S, since no S reaches 2^22, and need no conversion.
+constexpr float kSumBias = 0x1.8p23f;
+
 // A tile of codes is packed in one or more micro-panels, one after another. A
 // micro-panel holds, segment after segment, these for each row and then, run
 // after run, the codes of each row. Where there are offsets, its first row is a
@@ -120,9 +124,7 @@ struct SharedBlockKernels {
   Isa isa;
   const CodeKernels& (*choose_macro_kernel)(int largest_code, int64_t segment);
   int float_mr;
-  // Writes one micro-panel.
-  void (*pack_floats)(const float* x, int64_t stride, int64_t rows,
-                      int64_t cols, std::byte* micro_panel);
+  PackFloatRows pack_floats;
   void (*multiply_floats)(const BlockArgs& args, const Tile& tile,
                           UnpackFunction unpack);
 };

@@ -28,6 +28,8 @@ enum class BlockForm : uint8_t {
   kCentred,    // s * (q - centre)
   kZeroPoint,  // s * (q - centre - shift)
   kOffset,     // s * (q - centre) + shift
+  // kCentred in an expanded chunk, whose shifts are exactly -kSumBias * s.
+  kFused,
 };
 
 struct BlockLayout {

@@ -8,6 +8,7 @@
 #include "narrowmm/base/status.h"
 #include "narrowmm/internal/dense/checks.h"
 #include "narrowmm/internal/dense/driver.h"
+#include "narrowmm/internal/dense/float_rows.h"
 #include "narrowmm/internal/runtime/validate.h"
 #include "narrowmm/internal/simd/amx.h"
 #include "narrowmm/quantize/kernel.h"
@@ -22,14 +23,14 @@ struct BlockSource {
   bool has_offsets = false;
   bool is_quantized = false;
 
-  MatrixView<const float> values;
+  FloatView values;
 
   MatrixView<const int8_t> codes;
   MatrixView<const float> scales;
   MatrixView<const float> offsets;
 
   // MultiplyCodes sets these two.
-  decltype(QuantizeKernels::quantize_blocks) quantize = nullptr;
+  const QuantizeKernels* quantize = nullptr;
   const uint32_t* order = nullptr;  // The weights'.
 };
 
@@ -51,9 +52,10 @@ absl::StatusOr<int64_t> ChooseSegment(const BlockLayout& layout, int64_t cols,
 }
 
 // The codes of one row, or of several short ones, come first, then their
-// scales, then their offsets, and then a row of x if it must be reordered.
+// scales, their offsets, those rows as f32, and a row of x if it must be
+// reordered.
 struct Staging {
-  static constexpr int64_t kLeastCodes = 512;
+  static constexpr int64_t kLeastCodes = 2048;
   static int64_t CodeBytes(int64_t cols) {
     return RoundUp(Most(cols, kLeastCodes), kCacheLine);
   }
@@ -61,18 +63,21 @@ struct Staging {
     return CodeBytes(cols) / kShortRun;
   }
   static int64_t Bytes(int64_t cols) {
-    return CodeBytes(cols) + 2 * MostBlocks(cols) * int64_t{sizeof(float)};
+    return CodeBytes(cols) +
+           (2 * MostBlocks(cols) + CodeBytes(cols)) * int64_t{sizeof(float)};
   }
 
   Staging(std::byte* memory, int64_t cols)
       : codes(reinterpret_cast<int8_t*>(memory)),
         scales(reinterpret_cast<float*>(memory + CodeBytes(cols))),
         offsets(scales + MostBlocks(cols)),
-        reordered(offsets + MostBlocks(cols)) {}
+        widened(offsets + MostBlocks(cols)),
+        reordered(widened + CodeBytes(cols)) {}
 
   int8_t* codes;
   float* scales;
   float* offsets;
+  float* widened;
   float* reordered;
 };
 
@@ -89,14 +94,27 @@ void Reorder(const float* row, const uint32_t* order, int64_t cols, float* to) {
 
 // The blocks of a quantized x hold other columns than those of the weights, so
 // it must go back to f32.
-void ReorderRow(const BlockSource& x, int64_t row, int64_t cols, float* to) {
-  if (!x.is_quantized) return Reorder(x.values.row(row), x.order, cols, to);
+void ReorderCodes(const BlockSource& x, int64_t row, int64_t cols, float* to) {
   for (int64_t k = 0; k < cols; ++k) {
     const int64_t col = x.order[k];
     to[k] =
         x.scales(row, col / x.block) * static_cast<float>(x.codes(row, col));
     if (x.has_offsets) to[k] += x.offsets(row, col / x.block);
   }
+}
+
+// `count` values from the start of that row on, in the weights' order.
+const float* ValuesOf(const BlockSource& x, int64_t row, int64_t count,
+                      const Staging& staging) {
+  if (x.is_quantized) {
+    ReorderCodes(x, row, count, staging.reordered);
+    return staging.reordered;
+  }
+  const float* const values =
+      FloatsOf(*x.quantize, x.values, row, count, staging.widened);
+  if (x.order == nullptr) return values;
+  Reorder(values, x.order, count, staging.reordered);
+  return staging.reordered;
 }
 
 // All that can multiply some weights on one instruction set.
@@ -162,7 +180,7 @@ Tiling ChooseFloatTiling(const SharedBlockKernels& kernels,
                          const BlockWeights& weights) {
   Tiling tiling =
       FloatTiling(kFloatTileRows, weights.panels.cols(), kernels.float_mr);
-  tiling.staging_bytes = ReorderedBytes(weights, tiling.mr);
+  tiling.staging_bytes = ReorderedBytes(weights, tiling.mr + 1);
   return tiling;
 }
 
@@ -188,10 +206,10 @@ void ForEachCodeRow(const BlockSource& x, Range rows, const Staging& staging,
   const int64_t blocks = joins ? cols / x.block : 0;
   for (int64_t first = rows.begin; first < rows.end; first += at_once) {
     const int64_t count = Least(at_once, rows.end - first);
-    if (x.order != nullptr) ReorderRow(x, first, cols, staging.reordered);
-    x.quantize(x.order != nullptr ? staging.reordered : x.values.row(first),
-               count * cols, x.block, staging.codes, staging.scales,
-               x.has_offsets ? staging.offsets : nullptr);
+    x.quantize->quantize_blocks(ValuesOf(x, first, count * cols, staging),
+                                count * cols, x.block, staging.codes,
+                                staging.scales,
+                                x.has_offsets ? staging.offsets : nullptr);
     for (int64_t r = 0; r < count; ++r) {
       use({staging.codes + r * cols, staging.scales + r * blocks,
            x.has_offsets ? staging.offsets + r * blocks : nullptr,
@@ -217,11 +235,9 @@ void PackCodes(const CodeKernels& kernels, const BlockArgs& args,
 }
 
 absl::Status MultiplyCodes(Call& call, const BlockUnits& units, BlockSource x,
-                           const BlockWeights& weights, MatrixView<float> y,
+                           const BlockWeights& weights, OutputView y,
                            const BlockOptions& options) {
-  NARROWMM_ASSIGN_OR_RETURN(const QuantizeKernels* quantize,
-                            call.Choose<QuantizeKernels>());
-  x.quantize = quantize->quantize_blocks;
+  NARROWMM_ASSIGN_OR_RETURN(x.quantize, call.Choose<QuantizeKernels>());
   x.order = weights.order();
   NARROWMM_ASSIGN_OR_RETURN(const auto* shared,
                             call.Choose<SharedBlockKernels>());
@@ -251,19 +267,20 @@ absl::Status MultiplyCodes(Call& call, const BlockUnits& units, BlockSource x,
       call,
       {weights.panels, y.rows(), OutputCols(output, y),
        ChooseTiling(kernels, weights, segment, x.has_offsets)},
-      output, options.epilogue.activation,
+      output,
       [&](Range rows, std::byte* micro_panel, std::byte* staging) {
         PackCodes(kernels, args, x, rows, Staging(staging, cols), micro_panel);
       },
       [&](const Tile& tile) { kernels.multiply(args, tile); });
 }
 
-absl::Status MultiplyFloats(Call& call, CodecFinder plain,
-                            MatrixView<const float> x,
-                            const BlockWeights& weights, MatrixView<float> y,
+absl::Status MultiplyFloats(Call& call, CodecFinder plain, FloatView x,
+                            const BlockWeights& weights, OutputView y,
                             const BlockOptions& options) {
   NARROWMM_ASSIGN_OR_RETURN(const auto* shared,
                             call.Choose<SharedBlockKernels>());
+  NARROWMM_ASSIGN_OR_RETURN(const auto* quantize,
+                            call.Choose<QuantizeKernels>());
   BlockArgs args = {
       weights.panels.view(), weights.layout, x.cols(), 0, false, {}};
   NARROWMM_ASSIGN_OR_RETURN(args.output,
@@ -274,19 +291,19 @@ absl::Status MultiplyFloats(Call& call, CodecFinder plain,
       call,
       {weights.panels, y.rows(), OutputCols(args.output, y),
        ChooseFloatTiling(*shared, weights)},
-      args.output, options.epilogue.activation,
+      args.output,
       [&](Range rows, std::byte* packed, std::byte* staging) {
-        MatrixView<const float> from = x.Rows(rows.begin, Size(rows));
-        if (const uint32_t* const order = weights.order()) {
-          const MatrixView<float> to(reinterpret_cast<float*>(staging),
-                                     from.rows(), from.cols());
-          for (int64_t r = 0; r < to.rows(); ++r) {
-            Reorder(from.row(r), order, to.cols(), to.row(r));
-          }
-          from = to;
+        const uint32_t* const order = weights.order();
+        if (order == nullptr)
+          return shared->pack_floats(RowsOf(x, rows), packed);
+        const int64_t cols = x.cols();
+        auto* const widened = reinterpret_cast<float*>(staging);
+        const MatrixView<float> to(widened + cols, Size(rows), cols);
+        for (int64_t r = 0; r < to.rows(); ++r) {
+          Reorder(FloatsOf(*quantize, x, rows.begin + r, cols, widened), order,
+                  cols, to.row(r));
         }
-        shared->pack_floats(from.data(), x.empty() ? 0 : from.stride(),
-                            from.rows(), from.cols(), packed);
+        shared->pack_floats(RowsOf(to, {0, to.rows()}), packed);
       },
       [&](const Tile& tile) {
         if (tile.rows == 1 && codec.multiply_float_row != nullptr &&
@@ -315,9 +332,8 @@ absl::StatusOr<ActivationFormat> ChooseFormat(const BlockWeights& weights,
 
 }  // namespace
 
-absl::Status MultiplyBlockwise(Call& call, const BlockUnits& units,
-                               MatrixView<const float> x,
-                               const BlockWeights& weights, MatrixView<float> y,
+absl::Status MultiplyBlockwise(Call& call, const BlockUnits& units, FloatView x,
+                               const BlockWeights& weights, OutputView y,
                                const BlockOptions& options) {
   NARROWMM_ASSIGN_OR_RETURN(const ActivationFormat format,
                             ChooseFormat(weights, options));
@@ -333,7 +349,7 @@ absl::Status MultiplyBlockwise(Call& call, const BlockUnits& units,
 
 absl::Status MultiplyBlockwise(Call& call, const BlockUnits& units,
                                const QuantizedActivations& x,
-                               const BlockWeights& weights, MatrixView<float> y,
+                               const BlockWeights& weights, OutputView y,
                                const BlockOptions& options) {
   const Operand scales("x's scales", x.scales());
   const Operand offsets("x's offsets", x.offsets());
@@ -366,8 +382,8 @@ absl::StatusOr<size_t> BlockwiseScratchBytes(const BlockUnits& units,
   };
   return DenseScratchBytes(
       weights.panels, rows,
-      {for_codes(1, kShortRun, true), for_codes(rows, kShortRun, true),
-       for_codes(rows, kLongRun, false),
+      {for_codes(1, kShortRun, true), for_codes(1, kShortRun, false),
+       for_codes(rows, kShortRun, true), for_codes(rows, kLongRun, false),
        for_codes(rows, weights.layout.code_bits == 4 ? kAmxRun : kLongRun,
                  true),
        ChooseFloatTiling(*candidates.shared, weights)},

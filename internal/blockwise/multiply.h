@@ -10,11 +10,13 @@
 #include "absl/status/statusor.h"
 #include "narrowmm/base/context.h"
 #include "narrowmm/base/matrix.h"
+#include "narrowmm/base/typed_view.h"
 #include "narrowmm/internal/blockwise/kernel.h"
 #include "narrowmm/internal/blockwise/weights.h"
 #include "narrowmm/internal/runtime/call.h"
 #include "narrowmm/quantize/activations.h"
 #include "narrowmm/quantize/block_options.h"
+#include "narrowmm/quantize/output_view.h"
 
 namespace narrowmm::internal {
 
@@ -26,13 +28,12 @@ struct BlockUnits {
 };
 
 // Each validates everything, then multiplies.
-absl::Status MultiplyBlockwise(Call& call, const BlockUnits& units,
-                               MatrixView<const float> x,
-                               const BlockWeights& weights, MatrixView<float> y,
+absl::Status MultiplyBlockwise(Call& call, const BlockUnits& units, FloatView x,
+                               const BlockWeights& weights, OutputView y,
                                const BlockOptions& options);
 absl::Status MultiplyBlockwise(Call& call, const BlockUnits& units,
                                const QuantizedActivations& x,
-                               const BlockWeights& weights, MatrixView<float> y,
+                               const BlockWeights& weights, OutputView y,
                                const BlockOptions& options);
 
 // Enough for activations of any format.

@@ -9,6 +9,7 @@
 
 #include "narrowmm/internal/blockwise/codes-inl.h"
 #include "narrowmm/internal/blockwise/kernel.h"
+#include "narrowmm/internal/dense/paired_sums-inl.h"
 #include "narrowmm/internal/dense/products-inl.h"
 
 NARROWMM_BEGIN_KERNELS
@@ -38,9 +39,13 @@ NARROWMM_INLINE void StoreInterleaved(const int8_t* run, std::byte* to) {
   }
 }
 
-template <int kRun, int kDigits = 1>
+// The macro-kernel's vector unit takes sums that start at kSumBias, and on
+// Arm's matrix product octets.
+template <int kRun, int kDigits = 1, bool kForVectorUnit = false>
 void PackRuns(const BlockArgs& args, const CodeRow& source, int row, int rows,
               std::byte* micro_panel) {
+  constexpr int32_t kStart =
+      kForVectorUnit ? __builtin_bit_cast(int32_t, kSumBias) : 0;
   const int64_t segment = args.segment;
   const int centre =
       kCentresBytes ? args.layout.centre % 128 : args.layout.centre;
@@ -63,11 +68,17 @@ void PackRuns(const BlockArgs& args, const CodeRow& source, int row, int rows,
           sum = 0;
         }
         sum += SumOfBytes<kRun>(run);
-        terms->start = -centre * sum;
+        terms->start = kStart - centre * sum;
         terms->sum = static_cast<float>(sum);
         std::byte* const to = micro_panel + int64_t{row} * kDigits * kRun;
         if (kDigits == 2) {
           StoreDigits<kRun>(run, to);
+        } else if (kForVectorUnit && kHasMatrixProducts) {
+          std::byte mixed[kRun];
+          if (is_interleaved) StoreInterleaved<kRun>(run, mixed);
+          StoreOctets<kRun>(
+              is_interleaved ? static_cast<const void*>(mixed) : run, row, rows,
+              micro_panel);
         } else if (is_interleaved) {
           StoreInterleaved<kRun>(run, to);
         } else {

@@ -38,7 +38,7 @@ inline const CodeKernels& ChooseMacroKernel(int largest_code, int64_t segment) {
 inline void MultiplyUnpacked(const BlockArgs& args, const Tile& tile,
                              UnpackFunction unpack) {
   MultiplyByChunks<kFloatTileRows>(
-      args, tile,
+      args, tile, /*chunk_bytes=*/0,
       [&](const std::byte* panel, Range chunk, UnpackedChunk& to)
           NARROWMM_LAMBDA { unpack(args.layout, panel, chunk, to); });
 }

@@ -10,14 +10,17 @@
 #include "narrowmm/internal/blockwise/codes-inl.h"
 #include "narrowmm/internal/blockwise/kernel.h"
 #include "narrowmm/internal/blockwise/plain-inl.h"
+#include "narrowmm/internal/dense/paired_sums-inl.h"
 #include "narrowmm/internal/dense/products-inl.h"
 
 NARROWMM_BEGIN_KERNELS
 
-// The u of kernel.h, from S and T.
+// The u of kernel.h, from S and T. kFused takes kSumBias + S, and may change
+// the sign of a zero.
 template <BlockForm kForm>
 NARROWMM_INLINE F32 Weighed(F32 s, F32 t, const Parameters& block) {
   if (kForm == BlockForm::kCentred) return s * block.scale;
+  if (kForm == BlockForm::kFused) return Fma(s, block.scale, block.shift);
   if (kForm == BlockForm::kOffset) return Fma(s, block.scale, block.shift * t);
   return Fma(Negated(block.shift), t, s) * block.scale;
 }
@@ -27,6 +30,10 @@ template <typename Reader = Plain<BitCodes<8>>, typename Use>
 NARROWMM_INLINE void WithForm(BlockForm form, Use use) {
   if constexpr (Reader::kBlock != 0) {
     use(std::integral_constant<BlockForm, Reader::kForm>());
+  } else if (kIsExpanded<typename Reader::Codes> && form == BlockForm::kFused) {
+    use(std::integral_constant<BlockForm, kIsExpanded<typename Reader::Codes>
+                                              ? BlockForm::kFused
+                                              : BlockForm::kCentred>());
   } else if (form == BlockForm::kCentred) {
     use(std::integral_constant<BlockForm, BlockForm::kCentred>());
   } else if (form == BlockForm::kZeroPoint) {
@@ -95,9 +102,9 @@ class SegmentSums {
     });
   }
 
-  NARROWMM_INLINE F32 Take(int r, int v) {
+  NARROWMM_INLINE I32 Take(int r, int v) {
     KeepInRegister(sums_[r][v]);
-    return IntToFloat(sums_[r][v]);
+    return sums_[r][v];
   }
 
  private:
@@ -141,6 +148,34 @@ class SegmentSums {
   }
 
   I32 sums_[kRows][kVectors];
+};
+
+// The same on Arm's matrix product, for expanded codes that lie as octets.
+template <int kRun, int kRows, int kVectors>
+class OctetSums {
+ public:
+  NARROWMM_INLINE void AddRun(WeightCursor<kVectors>& weights,
+                              int /*first_quad*/, const std::byte* x,
+                              const Terms* terms, bool is_centred,
+                              bool starts) {
+    weights.PrefetchStep();
+    if (starts) Start(terms, is_centred);
+    Unrolled<kRun / kOctet>([&](int64_t octet) NARROWMM_LAMBDA {
+      sums_.Add(
+          x + octet * kRows * kOctet, [&](int v, int half) NARROWMM_LAMBDA {
+            return weights.Vector(v).Words((2 * octet + half) * kLineBytes);
+          });
+    });
+  }
+
+  NARROWMM_INLINE void Start(const Terms* terms, bool /*is_centred*/) {
+    sums_.Start([&](int r) NARROWMM_LAMBDA { return terms[r].start; });
+  }
+
+  NARROWMM_INLINE I32 Take(int r, int v) { return sums_.Row(r, v); }
+
+ private:
+  PairedSums<kRows, kVectors> sums_;
 };
 
 // A micro-tile of kGroups by kVectors vectors. Several groups are each a panel,
@@ -209,7 +244,17 @@ class BlockMicrokernel {
   static constexpr int64_t kRunBytes =
       int64_t{kRows} * DigitsFor(Codes::kLargest) * kRun;
 
-  using Sums = SegmentSums<Codes, kRun, kRows, kVectors>;
+  using Sums = std::conditional_t<kHasMatrixProducts && kIsExpanded<Codes>,
+                                  OctetSums<kRun, kRows, kVectors>,
+                                  SegmentSums<Codes, kRun, kRows, kVectors>>;
+
+  // The first argument of Weighed.
+  template <BlockForm kForm>
+  static NARROWMM_INLINE F32 AsFloat(I32 sum) {
+    if (!kIsExpanded<Codes>) return IntToFloat(sum);
+    return kForm == BlockForm::kFused ? FromBits(sum)
+                                      : FromBits(sum) - Splat(kSumBias);
+  }
 
   struct Block {
     WeightCursor<kVectors> header;
@@ -273,7 +318,8 @@ class BlockMicrokernel {
           [&](int r, int v, const Parameters& of, const Terms* row)
               NARROWMM_LAMBDA {
                 const F32 u = Weighed<decltype(form)::value>(
-                    sums.Take(r, v), Splat(row->sum), of);
+                    AsFloat<decltype(form)::value>(sums.Take(r, v)),
+                    Splat(row->sum), of);
                 F32 sum = Fma(u, Splat(row->scale), products[r][v]);
                 KeepInRegister(sum);
                 products[r][v] = sum;

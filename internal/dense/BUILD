@@ -27,6 +27,7 @@ narrowmm_library(
     hdrs = [
         "checks.h",
         "driver.h",
+        "float_rows.h",
         "importer.h",
         "panels.h",
         "plan.h",
@@ -34,11 +35,16 @@ narrowmm_library(
         "source_weights.h",
         "unpack.h",
     ],
-    implementation_deps = ["//internal/math:activation"],
+    implementation_deps = [
+        "//internal/math:activation",
+        "//quantize:kernels",
+        "//quantize:rule",
+    ],
     deps = [
         ":tile",
         "//internal/runtime",
         "//internal/runtime:packed_bytes",
+        "//quantize:quantization",
         "@abseil-cpp//absl/base",
     ],
 )
@@ -49,7 +55,12 @@ narrowmm_library(
         "source_rows.h",
         "tile.h",
     ],
-    deps = ["//internal/runtime:sizes"],
+    deps = [
+        "//base:headers",
+        "//internal/math:activation_kernel",
+        "//internal/runtime:sizes",
+        "//quantize:kernel",
+    ],
 )
 
 # What the dense kernels share.

@@ -4,6 +4,8 @@
 #include <optional>
 
 #include "narrowmm/base/status.h"
+#include "narrowmm/internal/math/activation.h"
+#include "narrowmm/quantize/rule.h"
 
 namespace narrowmm::internal {
 namespace {
@@ -47,13 +49,8 @@ absl::StatusOr<Range> CheckProduct(const Call& call, const Operand& x,
   return cols;
 }
 
-absl::StatusOr<Output> CheckedOutput(const Call& call, const Operand& x,
-                                     const PackedPanels& weights,
-                                     MatrixView<float> y,
-                                     const Epilogue& epilogue,
-                                     std::optional<ChannelRange> channels) {
-  NARROWMM_ASSIGN_OR_RETURN(const Range cols,
-                            CheckProduct(call, x, weights, {"y", y}, channels));
+absl::StatusOr<Output> CheckedOutput(const Call& call, const OutputView& y,
+                                     const Epilogue& epilogue) {
   if (!epilogue.bias.empty()) {
     const Operand bias("bias", epilogue.bias);
     NARROWMM_RETURN_IF_ERROR(CheckOptional(bias, y.cols(), "output channels"));
@@ -61,14 +58,43 @@ absl::StatusOr<Output> CheckedOutput(const Call& call, const Operand& x,
     NARROWMM_RETURN_IF_ERROR(call.CheckScratch({bias}));
   }
   NARROWMM_RETURN_IF_ERROR(CheckClamp(epilogue.min, epilogue.max));
-  return Output{y.data(),
-                y.stride(),
-                cols.begin,
-                epilogue.bias.empty() ? nullptr : epilogue.bias.data(),
-                epilogue.alpha * weights.modifiers().scale,
-                epilogue.beta,
-                epilogue.min,
-                epilogue.max};
+  Output output = {y.data(),
+                   ElementBytes(y.type()),
+                   y.stride(),
+                   /*first_channel=*/0,
+                   epilogue.bias.empty() ? nullptr : epilogue.bias.data(),
+                   epilogue.alpha,
+                   epilogue.beta,
+                   epilogue.min,
+                   epilogue.max};
+  if (epilogue.activation != Activation::kNone) {
+    NARROWMM_ASSIGN_OR_RETURN(output.activate,
+                              ChooseActivation(call, epilogue.activation));
+  }
+  if (y.type() == ElementType::kF32) return output;
+  NARROWMM_ASSIGN_OR_RETURN(const auto* kernels,
+                            call.Choose<QuantizeKernels>());
+  output.conversions = &kernels->rows[static_cast<int>(y.type())];
+  NARROWMM_ASSIGN_OR_RETURN(output.rule,
+                            y.type() == ElementType::kUint8
+                                ? CheckedRule<uint8_t>(y.quantization())
+                                : CheckedRule<int8_t>(y.quantization()));
+  return output;
+}
+
+absl::StatusOr<Output> CheckedOutput(const Call& call, const Operand& x,
+                                     const PackedPanels& weights,
+                                     const OutputView& y,
+                                     const Epilogue& epilogue,
+                                     std::optional<ChannelRange> channels) {
+  NARROWMM_ASSIGN_OR_RETURN(const Range cols,
+                            CheckProduct(call, x, weights, {"y", y}, channels));
+  absl::StatusOr<Output> output = CheckedOutput(call, y, epilogue);
+  if (output.ok()) {
+    output->first_channel = cols.begin;
+    output->alpha *= weights.modifiers().scale;
+  }
+  return output;
 }
 
 absl::Status CheckUnpack(const PackedPanels& weights, int64_t first_row,

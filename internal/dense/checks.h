@@ -14,6 +14,7 @@
 #include "narrowmm/internal/dense/tile.h"
 #include "narrowmm/internal/runtime/call.h"
 #include "narrowmm/internal/runtime/validate.h"
+#include "narrowmm/quantize/output_view.h"
 
 namespace narrowmm::internal {
 
@@ -28,14 +29,19 @@ absl::StatusOr<Range> CheckProduct(const Call& call, const Operand& x,
                                    const Operand& y,
                                    std::optional<ChannelRange> channels);
 
-// CheckProduct and the checks on `epilogue`; then both, as kernels take them.
+// Checks `epilogue` and y's quantization, and puts them as kernels take them.
+// y has passed CheckMatrix.
+absl::StatusOr<Output> CheckedOutput(const Call& call, const OutputView& y,
+                                     const Epilogue& epilogue);
+
+// Both of the above.
 absl::StatusOr<Output> CheckedOutput(const Call& call, const Operand& x,
                                      const PackedPanels& weights,
-                                     MatrixView<float> y,
+                                     const OutputView& y,
                                      const Epilogue& epilogue,
                                      std::optional<ChannelRange> channels);
 
-inline Range OutputCols(const Output& output, MatrixView<float> y) {
+inline Range OutputCols(const Output& output, const OutputView& y) {
   return {output.first_channel, output.first_channel + y.cols()};
 }
 

@@ -15,16 +15,23 @@
 
 NARROWMM_BEGIN_KERNELS
 
+// Meanwhile it prefetches the bytes at `ahead`.
 template <int kRows>
 void AddUnpacked(const float* x, const UnpackedChunk& weights, int64_t cols,
-                 float (*products)[kPanelCols]) {
+                 float (*products)[kPanelCols], uintptr_t ahead,
+                 int64_t bytes_ahead) {
   constexpr int kVectors = Least(WidestTile(kRows, 0), kPanelVectors);
+  constexpr int64_t kRuns =
+      kUnpackedCols / kFloatRun * kPanelVectors / kVectors;
+  const int64_t step = CeilDiv(bytes_ahead, kRuns);
   for (int lane = 0; lane < kPanelCols; lane += kVectors * kLanes) {
     F32 sums[kRows][kVectors];
     ForEachInTile<kRows, kVectors>([&](int r, int v) NARROWMM_LAMBDA {
       sums[r][v] = Load(&products[r][lane + v * kLanes]);
     });
     for (int64_t k = 0; k < cols; k += kFloatRun) {
+      Prefetch(ahead);
+      ahead += step;
       AddFloatRun(x + k * kRows, sums, [&](int i, int v) NARROWMM_LAMBDA {
         return Load(&weights[k + i][lane + v * kLanes]);
       });
@@ -36,13 +43,16 @@ void AddUnpacked(const float* x, const UnpackedChunk& weights, int64_t cols,
 }
 
 // For a tile of up to kMostRows in micro-panels of up to kLargestMr. It calls
-// unpack(panel, chunk, to) for each kUnpackedCols of each panel.
+// unpack(panel, chunk, to) for each kUnpackedCols of each panel. Unless
+// `chunk_bytes` is 0, that is what each takes, and the next is prefetched.
 template <int kMostRows, typename Args, typename Unpack>
 NARROWMM_INLINE void MultiplyByChunks(const Args& args, const Tile& tile,
-                                      Unpack unpack) {
+                                      int64_t chunk_bytes, Unpack unpack) {
+  static_assert(kMostRows * kPanelCols <= kMostOutputs);
   const int64_t cols = RoundUp(args.cols, kFloatRun);
   const auto* const x = reinterpret_cast<const float*>(tile.activations);
   const EvenSplit micro_panels = MicroPanelsOf(tile.rows, kLargestMr);
+  const int64_t share = chunk_bytes / micro_panels.count();
   alignas(kCacheLine) UnpackedChunk weights;
   alignas(kCacheLine) float products[kMostRows][kPanelCols];
   ForEachMicroTile<kPanelCols>(
@@ -55,13 +65,24 @@ NARROWMM_INLINE void MultiplyByChunks(const Args& args, const Tile& tile,
           unpack(PanelOf(args.weights, micro_tile.first_col),
                  Range{k, k + real}, weights);
           std::memset(weights + real, 0, (padded - real) * sizeof(weights[0]));
-          for (int64_t p = 0; p < micro_panels.count(); ++p) {
+          uintptr_t next = reinterpret_cast<uintptr_t>(
+                               PanelOf(args.weights, micro_tile.first_col)) +
+                           (k + padded) * chunk_bytes / kUnpackedCols;
+          for (int64_t p = 0; p < micro_panels.count(); ++p, next += share) {
             const Range rows = micro_panels[p];
+            if (k + real == args.cols) {
+              PrefetchOutput(args.output, {tile.first_row + rows.begin,
+                                           micro_tile.first_col,
+                                           static_cast<int>(Size(rows)),
+                                           kPanelCols,
+                                           micro_tile.cols,
+                                           {}});
+            }
             WithHeight<kLargestMr>(
                 Size(rows), [&](auto height) NARROWMM_LAMBDA {
                   AddUnpacked<decltype(height)::value>(
                       x + rows.begin * cols + k * height, weights, padded,
-                      products + rows.begin);
+                      products + rows.begin, next, share);
                 });
           }
         }

@@ -7,7 +7,6 @@
 
 #include "narrowmm/base/status.h"
 #include "narrowmm/internal/dense/checks.h"
-#include "narrowmm/internal/math/activation.h"
 #include "narrowmm/internal/os/cpu.h"
 #include "narrowmm/internal/runtime/float_mode.h"
 #include "narrowmm/internal/runtime/validate.h"
@@ -132,18 +131,16 @@ absl::Status RunDense(Call& call, const DenseJob& job, PackMicroPanel pack,
 }
 
 absl::Status RunDense(Call& call, const DenseJob& job, const Output& output,
-                      Activation activation, PackMicroPanel pack,
-                      ComputeTile compute) {
-  if (activation == Activation::kNone) {
+                      PackMicroPanel pack, ComputeTile compute) {
+  if (output.activate == nullptr || output.conversions != nullptr) {
     return RunDense(call, job, pack, compute);
   }
-  NARROWMM_ASSIGN_OR_RETURN(const ActivationKernel activate,
-                            ChooseActivation(call, activation));
   return RunDense(call, job, pack, [&](const Tile& tile) {
     compute(tile);
-    float* const y = output.y + tile.first_row * output.stride +
-                     (tile.cols.begin - output.first_channel);
-    activate({tile.rows, Size(tile.cols), y, output.stride, y, output.stride});
+    auto* const y = reinterpret_cast<float*>(
+        PlaceIn(output, tile.first_row, tile.cols.begin));
+    output.activate(
+        {tile.rows, Size(tile.cols), y, output.stride, y, output.stride});
   });
 }
 

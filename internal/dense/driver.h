@@ -39,11 +39,10 @@ using ComputeTile = absl::FunctionRef<void(const Tile& tile)>;
 absl::Status RunDense(Call& call, const DenseJob& job, PackMicroPanel pack,
                       ComputeTile compute);
 
-// The same, and then `activation` on each tile's share of `output`, while that
-// is in the cache. Fails also for an unknown activation.
+// The same, and then the activation on each tile's share of an f32 y, while
+// that is in the cache.
 absl::Status RunDense(Call& call, const DenseJob& job, const Output& output,
-                      Activation activation, PackMicroPanel pack,
-                      ComputeTile compute);
+                      PackMicroPanel pack, ComputeTile compute);
 
 // Lent scratch that is enough for any job of up to `rows` rows, with any of the
 // tilings.

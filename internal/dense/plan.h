@@ -34,10 +34,11 @@ struct Tiling {
   int effort = 1;
 };
 
-// For kernels that take f32 activations as they are.
-inline Tiling FloatTiling(int rows, int64_t cols, int mr = 0) {
-  return {rows, mr != 0 ? mr : rows,
-          RoundUp(cols, kFloatRun) * int64_t{sizeof(float)}, 0, 0};
+// For kernels that take floating-point activations, in runs of 16 bytes.
+inline Tiling FloatTiling(int rows, int64_t cols, int mr,
+                          int64_t value_bytes = sizeof(float)) {
+  return {rows, mr, RoundUp(cols * value_bytes, kFloatRun * sizeof(float)), 0,
+          0};
 }
 
 // Neither `rows` nor `cols` is empty.

@@ -69,30 +69,59 @@ NARROWMM_INLINE void ForEachRun(const T* values, int64_t size, Body body) {
   body(last);
 }
 
-// A packed tile of f32 activations holds, run after run, the values of each
-// row.
-[[maybe_unused]] inline void PackFloatTile(const float* x, int64_t stride,
-                                           int64_t rows, int64_t cols,
-                                           std::byte* tile) {
-  // A cache line of each row in turn: the rows then arrive as parallel streams,
-  // and each line of the tile is finished while it is in L1.
-  constexpr int64_t kStep = kCacheLine / sizeof(float);
-  const auto pack = [&](int64_t k, int64_t size) NARROWMM_LAMBDA {
-    for (int64_t r = 0; r < rows; ++r) {
-      float* to = reinterpret_cast<float*>(tile) + k * rows + r * kFloatRun;
-      ForEachRun<kFloatRun>(x + r * stride + k, size,
-                            [&](const float* run) NARROWMM_LAMBDA {
-                              std::memcpy(to, run, kFloatRun * sizeof(float));
-                              to += rows * kFloatRun;
-                            });
-    }
-  };
-  int64_t k = 0;
-  for (; k + kStep <= cols; k += kStep) pack(k, kStep);
-  if (k < cols) pack(k, cols - k);
+// Calls use(x.data as a pointer to its type).
+template <typename Use>
+NARROWMM_INLINE void WithElements(const FloatRows& x, Use use) {
+  if (x.type == ElementType::kF32)
+    return use(static_cast<const float*>(x.data));
+  if (x.type == ElementType::kFp16) {
+    return use(static_cast<const Float16*>(x.data));
+  }
+  use(static_cast<const BFloat16*>(x.data));
 }
 
-// Adds the products of one such run, `x`, with weights(k, v).
+// A micro-panel holds, run after run, the 16 bytes of each row. This packs
+// runs of kRun values, with encode(values, count) for each vector of bytes.
+// Zeros pad the last run.
+template <int kRun, typename Encode>
+NARROWMM_INLINE void PackFloatRuns(const FloatRows x, std::byte* micro_panel,
+                                   Encode encode) {
+  constexpr int kRunBytes = 16;
+  constexpr int kRuns = kLanes / 4;
+  // A cache line of each row in turn: the rows then arrive as parallel streams,
+  // and each line of the tile is finished while it is in L1.
+  constexpr int64_t kStep = kRun * kCacheLine / kRunBytes;
+  WithElements(x, [&](const auto* values) NARROWMM_LAMBDA {
+    const auto pack = [&](int64_t k, int64_t size) NARROWMM_LAMBDA {
+      for (int64_t r = 0; r < x.rows; ++r) {
+        std::byte* to = micro_panel + (k / kRun * x.rows + r) * kRunBytes;
+        for (int64_t i = 0; i < size; i += kRuns * kRun) {
+          const int64_t count = Least(size - i, kRuns * kRun);
+          alignas(kCacheLine) std::byte runs[kRuns][kRunBytes];
+          StoreWords(runs, encode(values + r * x.stride + k + i, count));
+          for (int64_t run = 0; run * kRun < count; ++run) {
+            std::memcpy(to, runs[run], kRunBytes);
+            to += x.rows * kRunBytes;
+          }
+        }
+      }
+    };
+    int64_t k = 0;
+    for (; k + kStep <= x.cols; k += kStep) pack(k, kStep);
+    if (k < x.cols) pack(k, x.cols - k);
+  });
+}
+
+// Widens the activations to f32.
+[[maybe_unused]] inline void PackFloatTile(const FloatRows& x,
+                                           std::byte* micro_panel) {
+  PackFloatRuns<kFloatRun>(
+      x, micro_panel, [](const auto* values, int64_t count) NARROWMM_LAMBDA {
+        return BitsOf(Load(values, count));
+      });
+}
+
+// Adds the products of one run of f32, `x`, with weights(k, v).
 template <int kRows, int kVectors, typename Weights>
 NARROWMM_INLINE void AddFloatRun(const float* x, F32 (&sums)[kRows][kVectors],
                                  Weights weights) {

@@ -7,7 +7,10 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "narrowmm/base/element_type.h"
+#include "narrowmm/internal/math/activation_kernel.h"
 #include "narrowmm/internal/runtime/sizes.h"
+#include "narrowmm/quantize/kernel.h"
 
 namespace narrowmm::internal {
 
@@ -19,6 +22,18 @@ constexpr int kLineBytes = 4 * kPanelCols;
 
 // Kernels take f32 activations this many at a time.
 constexpr int kFloatRun = 4;
+
+// Activations in f32, fp16 or bf16, for a kernel to pack.
+struct FloatRows {
+  const void* data;
+  ElementType type;
+  int64_t rows;
+  int64_t cols;
+  int64_t stride;
+};
+
+// Writes one micro-panel.
+using PackFloatRows = void (*)(const FloatRows& x, std::byte* micro_panel);
 
 // Weights as f32, for some k and then for each channel of a panel.
 constexpr int kUnpackedCols = 128;
@@ -69,15 +84,18 @@ struct Tile {
   Streams streams;
 };
 
-// An f32 result and its Epilogue, whose alpha has the weights' scale in it. For
+// A result and its Epilogue, whose alpha has the weights' scale in it. For
 // each product p, kernels compute
 //
 //   t = fma(alpha, p, bias ? bias[n] : 0)
 //   if (beta != 0) t = fma(beta, y, t)
 //   t = min > t ? min : t
 //   y = max < t ? max : t
+//
+// The activation follows, and then any rounding to y's type.
 struct Output {
-  float* y;
+  std::byte* y;
+  int64_t element_bytes;
   int64_t stride;
   int64_t first_channel;  // That of y's first column and of the first bias.
   const float* bias;
@@ -85,7 +103,16 @@ struct Output {
   float beta;
   float min;
   float max;
+  ActivationKernel activate = nullptr;
+  const RowConversions* conversions = nullptr;  // Unless y is f32.
+  Rule rule = {};                               // If y is codes.
 };
+
+constexpr std::byte* PlaceIn(const Output& output, int64_t row,
+                             int64_t channel) {
+  return output.y + (row * output.stride + channel - output.first_channel) *
+                        output.element_bytes;
+}
 
 }  // namespace narrowmm::internal
 

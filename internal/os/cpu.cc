@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 
 #if defined(__x86_64__)
 #include <cpuid.h>
@@ -58,11 +59,31 @@ uint32_t SavedRegisters() {
   return low;
 }
 
+// AMD does not say how vdpbf16ps rounds, so this tries the cases in which it
+// could differ from two flushing FMAs, of which the upper halves' comes first.
+__attribute__((target("avx512f,avx512vl"))) bool Bf16DotIsTwoFmas() {
+  using Lanes = uint32_t __attribute__((vector_size(32)));
+  // The order; a rounding between the two; ties to even; a subnormal operand,
+  // sum and result; a result that rounds up to normal; a product that is not
+  // rounded before it is added.
+  Lanes sums = {0x4B800000, 0x4B800000, 0x4B800001, 0x00000000,
+                0x00400000, 0x00C00000, 0x00800000, 0x00800000};
+  const Lanes a = {0x3F80CB80, 0x3F803F80, 0x00003F80, 0x00400000,
+                   0x00800000, 0x80800080, 0x00008080, 0x00000080};
+  const Lanes b = {0x3F803F80, 0x3F803F80, 0x00003F80, 0x7E000000,
+                   0x3F800000, 0x3F803F80, 0x00003280, 0x00003F00};
+  const Lanes wanted = {0x00000000, 0x4B800000, 0x4B800002, 0x00000000,
+                        0x00800000, 0x00800000, 0x00800000, 0x00C00000};
+  asm("vdpbf16ps {%2, %1, %0|%0, %1, %2}" : "+v"(sums) : "v"(a), "v"(b));
+  return std::memcmp(&sums, &wanted, sizeof(sums)) == 0;
+}
+
 Cpu Detect() {
   constexpr uint32_t kYmmState = 0x06;
   constexpr uint32_t kZmmState = 0xE6;
   // Older headers lack these names.
   constexpr uint32_t kAvxVnniBit = 1u << 4;
+  constexpr uint32_t kBf16Bit = 1u << 5;
   constexpr uint32_t kTileAndInt8Bits = 3u << 24;
 
   Cpu cpu;
@@ -85,6 +106,11 @@ Cpu Detect() {
                  If(extended.ebx, bit_BMI | bit_BMI2, feature::kBmi) |
                  If(Cpuid(7, 1).eax, kAvxVnniBit, feature::kAvxVnni) |
                  If(SavedRegisters(), kZmmState, wide);
+  // On Intel's cores it is no faster than the FMAs.
+  if (cpu.vendor == Vendor::kAmd && HasAll(cpu.features, feature::kAvx512) &&
+      HasAll(Cpuid(7, 1).eax, kBf16Bit) && Bf16DotIsTwoFmas()) {
+    cpu.features |= feature::kAvx512Bf16;
+  }
 #if defined(NARROWMM_EVEX_STANDS_IN)
   cpu.features |= If(cpu.features, feature::kAvx512 | feature::kAvx512Vnni,
                      feature::kAvxVnni);
@@ -95,25 +121,31 @@ Cpu Detect() {
 #elif defined(__linux__)
 
 Cpu Detect() {
-  // HWCAP_ASIMDDP, a name that older C libraries lack.
+  // HWCAP_ASIMDDP and HWCAP2_I8MM, names that older C libraries lack.
   constexpr uint64_t kDotProductBit = 1 << 20;
-  return {If(getauxval(AT_HWCAP), kDotProductBit, feature::kDotProduct)};
+  constexpr uint64_t kI8mmBit = 1 << 13;
+  return {If(getauxval(AT_HWCAP), kDotProductBit, feature::kDotProduct) |
+          If(getauxval(AT_HWCAP2), kI8mmBit, feature::kI8mm)};
+}
+
+#elif defined(__APPLE__)
+
+Features IfSystemHas(const char* name, Features features) {
+  int has_it = 0;
+  size_t size = sizeof(has_it);
+  sysctlbyname(name, &has_it, &size, nullptr, 0);
+  return If(has_it, 1, features);
+}
+
+Cpu Detect() {
+  return {IfSystemHas("hw.optional.arm.FEAT_DotProd", feature::kDotProduct) |
+          IfSystemHas("hw.optional.arm.FEAT_I8MM", feature::kI8mm)};
 }
 
 #elif defined(__ARM_FEATURE_DOTPROD)
 
-// The compiler's target has it. So has its default for every Mac with Apple
-// silicon.
+// The compiler's target has it.
 Cpu Detect() { return {feature::kDotProduct}; }
-
-#elif defined(__APPLE__)
-
-Cpu Detect() {
-  int has_it = 0;
-  size_t size = sizeof(has_it);
-  sysctlbyname("hw.optional.arm.FEAT_DotProd", &has_it, &size, nullptr, 0);
-  return {If(has_it, 1, feature::kDotProduct)};
-}
 
 #else
 

@@ -21,8 +21,11 @@ constexpr Features kAvxVnni = 1 << 4;
 constexpr Features kAvx512 = 1 << 5;  // F, BW, DQ and VL.
 constexpr Features kAvx512Vnni = 1 << 6;
 constexpr Features kAmxInt8 = 1 << 7;
+// Only where it is known to be fast, and to give the documented bits.
+constexpr Features kAvx512Bf16 = 1 << 8;
 // AArch64.
-constexpr Features kDotProduct = 1 << 8;
+constexpr Features kDotProduct = 1 << 9;
+constexpr Features kI8mm = 1 << 10;
 }  // namespace feature
 
 // Asking for kAmxInt8 on a CPU that has all of `wanted` has the side effect

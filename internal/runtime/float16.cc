@@ -58,4 +58,11 @@ Float16 ToFloat16(float value) {
                                 NarrowedMagnitude(bits & 0x7FFFFFFF))};
 }
 
+BFloat16 ToBFloat16(float value) {
+  const auto bits = absl::bit_cast<uint32_t>(value);
+  const bool is_nan = (bits & 0x7FFFFFFF) > 0x7F800000;
+  return {static_cast<uint16_t>(is_nan ? bits >> 16 | 0x40
+                                       : ShiftedAndRounded(bits, 16))};
+}
+
 }  // namespace narrowmm

@@ -35,6 +35,8 @@ class FloatMode {
   Bits before() const { return before_; }
 
  private:
+  friend class FlushingMode;
+
   // The clobbers keep arithmetic on memory within the scope.
 #if defined(__x86_64__)
   // These record past exceptions, and are no part of the mode.
@@ -61,6 +63,36 @@ class FloatMode {
 
   Bits before_;
   bool changed_;
+};
+
+// For as long as it lives, subnormal operands and results count as zeros. It
+// starts from the default mode, and leaves the record of exceptions as it was.
+class FlushingMode {
+ public:
+#if defined(__x86_64__)
+  bool HasFlushedAResult() const { return (FloatMode::Read() & 0x10) != 0; }
+
+ private:
+  FloatMode mode_{FloatMode::kDefault | 0x8040};
+#else
+  FlushingMode() { WriteStatus(0); }
+  ~FlushingMode() { WriteStatus(status_); }
+
+  bool HasFlushedAResult() const { return (ReadStatus() & 0x8) != 0; }
+
+ private:
+  static uint64_t ReadStatus() {
+    uint64_t status;
+    asm volatile("mrs %0, fpsr" : "=r"(status) : : "memory");
+    return status;
+  }
+  static void WriteStatus(uint64_t status) {
+    asm volatile("msr fpsr, %0" : : "r"(status) : "memory");
+  }
+
+  FloatMode mode_{1 << 24};
+  uint64_t status_ = ReadStatus();
+#endif
 };
 
 }  // namespace narrowmm::internal

@@ -21,11 +21,13 @@ struct KernelSet {
 // Best first. internal/simd/sets/ has a file for each.
 inline constexpr KernelSet kKernelSets[] = {
     {Isa::kAmx, "amx", Isa::kAvx512Vnni, feature::kAmxInt8},
+    {Isa::kAvx512Bf16, "avx512_bf16", Isa::kAvx512Vnni, feature::kAvx512Bf16},
     {Isa::kAvx512Vnni, "avx512_vnni", Isa::kAvx512, feature::kAvx512Vnni},
     {Isa::kAvx512, "avx512", Isa::kAvx2, feature::kAvx512},
     {Isa::kAvxVnni, "avx_vnni", Isa::kAvx2, feature::kAvxVnni},
     {Isa::kAvx2, "avx2", Isa::kBaseline,
      feature::kAvx2 | feature::kFma | feature::kF16c | feature::kBmi},
+    {Isa::kNeonI8mm, "neon_i8mm", Isa::kNeonDotprod, feature::kI8mm},
     {Isa::kNeonDotprod, "neon_dotprod", Isa::kBaseline, feature::kDotProduct},
     {Isa::kBaseline, "baseline", Isa::kBaseline, 0},
 };

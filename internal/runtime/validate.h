@@ -12,6 +12,7 @@
 #include "absl/types/span.h"
 #include "narrowmm/base/matrix.h"
 #include "narrowmm/base/status.h"
+#include "narrowmm/base/typed_view.h"
 
 namespace narrowmm::internal {
 
@@ -25,6 +26,15 @@ struct Operand {
         cols(view.cols()),
         stride(view.stride()),
         element_bytes(sizeof(T)) {}
+
+  template <typename View, typename Byte>
+  Operand(const char* operand_name, const TypedView<View, Byte>& view)
+      : name(operand_name),
+        address(reinterpret_cast<uintptr_t>(view.data())),
+        rows(view.rows()),
+        cols(view.cols()),
+        stride(view.stride()),
+        element_bytes(ElementBytes(view.type())) {}
 
   template <typename T>
   Operand(const char* operand_name, absl::Span<T> row)

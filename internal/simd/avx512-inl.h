@@ -81,6 +81,9 @@ NARROWMM_INLINE I32 Load(const int32_t* from, int64_t count = kLanes) {
 NARROWMM_INLINE I32 Load(const int16_t* from, int64_t count = kLanes) {
   return Ints(_mm512_cvtepi16_epi32(LoadShorts(from, count)));
 }
+NARROWMM_INLINE I32 Load(const uint16_t* from, int64_t count = kLanes) {
+  return Ints(_mm512_cvtepu16_epi32(LoadShorts(from, count)));
+}
 NARROWMM_INLINE I32 Load(const int8_t* from, int64_t count = kLanes) {
   return Ints(
       _mm512_cvtepi8_epi32(_mm_maskz_loadu_epi8(FirstLanes(count), from)));
@@ -138,6 +141,11 @@ NARROWMM_INLINE I32 Interleaved(I32 a, I32 b) {
   }
 }
 
+// Each even lane changes places with the next.
+NARROWMM_INLINE I32 SwappedPairs(I32 v) {
+  return Ints(_mm512_shuffle_epi32(Raw(v), _MM_PERM_CDAB));
+}
+
 // Stores narrow each lane to an element. Integers must fit.
 NARROWMM_INLINE void Store(float* to, F32 v) { _mm512_storeu_ps(to, v); }
 NARROWMM_INLINE void Store(float* to, F32 v, int64_t count) {
@@ -162,6 +170,15 @@ NARROWMM_INLINE void Store(Int* to, I32 v, int64_t count = kLanes) {
 
 NARROWMM_INLINE void StoreWords(void* to, I32 v) {
   _mm512_storeu_si512(to, Raw(v));
+}
+// Two vectors' worth: a lane of a, then that lane of b, and so on.
+NARROWMM_INLINE void StoreInTurn(void* to, I32 a, I32 b) {
+  const I32 order = {0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23};
+  auto* const vectors = static_cast<__m512i*>(to);
+  _mm512_storeu_si512(vectors,
+                      _mm512_permutex2var_epi32(Raw(a), Raw(order), Raw(b)));
+  _mm512_storeu_si512(
+      vectors + 1, _mm512_permutex2var_epi32(Raw(a), Raw(order + 8), Raw(b)));
 }
 // Past the caches, to an address aligned to the vector. Other threads see the
 // data only after FinishStreaming.

@@ -156,6 +156,8 @@ NARROWMM_INLINE I32 Interleaved(I32 a, I32 b) {
                          : hn::InterleaveLower(Full<T>(), As<T>(a), As<T>(b)));
 }
 
+NARROWMM_INLINE I32 SwappedPairs(I32 v) { return hn::Shuffle2301(v); }
+
 NARROWMM_INLINE void Store(float* to, F32 v, int64_t count = kLanes) {
   StoreLanes(to, v, count);
 }
@@ -177,6 +179,12 @@ NARROWMM_INLINE void Store(Int* to, I32 v, int64_t count = kLanes) {
 
 NARROWMM_INLINE void StoreWords(void* to, I32 v) {
   hn::StoreU(As<uint8_t>(v), Full<uint8_t>(), static_cast<uint8_t*>(to));
+}
+NARROWMM_INLINE void StoreInTurn(void* to, I32 a, I32 b) {
+  const Full<int32_t> lanes;
+  StoreWords(to, hn::InterleaveWholeLower(lanes, a, b));
+  StoreWords(static_cast<int32_t*>(to) + kLanes,
+             hn::InterleaveWholeUpper(lanes, a, b));
 }
 NARROWMM_INLINE void StreamWords(void* to, I32 v) {
   hn::Stream(As<uint8_t>(v), Full<uint8_t>(), static_cast<uint8_t*>(to));

@@ -72,6 +72,19 @@ NARROWMM_INLINE F32 Negated(F32 v) {
   return FromBits(BitsOf(v) ^ Splat(INT32_MIN));
 }
 
+// To nearest even, in the upper half of each lane. The lower is unspecified.
+NARROWMM_INLINE I32 RoundedToBf16(F32 v) {
+  const I32 odd = ShiftedRight(BitsOf(v), 16) & Splat(1);
+  // The carry could turn a NaN into a number, so a NaN is only made quiet.
+  return BitsOf(IfLess(Magnitude(v), Splat(__builtin_inff()),
+                       FromBits(BitsOf(v) + Splat(0x7FFF) + odd), v + v));
+}
+
+NARROWMM_INLINE void Store(BFloat16* to, F32 v, int64_t count = kLanes) {
+  Store(reinterpret_cast<uint16_t*>(to), ShiftedRight(RoundedToBf16(v), 16),
+        count);
+}
+
 // NaN if there is one among the values.
 template <typename T>
 NARROWMM_INLINE float LargestMagnitude(const T* values, int64_t size) {

@@ -21,10 +21,6 @@ using Chosen = MatrixView<const int32_t>;
 // Each thread quantizes this many values for itself in about a barrier's time.
 constexpr int64_t kMostQuantizedAlone = 12 << 10;
 
-ChannelRange Within(ChannelRange all, Part part) {
-  return {all.first + part.first, part.count};
-}
-
 // multiply(x), with x as the weights take it, on this thread alone.
 template <typename Multiply>
 absl::Status WithOwnCodes(const PackedTensor& weights, In x,
@@ -43,8 +39,10 @@ absl::Status MultiplyPieces(const Thread& thread, const Node& node,
     const PackedTensor::Part part =
         weights.PartOf(*node.src[0], piece.i2, piece.i3);
     return WithOwnCodes(weights, piece.x, [&](const auto& x) {
-      return MatMul(x, part.matrices[0], piece.y,
-                    {{}, Within(part.channels, piece.channels)}, OwnContext());
+      return MatMul(
+          x, part.matrices[0], piece.y,
+          part.OptionsFor({piece.channels.first, piece.channels.count}),
+          OwnContext());
     });
   });
 }
@@ -76,7 +74,7 @@ absl::Status MultiplyOwnChannels(const Thread& thread, const Rows& x,
   }
   NARROWMM_RETURN_IF_ERROR(MatMulExperts(
       x, part.matrices, {filled.data(), chosen.rows(), chosen.cols()},
-      y.Cols(own.first, own.count), {{}, Within(part.channels, own)},
+      y.Cols(own.first, own.count), part.OptionsFor({own.first, own.count}),
       OwnContext()));
   for (int64_t i = 0; i < y.rows(); ++i) {
     if (expert_at(i) == -1) std::fill_n(&y(i, own.first), own.count, 0.0f);
@@ -156,12 +154,12 @@ class SharedProduct {
   template <typename Rows>
   absl::Status Multiply(const Thread& thread, int phase, const Rows& x) const {
     Context context = SharedContext(thread, phase, CodesOffset(thread.count));
+    const MatMulOptions options = part_.OptionsFor({0, part_.channels.count});
     if (chosen_.empty()) {
-      return MatMul(x, part_.matrices[0], y_, {{}, part_.channels}, &context);
+      return MatMul(x, part_.matrices[0], y_, options, &context);
     }
     if (!HasEmptySlots(chosen_)) {
-      return MatMulExperts(x, part_.matrices, chosen_, y_, {{}, part_.channels},
-                           &context);
+      return MatMulExperts(x, part_.matrices, chosen_, y_, options, &context);
     }
     return phase == 0 ? absl::OkStatus()
                       : MultiplyOwnChannels(thread, x, part_, chosen_, y_);

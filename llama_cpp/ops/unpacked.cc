@@ -9,6 +9,8 @@
 #include <vector>
 
 #include "narrowmm/base/status.h"
+#include "narrowmm/gemm_fp16/gemm_fp16.h"
+#include "narrowmm/llama_cpp/buffer.h"
 #include "narrowmm/llama_cpp/ops/batches.h"
 #include "narrowmm/llama_cpp/ops/ops.h"
 #include "narrowmm/llama_cpp/tensors.h"
@@ -32,10 +34,39 @@ absl::Status MultiplyAs(const Node& w, const Piece& piece) {
                         piece.y, OwnContext());
 }
 
+// For bf16 weights that would be packed if there were memory for them. The bits
+// must not depend on that, so this packs a panel at a time.
+absl::Status MultiplyAsIfPacked(const Node& w, const Piece& piece) {
+  for (int64_t first = 0; first < piece.channels.count;
+       first += kPanelChannels) {
+    const int64_t count =
+        std::min(kPanelChannels, piece.channels.count - first);
+    const auto rows = MatrixOf<const BFloat16>(w, piece.i2, piece.i3)
+                          .Rows(piece.channels.first + first, count);
+    const auto panel =
+        Bf16Weights::Pack(rows, WeightOrder::kNByK, OwnContext());
+    const Out y = piece.y.Cols(first, count);
+    // Packing refuses a weight that is not finite.
+    NARROWMM_RETURN_IF_ERROR(
+        absl::IsInvalidArgument(panel.status())
+            ? MatMulUnpacked(piece.x, rows, y, OwnContext())
+        : panel.ok() ? MatMul(piece.x, *panel, y,
+                              {{}, {}, /*bf16_activations=*/true}, OwnContext())
+                     : panel.status());
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Multiply(const Node& w, const Piece& piece) {
   if (w.type == Type::kF32) return MultiplyAs<float>(w, piece);
   if (w.type == Type::kF16) return MultiplyAs<Float16>(w, piece);
-  if (w.type == Type::kBf16) return MultiplyAs<BFloat16>(w, piece);
+  if (w.type == Type::kBf16) {
+    const Node& root = RootOf(w);
+    return root.buffer != nullptr && !root.buffer->fits_in_memory() &&
+                   IsWorthPacking(root) && ViewsWholeRows(w)
+               ? MultiplyAsIfPacked(w, piece)
+               : MultiplyAs<BFloat16>(w, piece);
+  }
   thread_local std::vector<float> memory;
   memory.resize(std::max<size_t>(memory.size(), kPanelChannels * w.ne[0]));
   for (int64_t first = 0; first < piece.channels.count;

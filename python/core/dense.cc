@@ -47,7 +47,8 @@ void DefineProduct(nb::module_& module, const char* name) {
             narrowmm_activation activation, std::optional<float> alpha,
             std::optional<float> beta, std::optional<float> min,
             std::optional<float> max, bool f32_activations,
-            std::optional<Rule> rule) {
+            std::optional<Rule> rule, bool bf16_activations,
+            std::optional<Rule> y_rule) {
            auto options = Sized<narrowmm_matmul_options>();
            options.alpha = PointerTo(alpha);
            options.beta = PointerTo(beta);
@@ -62,6 +63,10 @@ void DefineProduct(nb::module_& module, const char* name) {
              quantization = QuantizationOf(*rule);
              options.quantization = &quantization;
            }
+           options.bf16_activations = bf16_activations;
+           const narrowmm_quantization of_y =
+               QuantizationOf(y_rule.value_or(Rule()));
+           if (y_rule.has_value()) options.y_quantization = &of_y;
            Run([&](narrowmm_context* context) {
              if constexpr (std::is_same_v<X, Blocks>) {
                return kMultiply(BlocksOf(x), operands..., y, &options, context);

@@ -15,14 +15,18 @@ using Sparse = Owned<narrowmm_sparse>;
 // the values.
 using Csr = std::tuple<int64_t, Matrix, Matrix, Floats>;
 
-narrowmm_csr OperandOf(const Csr& csr) {
+narrowmm_csr IndicesOf(const Csr& csr, size_t entries) {
   const auto& [cols, offsets, columns, values] = csr;
   if (offsets.type != columns.type || offsets.rows != 1 || offsets.cols < 1 ||
-      columns.rows != 1 || static_cast<size_t>(columns.cols) != values.size()) {
+      columns.rows != 1 || static_cast<size_t>(columns.cols) != entries) {
     throw nb::value_error("the arrays of the sparse matrix do not agree");
   }
   return {offsets.cols - 1, cols,          offsets.type, offsets.data,
-          columns.data,     values.data(), values.size()};
+          columns.data,     values.data(), entries};
+}
+
+narrowmm_csr OperandOf(const Csr& csr) {
+  return IndicesOf(csr, std::get<Floats>(csr).size());
 }
 
 const narrowmm_sparse* OperandOf(const Sparse& sparse) { return sparse; }
@@ -61,6 +65,19 @@ void DefineSparse(nb::module_& module) {
       return narrowmm_sparse_from_csr(operand, out);
     });
   });
+  Define(module, "sparse_from_narrow_csr",
+         [](const Csr& csr, Matrix values, Matrix scales) {
+           const narrowmm_csr operand = IndicesOf(csr, values.cols);
+           return Create<narrowmm_sparse>([&](auto*, auto** out) {
+             return narrowmm_sparse_from_narrow_csr(operand, values, scales,
+                                                    out);
+           });
+         });
+  Define(module, "sparse_as", [](const Sparse& sparse, narrowmm_type type) {
+    return Create<narrowmm_sparse>([&](auto*, auto** out) {
+      return narrowmm_sparse_as(sparse, type, out);
+    });
+  });
   Define(module, "sparse_from_dense", [](Matrix dense) {
     return Create<narrowmm_sparse>([&](auto*, auto** out) {
       return narrowmm_sparse_from_dense(dense, out);
@@ -72,9 +89,9 @@ void DefineSparse(nb::module_& module) {
     return ViewOf(narrowmm_sparse_bytes(sparse), owner);
   });
   Define(module, "sparse_describe", [](const Sparse& sparse) {
-    return std::tuple(narrowmm_sparse_rows(sparse),
-                      narrowmm_sparse_cols(sparse),
-                      narrowmm_sparse_entries(sparse));
+    return std::tuple(
+        narrowmm_sparse_rows(sparse), narrowmm_sparse_cols(sparse),
+        narrowmm_sparse_entries(sparse), narrowmm_sparse_type(sparse));
   });
   DefineProduct<narrowmm_spmm, Sparse>(module, "spmm");
   DefineProduct<narrowmm_spmm_csr, Csr>(module, "spmm_csr");

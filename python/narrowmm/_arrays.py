@@ -152,8 +152,8 @@ def writable(name: str, x: Input, dtype: np.dtype[Any] = F32) -> tuple[Array, Ar
     if not isinstance(x, np.ndarray) and not hasattr(x, "__dlpack__"):
         raise TypeError(f"{name} must be an array, not {type(x).__name__}")
     array = as_array(x)
-    if array.dtype != dtype or (isinstance(x, np.ndarray) and x.dtype != dtype):
-        raise TypeError(f"{name} must hold {dtype}")
+    if array.dtype != dtype or (isinstance(x, np.ndarray) and x.dtype == BF16):
+        raise TypeError(f"{name} must hold {'bfloat16' if dtype == BF16 else dtype}")
     if not array.flags.writeable:
         raise ValueError(f"{name} is read-only")
     flat = rows(array)

@@ -1,21 +1,23 @@
 """Products with dense weights."""
 
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from narrowmm import _core
 from narrowmm._arrays import (
+    BF16,
+    F16,
     F32,
     Array,
-    Floats,
     Input,
     as_array,
     choose,
     expect,
     floats,
     integers,
+    narrow_floats,
     output,
     rows,
     vector,
@@ -27,6 +29,40 @@ from narrowmm._weights import Experts, Weights
 Activation: TypeAlias = Literal["silu", "gelu", "gelu_tanh"]
 
 ACTIVATIONS = {None: 0, "silu": 1, "gelu": 2, "gelu_tanh": 3}
+
+_FLOATS = (F32, F16, BF16)
+_BYTES = (np.dtype(np.int8), np.dtype(np.uint8))
+_SUMS = (np.dtype(np.int32), np.dtype(np.int64))
+
+
+def _result(
+    shape: tuple[int, ...],
+    dtype: DTypeLike | None,
+    out: Input | None,
+    others: tuple[np.dtype[Any], ...],
+) -> tuple[Any, Array]:
+    """What to return, and its rows. They hold floats, or one of `others`."""
+    if dtype is None and out is None:
+        return output(None, shape)
+    if dtype is not None:
+        named = np.dtype(dtype)
+        stored = BF16 if named.name == "bfloat16" else named
+        if named == BF16 or stored not in _FLOATS + others:
+            names = ", ".join(map(str, (F32, F16, "bfloat16", *others)))
+            raise TypeError(f"dtype must be one of {names}, not {named}")
+        out = np.empty(shape, named) if out is None else out
+    else:
+        stored = as_array(out).dtype
+    y, flat = output(out, shape, stored if stored in _FLOATS + others else F32)
+    return (out if stored == BF16 else y), flat
+
+
+def _rule_for(y: Array, requantize: Quantization | None) -> object:
+    if (y.itemsize == 1) != (requantize is not None):
+        raise ValueError(
+            "a result of int8 or uint8 needs requantize, and no other takes it"
+        )
+    return None if requantize is None else rule_of(requantize)
 
 
 def matmul(
@@ -40,7 +76,9 @@ def matmul(
     min: float | None = None,
     max: float | None = None,
     f32_activations: bool = False,
+    bf16_activations: bool = False,
     quantization: Quantization | None = None,
+    requantize: Quantization | None = None,
     dtype: DTypeLike | None = None,
     out: Input | None = None,
 ) -> Array:
@@ -53,10 +91,16 @@ def matmul(
         beta: It needs `out`.
         f32_activations: For weights in blocks, leaves x unquantized. That is
             slower, and more accurate where x has outliers.
+        bf16_activations: For bf16 weights, rounds x to bf16. That is up to twice as
+            fast, and sums in another order.
         quantization: For int16, and int8 by rows: how x is quantized, or what its
             codes stand for.
-        dtype: With integer codes, int32 or int64 gives the exact sums, unscaled.
-        out: Gets the result, and shares no memory with an input.
+        requantize: What the codes of an int8 or uint8 result stand for.
+        dtype: That of `out`, or else float32 by default. The result is rounded to
+            float16, ml_dtypes' bfloat16, int8 or uint8. With integer codes for x,
+            int32 or int64 gives the exact sums, unscaled.
+        out: Gets the result, and shares no memory with an input. It may be a
+            tensor of bfloat16, which is then returned itself.
     """
     if not isinstance(weights, Weights):
         raise TypeError("weights must be Weights, which Weights.pack makes")
@@ -71,16 +115,12 @@ def matmul(
             takes_codes = weights.format == "int16" or (
                 weights.format == "int8" and weights.block == "row"
             )
-            if x.dtype != F32 and not (takes_codes and x.dtype in CODE_TYPES):
+            if x.dtype not in _FLOATS and not (takes_codes and x.dtype in CODE_TYPES):
                 x = widened(x)
         multiply, operand, shape = _core.matmul, rows(x), x.shape
-    result = F32 if dtype is None else np.dtype(dtype)
-    if result is not F32 and result != F32:
-        if result not in (np.int32, np.int64):
-            raise TypeError(f"dtype must be float32, int32 or int64, not {result}")
-        if quantization is not None:
-            quantization = Quantization(0, rule_of(quantization)[1])
-    y, flat = output(out, (*shape[:-1], weights._rows), result)
+    y, flat = _result((*shape[:-1], weights._rows), dtype, out, _BYTES + _SUMS)
+    if quantization is not None and flat.dtype in _SUMS:
+        quantization = Quantization(0, rule_of(quantization)[1])
     multiply(
         operand,
         weights._held[0],
@@ -93,8 +133,10 @@ def matmul(
         max,
         bool(f32_activations),
         None if quantization is None else rule_of(quantization),
+        bool(bf16_activations),
+        _rule_for(flat, requantize),
     )
-    return y
+    return cast(Array, y)
 
 
 def matmul_experts(
@@ -105,8 +147,11 @@ def matmul_experts(
     bias: Input | None = None,
     activation: Activation | None = None,
     f32_activations: bool = False,
+    bf16_activations: bool = False,
+    requantize: Quantization | None = None,
+    dtype: DTypeLike | None = None,
     out: Input | None = None,
-) -> Floats:
+) -> Array:
     """Multiplies each token by the experts that were chosen for it.
 
     Args:
@@ -119,10 +164,10 @@ def matmul_experts(
     """
     expect("experts", experts, Experts)
     indices = integers("chosen", chosen, np.int32)
-    values = floats(x)
+    values = narrow_floats(x)
     if values.shape[:-1] not in (indices.shape, indices.shape[:-1]):
         raise ValueError(f"x has the shape {values.shape}, but chosen {indices.shape}")
-    y, flat = output(out, (*indices.shape, experts[0].shape[0]))
+    y, flat = _result((*indices.shape, experts[0].shape[0]), dtype, out, _BYTES)
     _core.matmul_experts(
         rows(values),
         experts._handle,
@@ -136,5 +181,7 @@ def matmul_experts(
         None,
         bool(f32_activations),
         None,
+        bool(bf16_activations),
+        _rule_for(flat, requantize),
     )
-    return y
+    return cast(Array, y)

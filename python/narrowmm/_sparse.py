@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from narrowmm._arrays import (
     Floats,
     Input,
     Path,
+    choose,
     floats,
     matrix,
     output,
@@ -19,6 +20,10 @@ from narrowmm._arrays import (
     with_rows,
 )
 from narrowmm._packed import Packed, mapped
+
+ValueType: TypeAlias = Literal["f32", "fp16", "bf16", "int8"]
+
+_TYPES: dict[ValueType, int] = {"f32": 1, "fp16": 2, "bf16": 3, "int8": 4}
 
 
 def _csr_of(a: Any) -> tuple[int, Array, Array, Floats | None]:
@@ -44,14 +49,39 @@ class SparseWeights(Packed):
         if not isinstance(handle, _core.Sparse):
             raise TypeError("call SparseWeights.pack to make weights")
         self._held = (handle, owner)
-        self._rows, self._cols, self._entries = _core.sparse_describe(handle)
+        self._rows, self._cols, self._entries, self._type = _core.sparse_describe(
+            handle
+        )
 
     @classmethod
-    def pack(cls, a: Any) -> SparseWeights:
-        """From any of scipy's sparse matrices, or a dense one without its zeros."""
+    def pack(cls, a: Any, type: ValueType = "f32") -> SparseWeights:
+        """From any of scipy's sparse matrices, or a dense one without its zeros.
+
+        The values are rounded to `type`, as `astype` does it.
+        """
         if hasattr(a, "tocsr"):
-            return cls(_core.sparse_from_csr(_csr_of(a)))
-        return cls(_core.sparse_from_dense(matrix("a", floats(a))))
+            exact = cls(_core.sparse_from_csr(_csr_of(a)))
+        else:
+            exact = cls(_core.sparse_from_dense(matrix("a", floats(a))))
+        return exact.astype(type)
+
+    @classmethod
+    def from_codes(cls, codes: Any, scales: Input) -> SparseWeights:
+        """From one of scipy's sparse matrices of int8, and one scale or one a row."""
+        if not hasattr(codes, "tocsr") or codes.dtype != np.int8:
+            raise TypeError("codes must be one of scipy's sparse matrices, of int8")
+        # Adding up repeated entries in int8, as tocsr would, could wrap around.
+        entries = codes.tocoo()
+        order = np.argsort(entries.row, kind="stable")
+        offsets = np.searchsorted(entries.row[order], np.arange(codes.shape[0] + 1))
+        columns = entries.col[order].astype(np.int64)
+        return cls(
+            _core.sparse_from_narrow_csr(
+                (codes.shape[1], offsets[None], columns[None], None),
+                entries.data[order][None],
+                with_rows(floats(scales).reshape(1, -1)),
+            )
+        )
 
     @classmethod
     def read(cls, path: Path) -> SparseWeights:
@@ -64,6 +94,18 @@ class SparseWeights(Packed):
 
     def _bytes(self) -> Array:
         return _core.sparse_bytes(self._held[0], self._held)
+
+    def astype(self, type: ValueType) -> SparseWeights:
+        """The same entries, rounded. int8 gets a scale for each row."""
+        code = choose("type", type, _TYPES)
+        if code == self._type:
+            return self
+        return SparseWeights(_core.sparse_as(self._held[0], code))
+
+    @property
+    def type(self) -> ValueType:
+        """That of the stored values."""
+        return next(name for name, code in _TYPES.items() if code == self._type)
 
     @property
     def shape(self) -> tuple[int, int]:

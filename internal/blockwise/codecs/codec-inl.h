@@ -15,27 +15,27 @@
 NARROWMM_BEGIN_KERNELS
 
 // The most rows for which expanding the weights costs more than it saves.
-template <typename Reader>
+template <typename Reader, int kSegment>
 constexpr int64_t MostDirectRows() {
   if (!kHasFma) return DirectRows<Reader>();
-  if (kLanes == 16 && Reader::kBlock == 0) return 31;
+  // With VNNI, storing and loading a short segment's nibbles costs nearly as
+  // much as unpacking them.
+  if (kLanes == 16 && Reader::kBlock == 0) {
+    return kHasQuadProducts && kSegment != 0 ? 63 : 31;
+  }
   return kLanes == 16 && kHasQuadProducts ? 16 : 12;
 }
 
 template <typename Reader, int kSegment>
 const CodeKernels* DirectForSegment([[maybe_unused]] int64_t rows,
                                     [[maybe_unused]] bool has_offsets) {
-  // With VNNI, storing and loading a short segment's nibbles costs as much as
-  // unpacking them.
-  constexpr bool kNeverExpands = (kHasFma && kNeedsNoUnpacking<Reader>) ||
-                                 (kLanes == 16 && kHasQuadProducts &&
-                                  Reader::kBlock == 0 && kSegment != 0);
+  constexpr bool kNeverExpands = kHasFma && kNeedsNoUnpacking<Reader>;
   if constexpr ((Reader::kBlock != 0 && Reader::kBlock != kSegment) ||
                 (!kHasFma && kIsRare<Reader>)) {
     return nullptr;
   } else {
     const bool is_faster =
-        kNeverExpands || (rows <= MostDirectRows<Reader>() &&
+        kNeverExpands || (rows <= MostDirectRows<Reader, kSegment>() &&
                           (Reader::kBlock == 0 || !has_offsets));
     return is_faster ? &kDirectKernels<Reader, kSegment> : nullptr;
   }

@@ -15,21 +15,11 @@
 #endif
 #include "narrowmm/internal/simd/highway-inl.h"
 
+#include "narrowmm/internal/simd/sdot-inl.h"
+
 NARROWMM_BEGIN_KERNELS
 
 constexpr Isa kThisSet = Isa::kNeonDotprod;
-
-[[maybe_unused]] constexpr bool kHasQuadProducts = true;
-[[maybe_unused]] constexpr int kQuadBias = 0;
-
-NARROWMM_INLINE I32 AddPairProducts(I32 sum, I32 a, I32 b) {
-  return MultiplyAndAddPairs(sum, a, b);
-}
-
-NARROWMM_INLINE I32 AddQuadProducts(I32 sum, I32 a, I32 b) {
-  asm("sdot %0.4s, %1.16b, %2.16b" : "+w"(sum.raw) : "w"(a.raw), "w"(b.raw));
-  return sum;
-}
 
 NARROWMM_END_KERNELS
 

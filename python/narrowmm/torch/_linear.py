@@ -11,7 +11,13 @@ from torch.utils._pytree import tree_map_only
 from narrowmm._arrays import Floats
 from narrowmm._products import Activation, matmul
 from narrowmm._weights import Block, Experts, Weights
-from narrowmm.torch._tensors import floats_of, on_torch_threads, parameter_of, tensor_of
+from narrowmm.torch._tensors import (
+    floats_of,
+    on_torch_threads,
+    parameter_of,
+    tensor_of,
+    without_gradient,
+)
 
 # int16 has one scale for a row of x. A layer whose columns of weights differ by more
 # than this in size expects features that do so too, and would lose the small ones.
@@ -31,6 +37,11 @@ class Packing(NamedTuple):
         columns = values.detach().abs().amax(-1 if transposed else -2).float()
         is_even = (columns.amax(-1) <= _MOST_COLUMN_RATIO * columns.amin(-1)).all()
         return "int16" if is_even else _EXACT_FORMATS.get(values.dtype, "f32")
+
+    def rounds_to_bf16(self, weights: Weights, dtype: torch.dtype) -> bool:
+        """As PyTorch does, in a model of bf16."""
+        is_bf16 = dtype is torch.bfloat16 and weights.format == "bf16"
+        return is_bf16 and not self.f32_activations
 
     def pack(self, values: torch.Tensor, *, transposed: bool) -> Weights:
         format = self.format_for(values, transposed=transposed)
@@ -130,18 +141,29 @@ class Linear(torch.nn.Module):
             _dtype=weight.dtype,
         )
 
-    def multiply(self, x: Floats, activation: Activation | None = None) -> Floats:
+    def multiply(
+        self,
+        x: Floats | torch.Tensor,
+        activation: Activation | None = None,
+        out: torch.Tensor | None = None,
+    ) -> Floats:
         return matmul(
             x,
             self.weights,
             bias=parameter_of(self._parameters["bias"]),
             activation=activation,
             f32_activations=self._packing.f32_activations,
+            bf16_activations=self._packing.rounds_to_bf16(self.weights, self._dtype),
+            out=out,
         )
 
     @on_torch_threads
     def forward(self, input: torch.Tensor) -> torch.Tensor:
-        return tensor_of(self.multiply(floats_of(input)), input.dtype)
+        if input.dtype not in _EXACT_FORMATS:
+            return tensor_of(self.multiply(floats_of(input)), input.dtype)
+        y = input.new_empty((*input.shape[:-1], self.weights.shape[0]))
+        self.multiply(without_gradient(input), out=y)
+        return y
 
     def _values(self) -> torch.Tensor:
         values = tensor_of(self.weights.unpack(), self._dtype)

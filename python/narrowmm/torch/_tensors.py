@@ -36,7 +36,7 @@ def on_torch_threads(function: Callable[P, R]) -> Callable[P, R]:
     return borrowing
 
 
-def _without_gradient(x: torch.Tensor) -> torch.Tensor:
+def without_gradient(x: torch.Tensor) -> torch.Tensor:
     if not x.requires_grad:
         return x
     if torch.is_grad_enabled():
@@ -45,7 +45,7 @@ def _without_gradient(x: torch.Tensor) -> torch.Tensor:
 
 
 def floats_of(x: torch.Tensor) -> Floats:
-    return _without_gradient(x).float().numpy()
+    return without_gradient(x).float().numpy()
 
 
 def parameter_of(x: torch.Tensor | None) -> Floats | None:
@@ -54,7 +54,7 @@ def parameter_of(x: torch.Tensor | None) -> Floats | None:
 
 def stored(x: torch.Tensor) -> Array:
     """f32, fp16 or bf16 as it lies, in the form that the extension takes."""
-    x = _without_gradient(x)
+    x = without_gradient(x)
     if x.dtype is torch.bfloat16:
         return x.view(torch.int16).numpy().view(BF16)
     return x.numpy() if x.dtype is torch.float16 else x.float().numpy()
