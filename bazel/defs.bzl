@@ -5,7 +5,7 @@ load("@rules_cc//cc:cc_library.bzl", "cc_library")
 load("@rules_cc//cc:cc_test.bzl", "cc_test")
 load(":precompiled.bzl", "precompiled_header", "with_precompiled")
 
-VERSION = "0.2.0"
+VERSION = "0.3.0"
 
 # The instruction sets that have kernels, each with the CPUs that it is for.
 # internal/simd/sets/ has a file of the same name for each.

@@ -29,7 +29,7 @@
 extern "C" {
 #endif
 
-// Such as "0.2.0".
+// Such as "0.3.0".
 const char* narrowmm_version(void);
 
 // ---- Errors ----

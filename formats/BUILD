@@ -311,6 +311,7 @@ narrowmm_library(
         ":file",
         ":where",
     ],
+    visibility = ["//models:__pkg__"],
     deps = [":settings"],
 )
 

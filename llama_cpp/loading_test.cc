@@ -170,5 +170,17 @@ TEST_F(LoadingTest, AModelLargerThanMemoryStaysInItsFile) {
   EXPECT_EQ(Product(w)[0], 0);
 }
 
+TEST_F(LoadingTest, Bf16HasTheSameBitsWhetherOrNotTheModelFits) {
+  plain_ = g_.Weights(GGML_TYPE_BF16);
+  bytes_.assign(static_cast<const char*>(plain_->data), ggml_nbytes(plain_));
+  SetUp();
+  const std::vector<float> packed = Product(Load("small"));
+  EXPECT_LT(RelativeError(packed, Product(plain_)), 0.01);
+  // Only what the plug-in holds has its activations rounded.
+  EXPECT_FALSE(packed == Product(plain_));
+  EXPECT_TRUE(packed == Product(Load("large", static_cast<size_t>(
+                                                  2 * AvailableMemory()))));
+}
+
 }  // namespace
 }  // namespace narrowmm::llama_cpp

@@ -19,6 +19,7 @@ narrowmm_library(
         ":private_headers",
         "//base:status",
         "//formats:file",
+        "//formats:model_config",
         "//formats:model_paths",
         "//formats:out_of_memory",
         "//rowwise",
@@ -79,6 +80,7 @@ narrowmm_library(
     visibility = [
         "//c:__pkg__",
         "//examples/embed:__pkg__",
+        "//testing/fuzz:__pkg__",
     ],
     deps = [
         "//testing:data",

@@ -78,9 +78,12 @@ SparseTask SparseTasks::PartAt(int64_t strip, int64_t slot) const {
 }
 
 bool EvenShares::Suits() const {
-  constexpr int64_t kMostBlocksInShare = 8;
+  // Cutting a block costs about a quarter of its time.
+  constexpr int64_t kLeastBlocks = 2;
+  constexpr int64_t kMostBlocks = 8;
   const int64_t share = Size(shares_[0]);
-  if (share / kMostBlocksInShare > strip_work_ / a_.block_count) return false;
+  const int64_t blocks = share / CeilDiv(strip_work_, a_.block_count);
+  if (blocks < kLeastBlocks || blocks > kMostBlocks) return false;
   for (int64_t block = 0; block < a_.block_count; ++block) {
     if (ExcessOf(a_, block) > share / 4) return false;
   }

@@ -64,7 +64,7 @@ class EvenShares {
         strip_work_(WorkBefore(a.blocks[a.block_count])),
         shares_(strips * strip_work_, workers) {}
 
-  // It does unless blocks are many, or a row is much of a share.
+  // It does if a share is a few blocks, and no row is much of one.
   bool Suits() const;
 
   void ForEachTask(int64_t share,

@@ -51,16 +51,16 @@ TEST(EvenSharesTest, CoverEachRowOfEachStripOnceAndEvenly) {
   const BlockStart blocks[] = {
       {0, 0, 0}, {200, 900, 33000}, {400, 1800, 66000}, {450, 2025, 74250}};
   const SparseArrays a = {450, 512, 3, 2025, 74250, blocks, nullptr, nullptr};
-  const EvenShares shares(a, 4, 7);
+  const EvenShares shares(a, 4, 5);
   EXPECT_TRUE(shares.Suits());
   int64_t next = 0;
-  for (int share = 0; share < 7; ++share) {
+  for (int share = 0; share < 5; ++share) {
     shares.ForEachTask(share, [&](const SparseTask& task) {
       EXPECT_EQ(task.strip * 450 + blocks[task.block].row + task.rows.begin,
                 next);
       next += Size(task.rows);
     });
-    EXPECT_NEAR(next, (share + 1) * 4 * 450 / 7, 1);
+    EXPECT_NEAR(next, (share + 1) * 4 * 450 / 5, 1);
   }
   EXPECT_EQ(next, 4 * 450);
 }
@@ -69,7 +69,7 @@ TEST(EvenSharesTest, DoNotSuitALongRow) {
   const BlockStart blocks[] = {{0, 0, 0}, {600, 600, 500'000}};
   const SparseArrays a = {600,     1 << 20, 1,       600,
                           500'000, blocks,  nullptr, nullptr};
-  EXPECT_FALSE(EvenShares(a, 1, 16).Suits());
+  EXPECT_FALSE(EvenShares(a, 40, 16).Suits());
 }
 
 }  // namespace

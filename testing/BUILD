@@ -115,6 +115,7 @@ filegroup(
         "golden/*.bin",
         "golden/*.nmm",
         "golden/*.safetensors",
+        "golden/encoder/*",
     ]),
 )
 

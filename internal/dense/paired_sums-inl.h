@@ -44,10 +44,15 @@ class PairedSums {
   template <typename Starts>
   NARROWMM_INLINE void Start(Starts start) {
     Unrolled<kPairs>([&](int p) NARROWMM_LAMBDA {
-      const I32 both = Interleaved<int64_t, false>(
-          Splat(start(2 * p)), Splat(start(Least(2 * p + 1, kRows - 1))));
-      Unrolled<2 * kVectors>([&](int j)
-                                 NARROWMM_LAMBDA { sums_[p][j] = both; });
+      alignas(sizeof(I32)) std::byte both[sizeof(I32)];
+      StoreWords(both, Interleaved<int64_t, false>(
+                           Splat(start(2 * p)),
+                           Splat(start(Least(2 * p + 1, kRows - 1)))));
+      // Copying a register would take a turn of the pipes that multiply.
+      Unrolled<2 * kVectors>([&](int j) NARROWMM_LAMBDA {
+        asm volatile("" : "+m"(both));
+        sums_[p][j] = LoadWords(both);
+      });
     });
   }
 

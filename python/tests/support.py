@@ -1,6 +1,8 @@
 """What several tests share. It needs only numpy."""
 
+import hashlib
 import json
+import pickle
 import subprocess
 import sys
 import sysconfig
@@ -22,6 +24,14 @@ def error(got, wanted):
 def same_bits(a, b):
     a, b = np.asarray(a), np.asarray(b)
     return a.shape == b.shape and a.dtype == b.dtype and a.tobytes() == b.tobytes()
+
+
+def digest(array):
+    return hashlib.sha256(array.tobytes()).hexdigest()[:16]
+
+
+def stored(name):
+    return pickle.loads((Path(__file__).parent / "golden" / name).read_bytes())
 
 
 def each_setting():

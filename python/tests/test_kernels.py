@@ -71,6 +71,42 @@ def test_the_ways_to_quantize_x(normal):
         assert error(narrowmm.dequantize(blocks), x + 5) < 2e-3
 
 
+def test_narrow_activations_and_results(normal):
+    x, weights = (
+        normal(2, 3, 96).astype(np.float16),
+        Weights.pack(normal(5, 96), "int4"),
+    )
+    wide = narrowmm.matmul(x.astype(np.float32), weights)
+    assert same_bits(narrowmm.matmul(x, weights), wide)
+    assert same_bits(narrowmm.matmul(x, weights, dtype="f2"), wide.astype(np.float16))
+    out = np.empty((2, 3, 5), np.float16)
+    assert narrowmm.matmul(x, weights, out=out) is out
+    assert same_bits(out, wide.astype(np.float16))
+    rule = narrowmm.Quantization(0.2, 100, onnx=True)
+    codes = narrowmm.matmul(x, weights, dtype=np.uint8, requantize=rule)
+    assert same_bits(
+        codes, np.uint8((np.rint(wide / np.float32(0.2)) + 100).clip(0, 255))
+    )
+    experts = narrowmm.Experts([weights])
+    chosen = np.zeros((2, 3), int)
+    y = narrowmm.matmul_experts(x, experts, chosen, dtype=np.uint8, requantize=rule)
+    assert same_bits(y, codes)
+    for options in ({"dtype": np.int8}, {"requantize": rule}):
+        with pytest.raises(ValueError, match="requantize"):
+            narrowmm.matmul(x, weights, **options)
+    for options in ({"dtype": np.uint16}, {"out": np.empty((2, 3, 5), np.uint16)}):
+        with pytest.raises(TypeError, match="must"):
+            narrowmm.matmul(x, weights, **options)
+
+
+def test_activations_rounded_to_bf16():
+    weights = Weights.pack([[1, 1]], "bf16")
+    assert narrowmm.matmul([257, 2], weights) == 259
+    assert narrowmm.matmul([257, 2], weights, bf16_activations=True) == 258
+    with pytest.raises(ValueError, match="only bf16 weights"):
+        narrowmm.matmul([1], Weights.pack([[1]], "fp16"), bf16_activations=True)
+
+
 def test_codes_give_exact_sums():
     draw = np.random.default_rng(1)
     codes = draw.integers(-128, 128, (6, 70), np.int8)
@@ -297,3 +333,14 @@ def test_sparse(normal, tmp_path):
     path = tmp_path / "a.mtx"
     path.write_text("%%MatrixMarket matrix coordinate real general\n2 2 1\n2 1 3\n")
     assert narrowmm.spmm(narrowmm.SparseWeights.read(path), [2, 5]).tolist() == [0, 6]
+
+
+@pytest.mark.parametrize(
+    ("type", "off"), [("fp16", 2e-4), ("bf16", 2e-3), ("int8", 5e-3)]
+)
+def test_narrow_sparse_values(type, off, normal):
+    a, b = normal(50, 70) * (normal(50, 70) > 0), normal(70, 3)
+    packed = pickle.loads(pickle.dumps(narrowmm.SparseWeights.pack(a, type)))
+    assert packed.type == type
+    assert off / 2 < error(narrowmm.spmm(packed, b), a @ b) < 2 * off
+    assert len(packed.bytes) < 0.6 * len(packed.astype("f32").bytes)

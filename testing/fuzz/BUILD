@@ -16,6 +16,8 @@ narrowmm_library(
         "//formats:safetensors",
         "//formats:safetensors_index",
         "//formats:sparse",
+        "//models",
+        "//models:random_encoder",
         "//testing:data",
     ],
 )

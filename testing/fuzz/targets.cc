@@ -1,9 +1,15 @@
 #include "narrowmm/testing/fuzz/targets.h"
+#include "narrowmm/models/encoder.h"
+#include "narrowmm/models/random_encoder.h"
 
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
+#include <filesystem>
+#include <fstream>
 #include <iostream>
+#include <string>
+#include <vector>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
@@ -52,7 +58,7 @@ void Use(const DenseWeights& weights) {
   if (weights.rows() > 0) {
     Require(weights.Select({weights.rows() - 1, 0}).status());
   }
-  for (const int64_t m : {1, 9, 20}) {
+  for (const int64_t m : {1, 9, 33}) {
     const Floats x = Floats::Filled(m, weights.cols(), 0.5f);
     const Floats y(m, weights.rows());
     OnEveryIsa([&](Context* context) {
@@ -65,6 +71,8 @@ void Use(const DenseWeights& weights) {
 
 void Use(const SparseWeights& weights) {
   if (!IsSmall(weights.rows(), weights.cols())) return;
+  // It may refuse a value.
+  weights.As(ElementType::kInt8).IgnoreError();
   for (const int64_t n : {1, 7, 70}) {
     const Floats b = Floats::Filled(weights.cols(), n, 0.5f);
     const Floats c(weights.rows(), n);
@@ -139,6 +147,38 @@ absl::Status FuzzCheckpoint(absl::string_view bytes) {
   return verdict;
 }
 
+// The files of settings in an encoder's folder, with zero bytes between them.
+absl::Status FuzzEncoder(absl::string_view bytes) {
+  static const std::string kFolder = [] {
+    std::string folder =
+        std::filesystem::temp_directory_path() / "narrowmm-encoder-XXXXXX";
+    Require(mkdtemp(folder.data()) != nullptr, "there is no temporary folder");
+    RandomEncoder model({"bert", /*width=*/8, /*heads=*/2, /*layers=*/1,
+                         /*hidden=*/8, /*positions=*/8});
+    model.Save(folder);
+    std::filesystem::create_directory(folder + "/pool");
+    std::filesystem::create_directory(folder + "/dense");
+    model.AddLayer("head.linear", 3, 8);
+    std::ofstream(folder + "/dense/model.safetensors")
+        << model.Safetensors("head.");
+    return folder;
+  }();
+  const std::vector<absl::string_view> texts = absl::StrSplit(bytes, '\0');
+  size_t i = 0;
+  for (const char* name :
+       {"config.json", "modules.json", "pool/config.json", "dense/config.json",
+        "tokenizer_config.json", "sentence_bert_config.json",
+        "config_sentence_transformers.json"}) {
+    const std::string path = kFolder + "/" + name;
+    std::filesystem::remove(path);
+    if (i < texts.size()) std::ofstream(path) << texts[i++];
+  }
+  NARROWMM_ASSIGN_OR_RETURN(const Encoder encoder, Encoder::Load(kFolder));
+  const int32_t tokens[] = {3, 1, 4};
+  return encoder.Encode({{tokens, {}, 1}},
+                        Floats(1, encoder.dimensions()).view());
+}
+
 absl::Status FuzzNpy(absl::string_view bytes) {
   NARROWMM_ASSIGN_OR_RETURN(const Tensor tensor, ParseNpy(bytes));
   Use(tensor, bytes);
@@ -183,6 +223,7 @@ absl::Span<const FuzzTarget> FuzzTargets() {
       {"index", FuzzIndex},      {"npy", FuzzNpy},
       {"mtx", FuzzSparse<true>}, {"smtx", FuzzSparse<false>},
       {"packed", FuzzPacked},    {"checkpoint", FuzzCheckpoint},
+      {"encoder", FuzzEncoder},
   };
   return kTargets;
 }

@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import narrowmm
 import numpy as np
 import pytest
-from support import COMMAND, each_setting, error, same_bits
+from support import COMMAND, digest, each_setting, error, same_bits, stored
 
 TEXTS = [
     "",
@@ -175,3 +175,10 @@ def test_a_vocabulary_from_another_system(bert, newline):
     path.write_text("")
     with pytest.raises(ValueError, match="vocab.txt"):
         narrowmm.Encoder(bert)
+
+
+def test_a_pickle_of_0_3_0_opens():
+    assert (
+        digest(stored("encoder_0_3_0.pickle").encode(["a b", "c"]))
+        == "c75efc0ec0f9096a"
+    )
