@@ -154,9 +154,9 @@ def dense_weights(family: str, n: int, k: int) -> tuple[Array, dict[str, Array]]
         return int4_weights(n, k, int(family.removeprefix("int4_b")))
     if family == "int8":
         return int8_weights(n, k)
-    if family == "bf16":
-        blocks = gguf.quantize(gaussians(n, k), gguf_type(family))
-        return gguf.dequantize(blocks, gguf_type(family)), {"blocks": blocks}
+    if family in ("bf16", families.ROUNDED):
+        blocks = gguf.quantize(gaussians(n, k), gguf_type("bf16"))
+        return gguf.dequantize(blocks, gguf_type("bf16")), {"blocks": blocks}
     values = gaussians(n, k).astype(np.float32 if family == "f32" else np.float16)
     return values, {"blocks": values}
 
@@ -194,6 +194,12 @@ def source_bytes(arrays: dict[str, Array]) -> int:
     return arrays["codes"].nbytes + arrays["scales"].nbytes
 
 
+def tolerance_of(family: str) -> float:
+    if family == families.ROUNDED:
+        return 5e-3
+    return 1e-3 if family in ("int16", *families.FLOATS) else 0.04
+
+
 def dense_data(family: str, shape: Shape, cold: bool) -> Data:
     m, k, n = shape
     weights, distinct = dense_weights(family, min(n, DISTINCT_ROWS), k)
@@ -204,7 +210,7 @@ def dense_data(family: str, shape: Shape, cold: bool) -> Data:
     return Data(
         shape,
         expected=(x.astype(np.float64) @ weights.astype(np.float64).T)[:, rows],
-        tolerance=1e-3 if family in ("int16", *families.FLOATS) else 0.04,
+        tolerance=tolerance_of(family),
         inputs={"x": x, **arrays, **onnx_inputs(family, shape, arrays)},
         copies=-(-COLD_BYTES // size) if cold else 1,
         source_bytes=size,

@@ -45,7 +45,9 @@ GGUF = {
 }
 
 INT4 = ("int4_b32", "int4_b128")
-FLOATS = ("fp16", "bf16", "f32")
+# bf16 weights, where a library may round x to bf16 too. Workers know it as bf16.
+ROUNDED = "bf16_rounded"
+FLOATS = ("fp16", "bf16", ROUNDED, "f32")
 DENSE = (*INT4, "int8", "int16", *FLOATS, *GGUF)
 # Those of model_cases.py.
 MODEL = ("rowwise", "attention")

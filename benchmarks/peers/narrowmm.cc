@@ -86,14 +86,20 @@ Runner PrepareDense(const Job& job, Context* context) {
   const auto x = job.Input<float>("x");
   const Array<float> y(job.m * job.n);
   const FormatTraits traits = *Shared(TraitsOf(weights->format()));
+  MatMulOptions options;
+  options.bf16_activations = job.variant == "rounded";
+  // The dot product of bf16 has the rate of that of int16.
+  const bool takes_pairs =
+      job.family == "int16" ||
+      (options.bf16_activations && context->isa() == Isa::kAvx512Bf16);
   const Limit peak =
-      job.family == "int16" ? Limit::kShortProducts
+      takes_pairs ? Limit::kShortProducts
       : traits.code_bits >= 16 || job.family == "f8_e4m3" ? Limit::kFma
       : PackedTypeOf(weights->bytes()).value() == PackedType::kInt4
           ? Limit::kByteProducts
           : Limit::kExactByteProducts;
   return {[=, m = job.m, k = job.k, n = job.n] {
-            Check(MatMul({x.data(), m, k}, *weights, {y.data(), m, n}, {},
+            Check(MatMul({x.data(), m, k}, *weights, {y.data(), m, n}, options,
                          context));
           },
           ResultIn(y),

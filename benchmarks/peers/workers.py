@@ -15,16 +15,13 @@ from pathlib import Path
 import ggml_build
 import numpy as np
 from cases import Data
-from families import ALL, DENSE, FLOATS, GGUF, INT4
+from families import ALL, DENSE, FLOATS, GGUF, INT4, ROUNDED
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
 PREFIX = Path(sys.prefix)
 BUILD = PREFIX / "workers"
 OPENVINO = Path(sysconfig.get_path("platlib")) / "openvino"
-
-# The error allowed to a peer that rounds the activations to bf16.
-BF16_TOLERANCE = 5e-3
 
 
 @dataclass(frozen=True)
@@ -39,8 +36,6 @@ class Peer:
     uncapped_in: tuple[str, ...] = ()
     # Which way the worker takes, in a library that has several.
     variant: str = ""
-    # Whether it rounds the activations to bf16 when the weights are bf16.
-    rounds_to_bf16: bool = False
 
     @property
     def name(self) -> str:
@@ -51,7 +46,7 @@ IN_GGML = ("int4_b32", *GGUF, "experts")
 OURS = Peer("narrowmm", "narrowmm", ALL)
 PEERS = (
     Peer("oneDNN", "onednn", ("int8", *FLOATS, "spmm", "reduce", "rowwise")),
-    Peer("oneDNN", "onednn", ("bf16",), variant="rounded", rounds_to_bf16=True),
+    Peer("oneDNN", "onednn", (ROUNDED,), variant="rounded"),
     Peer("FBGEMM", "torch", ("int8", "fp16", "spmm", "quantize"), DENSE),
     Peer(
         "libtorch",
@@ -64,9 +59,8 @@ PEERS = (
     Peer(
         "ggml",
         "ggml",
-        (*IN_GGML, *FLOATS, "rowwise", "attention"),
+        (*IN_GGML, "fp16", ROUNDED, "f32", "rowwise", "attention"),
         (*DENSE, "rowwise"),
-        rounds_to_bf16=True,
     ),
     Peer("ggml", "ggml", ("attention",), variant="unfused"),
     # Only its layout for AMX takes fp16.
@@ -82,11 +76,10 @@ PEERS = (
     Peer(
         "OpenVINO",
         "openvino",
-        ("bf16",),
+        (ROUNDED,),
         DENSE,
         uncapped_in=FLOATS,
         variant="rounded",
-        rounds_to_bf16=True,
     ),
     Peer(
         "XNNPACK",
@@ -263,11 +256,16 @@ class Worker(Process):
     ) -> None:
         environment = environment_for(peer, family, setting)
         program = build(peer.source, setting.isa if setting.capped else None)
-        job = (folder, family, peer.variant, setting.isa, setting.threads)
+        variant = "rounded" if peer is OURS and family == ROUNDED else peer.variant
+        job = (
+            folder,
+            "bf16" if family == ROUNDED else family,
+            variant,
+            setting.isa,
+            setting.threads,
+        )
         sizes = (*data.shape, data.copies, data.source_bytes)
         tolerance = max(data.tolerance, 0 if peer is OURS else data.peers_tolerance)
-        if family == "bf16" and peer.rounds_to_bf16:
-            tolerance = max(tolerance, BF16_TOLERANCE)
         super().__init__([program, *job, *sizes], environment)
         try:
             self._check(data, folder, tolerance)
