@@ -67,8 +67,7 @@ class TypedView {
 
 template <typename T>
 using IfHalf =
-    std::enable_if_t<std::is_same_v<std::remove_const_t<T>, Float16> ||
-                     std::is_same_v<std::remove_const_t<T>, BFloat16>>;
+    std::enable_if_t<std::is_same_v<T, Float16> || std::is_same_v<T, BFloat16>>;
 
 template <typename From, typename To>
 using IfConverts = std::enable_if_t<std::is_convertible_v<From, To>>;
@@ -93,13 +92,16 @@ class ABSL_ATTRIBUTE_VIEW FloatView
             int64_t cols, int64_t stride)
       : TypedView(MatrixView(data, rows, cols, stride)) {}
 
-  template <typename Half, typename = internal::IfHalf<Half>>
+  template <typename Half,
+            typename = internal::IfHalf<std::remove_const_t<Half>>>
   FloatView(MatrixView<Half> halves) : TypedView(halves) {}
-  template <typename Half, typename = internal::IfHalf<Half>>
+  template <typename Half,
+            typename = internal::IfHalf<std::remove_const_t<Half>>>
   FloatView(Half* data ABSL_ATTRIBUTE_LIFETIME_BOUND, int64_t rows,
             int64_t cols)
       : FloatView(data, rows, cols, cols) {}
-  template <typename Half, typename = internal::IfHalf<Half>>
+  template <typename Half,
+            typename = internal::IfHalf<std::remove_const_t<Half>>>
   FloatView(Half* data ABSL_ATTRIBUTE_LIFETIME_BOUND, int64_t rows,
             int64_t cols, int64_t stride)
       : TypedView(MatrixView(data, rows, cols, stride)) {}

@@ -311,7 +311,6 @@ narrowmm_library(
         ":file",
         ":where",
     ],
-    visibility = ["//models:__pkg__"],
     deps = [":settings"],
 )
 

@@ -13,7 +13,7 @@ absl::StatusOr<Settings> ParseModelConfig(absl::string_view text) {
   NARROWMM_RETURN_IF_ERROR(Settings::CheckSize(text));
   // Python writes these two, though JSON has no such numbers.
   return Settings::Parse(
-      absl::StrReplaceAll(text, {{"Infinity", "1e308"}, {"NaN", "0"}}));
+      absl::StrReplaceAll(text, {{"Infinity", "0"}, {"NaN", "0"}}));
 }
 
 absl::StatusOr<Settings> ReadModelConfig(const std::string& path) {

@@ -39,7 +39,8 @@ struct IntTile {
   static_assert(kMaxRows * sizeof(float) <= sizeof(IntTileHeader::scales));
 
   static constexpr int64_t kRunBytes = int64_t{kRunLines} * kLineBytes;
-  static constexpr int kNarrowPanels = 1;
+  // With one panel, the dot products of a row would wait for each other.
+  static constexpr int kNarrowPanels = kLanes == 16 && kHasQuadProducts ? 2 : 1;
   static constexpr int Vectors(int rows) {
     if (kMethod == Method::kOctets && rows > 1) rows = RoundUp(rows, 2);
     return WidestTile(rows, kMethod == Method::kSplit ? 3 : 1);

@@ -19,7 +19,6 @@ narrowmm_library(
         ":private_headers",
         "//base:status",
         "//formats:file",
-        "//formats:model_config",
         "//formats:model_paths",
         "//formats:out_of_memory",
         "//rowwise",

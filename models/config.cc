@@ -13,7 +13,7 @@
 #include "absl/strings/str_join.h"
 #include "narrowmm/base/status.h"
 #include "narrowmm/formats/file.h"
-#include "narrowmm/formats/model_config.h"
+#include "narrowmm/formats/settings.h"
 
 namespace narrowmm::internal {
 namespace {
@@ -136,7 +136,7 @@ class ConfigReader {
   absl::Status Parse(const std::string& path, const MappedFile& file,
                      Reader read) {
     config_.paths.push_back(path);
-    const absl::StatusOr<Settings> json = ParseModelConfig(file.bytes());
+    const absl::StatusOr<Settings> json = Settings::Parse(file.bytes());
     return About(Quoted(path),
                  json.ok() ? (this->*read)(*json) : json.status());
   }
@@ -211,7 +211,7 @@ class ConfigReader {
 
   absl::Status ReadTokenizer(const Settings& json) {
     for (const char* key : {"max_len", "model_max_length"}) {
-      // A tokenizer with no limit has 10^30 or Infinity here.
+      // A tokenizer with no limit has 10^30 here.
       if (json.Get(key, 0.0).value_or(0) <= INT32_MAX) {
         NARROWMM_RETURN_IF_ERROR(ReadCount(json, key, config_.token_limit));
       }

@@ -104,7 +104,12 @@ void Quantize(const float* from, Int* to, int64_t size, const Rule& rule,
       QuantizeCarefully(from, to, done, rule);
       done = QuantizeHopefully<true, 1>(from, to, done, size, multiplier);
     } else if (plain) {
-      done = QuantizeHopefully<false, 8>(from, to, done, size, multiplier);
+      // Past L1, a shorter loop suits the hardware's prefetcher.
+      constexpr int64_t kMostInL1 = 8192;
+      done =
+          size <= kMostInL1
+              ? QuantizeHopefully<false, 8>(from, to, done, size, multiplier)
+              : QuantizeHopefully<false, 2>(from, to, done, size, multiplier);
       done = QuantizeHopefully<false, 1>(from, to, done, size, multiplier);
     }
   }

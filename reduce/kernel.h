@@ -24,11 +24,11 @@ constexpr int64_t kStripCols = 2048;
 // So much stays in L2.
 constexpr int64_t kCachedBytes = int64_t{512} << 10;
 
-// How a kernel prefetches the rows that it sums side by side.
+// How a kernel reads the rows of a tree.
 enum class Fetch : uint8_t {
-  kEachRow,  // A little ahead in each.
-  kInOrder,  // The next rows, as one stream. They have no gaps.
-  kNothing,
+  kPrefetched,  // Side by side, and a little ahead in each.
+  kUnaided,     // Side by side.
+  kOneByOne,    // As a single stream. A row has one part.
 };
 
 // Rows that each consist of a few parts, which lie side by side in the totals.

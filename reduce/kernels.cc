@@ -8,9 +8,58 @@
 
 NARROWMM_BEGIN_KERNELS
 
+// Calls add(col, count) for each vector of a row, and prefetch(col) for each
+// cache line.
+template <typename T, typename Add, typename Fetcher>
+NARROWMM_INLINE void ForEachLine(int64_t cols, Add add, Fetcher prefetch) {
+  constexpr int64_t kLineCols = kCacheLine / sizeof(T);
+  int64_t col = 0;
+  for (; col + kLineCols <= cols; col += kLineCols) {
+    prefetch(col);
+    Unrolled<kLineCols / kLanes>(
+        [&](int v) NARROWMM_LAMBDA { add(col + v * kLanes, kLanes); });
+  }
+  if (col < cols) prefetch(col);
+  ForEachVector(cols - col, [&](int64_t i, int64_t count)
+                                NARROWMM_LAMBDA { add(col + i, count); });
+}
+
+// A tree of eight rows, with the branches that are not yet joined in L1.
+template <bool kFirst, typename T>
+NARROWMM_INLINE void AddRowsOneByOne(const WideRows<T>& in, int64_t row,
+                                     float* sums) {
+  constexpr int64_t kLeadBytes = 8192;
+  constexpr int kLevels = 3;
+  const int64_t lead =
+      CeilDiv(kLeadBytes, in.part_cols * sizeof(T)) * in.stride * sizeof(T);
+  alignas(kCacheLine) float branches[kLevels][kStripCols];
+  ForEachConstant<8>([&](auto r) NARROWMM_LAMBDA {
+    // It ends as many branches as its number has trailing ones.
+    constexpr int kEnded = __builtin_ctz(~decltype(r)::value);
+    const T* const from = in.data + (row + r) * in.stride;
+    const auto add = [&](int64_t col, int64_t count) NARROWMM_LAMBDA {
+      F32 sum = Load(from + col, count);
+      Unrolled<kEnded>([&](int level) NARROWMM_LAMBDA {
+        sum = Load(branches[level] + col) + sum;
+      });
+      if constexpr (kEnded < kLevels) {
+        Store(branches[kEnded] + col, sum);
+      } else {
+        Store(sums + col, kFirst ? sum : Load(sums + col) + sum);
+      }
+    };
+    ForEachLine<T>(in.part_cols, add, [&](int64_t col) NARROWMM_LAMBDA {
+      Prefetch(reinterpret_cast<uintptr_t>(from + col) + lead);
+    });
+  });
+}
+
 // Adds kRows rows from `row` on to `sums`, or with kFirst starts them.
 template <int kRows, bool kFirst, Fetch kFetch, typename T>
 NARROWMM_INLINE void AddTree(const WideRows<T>& in, int64_t row, float* sums) {
+  if constexpr (kFetch == Fetch::kOneByOne && kRows == 8) {
+    return AddRowsOneByOne<kFirst>(in, row, sums);
+  }
   constexpr int64_t kLineCols = kCacheLine / sizeof(T);
   const int64_t stride = in.stride;
   const int64_t cols = in.part_cols;
@@ -27,14 +76,7 @@ NARROWMM_INLINE void AddTree(const WideRows<T>& in, int64_t row, float* sums) {
       Store(sums + col, kFirst ? tree : Load(sums + col) + tree);
     };
     const auto prefetch = [&](int64_t col) NARROWMM_LAMBDA {
-      if (kFetch == Fetch::kNothing) return;
-      if (kFetch == Fetch::kInOrder) {
-        const uintptr_t next = reinterpret_cast<uintptr_t>(first) +
-                               kRows * (stride + col) * sizeof(T);
-        return Unrolled<kRows>([&](uintptr_t line) NARROWMM_LAMBDA {
-          Prefetch(next + line * kCacheLine);
-        });
-      }
+      if (kFetch == Fetch::kUnaided) return;
       const int64_t ahead =
           col + lead < cols ? col + lead : col + lead - cols + kRows * stride;
       Unrolled<kRows>([&](int r) NARROWMM_LAMBDA {
@@ -42,15 +84,7 @@ NARROWMM_INLINE void AddTree(const WideRows<T>& in, int64_t row, float* sums) {
                  ahead * sizeof(T));
       });
     };
-    int64_t col = 0;
-    for (; col + kLineCols <= cols; col += kLineCols) {
-      prefetch(col);
-      Unrolled<kLineCols / kLanes>(
-          [&](int v) NARROWMM_LAMBDA { add(col + v * kLanes, kLanes); });
-    }
-    if (col < cols) prefetch(col);
-    ForEachVector(cols - col, [&](int64_t i, int64_t count)
-                                  NARROWMM_LAMBDA { add(col + i, count); });
+    ForEachLine<T>(cols, add, prefetch);
   }
 }
 
@@ -121,10 +155,10 @@ template <Fetch kFetch, typename T>
 
 template <typename T>
 void AddColumns(const WideRows<T>& rows, double* totals) {
-  if (rows.fetch == Fetch::kNothing)
-    return AddStreamedColumns<Fetch::kNothing>(rows, totals);
-  if (rows.fetch == Fetch::kInOrder)
-    return AddStreamedColumns<Fetch::kInOrder>(rows, totals);
+  if (rows.fetch == Fetch::kUnaided)
+    return AddStreamedColumns<Fetch::kUnaided>(rows, totals);
+  if (rows.fetch == Fetch::kOneByOne)
+    return AddStreamedColumns<Fetch::kOneByOne>(rows, totals);
   WideRows<T> in = rows;
   int64_t done = 0;
   if (in.parts == 1 && in.rows > 0 && in.rows <= kLeafRows &&
@@ -133,7 +167,7 @@ void AddColumns(const WideRows<T>& rows, double* totals) {
     in.data += done;
     in.part_cols -= done;
   }
-  AddStreamedColumns<Fetch::kEachRow>(in, totals + done);
+  AddStreamedColumns<Fetch::kPrefetched>(in, totals + done);
 }
 
 template <typename T>

@@ -141,14 +141,16 @@ class Reduction {
   }
 
   // Zen 4 and 5 read L2 fastest unaided, and memory as one stream.
-  Fetch ChooseFetch(bool gapless) const {
+  Fetch ChooseFetch(bool has_one_part) const {
     if (internal::CpuVendor() != internal::Vendor::kAmd ||
         !internal::CpuHas(internal::feature::kAvx512)) {
-      return Fetch::kEachRow;
+      return Fetch::kPrefetched;
     }
     const int64_t bytes = in_.rows() * in_.cols() * int64_t{sizeof(T)};
-    if (bytes <= internal::kCachedBytes) return Fetch::kNothing;
-    return gapless ? Fetch::kInOrder : Fetch::kEachRow;
+    constexpr int64_t kLastCacheBytes = int64_t{32} << 20;
+    if (bytes <= internal::kCachedBytes) return Fetch::kUnaided;
+    return has_one_part && bytes > kLastCacheBytes ? Fetch::kOneByOne
+                                                   : Fetch::kPrefetched;
   }
 
   // Leaves the sum of each of the strip's columns at the start of `totals`.
@@ -157,10 +159,11 @@ class Reduction {
     const int64_t cols = strip.cols();
     const auto add = [&](int64_t first_row, int64_t wide_rows, int64_t fold) {
       const bool gapless = strip.stride() == cols;
-      set_.add_columns({strip.row(first_row), wide_rows, fold * strip.stride(),
-                        gapless ? 1 : fold, strip.stride(),
-                        gapless ? fold * cols : cols, ChooseFetch(gapless)},
-                       totals);
+      set_.add_columns(
+          {strip.row(first_row), wide_rows, fold * strip.stride(),
+           gapless ? 1 : fold, strip.stride(), gapless ? fold * cols : cols,
+           ChooseFetch(gapless || fold == 1)},
+          totals);
     };
     std::fill_n(totals, plan.fold * cols, 0.0);
     const Range wide_rows =

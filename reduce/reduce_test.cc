@@ -134,7 +134,7 @@ TEST_P(ReduceTest, InfinityAndNanStayInTheirOwnSum) {
 TEST_P(ReduceTest, ThreadsStridesAndLentScratchChangeNothing) {
   Random random(1);
   for (const auto& [rows, cols] :
-       {std::pair{50'003, 24}, {1030, 2100}, {2, 600'001}}) {
+       {std::pair{50'003, 24}, {1030, 2100}, {400'003, 24}, {2, 600'001}}) {
     const Floats in = random.Gaussians(rows, cols);
     const Floats strided = Floats::Copy(in, {3});
     const size_t bytes = test::Must(ScratchBytes(rows, cols, ReduceOptions{}));

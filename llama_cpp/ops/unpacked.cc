@@ -46,7 +46,8 @@ absl::Status MultiplyAsIfPacked(const Node& w, const Piece& piece) {
     const auto panel =
         Bf16Weights::Pack(rows, WeightOrder::kNByK, OwnContext());
     const Out y = piece.y.Cols(first, count);
-    // Packing refuses a weight that is not finite.
+    // Packing refuses a weight that is not finite, and such a model has no
+    // promise of the same bits.
     NARROWMM_RETURN_IF_ERROR(
         absl::IsInvalidArgument(panel.status())
             ? MatMulUnpacked(piece.x, rows, y, OwnContext())

@@ -152,7 +152,8 @@ def writable(name: str, x: Input, dtype: np.dtype[Any] = F32) -> tuple[Array, Ar
     if not isinstance(x, np.ndarray) and not hasattr(x, "__dlpack__"):
         raise TypeError(f"{name} must be an array, not {type(x).__name__}")
     array = as_array(x)
-    if array.dtype != dtype or (isinstance(x, np.ndarray) and x.dtype == BF16):
+    # Values of uint16 have just been copied, since that type stands for bf16.
+    if array.dtype != dtype or (array is not x and array.flags.owndata):
         raise TypeError(f"{name} must hold {'bfloat16' if dtype == BF16 else dtype}")
     if not array.flags.writeable:
         raise ValueError(f"{name} is read-only")

@@ -15,14 +15,12 @@
 NARROWMM_BEGIN_KERNELS
 
 // The most rows for which expanding the weights costs more than it saves.
-template <typename Reader, int kSegment>
+template <typename Reader>
 constexpr int64_t MostDirectRows() {
   if (!kHasFma) return DirectRows<Reader>();
-  // With VNNI, storing and loading a short segment's nibbles costs nearly as
-  // much as unpacking them.
-  if (kLanes == 16 && Reader::kBlock == 0) {
-    return kHasQuadProducts && kSegment != 0 ? 63 : 31;
-  }
+  // With VNNI, storing and loading nibbles costs nearly as much as unpacking
+  // them.
+  if (kLanes == 16 && Reader::kBlock == 0) return kHasQuadProducts ? 63 : 31;
   return kLanes == 16 && kHasQuadProducts ? 16 : 12;
 }
 
@@ -35,7 +33,7 @@ const CodeKernels* DirectForSegment([[maybe_unused]] int64_t rows,
     return nullptr;
   } else {
     const bool is_faster =
-        kNeverExpands || (rows <= MostDirectRows<Reader, kSegment>() &&
+        kNeverExpands || (rows <= MostDirectRows<Reader>() &&
                           (Reader::kBlock == 0 || !has_offsets));
     return is_faster ? &kDirectKernels<Reader, kSegment> : nullptr;
   }

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import torch
 from torch.utils._pytree import tree_map_only
 
-from narrowmm._arrays import Floats
+from narrowmm._arrays import Array, Floats
 from narrowmm._products import Activation, matmul
 from narrowmm._weights import Block, Experts, Weights
 from narrowmm.torch._tensors import (
@@ -145,7 +145,7 @@ class Linear(torch.nn.Module):
         self,
         x: Floats | torch.Tensor,
         activation: Activation | None = None,
-        out: torch.Tensor | None = None,
+        out: Array | torch.Tensor | None = None,
     ) -> Floats:
         return matmul(
             x,
@@ -162,7 +162,10 @@ class Linear(torch.nn.Module):
         if input.dtype not in _EXACT_FORMATS:
             return tensor_of(self.multiply(floats_of(input)), input.dtype)
         y = input.new_empty((*input.shape[:-1], self.weights.shape[0]))
-        self.multiply(without_gradient(input), out=y)
+        # Older versions of numpy take a tensor through DLPack only to read it.
+        self.multiply(
+            without_gradient(input), out=y.numpy() if y.dtype is torch.float16 else y
+        )
         return y
 
     def _values(self) -> torch.Tensor:

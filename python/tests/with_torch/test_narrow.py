@@ -21,6 +21,12 @@ def test_a_narrow_tensor_goes_in_and_out(dtype):
     )
 
 
+def test_a_tensor_of_uint16_is_no_output():
+    weights = narrowmm.Weights.pack([[1]], "int8", block="row")
+    with pytest.raises(TypeError, match="out must hold"):
+        narrowmm.matmul(np.int8([1]), weights, out=torch.zeros(1, dtype=torch.uint16))
+
+
 def test_a_model_of_bf16_takes_the_dot_product():
     model = narrowmm.torch.convert(
         torch.nn.Linear(4, 1, False, dtype=torch.bfloat16), "bf16"
