@@ -1,6 +1,5 @@
 """Encoders, with no PyTorch."""
 
-import hashlib
 import json
 import multiprocessing
 import os
@@ -23,10 +22,6 @@ TEXTS = [
     *(f"{'d ' * n}e" for n in range(30)),
 ]
 PAIRS = list(zip(TEXTS, reversed(TEXTS), strict=True))
-
-
-def digest(array):
-    return hashlib.sha256(array.tobytes()).hexdigest()[:16]
 
 
 @pytest.mark.parametrize(
