@@ -84,6 +84,7 @@ class ABSL_ATTRIBUTE_VIEW FloatView
 
   template <typename Floats,
             typename = internal::IfConverts<Floats, MatrixView<const float>>>
+  // NOLINTNEXTLINE(*-forwarding-reference-overload): IfConverts rules it out.
   FloatView(Floats&& floats) : TypedView(AsView(floats)) {}
   FloatView(const float* data ABSL_ATTRIBUTE_LIFETIME_BOUND, int64_t rows,
             int64_t cols)

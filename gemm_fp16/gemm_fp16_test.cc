@@ -111,9 +111,9 @@ float FlushingStep(float x, float w, float sum) {
     return std::fpclassify(value) == FP_SUBNORMAL ? std::copysign(0.0f, value)
                                                   : value;
   };
-  const long double exact =
-      static_cast<long double>(flushed(x)) * flushed(w) + sum;
-  const bool is_tiny = std::abs(static_cast<float>(exact * 0x1p64L)) < 0x1p-62f;
+  // A sum of two floats rounds to float alike, whether through double or not.
+  const double exact = static_cast<double>(flushed(x)) * flushed(w) + sum;
+  const bool is_tiny = std::abs(static_cast<float>(exact * 0x1p64)) < 0x1p-62f;
   return static_cast<float>(is_tiny ? exact * 0 : exact);
 }
 

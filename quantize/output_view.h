@@ -25,6 +25,7 @@ class ABSL_ATTRIBUTE_VIEW OutputView
 
   template <typename Floats,
             typename = internal::IfConverts<Floats, MatrixView<float>>>
+  // NOLINTNEXTLINE(*-forwarding-reference-overload): IfConverts rules it out.
   OutputView(Floats&& floats) : TypedView(AsView(floats)) {}
   OutputView(float* data ABSL_ATTRIBUTE_LIFETIME_BOUND, int64_t rows,
              int64_t cols)

@@ -155,10 +155,12 @@ template <Fetch kFetch, typename T>
 
 template <typename T>
 void AddColumns(const WideRows<T>& rows, double* totals) {
-  if (rows.fetch == Fetch::kUnaided)
+  if (rows.fetch == Fetch::kUnaided) {
     return AddStreamedColumns<Fetch::kUnaided>(rows, totals);
-  if (rows.fetch == Fetch::kOneByOne)
+  }
+  if (rows.fetch == Fetch::kOneByOne) {
     return AddStreamedColumns<Fetch::kOneByOne>(rows, totals);
+  }
   WideRows<T> in = rows;
   int64_t done = 0;
   if (in.parts == 1 && in.rows > 0 && in.rows <= kLeafRows &&

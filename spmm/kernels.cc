@@ -173,8 +173,9 @@ struct StripKernel {
     if constexpr (kWays > 1) {
       Piece twins = end - piece >= kWays ? kTwin : 0;
       for (int way = 1; way < kWays && twins != 0; ++way) twins &= piece[way];
-      if (twins == 0)
+      if (twins == 0) {
         return AddTwins<kWays / 2>(math, piece, end, entry, first_row, aside);
+      }
     }
     entry =
         AddPieces<kWays, false>(math, piece, entry, nullptr, first_row, aside);

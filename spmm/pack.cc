@@ -155,8 +155,9 @@ template <typename Index, typename Value>
 absl::StatusOr<SparseWeights> SparseWeights::FromNarrowCsr(
     const CsrView<Index, Value>& csr, absl::Span<const float> row_scales) {
   const auto count = static_cast<int64_t>(row_scales.size());
-  if (sizeof(Value) != 1 && count != 0)
+  if (sizeof(Value) != 1 && count != 0) {
     return Invalid("only int8 values take scales");
+  }
   if (sizeof(Value) == 1 && count != 1 && count != csr.rows) {
     return Invalid("there are ", count, " scales for ", csr.rows,
                    " rows of int8, which need one or one each");

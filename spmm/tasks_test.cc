@@ -60,7 +60,7 @@ TEST(EvenSharesTest, CoverEachRowOfEachStripOnceAndEvenly) {
                 next);
       next += Size(task.rows);
     });
-    EXPECT_NEAR(next, (share + 1) * 4 * 450 / 5, 1);
+    EXPECT_NEAR(next, (share + 1) * 4 * 450 / 5.0, 1);
   }
   EXPECT_EQ(next, 4 * 450);
 }

@@ -198,8 +198,9 @@ class MacroKernel {
     for (int64_t p = 0; p < micro_panels_; ++p) {
       const int rows = first_rows_[p + 1] - first_rows_[p] + ones_;
       for (int64_t i = 0; i < kMicroTiles; ++i, next += share_) {
-        if (is_last)
+        if (is_last) {
           PrefetchOutput(args_.output, MicroTileAt(p, col + i * kNr));
+        }
         unit_.Add(args_, {expanded_, Size(chunk), {next, step_}, form}, i * kNr,
                   micro_panel + rows * skipped, rows, products_[p][i]);
         if (is_last) {

@@ -294,8 +294,9 @@ absl::Status MultiplyFloats(Call& call, CodecFinder plain, FloatView x,
       args.output,
       [&](Range rows, std::byte* packed, std::byte* staging) {
         const uint32_t* const order = weights.order();
-        if (order == nullptr)
+        if (order == nullptr) {
           return shared->pack_floats(RowsOf(x, rows), packed);
+        }
         const int64_t cols = x.cols();
         auto* const widened = reinterpret_cast<float*>(staging);
         const MatrixView<float> to(widened + cols, Size(rows), cols);

@@ -72,8 +72,9 @@ NARROWMM_INLINE void ForEachRun(const T* values, int64_t size, Body body) {
 // Calls use(x.data as a pointer to its type).
 template <typename Use>
 NARROWMM_INLINE void WithElements(const FloatRows& x, Use use) {
-  if (x.type == ElementType::kF32)
+  if (x.type == ElementType::kF32) {
     return use(static_cast<const float*>(x.data));
+  }
   if (x.type == ElementType::kFp16) {
     return use(static_cast<const Float16*>(x.data));
   }

@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 
 #if defined(__x86_64__)
 #include <cpuid.h>
@@ -75,7 +74,10 @@ __attribute__((target("avx512f,avx512vl"))) bool Bf16DotIsTwoFmas() {
   const Lanes wanted = {0x00000000, 0x4B800000, 0x4B800002, 0x00000000,
                         0x00800000, 0x00800000, 0x00800000, 0x00C00000};
   asm("vdpbf16ps {%2, %1, %0|%0, %1, %2}" : "+v"(sums) : "v"(a), "v"(b));
-  return std::memcmp(&sums, &wanted, sizeof(sums)) == 0;
+  for (int lane = 0; lane < 8; ++lane) {
+    if (sums[lane] != wanted[lane]) return false;
+  }
+  return true;
 }
 
 Cpu Detect() {
