@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <cstring>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -418,6 +420,32 @@ TEST(SparseWeightsTest, BadOperandsAreNamedAndLeaveTheOutput) {
   EXPECT_THAT(MatMul(a, Floats(2, 3), c, {false, {1, 2, 3}}),
               FailsWith("bias has 3 values for 2 rows"));
   EXPECT_THAT(c.values(), Each(7));
+}
+
+// A longer piece would overrun the buffer in which kernels widen its values.
+TEST(SparseWeightsTest, AStoredPieceOfNarrowValuesHasAtMost512) {
+  const std::vector<float> row(600, 1.0f);
+  const SparseWeights wide =
+      Must(SparseWeights::FromDense({row.data(), 1, 600}));
+  std::string bytes(Must(wide.As(ElementType::kFp16)).bytes());
+  const auto view_with_first_length = [&](uint32_t length) {
+    // After the header, the type of value, and the two bounds of one block.
+    char* at = &bytes[64 + 8 + 2 * 24];
+    constexpr uint32_t kFirstOfRow = 1 << 9;
+    constexpr uint32_t kLastOfRow = 1 << 10;
+    // The row's last piece gets the other entries.
+    for (uint32_t piece = 0; (piece & kLastOfRow) == 0; at += sizeof(piece)) {
+      std::memcpy(&piece, at, sizeof(piece));
+      piece &= kFirstOfRow | kLastOfRow;
+      if (piece == kFirstOfRow) piece |= length << 12;
+      if (piece == kLastOfRow) piece |= (600 - length) << 12;
+      std::memcpy(at, &piece, sizeof(piece));
+    }
+    const test::ReadOnlyBytes stored(bytes);
+    return SparseWeights::View(stored.bytes()).status();
+  };
+  EXPECT_OK(view_with_first_length(512));
+  EXPECT_THAT(view_with_first_length(513), FailsWith("indices"));
 }
 
 }  // namespace
