@@ -65,12 +65,14 @@ internal::Tiling TilingOf(const FloatProduct& product, int64_t cols) {
 // For sizing scratch, which runs nothing.
 absl::StatusOr<internal::Tiling> TilingFor(Kind kind, int64_t cols,
                                            const Context* context) {
-  NARROWMM_ASSIGN_OR_RETURN(const Isa isa, internal::ChooseIsa(context));
-  return TilingOf(
-      kind == nullptr
-          ? internal::FindTable<RoundedBf16Kernels>(isa).kernels->product
-          : internal::FindTable<FloatKernels>(isa).kernels->*kind,
-      cols);
+  if (kind == nullptr) {
+    NARROWMM_ASSIGN_OR_RETURN(
+        const auto* kernels, internal::KernelsFor<RoundedBf16Kernels>(context));
+    return TilingOf(kernels->product, cols);
+  }
+  NARROWMM_ASSIGN_OR_RETURN(const auto* kernels,
+                            internal::KernelsFor<FloatKernels>(context));
+  return TilingOf(kernels->*kind, cols);
 }
 
 // Where the weights stay in L2, it is packing that waits on memory. A tile then

@@ -134,7 +134,7 @@ absl::Status MatMul(FloatView x, const Int4Weights& weights, OutputView y,
                     Context* context = nullptr);
 
 // The same, bit for bit, for an x that has been quantized already.
-// The options for an f32 x are not used.
+// The options for a floating-point x are not used.
 absl::Status MatMul(const QuantizedActivations& x, const Int4Weights& weights,
                     OutputView y, const BlockOptions& options = {},
                     Context* context = nullptr);
