@@ -2,7 +2,7 @@
 //
 //   SiLU         x / (1 + exp(-x))
 //   GELU, tanh   x / (1 + exp(x * fma(x * x, a, b)))
-//   GELU, erf    fma(-|x|, NormalTail(-|x|), max(x, 0))
+//   GELU, erf    fma(-|x|, normal tail(-|x|), max(x, 0))
 
 #ifndef NARROWMM_INTERNAL_MATH_ACTIVATION_KERNEL_H_
 #define NARROWMM_INTERNAL_MATH_ACTIVATION_KERNEL_H_

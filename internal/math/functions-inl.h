@@ -19,6 +19,17 @@ NARROWMM_INLINE F32 Polynomial(F32 x, float highest, Floats... lower) {
   return sum;
 }
 
+// The same of several x, a step of each in turn.
+template <int kCount, typename... Floats>
+NARROWMM_INLINE void Polynomials(const F32 (&x)[kCount], F32 (&sums)[kCount],
+                                 float highest, Floats... lower) {
+  const float steps[] = {lower...};
+  Unrolled<kCount>([&](int i) NARROWMM_LAMBDA { sums[i] = Splat(highest); });
+  ForEachInTile<sizeof...(lower), kCount>([&](int step, int i) NARROWMM_LAMBDA {
+    sums[i] = Fma(sums[i], x[i], Splat(steps[step]));
+  });
+}
+
 // Adding this rounds a number to a whole n, and leaves n + 127 in the low bits.
 constexpr float kRounder = 0x1.8p23f + 127;
 
@@ -27,17 +38,29 @@ NARROWMM_INLINE F32 TwoToThe(F32 rounded) {
   return FromBits(ShiftedLeft(BitsOf(rounded), 23));
 }
 
-// For x from -88 to 89. It is 0 below -87.7, and infinite above 88.4.
+// Replaces each x, from -88 to 89, by exp(x). That is 0 below -87.7, and
+// infinite above 88.4. Their steps take turns, since a CPU does not look far
+// enough ahead to overlap many whole chains.
+template <int kCount>
+NARROWMM_INLINE void ExpInRange(F32 (&x)[kCount]) {
+  F32 power[kCount];
+  F32 sum[kCount];
+  Unrolled<kCount>([&](int i) NARROWMM_LAMBDA {
+    const F32 rounded = Fma(x[i], Splat(1.44269504f), Splat(kRounder));
+    const F32 n = rounded - Splat(kRounder);
+    power[i] = TwoToThe(rounded);
+    // The logarithm of 2, in two parts. What is left lies within half of it.
+    x[i] = Fma(n, Splat(1.90465430e-9f), Fma(n, Splat(-0.693147182f), x[i]));
+  });
+  Polynomials(x, sum, 0.00829029083f, 0.0418981165f, 0.166676372f, 0.499991477f,
+              0.999999702f, 1.0f);
+  Unrolled<kCount>([&](int i) NARROWMM_LAMBDA { x[i] = sum[i] * power[i]; });
+}
+
 NARROWMM_INLINE F32 ExpInRange(F32 x) {
-  const F32 rounded = Fma(x, Splat(1.44269504f), Splat(kRounder));
-  const F32 n = rounded - Splat(kRounder);
-  // The logarithm of 2, in two parts.
-  const F32 rest =
-      Fma(n, Splat(1.90465430e-9f), Fma(n, Splat(-0.693147182f), x));
-  // Within half of that logarithm.
-  return Polynomial(rest, 0.00829029083f, 0.0418981165f, 0.166676372f,
-                    0.499991477f, 0.999999702f, 1.0f) *
-         TwoToThe(rounded);
+  F32 one[] = {x};
+  ExpInRange(one);
+  return one[0];
 }
 
 // For x up to 89, or NaN.
@@ -82,8 +105,7 @@ NARROWMM_INLINE F32 Softplus(F32 x) {
   return MaxOf(Splat(0.0f), x) + TwiceAtanh(small / (Splat(2.0f) + small));
 }
 
-// Replaces each x, from -126 to 127, by 2^x. Their steps take turns, since a
-// CPU does not look far enough ahead to overlap many whole chains.
+// Replaces each x, from -126 to 127, by 2^x.
 template <int kCount>
 NARROWMM_INLINE void Exp2InRange(F32 (&x)[kCount]) {
   F32 power[kCount];
@@ -93,13 +115,9 @@ NARROWMM_INLINE void Exp2InRange(F32 (&x)[kCount]) {
     power[i] = TwoToThe(rounded);
     // From -1/2 to 1/2.
     x[i] = x[i] - (rounded - Splat(kRounder));
-    sum[i] = Splat(0.0013264739f);
   });
-  constexpr float kLower[] = {0.00967151672f, 0.0555073358f, 0.240222424f,
-                              0.693147004f, 1.0f};
-  ForEachInTile<5, kCount>([&](int step, int i) NARROWMM_LAMBDA {
-    sum[i] = Fma(sum[i], x[i], Splat(kLower[step]));
-  });
+  Polynomials(x, sum, 0.0013264739f, 0.00967151672f, 0.0555073358f,
+              0.240222424f, 0.693147004f, 1.0f);
   Unrolled<kCount>([&](int i) NARROWMM_LAMBDA { x[i] = sum[i] * power[i]; });
 }
 
@@ -132,11 +150,12 @@ NARROWMM_INLINE F32 Tanh(F32 x) {
 // The normal distribution's share below x, (1 + erf(x / sqrt(2))) / 2, for x
 // from -kNormalEnd to 0.
 constexpr float kNormalEnd = 6.5f;
-NARROWMM_INLINE F32 NormalTail(F32 x) {
+template <int kCount>
+NARROWMM_INLINE void NormalTails(const F32 (&x)[kCount], F32 (&tails)[kCount]) {
   // Its logarithm is nearly a parabola. The fit is for x times the share.
-  return Exp2InRange(Polynomial(x, -5.00753367e-6f, -2.08957663e-5f,
-                                0.000540737878f, 0.00759577006f, 0.0528657064f,
-                                -0.459088117f, 1.15111816f, -1.0f));
+  Polynomials(x, tails, -5.00753367e-6f, -2.08957663e-5f, 0.000540737878f,
+              0.00759577006f, 0.0528657064f, -0.459088117f, 1.15111816f, -1.0f);
+  Exp2InRange(tails);
 }
 
 struct SineAndCosine {
