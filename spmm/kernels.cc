@@ -131,13 +131,17 @@ struct StripKernel {
       const Entry* last, int64_t first_row, float* aside) {
     const Piece piece = pieces[0];
     const int64_t length = LengthOf(piece);
-    const auto aside_of = [&](int way, int v) NARROWMM_LAMBDA {
-      return aside + (RowOf(pieces[way]) * kVectors + v) * kLanes;
+    // Copies, or each store would make the compiler read the pieces again.
+    int64_t rows[kWays];
+    Unrolled<kWays>([&](int way)
+                        NARROWMM_LAMBDA { rows[way] = RowOf(pieces[way]); });
+    const auto aside_of = [&](int way, int64_t v) NARROWMM_LAMBDA {
+      return aside + rows[way] * kVectors * kLanes + v * kLanes;
     };
     F32 sums[kWays][kVectors];
     if ((piece & kFirstOfRow) != 0) {
       Unrolled<kWays>([&](int way) NARROWMM_LAMBDA {
-        math.Start(first_row + RowOf(pieces[way]), sums[way]);
+        math.Start(first_row + rows[way], sums[way]);
       });
     } else {
       ForEachInTile<kWays, kVectors>([&](int way, int v) NARROWMM_LAMBDA {
@@ -154,7 +158,7 @@ struct StripKernel {
     }
     if ((piece & kLastOfRow) != 0) {
       Unrolled<kWays>([&](int way) NARROWMM_LAMBDA {
-        math.Finish(first_row + RowOf(pieces[way]), sums[way]);
+        math.Finish(first_row + rows[way], sums[way]);
       });
     } else {
       ForEachInTile<kWays, kVectors>([&](int way, int v) NARROWMM_LAMBDA {

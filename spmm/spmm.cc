@@ -89,8 +89,8 @@ class SparseProduct {
   }
 
   absl::Status RunTasks(Call& call) const {
-    const SparseTasks tasks(a_, plan_.strips, plan_.workers, plan_.cycles);
-    if (!plan_.runs_apart()) return RunShared(call, tasks);
+    if (!plan_.runs_apart()) return RunShared(call);
+    const SparseTasks tasks = Tasks();
     return RunApart(call, tasks.per_strip(),
                     [&](int64_t strip, int64_t i, float* copy, float* sums) {
                       Multiply(tasks.InStrip(strip, i), copy, sums);
@@ -100,6 +100,10 @@ class SparseProduct {
  private:
   static float* FloatsAt(std::byte* bytes) {
     return reinterpret_cast<float*>(bytes);
+  }
+
+  SparseTasks Tasks() const {
+    return {a_, plan_.strips, plan_.workers, plan_.cycles};
   }
 
   // Calls task(strip, i, copy, sums) for each i below `per_strip`.
@@ -116,7 +120,7 @@ class SparseProduct {
         });
   }
 
-  absl::Status RunShared(Call& call, const SparseTasks& tasks) const {
+  absl::Status RunShared(Call& call) const {
     NARROWMM_ASSIGN_OR_RETURN(std::byte* const scratch,
                               call.Scratch(plan_.Bytes()));
     const auto copy_of = [&](int64_t strip) {
@@ -142,6 +146,7 @@ class SparseProduct {
             share, [&](const SparseTask& task) { multiply(worker, task); });
       });
     } else {
+      const SparseTasks tasks = Tasks();
       call.Run(plan_.workers, tasks.count(),
                [&](int worker, int64_t i) { multiply(worker, tasks[i]); });
     }
