@@ -10,16 +10,29 @@ from narrowmm._folder import read_json, require
 _GENERIC_CLASSES = ("PreTrainedTokenizerFast", "TokenizersBackend")
 
 
+def _read_vocabulary(path: Path) -> dict[str, int]:
+    """A token's id is its line's number."""
+    with path.open(encoding="utf-8-sig") as lines:
+        # WordPiece splits at blanks, so none is part of a token.
+        ids = {line.rstrip(" \t\n"): number for number, line in enumerate(lines)}
+    ids.pop("", None)
+    if absent := sorted({"[CLS]", "[SEP]", "[UNK]"} - ids.keys()):
+        raise ValueError(f"{str(path)!r} has no {absent[0]}")
+    # A stray line would give all later tokens their neighbours' embeddings.
+    size = read_json(path.with_name("config.json")).get("vocab_size")
+    if isinstance(size, int) and (count := max(ids.values()) + 1) > size:
+        raise ValueError(
+            f"{str(path)!r} has {count} lines, but the model has {size} tokens"
+        )
+    return ids
+
+
 def _read(folder: Path) -> dict[str, Any]:
     if (folder / "tokenizer.json").exists():
         return read_json(folder / "tokenizer.json")
     # Older BERT folders have only a list of tokens.
     if (path := folder / "vocab.txt").exists():
-        with path.open(encoding="utf-8-sig") as lines:
-            ids = {line.rstrip("\n"): number for number, line in enumerate(lines)}
-        if absent := sorted({"[CLS]", "[SEP]", "[UNK]"} - ids.keys()):
-            raise ValueError(f"{str(path)!r} has no {absent[0]}")
-        bert = require("tokenizers").BertWordPieceTokenizer(ids)
+        bert = require("tokenizers").BertWordPieceTokenizer(_read_vocabulary(path))
         return dict(json.loads(bert.to_str()))
     raise FileNotFoundError(f"{str(folder)!r} has no tokenizer.json or vocab.txt")
 

@@ -172,6 +172,18 @@ def test_a_vocabulary_from_another_system(bert, newline):
         narrowmm.Encoder(bert)
 
 
+def test_a_vocabulary_that_was_edited(bert):
+    wanted, path = narrowmm.Encoder(bert).encode(TEXTS), bert / "vocab.txt"
+    words = path.read_text().split("\n")
+    config = json.loads((bert / "config.json").read_text())
+    (bert / "config.json").write_text(json.dumps(config | {"vocab_size": len(words)}))
+    path.write_text(" \t\n".join(words) + "\n\n\n")
+    assert same_bits(narrowmm.Encoder(bert).encode(TEXTS), wanted)
+    path.write_text("\n".join(["", *words]))
+    with pytest.raises(ValueError, match=f"vocab.txt' has {len(words) + 1} lines"):
+        narrowmm.Encoder(bert)
+
+
 def test_a_pickle_of_0_3_0_opens():
     assert (
         digest(stored("encoder_0_3_0.pickle").encode(["a b", "c"]))
