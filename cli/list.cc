@@ -8,6 +8,7 @@
 #include "narrowmm/cli/load.h"
 #include "narrowmm/formats/dense_import.h"
 #include "narrowmm/formats/quantized_layer.h"
+#include "narrowmm/formats/where.h"
 
 namespace narrowmm::cli {
 namespace {
@@ -32,6 +33,16 @@ Listed ListedAs(const Tensor& tensor) {
   return listed;
 }
 
+// The other layers' are mostly the same, since they share a configuration.
+absl::Status FirstFaultOfLayers(const WeightFile& file) {
+  for (const Tensor& tensor : file.tensors) {
+    if (tensor.layer == nullptr) continue;
+    NARROWMM_RETURN_IF_ERROR(
+        internal::InTensor(tensor.name, tensor.layer->status));
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status List(const Request& request, const WeightFile& file,
@@ -45,7 +56,9 @@ absl::Status List(const Request& request, const WeightFile& file,
   }
   const absl::Status& whole = file.model.completeness();
   request.json ? PrintListAsJson(all, whole.ok()) : PrintList(all);
-  if (!whole.ok()) std::cerr << "narrowmm: " << whole.message() << "\n";
+  for (const absl::Status& fault : {whole, FirstFaultOfLayers(file)}) {
+    if (!fault.ok()) std::cerr << "narrowmm: " << fault.message() << "\n";
+  }
   return absl::OkStatus();
 }
 

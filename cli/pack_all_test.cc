@@ -417,6 +417,8 @@ TEST_F(PackAllTest, ACheckpointsLayerIsPackedWithoutLossOrRefused) {
   Write("t/config.json",
         R"({"quantization_config": {"quant_method": "gptq", "bits": 3}})");
   ExpectRefusal("pack t --all --output lost", "3 bits");
+  EXPECT_EQ(Run("list t"), 0);
+  EXPECT_THAT(Read("err"), HasSubstr("3 bits"));
   ExpectUnchanged(Packed("t --keep fc.weight"), "t",
                   {"fc.qweight", "fc.qzeros"});
 

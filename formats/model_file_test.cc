@@ -126,6 +126,8 @@ TEST_F(ModelFileTest, AMissingOrWrongShardIsNamed) {
       FailsWith("00002.safetensors\": the safetensors file is cut short"));
   Write(second, "version https://git-lfs.github.com/spec/v1\n");
   EXPECT_THAT(Open("m"), FailsWith("Git LFS"));
+  Write("fenced.json", "```json\n{}\n```\n");
+  EXPECT_THAT(Open("fenced.json"), FailsWith("begins with \"```json"));
   fs::remove(folder_ / second);
   EXPECT_THAT(Open("m"), FailsWith("00002.safetensors\": No such file"));
   fs::remove(folder_ / "m" / kIndex);

@@ -35,7 +35,8 @@ inline absl::Status UnknownFormat(
         "this is only Git LFS's pointer to the file; `git lfs pull` fetches "
         "it");
   }
-  return Invalid("not ", wanted);
+  return Invalid("not ", wanted, "; it begins with ",
+                 Quoted(bytes.substr(0, 8)));
 }
 
 }  // namespace narrowmm::internal
