@@ -1,5 +1,6 @@
 #include "narrowmm/formats/safetensors.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -183,6 +184,13 @@ class HeaderReader final : public internal::JsonEvents {
 }  // namespace
 
 bool LooksLikeSafetensors(absl::string_view bytes) {
+  // Text can have a brace in that place too.
+  const absl::string_view length = bytes.substr(0, kLengthBytes);
+  if (std::all_of(length.begin(), length.end(), [](char c) {
+        return absl::ascii_isprint(c) || absl::ascii_isspace(c);
+      })) {
+    return false;
+  }
   return absl::StartsWith(absl::StripLeadingAsciiWhitespace(absl::ClippedSubstr(
                               bytes, kLengthBytes, kMaxJsonBytes)),
                           "{");
