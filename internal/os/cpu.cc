@@ -175,6 +175,9 @@ bool MayUseAmx() {
 }  // namespace
 
 bool CpuHas(Features wanted) {
+#ifdef NARROWMM_EMULATE_AMX
+  wanted &= ~feature::kAmxInt8;
+#endif
   return HasAll(ThisCpu().features, wanted) &&
          (!HasAll(wanted, feature::kAmxInt8) || MayUseAmx());
 }
