@@ -11,15 +11,8 @@
 
 NARROWMM_BEGIN_KERNELS
 
-// The highest power's coefficient comes first.
-template <typename... Floats>
-NARROWMM_INLINE F32 Polynomial(F32 x, float highest, Floats... lower) {
-  F32 sum = Splat(highest);
-  ((sum = Fma(sum, x, Splat(lower))), ...);
-  return sum;
-}
-
-// The same of several x, a step of each in turn.
+// Of several x, a step of each in turn. The highest power's coefficient comes
+// first.
 template <int kCount, typename... Floats>
 NARROWMM_INLINE void Polynomials(const F32 (&x)[kCount], F32 (&sums)[kCount],
                                  float highest, Floats... lower) {
@@ -28,6 +21,14 @@ NARROWMM_INLINE void Polynomials(const F32 (&x)[kCount], F32 (&sums)[kCount],
   ForEachInTile<sizeof...(lower), kCount>([&](int step, int i) NARROWMM_LAMBDA {
     sums[i] = Fma(sums[i], x[i], Splat(steps[step]));
   });
+}
+
+template <typename... Floats>
+NARROWMM_INLINE F32 Polynomial(F32 x, Floats... coefficients) {
+  const F32 one[] = {x};
+  F32 sum[1];
+  Polynomials(one, sum, coefficients...);
+  return sum[0];
 }
 
 // Adding this rounds a number to a whole n, and leaves n + 127 in the low bits.

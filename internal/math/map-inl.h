@@ -1,4 +1,4 @@
-// The loop of every kernel that takes each value by itself.
+// The loop of a kernel that takes each value by itself, a vector at a time.
 
 #ifndef NARROWMM_INTERNAL_MATH_MAP_INL_H_
 #define NARROWMM_INTERNAL_MATH_MAP_INL_H_
